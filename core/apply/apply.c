@@ -1,0 +1,61 @@
+#include "core/apply/apply.h"
+
+#include "core/apply/ledger.h"
+#include "core/base/finding_kind.h"
+#include "core/base/message.h"
+#include "core/base/string.h"
+
+#include <string.h>
+
+bool report_unchecked(struct fallback fallback, const char *cause)
+{
+    if (!fallback.quiet)
+        say(fallback.stop ? "error" : "warning", "%.511s, so the job %s [%s]", cause,
+            fallback.stop ? "was not started" : "starts untouched", finding_name(FINDING_NOT_CHECKED));
+    return !fallback.stop;
+}
+
+/* A setting that appeared after the survey, as from a container, is kept. */
+static void assign(struct ledger *ledger, const struct node_plan *plan, const struct assignment *assignment)
+{
+    const char *name = node_plan_string(plan, assignment->name);
+    const char *rival = node_plan_string(plan, assignment->rival);
+
+    if (is_empty(name) || strchr(name, '='))
+        return;
+    const char *now = environment_get(ledger->environment, name);
+    if (!is_empty(now) && !streq(now, node_plan_string(plan, assignment->seen)))
+        return;
+    if (rival && !is_empty(environment_get(ledger->environment, rival)))
+        return;
+    if (rival)
+        ledger_set(ledger, rival, NULL);
+    ledger_set(ledger, name, node_plan_string(plan, assignment->value));
+}
+
+static void set_ranks(struct ledger *ledger, const struct task *task)
+{
+    ledger_offer(ledger, "RANK", "%u", task->rank);
+    ledger_offer(ledger, "WORLD_SIZE", "%u", task->world_size);
+    ledger_offer(ledger, "LOCAL_RANK", "%u", task->local_rank);
+    ledger_offer(ledger, "LOCAL_WORLD_SIZE", "%u", task->local_size);
+}
+
+bool apply(const struct node_plan *plan, struct fallback fallback, const struct task *task,
+           const struct environment *environment)
+{
+    struct ledger ledger = {.environment = environment};
+
+    if (plan->outcome == OUTCOME_UNKNOWN) {
+        fallback.quiet |= task->rank != 0;
+        return report_unchecked(fallback, plan->trouble);
+    }
+    if (plan->outcome != OUTCOME_PLAN)
+        return plan->outcome != OUTCOME_STOP;
+    for (uint32_t i = 0; i < SMALLER(plan->assignment_count, MAX_ASSIGNMENTS); i++)
+        assign(&ledger, plan, &plan->assignments[i]);
+    if (plan->torch)
+        set_ranks(&ledger, task);
+    ledger_close(&ledger);
+    return true;
+}

@@ -1,0 +1,27 @@
+/* Macros and the error value that every other header needs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+
+/* The index of something that is not there. */
+#define NONE SIZE_MAX
+
+/* What a task or the launcher exits with when comm-tune stops the job: EX_UNAVAILABLE. */
+enum { EXIT_STOPPED = 69 };
+
+/* Carries a failure's cause up to the one place that prints. */
+struct error {
+    char text[1024];
+};
+
+void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Records the cause and yields false, so that a function can `return FAIL(...)`. */
+#define FAIL(error, ...) (error_set(error, __VA_ARGS__), false)

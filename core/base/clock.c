@@ -1,0 +1,37 @@
+#include "core/base/clock.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <time.h>
+
+int64_t now_us(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t now_ms(void)
+{
+    return now_us() / 1000;
+}
+
+int ms_until(int64_t deadline)
+{
+    const int64_t left = deadline - now_ms();
+
+    return left < 0 ? 0 : (int)SMALLER(left, INT_MAX);
+}
+
+bool wait_for_fd(int fd, short events, int64_t deadline)
+{
+    struct pollfd wanted = {.fd = fd, .events = events};
+    int ready = 0;
+
+    do
+        ready = poll(&wanted, 1, ms_until(deadline));
+    while (ready < 0 && errno == EINTR);
+    return ready > 0;
+}

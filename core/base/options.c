@@ -1,0 +1,158 @@
+#include "core/base/options.h"
+
+#include "core/base/address.h"
+#include "core/base/string.h"
+
+#include <net/if.h>
+#include <string.h>
+
+enum { MIN_TIMEOUT_MS = 100, MAX_TIMEOUT_S = 300 };
+
+static const char *const mode_names[] = {"off", "observe", "repair", "on", "strict"};
+
+const char *mode_name(enum mode mode)
+{
+    return mode_names[mode];
+}
+
+bool mode_stops_on(enum mode mode, enum severity severity)
+{
+    return (mode == MODE_ON && severity == SEVERITY_ERROR) || (mode == MODE_STRICT && severity >= SEVERITY_WARNING);
+}
+
+static bool take_verbose(struct options *options, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    options->verbose = true;
+    return true;
+}
+
+static bool take_torch(struct options *options, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    options->torch = true;
+    return true;
+}
+
+static bool take_ignore(struct options *options, const char *value, struct error *error)
+{
+    enum finding_kind kind = 0;
+
+    if (finding_from_name(value, &kind)) {
+        options->ignored[kind] = true;
+        return true;
+    }
+    error_set(error, "ignore= takes a finding's name, not '%.60s'. The names are:", value);
+    for (kind = 0; kind < FINDING_KINDS; kind++)
+        string_append(error->text, sizeof error->text, "%s %s", kind ? "," : "", finding_name(kind));
+    return false;
+}
+
+static bool take_net(struct options *options, const char *value, struct error *error)
+{
+    struct address subnet;
+    const bool is_name = *value && strlen(value) < IF_NAMESIZE && !strpbrk(value, "/ \t\n^=*");
+
+    if (!address_parse(value, &subnet) && !is_name)
+        return FAIL(error, "net= takes an interface name such as ib0, or a subnet such as 10.1.0.0/16, not '%.60s'",
+                    value);
+    if (options->net_count == MAX_NETS)
+        return FAIL(error, "net= can be given at most %d times", MAX_NETS);
+    return string_copy(options->nets[options->net_count++], MAX_NET_LENGTH, value);
+}
+
+/* Not strtod, which obeys the locale and takes "inf", "1e3" and hexadecimal. */
+static bool parse_seconds(const char *text, uint64_t *ms)
+{
+    char whole[8] = "0", thousandths[] = "000";
+    const size_t point = strcspn(text, ".");
+    const char *fraction = text + point + (text[point] == '.');
+    uint64_t seconds = 0;
+
+    if (point >= sizeof whole - 1 || strlen(fraction) >= sizeof thousandths)
+        return false;
+    strncat(whole, text, point);
+    for (size_t i = 0; fraction[i]; i++)
+        thousandths[i] = fraction[i];
+    if (!parse_number(whole, MAX_TIMEOUT_S, &seconds) || !parse_number(thousandths, 999, ms))
+        return false;
+    *ms += seconds * 1000;
+    return true;
+}
+
+static bool take_timeout(struct options *options, const char *value, struct error *error)
+{
+    uint64_t ms = 0;
+
+    if (!parse_seconds(value, &ms) || ms < MIN_TIMEOUT_MS || ms > MAX_TIMEOUT_S * UINT64_C(1000))
+        return FAIL(error, "timeout= takes seconds from 0.1 to %d, not '%.60s'", MAX_TIMEOUT_S, value);
+    options->timeout_ms = (uint32_t)ms;
+    return true;
+}
+
+static bool take_report(struct options *options, const char *value, struct error *error)
+{
+    return (*value && string_copy(options->report, sizeof options->report, value)) ||
+           FAIL(error, "report= takes a file name of 1 to %d characters", MAX_REPORT_PATH - 1);
+}
+
+static const struct word {
+    const char *name;
+    const char *value; /* how the list of choices shows it; NULL for a word that takes none */
+    bool (*take)(struct options *options, const char *value, struct error *error);
+} known_words[] = {
+    {"verbose", NULL, take_verbose},     {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
+    {"net", "NAME|CIDR", take_net},      {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
+};
+
+static bool refuse_word(const char *word, struct error *error)
+{
+    error_set(error, "unknown word '%.60s'. The words are: on, strict, repair, observe, off", word);
+    for (const struct word *known = known_words; known < known_words + COUNT_OF(known_words); known++)
+        string_append(error->text, sizeof error->text, ", %s%s%s", known->name, known->value ? "=" : "",
+                      known->value ? known->value : "");
+    return false;
+}
+
+static bool take_word(struct options *options, const char *word, struct error *error)
+{
+    for (enum mode mode = 0; mode < COUNT_OF(mode_names); mode++) {
+        if (streq(word, mode_names[mode])) {
+            options->mode = mode;
+            return true;
+        }
+    }
+    for (const struct word *known = known_words; known < known_words + COUNT_OF(known_words); known++) {
+        if (!starts_with(word, known->name))
+            continue;
+        const char *rest = word + strlen(known->name);
+        if (*rest == '\0' || (*rest == '=' && known->value))
+            return known->take(options, rest + (*rest == '='), error);
+    }
+    return refuse_word(word, error);
+}
+
+bool options_parse(struct options *options, const char *words, struct error *error)
+{
+    char word[MAX_WORDS_LENGTH + 1];
+    bool has_nets = false;
+
+    if (is_empty(words))
+        words = "on";
+    if (strlen(words) > MAX_WORDS_LENGTH)
+        return FAIL(error, "the words are longer than the limit of %d characters", MAX_WORDS_LENGTH);
+    if (options->mode == MODE_OFF)
+        options->mode = MODE_ON;
+    while (list_next(&words, ",", word, sizeof word)) {
+        const char *trimmed = trim(word);
+
+        /* These words' networks replace those of an earlier layer. */
+        if (starts_with(trimmed, "net=") && !has_nets) {
+            options->net_count = 0;
+            has_nets = true;
+        }
+        if (!take_word(options, trimmed, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,105 @@
+#include "core/base/string.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool streq(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool starts_with_any(const char *string, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (starts_with(string, prefixes[i]))
+            return true;
+    return false;
+}
+
+bool is_empty(const char *string)
+{
+    return !string || !*string;
+}
+
+bool string_copy(char *buffer, size_t size, const char *string)
+{
+    const size_t length = strnlen(string, size - 1);
+
+    memmove(buffer, string, length);
+    const bool whole = string[length] == '\0';
+    buffer[length] = '\0';
+    return whole;
+}
+
+bool string_append(char *buffer, size_t size, const char *format, ...)
+{
+    const size_t used = strlen(buffer);
+    va_list arguments;
+
+    va_start(arguments, format);
+    const int length = vsnprintf(buffer + used, size - used, format, arguments);
+    va_end(arguments);
+    return length >= 0 && (size_t)length < size - used;
+}
+
+char *trim(char *string)
+{
+    while (isspace((unsigned char)*string))
+        string++;
+    for (size_t end = strlen(string); end > 0 && isspace((unsigned char)string[end - 1]); end--)
+        string[end - 1] = '\0';
+    return string;
+}
+
+bool parse_number(const char *string, uint64_t limit, uint64_t *number)
+{
+    uint64_t value = 0;
+
+    if (is_empty(string))
+        return false;
+    for (; *string; string++) {
+        if (!isdigit((unsigned char)*string) || __builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, *string - '0', &value) || value > limit)
+            return false;
+    }
+    *number = value;
+    return true;
+}
+
+bool list_next(const char **cursor, const char *separators, char *item, size_t size)
+{
+    if (!*cursor)
+        return false;
+    const char *start = *cursor + strspn(*cursor, separators);
+    const size_t length = strcspn(start, separators);
+    const size_t kept = SMALLER(length, size - 1);
+
+    memcpy(item, start, kept);
+    item[kept] = '\0';
+    *cursor = start + length;
+    return length > 0;
+}
+
+bool list_has(const char *list, const char *separators, const char *wanted)
+{
+    char item[256];
+
+    while (list_next(&list, separators, item, sizeof item))
+        if (streq(item, wanted))
+            return true;
+    return false;
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}

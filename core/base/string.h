@@ -1,0 +1,26 @@
+/* String helpers that never allocate. */
+#pragma once
+
+#include "core/base/base.h"
+
+bool streq(const char *a, const char *b);
+bool starts_with(const char *string, const char *prefix);
+bool starts_with_any(const char *string, const char *const *prefixes, size_t count);
+bool is_empty(const char *string);
+
+/* Both return false where the result had to be cut. */
+bool string_copy(char *buffer, size_t size, const char *string);
+bool string_append(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Cuts blanks from both ends, in place. */
+char *trim(char *string);
+
+/* Decimal digits only, and no more than `limit`. */
+bool parse_number(const char *string, uint64_t limit, uint64_t *number);
+
+/* Walks a separated list, passing over empty items. An item longer than the buffer is cut. */
+bool list_next(const char **cursor, const char *separators, char *item, size_t size);
+bool list_has(const char *list, const char *separators, const char *wanted);
+
+/* The last component of a path. */
+const char *path_name(const char *path);

@@ -1,0 +1,42 @@
+#include "core/base/text.h"
+
+#include "core/base/message.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct text text_new(struct arena *arena)
+{
+    enum { FIRST_CAPACITY = 48 };
+
+    return (struct text){.arena = arena, .string = arena_alloc(arena, FIRST_CAPACITY, 1), .capacity = FIRST_CAPACITY};
+}
+
+void text_add(struct text *text, const char *format, ...)
+{
+    for (;;) {
+        va_list arguments;
+
+        va_start(arguments, format);
+        const int added = vsnprintf(text->string + text->length, text->capacity - text->length, format, arguments);
+        va_end(arguments);
+        if (added < 0)
+            return;
+        if (text->length + (size_t)added < text->capacity) {
+            text->length += (size_t)added;
+            return;
+        }
+        text->capacity = 2 * (text->length + (size_t)added + 1);
+        text->string = memcpy(arena_alloc(text->arena, text->capacity, 1), text->string, text->length);
+    }
+}
+
+void text_item(struct text *text, const char *separator, const char *item)
+{
+    text_add(text, "%s%s", text->length ? separator : "", item);
+}
+
+const char *printable(struct arena *arena, const char *string)
+{
+    return make_printable(arena_copy(arena, string));
+}

@@ -1,0 +1,19 @@
+/* A string that grows inside an arena. */
+#pragma once
+
+#include "core/base/arena.h"
+
+struct text {
+    struct arena *arena;
+    char *string;
+    size_t length, capacity;
+};
+
+struct text text_new(struct arena *arena);
+void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Adds an item to a list: the separator comes first, unless the text is empty. */
+void text_item(struct text *text, const char *separator, const char *item);
+
+/* A copy that is valid UTF-8 and holds no control characters, for text that came from a user or another node. */
+const char *printable(struct arena *arena, const char *string);

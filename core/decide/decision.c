@@ -1,0 +1,57 @@
+#include "core/decide/decision.h"
+
+#include "core/base/string.h"
+
+#include <string.h>
+
+const struct survey *node_survey(const struct decision *decision, size_t node)
+{
+    return &decision->step->nodes[node].survey;
+}
+
+struct finding *add_finding(struct decision *decision, enum finding_kind kind)
+{
+    return plan_add_finding(decision->arena, &decision->step->options, &decision->plan, kind);
+}
+
+void blame(struct decision *decision, struct finding *finding, size_t node)
+{
+    const char *name = node_survey(decision, node)->name;
+
+    if (finding->nodes.count == 0 || finding->nodes.names[finding->nodes.count - 1] != name)
+        hostlist_add(decision->arena, &finding->nodes, name);
+}
+
+const char *blamed(struct decision *decision, const struct finding *finding)
+{
+    return hostlist_brief(decision->arena, &finding->nodes);
+}
+
+struct variable *set_variable(struct decision *decision, size_t node, const char *name, const char *value,
+                              const char *reason)
+{
+    struct node_variables *variables = &decision->plan.variables[node];
+    const struct setting *seen = survey_variable(node_survey(decision, node), name);
+    struct variable *variable = NULL;
+
+    for (size_t i = 0; i < variables->count; i++)
+        if (streq(variables->items[i].name, name))
+            variable = &variables->items[i];
+    if (!variable)
+        variable = ARENA_PUSH(decision->arena, variables->items, variables->count);
+    *variable = (struct variable){.name = name, .value = value, .seen = seen ? seen->value : NULL, .reason = reason};
+    return variable;
+}
+
+void be_patient(struct decision *decision, uint32_t ms)
+{
+    decision->plan.patience_ms = SMALLER(LARGER(decision->plan.patience_ms, ms), decision->step->timeout_ms);
+}
+
+const char *describe_setting(struct decision *decision, const struct setting *setting)
+{
+    const bool parameter = setting->file && starts_with(setting->name, "OMPI_MCA_");
+
+    return arena_format(decision->arena, "%s=%.200s (from %s)", setting->name + (parameter ? strlen("OMPI_MCA_") : 0),
+                        setting->value, setting->file ? setting->file : "the environment");
+}

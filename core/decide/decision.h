@@ -1,0 +1,60 @@
+/* The work in progress that the parts of the decide stage share. */
+#pragma once
+
+#include "core/base/text.h"
+#include "core/decide/decide.h"
+
+/* The probes that missed one endpoint by one path, and the one of them that tells the most. */
+struct tally {
+    uint32_t missed;
+    uint32_t from;
+    enum result result;
+};
+
+struct endpoint_proof {
+    struct tally paths[PATHS];
+};
+
+struct decision {
+    struct arena *arena;
+    const struct step *step;
+    const struct map *map;
+    struct endpoint_proof **proofs; /* by node, then by endpoint */
+    struct plan plan;
+};
+
+/* Networks that are as good as each other. */
+struct class {
+    struct network **networks;
+    size_t count;
+};
+
+/* decision.c */
+const struct survey *node_survey(const struct decision *decision, size_t node);
+struct finding *add_finding(struct decision *decision, enum finding_kind kind);
+void blame(struct decision *decision, struct finding *finding, size_t node);
+const char *blamed(struct decision *decision, const struct finding *finding);
+struct variable *set_variable(struct decision *decision, size_t node, const char *name, const char *value,
+                              const char *reason);
+void be_patient(struct decision *decision, uint32_t ms);
+const char *describe_setting(struct decision *decision, const struct setting *setting);
+
+/* proof.c */
+void weigh_evidence(struct decision *decision);
+bool endpoint_passed(const struct decision *decision, size_t node, size_t endpoint, enum path path);
+const char *describe_failure(struct decision *decision, size_t node, size_t endpoint, enum path path);
+
+/* rank.c */
+void judge_networks(struct decision *decision);
+bool network_is_slower(const struct network *network, const struct network *than);
+size_t network_interface(const struct decision *decision, const struct network *network, size_t node);
+bool class_has_interface(const struct decision *decision, const struct class *class, size_t node, size_t interface);
+struct class best_class(struct decision *decision, const struct class *candidates);
+const char *class_names(struct decision *decision, const struct class *class, size_t node);
+
+/* Each of these adds its findings and variables to the plan. */
+void explain_no_network(struct decision *decision);
+void explain_choice(struct decision *decision, const struct class *chosen);
+void check_routes(struct decision *decision);
+void steer_libraries(struct decision *decision);
+void plan_torch(struct decision *decision, const struct class *chosen);

@@ -1,0 +1,25 @@
+/* libfabric's tcp provider, under MPICH's ch4 and Intel MPI. Its variable means nothing to the RDMA providers. */
+#include "core/decide/libraries/library.h"
+
+static bool uses_tcp(const struct survey *survey)
+{
+    return list_allows(survey_value(survey, "FI_PROVIDER"), "tcp,tcp;ofi_rxm,TCP");
+}
+
+static void select_interfaces(struct arena *arena, const struct survey *survey, const struct setting *setting,
+                              struct selection *selection)
+{
+    if (setting)
+        select_exact(arena, survey, setting->value, selection);
+    else
+        select_running(survey, selection);
+}
+
+const struct library library_libfabric = {
+    .name = "libfabric",
+    .variable = "FI_TCP_IFACE",
+    .most_names = 1,
+    .prefers_ipv4 = true,
+    .uses_tcp = uses_tcp,
+    .select = select_interfaces,
+};

@@ -1,0 +1,68 @@
+/* How one communication library picks its IP interfaces, and how it is told otherwise. */
+#pragma once
+
+#include "core/base/text.h"
+#include "core/survey/survey.h"
+
+/* The interfaces of one node that a library would use. */
+struct selection {
+    bool *interfaces;
+    const char *missing;  /* an entry that the node lacks, where the library then fails */
+    bool is_exclusion;    /* the setting says what to leave out, and so may be extended */
+    bool needs_no_ip;     /* it selects devices of another kind */
+};
+
+struct library {
+    const char *name;
+    const char *variable;
+    const char *exclude_variable; /* where exclusions have a variable of their own; the two then conflict */
+    const char *rival;            /* another variable that names the interface, and that comm-tune does not read */
+    const char *list_prefix;
+    size_t most_names; /* 0 for no limit */
+
+    const char *family_variable;
+    const char *only_ipv4, *only_ipv6; /* its values */
+
+    bool prefers_ipv4;      /* many builds know no other family */
+    bool uses_all_addresses; /* and not just an interface's first */
+    bool binds_source;
+    bool skips_loopback;
+    bool survives_dead;     /* it may well run with one dead interface among several */
+    bool only_where_worse;  /* the variable is a risk in itself, so the library's own choice is kept where it is as good */
+
+    /* Optional. False where the job's settings keep the library off TCP. */
+    bool (*uses_tcp)(const struct survey *survey);
+    /* With no setting, the library's own choice. */
+    void (*select)(struct arena *arena, const struct survey *survey, const struct setting *setting,
+                   struct selection *selection);
+    /* Optional. The exclusion list with more names, or NULL where it cannot take them. */
+    const char *(*extend)(struct arena *arena, const char *list, const char *names);
+    /* Optional. Devices that the list must name beside the interfaces. */
+    void (*add_devices)(struct text *list, const struct survey *survey);
+};
+
+extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric, library_mpich;
+
+/* For the libraries' own use. */
+enum { MAX_ENTRY = 256 };
+
+/* The first address of an interface in a family (AF_UNSPEC for any), or NONE. */
+size_t first_endpoint(const struct survey *survey, size_t interface, uint8_t family);
+
+/* Whether an interface has an address that another node could be given. */
+bool has_global_address(const struct survey *survey, size_t interface);
+
+/* A list of exact names, of which none may be missing. */
+void select_exact(struct arena *arena, const struct survey *survey, const char *list, struct selection *selection);
+
+/* The interface that the node's own host name resolves to. */
+void select_by_host_name(const struct survey *survey, struct selection *selection);
+
+/* Every interface that has carrier and a global address, but for loopback. */
+void select_running(const struct survey *survey, struct selection *selection);
+
+/* Whether a component list such as "self,tcp" or "^openib" allows one of `names`. An unset list allows all. */
+bool list_allows(const char *list, const char *names);
+
+/* NCCL's four forms: "eth" (prefixes), "=eth0" (exact names), and either behind "^" (an exclusion). */
+bool nccl_list_matches(const char *list, const char *name, unsigned port);

@@ -1,0 +1,67 @@
+#include "core/decide/libraries/library.h"
+
+#include "core/base/string.h"
+
+#include <string.h>
+
+static bool uses_tcp(const struct survey *survey)
+{
+    const char *transports = survey_value(survey, "UCX_TLS");
+
+    return streq(transports, "all") || list_allows(transports, "tcp");
+}
+
+static bool names_rdma_port(const struct survey *survey, const char *list)
+{
+    char entry[MAX_ENTRY];
+
+    while (list_next(&list, ",", entry, sizeof entry)) {
+        entry[strcspn(entry, ":")] = '\0';
+        for (size_t i = 0; i < survey->rdma_port_count; i++)
+            if (streq(entry, survey->rdma_ports[i].device))
+                return true;
+    }
+    return false;
+}
+
+/* UCX only warns about a name that it does not know. */
+static void select_interfaces(struct arena *arena, const struct survey *survey, const struct setting *setting,
+                              struct selection *selection)
+{
+    const char *list = setting && !streq(setting->value, "all") ? setting->value : NULL;
+
+    selection->is_exclusion = list && *list == '^';
+    if (list && !selection->is_exclusion) {
+        select_exact(arena, survey, list, selection);
+        selection->missing = NULL;
+        selection->needs_no_ip = names_rdma_port(survey, list);
+        return;
+    }
+    select_running(survey, selection);
+    for (size_t i = 0; i < survey->interface_count; i++)
+        selection->interfaces[i] &= list_allows(list, survey->interfaces[i].name);
+}
+
+static const char *extend(struct arena *arena, const char *list, const char *names)
+{
+    return arena_format(arena, "%s,%s", list, names);
+}
+
+/* A list of interfaces alone would switch RDMA off. */
+static void add_devices(struct text *list, const struct survey *survey)
+{
+    for (size_t i = 0; i < survey->rdma_port_count; i++)
+        text_add(list, ",%s:%u", survey->rdma_ports[i].device, survey->rdma_ports[i].number);
+}
+
+const struct library library_ucx = {
+    .name = "UCX",
+    .variable = "UCX_NET_DEVICES",
+    .prefers_ipv4 = true,
+    .skips_loopback = true,
+    .survives_dead = true,
+    .uses_tcp = uses_tcp,
+    .select = select_interfaces,
+    .extend = extend,
+    .add_devices = add_devices,
+};

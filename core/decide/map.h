@@ -1,0 +1,33 @@
+/* Which addresses of the nodes belong together, and which are worth a probe. It is drawn before any probe is sent. */
+#pragma once
+
+#include "core/decide/step.h"
+
+enum { MAX_PROBED_ENDPOINTS = 64 };
+
+enum standing {
+    STANDING_PROBED,
+    STANDING_UNTESTED,   /* link-local, or past the limit */
+    STANDING_LOOPBACK,   /* this and the rest cannot work, and need no probe */
+    STANDING_NO_CARRIER,
+    STANDING_DUPLICATE,
+};
+
+struct spot {
+    enum standing standing;
+    size_t network; /* or NONE */
+    size_t twin;    /* of a duplicate: another node with the same address */
+};
+
+struct map {
+    struct spot **spots; /* by node, then by endpoint */
+    size_t **networks;   /* by network, then by node: the endpoint that is on it */
+    size_t network_count;
+    bool one_host; /* no traffic leaves the host, so there is nothing to prove */
+};
+
+struct map map_draw(struct arena *arena, const struct step *step);
+struct card map_card(struct arena *arena, const struct step *step, const struct map *map, size_t node);
+
+/* Whether the name is that of a bridge for containers or guests. Names only break ties. */
+bool looks_host_local(const char *interface);

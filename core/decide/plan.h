@@ -1,0 +1,66 @@
+/* The output of the decide stage: one plan for the whole step. */
+#pragma once
+
+#include "core/apply/node_plan.h"
+#include "core/decide/step.h"
+
+struct finding {
+    enum finding_kind kind;
+    enum severity severity;
+    struct hostlist nodes; /* the ones to blame */
+    const char *headline;
+    const char **details;
+    size_t detail_count;
+    const char *cause, *advice; /* optional */
+    bool provisional;           /* more time for the probes could clear it */
+};
+
+struct variable {
+    const char *name;
+    const char *value; /* NULL removes it */
+    const char *seen;  /* its value in the environment at the survey, if any */
+    const char *rival; /* a variable that it must not stand beside, if any */
+    const char *reason;
+};
+
+struct node_variables {
+    struct variable *items;
+    size_t count;
+};
+
+struct network {
+    const size_t *endpoints; /* by node */
+    const char *name;        /* as the first node calls it */
+    const char *subnet;
+    uint8_t family;
+    uint32_t speed;     /* declared, of its slowest link; 0 where none declares one */
+    uint32_t rate;      /* timed, of its slowest link; 0 where it was not timed */
+    bool lagged;        /* some link was far behind another network's, in every round */
+    bool proven;        /* it passed between every probed pair */
+    bool proven_bound;  /* also from its own source addresses */
+    bool wanted;        /* net= does not rule it out */
+    bool chosen;
+    const char *remark; /* why it was chosen or not */
+};
+
+struct plan {
+    enum outcome outcome;
+    struct finding **findings; /* the gravest first */
+    size_t finding_count;
+    struct network *networks;
+    size_t network_count;
+    struct node_variables *variables; /* by node */
+    bool torch;                       /* each task gets its rank variables */
+    uint32_t patience_ms;             /* how long the open probes deserve before this plan is final */
+};
+
+/* A finding that the job ignores is returned all the same, but is not on the plan. */
+struct finding *plan_add_finding(struct arena *arena, const struct options *options, struct plan *plan,
+                                 enum finding_kind kind);
+void finding_detail(struct arena *arena, struct finding *finding, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Sorts the findings, and sets the outcome that they have in this mode. */
+void plan_conclude(struct plan *plan, enum mode mode);
+
+/* The plan when comm-tune itself has failed. */
+struct plan plan_untouched(struct arena *arena, const struct options *options, const char *cause);

@@ -1,0 +1,22 @@
+/* Everything that is known about a step: the input of the decide stage. */
+#pragma once
+
+#include "core/base/hostlist.h"
+#include "core/base/options.h"
+#include "core/prove/evidence.h"
+#include "core/survey/survey.h"
+
+struct node {
+    uint32_t first_rank, tasks;
+    struct survey survey;
+    struct evidence evidence;
+};
+
+struct step {
+    struct options options;
+    uint32_t job_id, step_id;
+    uint32_t timeout_ms; /* how long the probes may take */
+    uint32_t probed_ms;  /* how long they have taken */
+    struct node *nodes;  /* in the order of their ranks */
+    size_t node_count;
+};

@@ -1,0 +1,262 @@
+/* Once a node, as the job's user: surveys, probes, and leaves the node's plan in the file that its parent reads. */
+#include "core/exchange/agent.h"
+
+#include "core/apply/ledger.h"
+#include "core/base/child.h"
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/string.h"
+#include "core/exchange/dial.h"
+#include "core/exchange/helper.h"
+#include "core/exchange/messages.h"
+#include "core/survey/survey_json.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { ASK_PEERS_EVERY_MS = 200 };
+
+/* Where the conversation with the coordinator stands. */
+struct talk {
+    int64_t deadline;
+    uint32_t poll;
+    bool reported_settled, faulted;
+    enum outcome proposed, verdict;
+    bool done;
+};
+
+/* The outcome comes last, so that the parent never finds one beside half a plan. */
+static bool store_answer(const struct agent *agent)
+{
+    const size_t head = sizeof agent->answer->outcome;
+    const char *bytes = (const char *)agent->answer;
+
+    return pwrite(CHILD_ANSWER_FD, bytes + head, sizeof *agent->answer - head, (off_t)head) > 0 &&
+           pwrite(CHILD_ANSWER_FD, bytes, head, 0) > 0;
+}
+
+static void report_fault(struct agent *agent, struct talk *talk, const char *cause)
+{
+    if (!talk->faulted)
+        channel_send(agent->channel, "fault", json_pack("{so}", "cause", json_text(cause)));
+    talk->faulted = true;
+}
+
+static void report_evidence(struct agent *agent, struct talk *talk)
+{
+    struct arena scratch = {0};
+    const struct evidence_message report = {prover_evidence(&agent->prover, &scratch), talk->poll,
+                                            prover_is_settled(&agent->prover)};
+
+    channel_send(agent->channel, "evidence", record_to_json(evidence_message_fields, &report));
+    talk->reported_settled = report.settled;
+    arena_free(&scratch);
+}
+
+static bool start_probes(struct agent *agent)
+{
+    const int listeners[] = {agent->probe_listener, agent->master_listener};
+
+    if (agent->card_count < 2 || agent->probing)
+        return false;
+    agent->probe_listener = agent->master_listener = -1;
+    responder_start(&agent->responder, &agent->loop, &agent->secret, agent->cards[0].node);
+    for (size_t i = 0; i < COUNT_OF(listeners); i++)
+        if (listeners[i] >= 0 && !responder_listen(&agent->responder, listeners[i]))
+            return false;
+    agent->prover = (struct prover){&agent->arena, &agent->loop,     &agent->secret,
+                                    agent->cards,  agent->cards + 1, agent->card_count - 1};
+    agent->probing = prover_start(&agent->prover, ticket_has_flag(&agent->job, "torch"));
+    return agent->probing;
+}
+
+/* Once it is stored, the node goes on with it even if this process dies. */
+static bool accept_proposal(struct agent *agent, struct talk *talk, const json_t *message, struct error *error)
+{
+    struct proposal proposal;
+
+    prover_stop(&agent->prover);
+    agent->probing = false;
+    if (!record_from_json(&agent->arena, proposal_fields, message, &proposal, error))
+        return false;
+    for (const struct variable *set = proposal.variables; set < proposal.variables + proposal.variable_count; set++)
+        if (!node_plan_assign(agent->answer, set->name, set->value, set->seen, set->rival))
+            return FAIL(error, "its variables are longer than the limit of %d characters", NODE_PLAN_STRINGS);
+    agent->answer->torch = proposal.torch;
+    agent->answer->outcome = talk->proposed = proposal.outcome;
+    if (!store_answer(agent))
+        return FAIL(error, "it cannot store its plan");
+    channel_send(agent->channel, "ready", NULL);
+    talk->deadline = now_ms() + 2 * (int64_t)agent->deadlines.reply;
+    return true;
+}
+
+static void take_verdict(struct agent *agent, struct talk *talk, enum outcome verdict)
+{
+    talk->verdict = agent->answer->outcome = verdict;
+    store_answer(agent);
+    agent->responder.verdict = verdict;
+    talk->deadline = now_ms() + agent->deadlines.reply;
+    channel_send(agent->channel, "receipt", NULL);
+}
+
+static void take_message(struct agent *agent, struct talk *talk, const json_t *message)
+{
+    struct error error = {"it cannot start its probes"};
+    bool fine = true;
+
+    if (message_is(message, "verdict")) {
+        take_verdict(agent, talk, json_get_number(message, "outcome", OUTCOME_STOP));
+    } else if (message_is(message, "done")) {
+        talk->done = true;
+    } else if (message_is(message, "card")) {
+        fine = record_from_json(&agent->arena, card_fields, message,
+                                ARENA_PUSH(&agent->arena, agent->cards, agent->card_count), &error);
+    } else if (message_is(message, "probe") && !talk->faulted) {
+        fine = start_probes(agent);
+        talk->deadline = now_ms() + 2 * (int64_t)agent->deadlines.reply;
+    } else if (message_is(message, "poll") && agent->probing) {
+        talk->poll = (uint32_t)json_get_number(message, "poll", UINT32_MAX);
+        talk->deadline = now_ms() + 2 * (int64_t)agent->deadlines.reply;
+        report_evidence(agent, talk);
+    } else if (message_is(message, "proposal")) {
+        fine = accept_proposal(agent, talk, message, &error);
+    }
+    if (!fine)
+        report_fault(agent, talk, error.text);
+}
+
+static void watch_probes(struct agent *agent, struct talk *talk)
+{
+    const int cause = agent->prover.local_errno ? agent->prover.local_errno : agent->responder.doorway.local_errno;
+
+    if (cause)
+        report_fault(agent, talk, arena_format(&agent->arena, "it cannot probe: %s", strerror(cause)));
+    else if (!talk->reported_settled && prover_is_settled(&agent->prover))
+        report_evidence(agent, talk);
+}
+
+/* A node that holds a proposal cannot give up alone: the others may have been told to go on with it. */
+static void ask_peers(struct agent *agent, struct talk *talk, int64_t *next_question)
+{
+    if (agent->prover.verdict == (uint32_t)talk->proposed) {
+        take_verdict(agent, talk, talk->proposed);
+    } else if (agent->prover.verdict != OUTCOME_UNKNOWN) {
+        talk->done = true;
+    } else if (now_ms() >= *next_question) {
+        prover_ask_verdict(&agent->prover);
+        *next_question = now_ms() + ASK_PEERS_EVERY_MS;
+    }
+}
+
+static enum outcome converse(struct agent *agent, struct talk *talk)
+{
+    int64_t next_question = INT64_MAX;
+    bool connected = true;
+
+    while (!talk->done && now_ms() < talk->deadline) {
+        loop_turn(&agent->loop, SMALLER(talk->deadline, next_question));
+        for (json_t *message = NULL; (message = channel_receive(agent->channel)); json_decref(message))
+            take_message(agent, talk, message);
+        if (agent->probing)
+            watch_probes(agent, talk);
+
+        const bool in_doubt = talk->proposed != OUTCOME_UNKNOWN && talk->verdict == OUTCOME_UNKNOWN;
+        if (!in_doubt || next_question == INT64_MAX)
+            next_question = in_doubt ? now_ms() + ASK_PEERS_EVERY_MS : INT64_MAX;
+        if (in_doubt)
+            ask_peers(agent, talk, &next_question);
+        if (connected && agent->channel->state == CHANNEL_CLOSED) {
+            connected = false;
+            talk->deadline = now_ms() + (talk->proposed == OUTCOME_UNKNOWN ? 0 : agent->deadlines.reply / 3);
+        }
+    }
+    return talk->verdict;
+}
+
+static bool take_part(struct agent *agent, struct error *error)
+{
+    const struct agent_request *request = &agent->request;
+    const struct join join = {PROTOCOL_VERSION,    COMM_TUNE_VERSION, request->node,
+                              request->first_rank, request->tasks,    request->world_size};
+    struct talk talk = {0};
+
+    if (!secret_parse(environment_get(&agent->job, TICKET_SECRET), &agent->secret))
+        return FAIL(error, "got a broken ticket");
+    agent->channel = dial_coordinator(&agent->arena, &agent->loop, &agent->job, &agent->secret,
+                                      now_ms() + agent->deadlines.reply, error);
+    if (!agent->channel)
+        return false;
+    channel_send(agent->channel, "join", record_to_json(join_fields, &join));
+    if (agent_survey(agent, error))
+        channel_send(agent->channel, "survey", survey_to_json(&agent->survey));
+    else
+        report_fault(agent, &talk, error->text);
+    talk.deadline = now_ms() + agent->deadlines.join + 2 * (int64_t)agent->deadlines.reply;
+    return converse(agent, &talk) != OUTCOME_UNKNOWN || FAIL(error, "got no verdict from comm-tune's coordinator");
+}
+
+static void beat(void *context)
+{
+    if (send(CHILD_PARENT_FD, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
+        _exit(0); /* The parent is gone, and nobody is left to read the answer. */
+    timer_set(context, HEARTBEAT_MS);
+}
+
+/* slurmstepd shields itself from the out-of-memory killer, and a user's process must not inherit that. */
+static void become_ordinary(const struct environment *job)
+{
+    const char *folder = environment_get(job, "PWD");
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+    if (fd >= 0)
+        write_all(fd, "0", 1);
+    close_fd(&fd);
+    signal(SIGPIPE, SIG_IGN);
+    raise_open_file_limit();
+    /* Libraries look for some of their files in the job's folder. */
+    if ((!folder || chdir(folder) != 0) && chdir("/") != 0)
+        return;
+}
+
+static void release(struct agent *agent)
+{
+    prover_stop(&agent->prover);
+    responder_stop(&agent->responder);
+    close_fd(&agent->probe_listener);
+    close_fd(&agent->master_listener);
+    if (agent->channel)
+        channel_close(agent->channel);
+    if (chores_remain())
+        _exit(0);
+    watch_stop(&agent->heartbeat);
+    loop_close(&agent->loop);
+    arena_free(&agent->arena);
+}
+
+int agent_main(void)
+{
+    struct agent agent = {.probe_listener = -1, .master_listener = -1, .loop.epoll = -1};
+    struct error error = {"cannot start a timer"};
+
+    if (!request_read(&agent.arena, &agent.request, sizeof agent.request, &agent.job, &error))
+        return EXIT_BAD_REQUEST;
+    become_ordinary(&agent.job);
+    ledger_undo(&agent.job);
+    agent.deadlines = ticket_deadlines(&agent.job);
+    agent.answer = ARENA_NEW(&agent.arena, struct node_plan, 1);
+
+    const bool running = loop_open(&agent.loop, &error) && timer_open(&agent.heartbeat, &agent.loop, beat, &agent.heartbeat);
+    if (running)
+        timer_set(&agent.heartbeat, HEARTBEAT_MS);
+    if (!running || !take_part(&agent, &error)) {
+        agent.answer->outcome = OUTCOME_UNKNOWN;
+        string_append(agent.answer->trouble, sizeof agent.answer->trouble, "%s %s", agent.request.node, error.text);
+        store_answer(&agent);
+    }
+    release(&agent);
+    return 0;
+}

@@ -1,0 +1,33 @@
+/* The agent's state, shared by its phases. */
+#pragma once
+
+#include "core/exchange/channel.h"
+#include "core/exchange/request.h"
+#include "core/exchange/ticket.h"
+#include "core/prove/prover.h"
+#include "core/prove/responder.h"
+#include "core/survey/survey.h"
+
+struct agent {
+    struct arena arena;
+    struct loop loop;
+    struct agent_request request;
+    struct environment job;
+    struct deadlines deadlines;
+    struct secret secret;
+    struct watch heartbeat;
+    struct channel *channel;
+
+    struct survey survey;
+    int probe_listener, master_listener;
+    struct card *cards; /* this node's, then its peers' */
+    size_t card_count;
+    struct prover prover;
+    struct responder responder;
+    bool probing;
+
+    struct node_plan *answer;
+};
+
+/* Surveys the node, and opens the ports that its peers will probe. */
+bool agent_survey(struct agent *agent, struct error *error);

@@ -1,0 +1,165 @@
+/* Once a step: gathers the nodes, has them probe, and brings them all to one verdict. */
+#include "core/exchange/coordinator.h"
+
+#include "core/base/child.h"
+#include "core/base/clock.h"
+#include "core/exchange/helper.h"
+#include "core/report/report.h"
+
+#include <signal.h>
+
+bool coordinator_turn(struct coordinator *coordinator, int64_t deadline)
+{
+    return watch_is_active(&coordinator->parent) && loop_turn(&coordinator->loop, deadline);
+}
+
+bool coordinator_collect(struct coordinator *coordinator, bool (*has_answered)(const struct member *))
+{
+    struct roster *roster = &coordinator->roster;
+    const int64_t deadline = now_ms() + coordinator->deadlines.reply;
+
+    roster_await(roster, has_answered);
+    while (roster->awaited > 0 && roster->troubled == 0 && coordinator_turn(coordinator, deadline))
+        continue;
+    if (roster->troubled == 0 && watch_is_active(&coordinator->parent))
+        roster_drop_awaited(roster);
+    return roster->troubled == 0 && watch_is_active(&coordinator->parent);
+}
+
+static bool has_surveyed(const struct member *member)
+{
+    return member->progress >= PROGRESS_SURVEYED || member->fault;
+}
+
+static bool is_ready(const struct member *member)
+{
+    return member->progress >= PROGRESS_READY;
+}
+
+static bool is_informed(const struct member *member)
+{
+    return member->progress >= PROGRESS_INFORMED;
+}
+
+/*
+ * The clock starts with the first node, since every node may have a long prolog before it. Until then the wait is
+ * the launch's own: it ends when the parent does.
+ */
+static bool gather(struct coordinator *coordinator)
+{
+    struct roster *roster = &coordinator->roster;
+
+    roster_await(roster, has_surveyed);
+    while (roster->member_count == 0 && !roster->doorway.local_errno && coordinator_turn(coordinator, INT64_MAX))
+        continue;
+    const int64_t deadline = now_ms() + coordinator->deadlines.join;
+    while (!roster_is_complete(roster) && !roster->doorway.local_errno && coordinator_turn(coordinator, deadline))
+        continue;
+    roster_sort(roster);
+    if (!roster_is_complete(roster) || !coordinator_collect(coordinator, has_surveyed))
+        return false;
+    doorway_close(&roster->doorway);
+
+    struct step *step = &coordinator->step;
+    step->node_count = roster->member_count;
+    step->nodes = ARENA_NEW(&coordinator->arena, struct node, step->node_count);
+    for (size_t i = 0; i < step->node_count; i++) {
+        const struct member *member = roster->members[i];
+
+        step->nodes[i] = (struct node){member->join.first_rank, member->join.tasks, member->survey};
+    }
+    coordinator->map = map_draw(&coordinator->arena, step);
+    return true;
+}
+
+/* No node may use the plan before every node holds it. */
+static bool propose(struct coordinator *coordinator)
+{
+    const struct plan *plan = &coordinator->plan;
+    const int64_t started = now_ms();
+
+    for (size_t i = 0; i < coordinator->roster.member_count; i++) {
+        const struct proposal proposal = {plan->outcome, plan->variables[i].items, plan->variables[i].count, plan->torch};
+
+        channel_send(&coordinator->roster.members[i]->channel, "proposal", record_to_json(proposal_fields, &proposal));
+    }
+    /* If this process was held up for longer than that, some agents may have given up by now. */
+    return coordinator_collect(coordinator, is_ready) && now_ms() - started <= coordinator->deadlines.reply;
+}
+
+static void broadcast(const struct roster *roster, const char *type, enum outcome outcome)
+{
+    for (size_t i = 0; i < roster->member_count; i++)
+        channel_send(&roster->members[i]->channel, type, json_pack("{si}", "outcome", outcome));
+}
+
+/* The agents stay until `done`, so that one that missed the verdict can ask its peers. */
+static void announce(struct coordinator *coordinator)
+{
+    struct roster *roster = &coordinator->roster;
+    const int64_t deadline = now_ms() + coordinator->deadlines.reply;
+
+    broadcast(roster, "verdict", coordinator->plan.outcome);
+    roster_await(roster, is_informed);
+    while (roster->awaited > 0 && coordinator_turn(coordinator, deadline))
+        continue;
+    /* One that hung up may still be asking, and the others give it time when this side closes without `done`. */
+    for (size_t i = 0; i < roster->member_count; i++)
+        if (roster->members[i]->progress == PROGRESS_READY)
+            return;
+    broadcast(roster, "done", coordinator->plan.outcome);
+}
+
+/* Whenever the first node gets no verdict, its first task prints the step's one message. */
+static bool first_node_speaks(const struct roster *roster)
+{
+    return roster->member_count == 0 || roster->members[0]->join.first_rank != 0 || roster->members[0]->lost;
+}
+
+static void coordinate(struct coordinator *coordinator)
+{
+    const struct options *options = &coordinator->step.options;
+    const bool agreed = gather(coordinator) && coordinator_prove(coordinator) && propose(coordinator);
+    const bool cancelled = !watch_is_active(&coordinator->parent);
+
+    if (!agreed)
+        coordinator->plan = plan_untouched(&coordinator->arena, options, describe_trouble(coordinator));
+    if (cancelled && coordinator->roster.member_count > 0)
+        coordinator->plan.outcome = OUTCOME_STOP;
+    report_publish(&coordinator->arena, &coordinator->step, &coordinator->plan,
+                   cancelled || first_node_speaks(&coordinator->roster));
+    announce(coordinator);
+}
+
+static void parent_ended(void *context)
+{
+    watch_stop(context);
+}
+
+int coordinator_main(void)
+{
+    struct coordinator coordinator = {.loop.epoll = -1};
+    const struct coordinator_request *request = &coordinator.request;
+    struct error error = {"cannot watch the launcher"};
+
+    signal(SIGPIPE, SIG_IGN);
+    raise_open_file_limit();
+    if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) &&
+        loop_open(&coordinator.loop, &error) &&
+        watch_start(&coordinator.parent, &coordinator.loop, CHILD_PARENT_FD, EPOLLIN, parent_ended, &coordinator.parent)) {
+        coordinator.deadlines = deadlines_from(request->options.timeout_ms, 0);
+        coordinator.step = (struct step){.options = request->options,
+                                         .job_id = request->job_id,
+                                         .step_id = request->step_id,
+                                         .timeout_ms = coordinator.deadlines.probe};
+        if (coordinator_listen(&coordinator))
+            coordinate(&coordinator);
+    } else {
+        send_trouble(error.text);
+    }
+    roster_close(&coordinator.roster);
+    loop_close(&coordinator.loop);
+    arena_free(&coordinator.plan_arena);
+    arena_free(&coordinator.arena);
+    return 0;
+}

@@ -1,0 +1,79 @@
+/* Opens the coordinator's port, and tells its parent how agents can find it. */
+#include "core/exchange/coordinator.h"
+
+#include "core/base/child.h"
+#include "core/base/file.h"
+#include "core/base/text.h"
+#include "core/decide/map.h"
+#include "core/exchange/spawn.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+void send_trouble(const char *cause)
+{
+    dprintf(CHILD_PARENT_FD, TICKET_PREFIX "TROUBLE=%s%c%c", cause, '\0', '\0');
+}
+
+/* The likelier ones come first, because an agent tries them in turn. Loopback serves a step on this host. */
+static const char *own_addresses(struct arena *arena)
+{
+    enum { MOST_ADDRESSES = 32 };
+    struct survey survey = {0};
+    struct text list = text_new(arena);
+    struct error ignored;
+    size_t count = 0;
+
+    survey_interfaces(arena, &survey, &ignored);
+    for (int host_local = 0; host_local <= 1; host_local++) {
+        for (size_t i = 0; i < survey.endpoint_count && count < MOST_ADDRESSES; i++) {
+            const struct interface *interface = endpoint_interface(&survey, i);
+            const struct address *address = &survey.endpoints[i].address;
+
+            if (interface->carrier && !address_is_loopback(address) && !address_needs_scope(address) &&
+                (interface->loopback || looks_host_local(interface->name)) == host_local) {
+                text_item(&list, ",", address_host(address).text);
+                count++;
+            }
+        }
+    }
+    text_item(&list, ",", "127.0.0.1");
+    return list.string;
+}
+
+static const char *flags(struct arena *arena, const struct options *options)
+{
+    const struct fallback fallback = fallback_from_options(options);
+
+    return arena_format(arena, "on%s%s%s", fallback.stop ? ",strict" : "", fallback.quiet ? ",quiet" : "",
+                        options->torch ? ",torch" : "");
+}
+
+static void send_ticket(struct coordinator *coordinator, uint16_t port)
+{
+    struct text ticket = text_new(&coordinator->arena);
+
+    text_add(&ticket, TICKET_ADDRESSES "=%s%c", own_addresses(&coordinator->arena), '\0');
+    text_add(&ticket, TICKET_PORT "=%u%c", port, '\0');
+    text_add(&ticket, TICKET_SECRET "=%s%c", secret_format(&coordinator->secret).text, '\0');
+    text_add(&ticket, TICKET_TIMEOUT "=%u%c", coordinator->deadlines.probe, '\0');
+    text_add(&ticket, TICKET_JOIN "=%u%c", coordinator->deadlines.join, '\0');
+    text_add(&ticket, TICKET_FLAGS "=%s%c", flags(&coordinator->arena, &coordinator->step.options), '\0');
+    write_all(CHILD_PARENT_FD, ticket.string, ticket.length + 1);
+}
+
+bool coordinator_listen(struct coordinator *coordinator)
+{
+    const int listener = listen_in_range(coordinator->request.ports);
+
+    random_fill(&coordinator->secret, sizeof coordinator->secret);
+    coordinator->roster =
+        (struct roster){.arena = &coordinator->arena, .loop = &coordinator->loop, .secret = &coordinator->secret};
+    if (listener < 0 || !roster_open(&coordinator->roster, listener)) {
+        send_trouble(arena_format(&coordinator->arena, "comm-tune cannot listen on a port: %s", strerror(errno)));
+        return false;
+    }
+    send_ticket(coordinator, socket_port(listener));
+    return true;
+}

@@ -1,0 +1,86 @@
+#include "core/exchange/messages.h"
+
+#include "core/decide/map.h"
+
+const struct field join_fields[] = {
+    NUMBER_FIELD(struct join, protocol),
+    TEXT_FIELD(struct join, release),
+    TEXT_FIELD(struct join, node),
+    NUMBER_FIELD(struct join, first_rank),
+    NUMBER_FIELD(struct join, tasks),
+    NUMBER_FIELD(struct join, world_size),
+    END_OF_FIELDS,
+};
+
+static const struct field card_address_fields[] = {
+    ADDRESS_FIELD(struct card_address, address),
+    NUMBER_FIELD(struct card_address, endpoint),
+    NUMBER_FIELD(struct card_address, interface),
+    NUMBER_FIELD(struct card_address, network),
+    NUMBER_FIELD(struct card_address, mtu),
+    NUMBER_FIELD(struct card_address, speed),
+    END_OF_FIELDS,
+};
+
+const struct field card_fields[] = {
+    NUMBER_FIELD(struct card, node),
+    TEXT_FIELD(struct card, name),
+    TEXT_FIELD(struct card, hostname),
+    NUMBER_FIELD(struct card, probe_port),
+    NUMBER_FIELD(struct card, master_port),
+    LIST_FIELD(struct card, addresses, address_count, card_address_fields, MAX_PROBED_ENDPOINTS),
+    END_OF_FIELDS,
+};
+
+static const struct field miss_fields[] = {
+    NUMBER_FIELD(struct miss, node),
+    NUMBER_FIELD(struct miss, endpoint),
+    NUMBER_FIELD(struct miss, path),
+    NUMBER_FIELD(struct miss, result),
+    END_OF_FIELDS,
+};
+
+static const struct field rate_fields[] = {
+    NUMBER_FIELD(struct rate, interface),
+    NUMBER_FIELD(struct rate, mbps),
+    FLAG_FIELD(struct rate, slow),
+    END_OF_FIELDS,
+};
+
+static const struct field bad_name_fields[] = {
+    NUMBER_FIELD(struct bad_name, node),
+    TEXT_FIELD(struct bad_name, name),
+    ADDRESS_FIELD(struct bad_name, resolved),
+    END_OF_FIELDS,
+};
+
+static const struct field evidence_fields[] = {
+    NUMBER_FIELD(struct evidence, passed),
+    LIST_FIELD(struct evidence, misses, miss_count, miss_fields, (size_t)MAX_PEERS *MAX_PROBED_ENDPOINTS *PATHS),
+    LIST_FIELD(struct evidence, rates, rate_count, rate_fields, MAX_PROBED_ENDPOINTS),
+    LIST_FIELD(struct evidence, bad_names, bad_name_count, bad_name_fields, MAX_PEERS + 1),
+    FLAG_FIELD(struct evidence, busy),
+    END_OF_FIELDS,
+};
+
+const struct field evidence_message_fields[] = {
+    RECORD_FIELD(struct evidence_message, evidence, evidence_fields),
+    NUMBER_FIELD(struct evidence_message, poll),
+    FLAG_FIELD(struct evidence_message, settled),
+    END_OF_FIELDS,
+};
+
+static const struct field variable_fields[] = {
+    TEXT_FIELD(struct variable, name),
+    OPTIONAL_TEXT_FIELD(struct variable, value),
+    OPTIONAL_TEXT_FIELD(struct variable, seen),
+    OPTIONAL_TEXT_FIELD(struct variable, rival),
+    END_OF_FIELDS,
+};
+
+const struct field proposal_fields[] = {
+    NUMBER_FIELD(struct proposal, outcome),
+    LIST_FIELD(struct proposal, variables, variable_count, variable_fields, MAX_ASSIGNMENTS),
+    FLAG_FIELD(struct proposal, torch),
+    END_OF_FIELDS,
+};

@@ -1,0 +1,37 @@
+/*
+ * What an agent and the coordinator say to each other, in order:
+ *
+ *   agent:        join, survey      evidence (once settled, or on poll)   ready           receipt
+ *   coordinator:       card..., probe, poll...                    proposal     verdict           done
+ *
+ * An agent may send `fault` at any time, and the coordinator `verdict`. Those two and `join` are the same in every
+ * release, so that two releases can agree to leave the job alone.
+ */
+#pragma once
+
+#include "core/base/record.h"
+#include "core/decide/plan.h"
+
+enum { PROTOCOL_VERSION = 1 };
+
+struct join {
+    uint32_t protocol;
+    const char *release;
+    const char *node;
+    uint32_t first_rank, tasks, world_size;
+};
+
+struct evidence_message {
+    struct evidence evidence;
+    uint32_t poll; /* the last one that the agent has seen */
+    bool settled;
+};
+
+struct proposal {
+    enum outcome outcome;
+    struct variable *variables;
+    size_t variable_count;
+    bool torch;
+};
+
+extern const struct field join_fields[], card_fields[], evidence_message_fields[], proposal_fields[];

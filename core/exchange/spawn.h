@@ -1,0 +1,17 @@
+/* Starts the coordinator and the agent, and outlives any failure of theirs. It needs libc alone. */
+#pragma once
+
+#include "core/apply/apply.h"
+#include "core/base/child.h"
+#include "core/exchange/request.h"
+
+/* Puts the step's ticket into this process's environment. The coordinator ends when its link closes, at the latest. */
+bool spawn_coordinator(const char *helper, const struct coordinator_request *request, struct child *coordinator,
+                       struct error *error);
+
+/* Waits for the agent, and stores its answer unread. Where there is none, the plan's outcome stays unknown. */
+void run_agent(const char *helper, const struct agent_request *request, const struct environment *job,
+               struct node_plan *plan);
+
+struct fallback fallback_from_options(const struct options *options);
+struct fallback fallback_from_ticket(const struct environment *job);

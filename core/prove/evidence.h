@@ -1,0 +1,81 @@
+/* What goes into a node's probes, and what comes out. */
+#pragma once
+
+#include "core/base/address.h"
+
+/* One address of a node that the others should reach. */
+struct card_address {
+    struct address address;
+    uint32_t endpoint, interface; /* indexes into that node's survey */
+    uint32_t network;             /* counts from 1; 0 for an address that is on no network */
+    uint32_t mtu, speed;
+};
+
+/* What an agent is told about a node. */
+struct card {
+    uint32_t node;
+    const char *name, *hostname;
+    uint16_t probe_port, master_port;
+    struct card_address *addresses;
+    size_t address_count;
+};
+
+enum path {
+    PATH_ROUTED, /* the routing table picks the way out, as it does for NCCL */
+    PATH_BOUND,  /* from this node's address on the same network, as Open MPI does; only where that differs */
+    PATH_MASTER, /* to the port that PyTorch will meet on */
+    PATHS
+};
+
+/* How far a probe came. A later value never gives way to an earlier one. */
+enum result {
+    RESULT_SILENT,
+    RESULT_NO_NEIGHBOUR,
+    RESULT_NO_ROUTE,
+    RESULT_REFUSED,
+    RESULT_NO_REPLY,
+    RESULT_WRONG_NODE,
+    RESULT_STALLED, /* small packets passed, full-size ones did not */
+    RESULT_PASSED,
+};
+
+/* A probe that has not passed. */
+struct miss {
+    uint32_t node, endpoint;
+    enum path path;
+    enum result result;
+};
+
+/* The best timed transfer to one interface of the next node. */
+struct rate {
+    uint32_t interface;
+    uint32_t mbps;
+    bool slow; /* it stayed far behind a comparable one in every round */
+};
+
+/* A peer's name that does not lead to a proven address of that peer. */
+struct bad_name {
+    uint32_t node;
+    const char *name;
+    struct address resolved;
+};
+
+struct evidence {
+    uint32_t passed;
+    struct miss *misses;
+    size_t miss_count;
+    struct rate *rates;
+    size_t rate_count;
+    struct bad_name *bad_names;
+    size_t bad_name_count;
+    bool busy; /* a timed transfer is still under way */
+};
+
+/* Only a gap of this factor demotes a network. */
+enum { RATE_GAP = 3 };
+
+/* Up to this many nodes, a launch probes all pairs. */
+enum { ALL_PAIRS_NODES = 32, MAX_PEERS = 64 };
+
+/* The nodes that `node` probes, the next one first. Each of them probes `node` too. Returns their number. */
+size_t choose_peers(size_t node, size_t node_count, size_t peers[MAX_PEERS]);

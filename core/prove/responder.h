@@ -1,0 +1,19 @@
+/* Answers the other agents' calls. */
+#pragma once
+
+#include "core/base/doorway.h"
+#include "core/prove/call.h"
+
+struct responder {
+    struct loop *loop;
+    const struct secret *secret;
+    uint32_t node;
+    uint32_t verdict; /* told to peers that ask; 0 while it is unknown */
+    struct doorway doorway;
+    struct answer *answers;
+};
+
+/* Calls wait in the listeners' queues until this node knows its number. */
+void responder_start(struct responder *responder, struct loop *loop, const struct secret *secret, uint32_t node);
+bool responder_listen(struct responder *responder, int listener);
+void responder_stop(struct responder *responder);

@@ -1,0 +1,71 @@
+/* docs/reference.md describes this format. Fields may be added, and never changed or removed. */
+#include "core/report/report.h"
+
+static json_t *strings_json(const char *const *strings, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_text(strings[i]));
+    return list;
+}
+
+json_t *findings_json(const struct plan *plan)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < plan->finding_count; i++) {
+        const struct finding *finding = plan->findings[i];
+
+        json_array_append_new(list, json_pack("{ss ss so so so so so}", "name", finding_name(finding->kind), "severity",
+                                              severity_name(finding->severity), "nodes",
+                                              strings_json(finding->nodes.names, finding->nodes.count), "message",
+                                              json_text(finding->headline), "details",
+                                              strings_json(finding->details, finding->detail_count), "cause",
+                                              json_text(finding->cause), "advice", json_text(finding->advice)));
+    }
+    return list;
+}
+
+static json_t *known(uint32_t number)
+{
+    return number ? json_integer(number) : json_null();
+}
+
+static json_t *networks_json(const struct plan *plan)
+{
+    json_t *list = json_array();
+
+    for (const struct network *network = plan->networks; network < plan->networks + plan->network_count; network++)
+        json_array_append_new(list, json_pack("{so ss ss sb so so ss}", "name", json_text(network->name), "subnet",
+                                              network->subnet, "result", network->proven ? "passed" : "failed", "chosen",
+                                              network->chosen, "declared_mbps", known(network->speed), "timed_mbps",
+                                              known(network->rate), "reason", network->remark));
+    return list;
+}
+
+static json_t *nodes_json(const struct step *step, const struct plan *plan)
+{
+    json_t *list = json_array();
+
+    for (size_t node = 0; plan->variables && node < step->node_count; node++) {
+        const struct node_variables *variables = &plan->variables[node];
+        json_t *values = json_object();
+
+        for (size_t i = 0; i < variables->count; i++)
+            json_object_set_new(values, variables->items[i].name, json_text(variables->items[i].value));
+        json_array_append_new(list, json_pack("{so sI so}", "name", json_text(step->nodes[node].survey.name), "tasks",
+                                              (json_int_t)step->nodes[node].tasks, "variables", values));
+    }
+    return list;
+}
+
+json_t *report_json(const struct step *step, const struct plan *plan)
+{
+    static const char *const outcomes[] = {"untouched", "untouched", "plan", "stop"};
+
+    return json_pack("{ss si sI sI ss ss so so so}", "format", "comm-tune report", "version", 1, "job",
+                     (json_int_t)step->job_id, "step", (json_int_t)step->step_id, "mode", mode_name(step->options.mode),
+                     "verdict", outcomes[plan->outcome], "findings", findings_json(plan), "networks", networks_json(plan),
+                     "nodes", nodes_json(step, plan));
+}

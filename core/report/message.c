@@ -1,0 +1,170 @@
+#include "core/report/report.h"
+
+#include "core/base/string.h"
+#include "core/base/text.h"
+
+struct page {
+    struct text text;
+    size_t lines;
+};
+
+PRINTF_LIKE(2, 3) static void add_line(struct page *page, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_add(&page->text, "%s\n", printable(page->text.arena, arena_vformat(page->text.arena, format, arguments)));
+    va_end(arguments);
+    page->lines++;
+}
+
+/* Advice comes only in a job's first step. */
+static size_t count_shown(const struct step *step, const struct plan *plan)
+{
+    const enum severity least = step->step_id == 0 || step->options.verbose ? SEVERITY_NOTE : SEVERITY_WARNING;
+    size_t count = 0;
+
+    while (count < plan->finding_count && plan->findings[count]->severity >= least)
+        count++;
+    return count;
+}
+
+static void add_body(struct page *page, const struct finding *finding, const char *indent, size_t room)
+{
+    const size_t closing = (finding->cause != NULL) + (finding->advice != NULL);
+
+    if (room < closing)
+        return;
+    for (size_t i = 0; i < SMALLER(finding->detail_count, room - closing); i++)
+        add_line(page, "%s%s", indent, finding->details[i]);
+    if (finding->cause)
+        add_line(page, "%slikely cause: %s", indent, finding->cause);
+    if (finding->advice)
+        add_line(page, "%stry: %s", indent, finding->advice);
+}
+
+static void add_first(struct page *page, const struct plan *plan)
+{
+    enum { ROOM = 8 };
+    const struct finding *finding = plan->findings[0];
+    const bool stop = plan->outcome == OUTCOME_STOP;
+    const char *ending = finding->kind == FINDING_NOT_CHECKED ? ", so the job starts untouched" : "";
+
+    add_line(page, "comm-tune: %s: %s%s [%s]", severity_name(stop ? SEVERITY_ERROR : SMALLER(finding->severity, SEVERITY_WARNING)),
+             finding->headline, stop ? ", so the job was not started" : ending, finding_name(finding->kind));
+    add_body(page, finding, "  ", ROOM);
+}
+
+const char *report_message(struct arena *arena, const struct step *step, const struct plan *plan)
+{
+    enum { ROOM_FOR_OTHERS = 4, CLOSING_LINES = 2 };
+    struct page page = {.text = text_new(arena)};
+    const size_t count = count_shown(step, plan);
+    size_t shown = 1;
+
+    if (count == 0)
+        return "";
+    add_first(&page, plan);
+    for (; shown < count && page.lines < MAX_MESSAGE_LINES - CLOSING_LINES; shown++) {
+        const struct finding *finding = plan->findings[shown];
+
+        add_line(&page, "  also: %s [%s]", finding->headline, finding_name(finding->kind));
+        const size_t needed = SMALLER(page.lines + (count - shown - 1), MAX_MESSAGE_LINES - CLOSING_LINES);
+        add_body(&page, finding, "    ", SMALLER(ROOM_FOR_OTHERS, MAX_MESSAGE_LINES - CLOSING_LINES - needed));
+    }
+    if (shown < count)
+        add_line(&page, "  and %zu more, which report=FILE lists", count - shown);
+    if (plan->outcome == OUTCOME_STOP)
+        add_line(&page, "  to start anyway: --comm-tune=repair");
+    return page.text.string;
+}
+
+static void add_network(struct page *page, const struct network *network)
+{
+    struct text speed = text_new(page->text.arena);
+
+    if (network->speed)
+        text_add(&speed, ", declares %u Mb/s", network->speed);
+    if (network->rate)
+        text_add(&speed, ", carried %u Mb/s", network->rate);
+    add_line(page, "  %s %-10s %-18s %s%s", network->chosen ? "use " : "skip", network->name, network->subnet,
+             network->remark, speed.string);
+}
+
+static const struct variable *find_variable(const struct node_variables *variables, const char *name)
+{
+    for (size_t i = 0; i < variables->count; i++)
+        if (streq(variables->items[i].name, name))
+            return &variables->items[i];
+    return NULL;
+}
+
+/* One line for each of a variable's first few values, with the nodes that get it. */
+static void add_variable(struct page *page, const struct step *step, const struct plan *plan, const char *name)
+{
+    enum { MOST_VALUES = 4 };
+    struct arena *arena = page->text.arena;
+    bool *shown = ARENA_NEW(arena, bool, step->node_count);
+
+    for (size_t first = 0, values = 0; first < step->node_count && values < MOST_VALUES; first++) {
+        const struct variable *variable = shown[first] ? NULL : find_variable(&plan->variables[first], name);
+        struct hostlist nodes = {0};
+
+        if (!variable)
+            continue;
+        for (size_t node = first; node < step->node_count; node++) {
+            const struct variable *other = find_variable(&plan->variables[node], name);
+
+            if (other && (other->value == variable->value || streq(other->value, variable->value))) {
+                hostlist_add(arena, &nodes, step->nodes[node].survey.name);
+                shown[node] = true;
+            }
+        }
+        add_line(page, "  %s %s%s%s%s%s  (%s)", variable->value ? "set " : "drop", name, variable->value ? "=" : "",
+                 variable->value ? variable->value : "", nodes.count < step->node_count ? " on " : "",
+                 nodes.count < step->node_count ? hostlist_brief(arena, &nodes) : "", variable->reason);
+        values++;
+    }
+}
+
+static void add_variables(struct page *page, const struct step *step, const struct plan *plan)
+{
+    struct node_variables seen = {0};
+
+    for (size_t node = 0; node < step->node_count; node++) {
+        for (size_t i = 0; i < plan->variables[node].count; i++) {
+            const struct variable *variable = &plan->variables[node].items[i];
+
+            if (find_variable(&seen, variable->name))
+                continue;
+            *ARENA_PUSH(page->text.arena, seen.items, seen.count) = *variable;
+            add_variable(page, step, plan, variable->name);
+        }
+    }
+}
+
+const char *report_plan(struct arena *arena, const struct step *step, const struct plan *plan)
+{
+    struct page page = {.text = text_new(arena)};
+    struct hostlist nodes = {0};
+    size_t passed = 0, missed = 0;
+
+    for (const struct node *node = step->nodes; node < step->nodes + step->node_count; node++) {
+        hostlist_add(arena, &nodes, node->survey.name);
+        passed += node->evidence.passed;
+        missed += node->evidence.miss_count;
+    }
+    add_line(&page, "comm-tune: plan for %s%s: %zu of %zu probes passed", hostlist_brief(arena, &nodes),
+             plan->outcome == OUTCOME_PLAN ? "" : " (not applied)", passed, passed + missed);
+    for (size_t i = 0; i < plan->network_count; i++)
+        add_network(&page, &plan->networks[i]);
+    for (size_t i = count_shown(step, plan); i < plan->finding_count; i++) {
+        const struct finding *finding = plan->findings[i];
+
+        add_line(&page, "  info %s [%s]", finding->headline, finding_name(finding->kind));
+        if (finding->detail_count > 0)
+            add_line(&page, "         %s", finding->details[0]);
+    }
+    add_variables(&page, step, plan);
+    return page.text.string;
+}

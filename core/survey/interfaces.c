@@ -1,0 +1,142 @@
+/* Asks the kernel and not sysfs, which may show another network namespace. */
+#include "core/survey/survey.h"
+
+#include "core/base/file.h"
+#include "core/base/string.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+
+static void read_link(int fd, struct interface *interface)
+{
+    struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
+    struct ifreq request = {0};
+
+    string_copy(request.ifr_name, sizeof request.ifr_name, interface->name);
+    if (ioctl(fd, SIOCGIFMTU, &request) == 0)
+        interface->mtu = (uint32_t)request.ifr_mtu;
+    request.ifr_data = (char *)&link;
+    if (ioctl(fd, SIOCETHTOOL, &request) == 0 && ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN &&
+        ethtool_cmd_speed(&link) != UINT16_MAX)
+        interface->speed = ethtool_cmd_speed(&link);
+}
+
+static size_t add_interface(struct arena *arena, struct survey *survey, const struct ifaddrs *entry)
+{
+    const size_t known = survey_find_interface(survey, entry->ifa_name);
+
+    if (known != NONE)
+        return known;
+    *ARENA_PUSH(arena, survey->interfaces, survey->interface_count) = (struct interface){
+        .name = arena_copy(arena, entry->ifa_name),
+        .up = entry->ifa_flags & IFF_UP,
+        .carrier = entry->ifa_flags & IFF_RUNNING,
+        .loopback = entry->ifa_flags & IFF_LOOPBACK,
+    };
+    return survey->interface_count - 1;
+}
+
+static struct address read_address(const struct ifaddrs *entry)
+{
+    struct address address = entry->ifa_addr ? address_from_socket(entry->ifa_addr) : (struct address){0};
+
+    if (address.family != AF_UNSPEC && entry->ifa_netmask) {
+        const struct address mask = address_from_socket(entry->ifa_netmask);
+
+        address.prefix = 0;
+        for (size_t i = 0; i < sizeof mask.bytes; i++)
+            address.prefix += (uint8_t)__builtin_popcount(mask.bytes[i]);
+    }
+    return address;
+}
+
+/* The interface that has the route to an endpoint's subnet, found by asking for the route to a neighbour. */
+static size_t routed_interface(const struct survey *survey, const struct address *address)
+{
+    for (uint8_t flip = 1; flip < 32; flip++) {
+        struct address neighbour = *address;
+
+        neighbour.bytes[address->family == AF_INET ? 3 : 15] ^= flip;
+        if (!address_within(&neighbour, address) || survey_find_endpoint(survey, &neighbour) != NONE)
+            continue;
+        const struct address source = route_source(&neighbour);
+        const size_t routed = survey_find_endpoint(survey, &source);
+        if (routed != NONE)
+            return survey->endpoints[routed].interface;
+    }
+    return NONE;
+}
+
+static bool shares_subnet(const struct survey *survey, const struct endpoint *endpoint)
+{
+    for (size_t i = 0; i < survey->endpoint_count; i++)
+        if (survey->endpoints[i].interface != endpoint->interface &&
+            address_same_subnet(&survey->endpoints[i].address, &endpoint->address))
+            return true;
+    return false;
+}
+
+static void describe_endpoints(struct survey *survey)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    for (size_t i = 0; i < survey->endpoint_count; i++) {
+        struct endpoint *endpoint = &survey->endpoints[i];
+        struct interface *interface = &survey->interfaces[endpoint->interface];
+
+        if (address_needs_scope(&endpoint->address) || interface->loopback)
+            continue;
+        if (interface->mtu == 0)
+            read_link(fd, interface);
+        if (shares_subnet(survey, endpoint)) {
+            const size_t routed = routed_interface(survey, &endpoint->address);
+
+            endpoint->shadowed = routed != NONE && routed != endpoint->interface;
+        }
+    }
+    close_fd(&fd);
+}
+
+bool survey_interfaces(struct arena *arena, struct survey *survey, struct error *error)
+{
+    struct ifaddrs *entries = NULL;
+    bool fits = true;
+
+    if (getifaddrs(&entries) != 0)
+        return FAIL(error, "cannot list the interfaces: %s", strerror(errno));
+    for (const struct ifaddrs *entry = entries; entry && fits; entry = entry->ifa_next) {
+        const size_t interface = add_interface(arena, survey, entry);
+        const struct address address = read_address(entry);
+
+        if (address.family != AF_UNSPEC && (entry->ifa_flags & IFF_UP))
+            *ARENA_PUSH(arena, survey->endpoints, survey->endpoint_count) =
+                (struct endpoint){.address = address, .interface = interface};
+        fits = survey->interface_count <= MAX_INTERFACES && survey->endpoint_count <= MAX_ENDPOINTS;
+    }
+    freeifaddrs(entries);
+    if (!fits)
+        return FAIL(error, "it has more than %d interfaces or %d addresses", MAX_INTERFACES, MAX_ENDPOINTS);
+    describe_endpoints(survey);
+    return true;
+}
+
+void survey_identity(struct arena *arena, struct survey *survey)
+{
+    char hostname[256] = "", boot[64];
+    struct stat network = {0};
+
+    gethostname(hostname, sizeof hostname - 1);
+    read_value(boot, sizeof boot, "/proc/sys/kernel/random/boot_id");
+    stat("/proc/self/ns/net", &network);
+    survey->hostname = arena_copy(arena, hostname);
+    /* The host name too, because clones of one virtual machine share a boot id. */
+    survey->host_id = arena_format(arena, "%s/%ju/%s", boot, (uintmax_t)network.st_ino, hostname);
+}

@@ -1,0 +1,78 @@
+/* The first stage: what one node knows about itself and about the job's settings. */
+#pragma once
+
+#include "core/base/arena.h"
+#include "core/base/environment.h"
+#include "core/base/socket.h"
+
+enum { MAX_INTERFACES = 4096, MAX_ENDPOINTS = 4096, MAX_SETTINGS = 1024, MAX_SETTING_LENGTH = 4096 };
+
+struct interface {
+    const char *name;
+    uint32_t mtu;
+    uint32_t speed; /* declared, in Mb/s; 0 where unknown */
+    bool up, carrier, loopback;
+};
+
+/* One address of an interface that is up. They keep the kernel's order, because libraries choose by it. */
+struct endpoint {
+    struct address address;
+    size_t interface;
+    bool shadowed; /* another interface in the same subnet has the route */
+};
+
+/* A variable, or a line of a library's configuration file under the name of its variable. */
+struct setting {
+    const char *name, *value;
+    const char *file; /* NULL for the environment */
+    bool locked;      /* the environment cannot override it */
+};
+
+struct rdma_port {
+    const char *device;
+    uint8_t number;
+};
+
+struct survey {
+    const char *name;     /* the scheduler's name for the node */
+    const char *hostname; /* the node's own */
+    const char *host_id;  /* equal for nodes that share one network stack */
+
+    struct interface *interfaces;
+    size_t interface_count;
+    struct endpoint *endpoints;
+    size_t endpoint_count;
+    struct setting *settings; /* the one that wins comes first */
+    size_t setting_count;
+    struct rdma_port *rdma_ports;
+    size_t rdma_port_count;
+
+    struct address own_name;    /* what the host name resolves to here, where that matters */
+    struct address master_name; /* likewise for MASTER_ADDR */
+
+    uint16_t probe_port;
+    uint16_t master_port; /* held open on the first node of a `torch` step */
+    bool master_port_taken;
+};
+
+bool survey_interfaces(struct arena *arena, struct survey *survey, struct error *error);
+bool survey_settings(struct arena *arena, struct survey *survey, const struct environment *job, struct error *error);
+void survey_identity(struct arena *arena, struct survey *survey);
+void survey_rdma(struct arena *arena, struct survey *survey, const char *root);
+
+/* The setting in force, or NULL. An empty variable counts as unset, and uncovers what a file says. */
+const struct setting *survey_setting(const struct survey *survey, const char *name);
+const char *survey_value(const struct survey *survey, const char *name);
+
+/* Where a name appears at all, even with an empty value. */
+const struct setting *survey_variable(const struct survey *survey, const char *name);
+const struct setting *survey_file_line(const struct survey *survey, const char *name);
+
+/* The ports that the job's libraries were told to listen on. */
+struct port_range survey_job_ports(const struct survey *survey);
+
+/* Indexes, or NONE. */
+size_t survey_find_interface(const struct survey *survey, const char *name);
+size_t survey_find_endpoint(const struct survey *survey, const struct address *address);
+
+const struct interface *endpoint_interface(const struct survey *survey, size_t endpoint);

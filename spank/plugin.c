@@ -1,0 +1,66 @@
+/* Sends each SPANK callback to the file of its context. */
+#include "spank/plugin.h"
+
+#pragma GCC visibility push(default)
+
+SPANK_PLUGIN(comm_tune, 1)
+
+int slurm_spank_init(spank_t spank, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    switch (spank_context()) {
+    case S_CTX_LOCAL:
+        return srun_init(spank);
+    case S_CTX_ALLOCATOR:
+        return option_register(spank);
+    case S_CTX_REMOTE:
+        /* A failure here would drain the node. */
+        option_register(spank);
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
+{
+    (void)spank, (void)argc, (void)argv;
+    switch (spank_context()) {
+    case S_CTX_LOCAL:
+        return srun_post_opt();
+    case S_CTX_ALLOCATOR:
+        return allocator_post_opt();
+    default:
+        return 0;
+    }
+}
+
+int slurm_spank_local_user_init(spank_t spank, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    return srun_user_init(spank);
+}
+
+int slurm_spank_user_init(spank_t spank, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    stepd_user_init(spank);
+    return 0;
+}
+
+int slurm_spank_task_init(spank_t spank, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    stepd_task_init(spank);
+    return 0;
+}
+
+int slurm_spank_exit(spank_t spank, int argc, char **argv)
+{
+    (void)spank, (void)argc, (void)argv;
+    if (spank_context() == S_CTX_LOCAL)
+        srun_exit();
+    return 0;
+}
+
+#pragma GCC visibility pop

@@ -1,0 +1,80 @@
+/* On each node of a step. No callback here returns a failure, since Slurm would drain the node or lose the status. */
+#include "spank/plugin.h"
+
+#include "core/apply/ledger.h"
+#include "core/base/string.h"
+#include "core/exchange/spawn.h"
+#include "core/exchange/ticket.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* user_init fills these in, and each task inherits them. */
+static struct node_plan plan;
+static struct agent_request request = {.header = REQUEST_HEADER(struct agent_request)};
+static struct fallback fallback;
+static bool takes_part;
+
+static char *const *job_entries(void *spank)
+{
+    char **entries = NULL;
+
+    return spank_get_item(spank, S_JOB_ENV, &entries) == ESPANK_SUCCESS ? entries : NULL;
+}
+
+static bool job_change(void *spank, const char *name, const char *value)
+{
+    return (value ? spank_setenv(spank, name, value, 1) : spank_unsetenv(spank, name)) == ESPANK_SUCCESS;
+}
+
+static bool is_ordinary_step(spank_t spank)
+{
+    return spank_get_item(spank, S_JOB_STEPID, &request.step_id) == ESPANK_SUCCESS && request.step_id < FIRST_SPECIAL_STEP;
+}
+
+static void describe_node(spank_t spank)
+{
+    const char *name = getenv("SLURMD_NODENAME"); /* slurmstepd's own: the job's is not set yet, or is stale */
+
+    if (name)
+        string_copy(request.node, sizeof request.node, name);
+    else
+        gethostname(request.node, sizeof request.node - 1);
+    spank_get_item(spank, S_JOB_ID, &request.job_id);
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &request.tasks);
+    spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &request.world_size);
+    spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &request.first_rank);
+}
+
+/* The real uid is still root here. The agent's answer is only stored: each task reads it, as the user. */
+void stepd_user_init(spank_t spank)
+{
+    const struct environment job = {job_entries, job_change, spank};
+    uid_t user = 0;
+
+    if (!ticket_is_present(&job))
+        return;
+    takes_part = is_ordinary_step(spank) && spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();
+    if (takes_part) {
+        fallback = fallback_from_ticket(&job);
+        describe_node(spank);
+        run_agent(helper_path(), &request, &job, &plan);
+    }
+    ticket_remove(&job);
+}
+
+void stepd_task_init(spank_t spank)
+{
+    const struct environment job = {job_entries, job_change, spank};
+    struct task task = {.world_size = request.world_size, .local_size = request.tasks};
+
+    if (is_ordinary_step(spank))
+        ledger_undo(&job);
+    if (!takes_part)
+        return;
+    task.rank = (uint32_t)environment_number(&job, "SLURM_PROCID", UINT32_MAX, 0);
+    task.local_rank = (uint32_t)environment_number(&job, "SLURM_LOCALID", UINT32_MAX, 0);
+    /* This is the task's own process. Returning -1 would add Slurm's error lines for every task. */
+    if (!apply(&plan, fallback, &task, &job))
+        _exit(EXIT_STOPPED);
+}

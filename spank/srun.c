@@ -1,0 +1,116 @@
+/* In srun: starts the step's coordinator, whose ticket then travels to the nodes in the environment. */
+#include "spank/plugin.h"
+
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/message.h"
+#include "core/base/string.h"
+#include "core/exchange/spawn.h"
+#include "core/exchange/ticket.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+/* SrunPortRange. srun has this function in every release so far, though no public header declares it. */
+extern uint16_t *slurm_get_srun_port_range(void) __attribute__((weak));
+
+static struct child coordinator;
+static pthread_t reaper;
+static int link_copy = -1;
+
+int srun_init(spank_t spank)
+{
+    ticket_remove(&process_environment);
+    return option_register(spank);
+}
+
+int srun_post_opt(void)
+{
+    struct options options;
+    struct error error;
+
+    if (option_resolve(&options, &error))
+        return 0;
+    say("error", "%s", error.text);
+    return -1;
+}
+
+/* A thread, so that no zombie stays for as long as the job runs. */
+static void *reap_coordinator(void *unused)
+{
+    enum { EXIT_WAIT_MS = 1000 };
+    struct error ignored;
+
+    while (!wait_for_fd(coordinator.link, POLLIN, INT64_MAX))
+        continue;
+    child_finish(&coordinator, now_ms() + EXIT_WAIT_MS, &ignored);
+    return unused;
+}
+
+static void start_reaper(void)
+{
+    sigset_t all, before;
+
+    link_copy = fcntl(coordinator.link, F_DUPFD_CLOEXEC, 0);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (link_copy >= 0 && pthread_create(&reaper, NULL, reap_coordinator, NULL) != 0)
+        close_fd(&link_copy);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void srun_exit(void)
+{
+    if (link_copy < 0)
+        return;
+    shutdown(link_copy, SHUT_RDWR);
+    pthread_join(reaper, NULL);
+    close_fd(&link_copy);
+}
+
+/* The ranks of such a step are the daemons' children, which SPANK never sees. */
+static bool starts_mpirun_daemons(spank_t spank)
+{
+    char **argv = NULL;
+    int argc = 0;
+
+    if (spank_get_item(spank, S_JOB_ARGV, &argc, &argv) != ESPANK_SUCCESS || argc < 1)
+        return false;
+    const char *program = path_name(argv[0]);
+    return streq(program, "orted") || streq(program, "prted") || starts_with(program, "hydra_");
+}
+
+static struct port_range srun_ports(void)
+{
+    const uint16_t *range = slurm_get_srun_port_range ? slurm_get_srun_port_range() : NULL;
+
+    return range && range[0] ? (struct port_range){range[0], range[1]} : (struct port_range){0};
+}
+
+int srun_user_init(spank_t spank)
+{
+    struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
+    const struct options *options = &request.options;
+    struct error error;
+
+    if (!option_resolve(&request.options, &error) || options->mode == MODE_OFF || coordinator.pid != 0)
+        return 0;
+    spank_get_item(spank, S_JOB_ID, &request.job_id);
+    spank_get_item(spank, S_JOB_STEPID, &request.step_id);
+    if (request.step_id >= FIRST_SPECIAL_STEP)
+        return 0;
+    if (starts_mpirun_daemons(spank)) {
+        if (request.step_id == 0 && !options->ignored[FINDING_MPIRUN_DAEMONS])
+            say("note", "mpirun starts its ranks itself, so they are not checked; use 'comm-tune mpirun' or srun [%s]",
+                finding_name(FINDING_MPIRUN_DAEMONS));
+        return 0;
+    }
+    request.ports = srun_ports();
+    if (!spawn_coordinator(helper_path(), &request, &coordinator, &error))
+        return report_unchecked(fallback_from_options(options), error.text) ? 0 : -1;
+    start_reaper();
+    return 0;
+}

@@ -1,0 +1,110 @@
+# shellcheck shell=bash
+# What every test on the rig uses. Each test has a rig of its own.
+# shellcheck disable=SC2154 # bats sets status and output
+
+ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+export BUILD=${BUILD:-$ROOT/build} PYTHON=/usr/bin/python3
+# shellcheck source=tests/rig/faults.bash
+. "$ROOT/tests/rig/faults.bash"
+
+on() { "$ROOT/tests/rig/rig" on "$@"; }
+
+# The tests work in a folder that every user can write, and with no settings of the caller's.
+start_rig() { # [NODES]
+    local name
+    for name in $(compgen -e); do
+        case $name in NCCL_* | OMPI_* | UCX_* | GLOO_* | FI_* | MASTER_* | COMM_TUNE | RANK) unset "$name" ;; esac
+    done
+    RIG=$(mktemp -d /tmp/comm-tune-rig.XXXXXX)
+    export RIG HOME=$RIG/work OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    "$ROOT/tests/rig/rig" up "${1:-2}"
+    mkdir -m 1777 "$RIG/work"
+    cp -r "$ROOT"/examples/*/. "$BUILD/tests/exchange" "$RIG/work"
+    cd "$RIG/work" || return
+}
+
+needs_namespaces() {
+    [ "$("$ROOT/tests/rig/rig" kind)" = namespaces ] || skip "needs network namespaces"
+}
+
+# Whatever a test did, no node may be left drained.
+teardown() {
+    [ -n "${RIG:-}" ] || return 0
+    local drained
+    drained=$(on head timeout 10 sinfo -h -R)
+    cd / && "$ROOT/tests/rig/rig" down
+    [ -z "$drained" ] || fail "drained: $drained"
+}
+
+fail() {
+    printf '%s\n--- status %s, output:\n%s\n' "$1" "${status:-}" "${output:-}" >&2
+    return 1
+}
+
+slurm() { on head timeout -k 5 "${LIMIT:-60}" "$@"; }
+
+# srun with comm-tune's words.
+tuned() { # WORDS SRUN-ARGS... -- PROGRAM...
+    slurm srun --comm-tune="$1" "${@:2}"
+}
+
+# The all-to-all exchange on every node, with comm-tune and without.
+exchange() { run tuned "${1:-on}" -N"${NODES:-2}" --mpi=pmix -- ./exchange; }
+stock_exchange() { LIMIT=${1:-60} run slurm srun -N"${NODES:-2}" --mpi=pmix ./exchange; }
+
+# Prints "NODE VALUE" for each node, and "NODE unset" where the task has no such variable.
+variable() { # WORDS NAME [SRUN-ARGS...]
+    run tuned "$1" -N"${NODES:-2}" "${@:3}" -- /bin/sh -c "echo \$SLURMD_NODENAME \${$2-unset}"
+}
+
+succeeded() { [ "$status" = 0 ] || fail "expected success"; }
+failed() { [ "$status" != 0 ] || fail "expected a failure"; }
+says() { grep -qE -- "$1" <<<"$output" || fail "expected: $1"; }
+never_says() { ! grep -qE -- "$1" <<<"$output" || fail "did not expect: $1"; }
+lines_with() { [ "$(grep -cE -- "$2" <<<"$output")" = "$1" ] || fail "expected $1 lines with: $2"; }
+silent() { never_says 'comm-tune:'; }
+ran() { succeeded && says '^exchange-ok'; }
+
+one_message() { # LEVEL FINDING
+    lines_with 1 'comm-tune:' && says "comm-tune: $1: .*\[$2\]"
+}
+
+stopped() { # FINDING
+    [ "$status" = 69 ] || fail "expected status 69"
+    one_message error "$1" && never_says '^(exchange-ok|n[0-9] )'
+}
+
+# A healthy exchange takes half a second.
+stock_never_finishes() {
+    stock_exchange 3
+    failed && never_says exchange-ok
+}
+
+eventually() { # CMD...
+    for _ in $(seq 300); do
+        "$@" && return
+        sleep 0.1
+    done
+    fail "never happened: $*"
+}
+
+# The ids of the rig's own helper processes: the rig has a PID namespace to itself.
+helpers() { on head pgrep -f "^$RIG/build/[^ ]* ${1:-(agent|coordinator)}"; }
+no_helpers() { ! helpers; }
+
+# Runs shell code in place of the helper on one node, or for one role. $real is the helper.
+wrap_helper() { # PATTERN-FOR-NODE:ROLE CODE
+    [ -e "$RIG/build/real" ] || mv "$RIG/build/comm-tune" "$RIG/build/real"
+    cat >"$RIG/build/comm-tune" <<SCRIPT
+#!/bin/sh
+real=$RIG/build/real
+case \${SLURMD_NODENAME:-head}:\$1 in $1) $2 ;; esac
+exec \$real "\$@"
+SCRIPT
+    chmod 755 "$RIG/build/comm-tune"
+}
+
+sabotage() { # PATTERN-FOR-NODE:ROLE SIGNAL before|after MESSAGE [NTH]
+    wrap_helper "$1" "export LD_PRELOAD=$RIG/build/saboteur.so SABOTAGE='$(kill -l "$2") $3 $4 ${5:-1}'"
+    cp "$BUILD/tests/saboteur.so" "$RIG/build"
+}

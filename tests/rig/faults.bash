@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# Network faults for a running rig. The caller defines `on NODE CMD...`.
+
+# A rig on loopback has the host's own network, which no fault may touch.
+inside() {
+    [ -e "$RIG/init" ] || { echo "faults need a rig in namespaces" >&2 && return 1; }
+    on "$@"
+}
+
+# An interface that is up and has an address, but leads nowhere.
+island() { # NODE NAME CIDR
+    inside "$1" sh -c "ip link add $2 type veth peer name x$2 && ip addr add $3 dev $2 && ip link set x$2 up && ip link set $2 up"
+}
+
+# One more network between the nodes.
+network() { # NAME NODE=CIDR...
+    local name=$1 member
+    inside switch ip link add "$name" up type bridge
+    for member in "${@:2}"; do attach "$name" "${member%=*}" "$name" "${member#*=}"; done
+}
+
+attach() { # BRIDGE NODE NAME CIDR
+    inside switch ip link add "$3-$2" up master "$1" type veth peer name "$3" netns "$(<"$RIG/$2.holder")"
+    address "$2" "$3" "$4"
+}
+
+address() { # NODE NAME CIDR
+    local nodad=
+    [[ $3 == *:* ]] && nodad=nodad
+    inside "$1" sh -c "ip addr add $3 dev $2 $nodad && ip link set $2 up"
+}
+
+firewall() { # NODE RULE
+    inside "$1" nft "add table inet f; add chain inet f i { type filter hook input priority 0; }; add rule inet f i $2"
+}
+
+drop() { firewall "$1" "$2 drop"; }
+throttle() { inside "$1" tc qdisc add dev "$2" root tbf rate "$3" burst 256k latency 50ms; }
+rename() { inside "$1" sh -c "ip link set $2 down && ip link set $2 name $3 && ip link set $3 up"; }
+
+# Without gso_max_segs 1, veth carries oversized TCP segments through a narrow port and hides the fault.
+jumbo() { # NODE SWITCH-PORT-MTU
+    inside "$1" ip link set data0 mtu 9000 gso_max_segs 1
+    inside switch ip link set "data-$1" mtu "$2"
+}
+
+# New connections between compute nodes, on any port but Slurm's own.
+block_job_ports() { # NODE SOURCES [VERDICT]
+    firewall "$1" "ip saddr { $2 } tcp dport != 6817-6818 tcp flags syn / syn,ack ${3:-drop}"
+}
+
+# Written in place, because the file is mounted.
+host_entry() { # NODE NAME ADDRESS
+    local others
+    others=$(grep -v " $2\$" "$RIG/hosts-$1")
+    printf '%s\n%s %s\n' "$others" "$3" "$2" >"$RIG/hosts-$1"
+}
+
+fault_healthy() { :; }
+fault_same_docker_address() { island n1 docker0 172.17.0.1/16 && island n2 docker0 172.17.0.1/16; }
+fault_island_bridge() { island n1 virbr0 192.168.122.1/24 && island n2 virbr0 192.168.122.2/24; }
+fault_dead_ib0() { island n1 ib0 192.168.50.1/24 && island n2 ib0 192.168.50.2/24; }
+fault_mtu_black_hole() { jumbo n1 9000 && jumbo n2 1500; }
+fault_data_firewalled() { drop n2 'iifname data0'; }
+fault_slow_management() { throttle n1 mgmt0 200mbit && throttle n2 mgmt0 200mbit; }
+
+fault_only_slurm_ports_open() {
+    block_job_ports n1 '10.77.0.2, 10.78.0.2'
+    block_job_ports n2 '10.77.0.1, 10.78.0.1'
+}
+
+fault_pinned_name_missing() {
+    rename n2 data0 enp5s0
+    export OMPI_MCA_btl_tcp_if_include=data0 NCCL_SOCKET_IFNAME=data0
+}
+
+fault_empty_variable() {
+    fault_island_bridge
+    export OMPI_MCA_btl_tcp_if_include='' NCCL_SOCKET_IFNAME=''
+}
+
+# data1 is in data0's subnet but on another switch, and has the first route on n2 alone.
+fault_route_order() {
+    network data1 n1=10.78.0.11/24 n2=10.78.0.12/24
+    inside n2 sh -c 'ip link set data0 down && ip link set data0 up'
+    for node in n1 n2; do inside "$node" sysctl -qw net.ipv4.conf.all.rp_filter=1; done
+}
+
+fault_ipv6_fast_network() {
+    fault_slow_management
+    for i in 1 2; do
+        inside "n$i" ip -4 addr flush data0
+        address "n$i" data0 "fd00:78::$i/64"
+    done
+}
+
+fault_name_is_loopback() { host_entry n1 n1 127.0.1.1 && host_entry n2 n2 127.0.1.1; }
+
+fault_name_is_link_local() {
+    for i in 1 2; do
+        island "n$i" usb0 "169.254.$i.1/24"
+        host_entry "n$i" "n$i" "169.254.$i.1"
+    done
+}

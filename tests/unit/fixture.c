@@ -1,0 +1,153 @@
+#include "tests/unit/fixture.h"
+
+#include "core/base/file.h"
+#include "core/base/text.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+struct arena arena;
+static const char *scratch;
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+int free_arena(void **state)
+{
+    (void)state;
+    if (scratch)
+        nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    scratch = NULL;
+    arena_free(&arena);
+    return 0;
+}
+
+const char *scratch_folder(void)
+{
+    if (!scratch)
+        scratch = must_have(mkdtemp(arena_copy(&arena, "/tmp/comm-tune-test.XXXXXX")));
+    return scratch;
+}
+
+const char *scratch_file(const char *name, const char *contents)
+{
+    char *path = arena_format(&arena, "%s/%s", scratch_folder(), name);
+    struct error error;
+
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0755);
+        *slash = '/';
+    }
+    assert_true(write_file(path, contents, &error));
+    return path;
+}
+
+struct step *new_step(size_t node_count, const char *words)
+{
+    struct step *step = ARENA_NEW(&arena, struct step, 1);
+    struct error error;
+
+    assert_true(options_parse(&step->options, words, &error));
+    step->timeout_ms = step->probed_ms = 2000;
+    step->node_count = node_count;
+    step->nodes = ARENA_NEW(&arena, struct node, node_count);
+    for (size_t i = 0; i < node_count; i++) {
+        const char *name = arena_format(&arena, "n%zu", i + 1);
+
+        step->nodes[i] = (struct node){.first_rank = (uint32_t)i, .tasks = 1};
+        step->nodes[i].survey = (struct survey){.name = name, .hostname = name, .host_id = name, .probe_port = 40000};
+    }
+    add_address(step, EVERY, "lo", "127.0.0.1/8", 0);
+    return step;
+}
+
+static bool is_among(size_t node, size_t wanted)
+{
+    return wanted == EVERY || wanted == node;
+}
+
+static struct address address_of(const char *pattern, size_t node)
+{
+    const char *mark = strchr(pattern, '#');
+    struct address address;
+
+    if (mark)
+        pattern = arena_format(&arena, "%.*s%zu%s", (int)(mark - pattern), pattern, node + 1, mark + 1);
+    assert_true(address_parse(pattern, &address));
+    return address;
+}
+
+void add_address(struct step *step, size_t node, const char *interface, const char *pattern, uint32_t speed)
+{
+    for (size_t i = 0; i < step->node_count; i++) {
+        struct survey *survey = &step->nodes[i].survey;
+
+        if (!is_among(i, node))
+            continue;
+        if (survey_find_interface(survey, interface) == NONE)
+            *ARENA_PUSH(&arena, survey->interfaces, survey->interface_count) =
+                (struct interface){interface, 1500, speed, true, true, streq(interface, "lo")};
+        *ARENA_PUSH(&arena, survey->endpoints, survey->endpoint_count) =
+            (struct endpoint){address_of(pattern, i), survey_find_interface(survey, interface)};
+    }
+}
+
+void add_setting(struct step *step, size_t node, const char *name, const char *value, const char *file)
+{
+    for (size_t i = 0; i < step->node_count; i++)
+        if (is_among(i, node))
+            *ARENA_PUSH(&arena, step->nodes[i].survey.settings, step->nodes[i].survey.setting_count) =
+                (struct setting){name, value, file};
+}
+
+void add_miss(struct step *step, size_t from, size_t node, const char *interface, enum result result)
+{
+    size_t peers[MAX_PEERS];
+
+    for (size_t source = 0; source < step->node_count; source++) {
+        struct evidence *evidence = &step->nodes[source].evidence;
+        const size_t peer_count = is_among(source, from) ? choose_peers(source, step->node_count, peers) : 0;
+
+        for (size_t p = 0; p < peer_count; p++) {
+            const struct survey *target = &step->nodes[peers[p]].survey;
+
+            for (size_t i = 0; is_among(peers[p], node) && i < target->endpoint_count; i++)
+                if (streq(endpoint_interface(target, i)->name, interface))
+                    *ARENA_PUSH(&arena, evidence->misses, evidence->miss_count) =
+                        (struct miss){(uint32_t)peers[p], (uint32_t)i, PATH_ROUTED, result};
+        }
+    }
+}
+
+struct plan plan_for(const struct step *step)
+{
+    const struct map map = map_draw(&arena, step);
+
+    return decide(&arena, step, &map);
+}
+
+const char *planned(const struct plan *plan, size_t node, const char *name)
+{
+    const struct node_variables *variables = &plan->variables[node];
+
+    for (size_t i = 0; i < variables->count; i++)
+        if (streq(variables->items[i].name, name))
+            return variables->items[i].value ? variables->items[i].value : "removed";
+    return "unset";
+}
+
+const char *finding_names(const struct plan *plan, enum severity least)
+{
+    struct text names = text_new(&arena);
+
+    for (size_t i = 0; i < plan->finding_count; i++)
+        if (plan->findings[i]->severity >= least)
+            text_item(&names, ",", finding_name(plan->findings[i]->kind));
+    return names.string;
+}
