@@ -1,4 +1,5 @@
-/* The plugin shares its process and its symbol table with Slurm, so it links libc alone and exports only SPANK's names. */
+/* The plugin shares its process and its symbol table with Slurm, so it links libc alone and exports only SPANK's names.
+ */
 #pragma once
 
 #include "core/base/options.h"
@@ -20,6 +21,10 @@ int srun_init(spank_t spank);
 int srun_post_opt(void);
 int srun_user_init(spank_t spank);
 void srun_exit(void);
+
+/* mpirun.c */
+bool starts_mpirun_daemons(spank_t spank);
+void note_mpirun_daemons(void);
 
 /* slurmstepd.c */
 void stepd_user_init(spank_t spank);

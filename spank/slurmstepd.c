@@ -29,7 +29,8 @@ static bool job_change(void *spank, const char *name, const char *value)
 
 static bool is_ordinary_step(spank_t spank)
 {
-    return spank_get_item(spank, S_JOB_STEPID, &request.step_id) == ESPANK_SUCCESS && request.step_id < FIRST_SPECIAL_STEP;
+    return spank_get_item(spank, S_JOB_STEPID, &request.step_id) == ESPANK_SUCCESS &&
+           request.step_id < FIRST_SPECIAL_STEP;
 }
 
 static void describe_node(spank_t spank)
@@ -54,7 +55,8 @@ void stepd_user_init(spank_t spank)
 
     if (!ticket_is_present(&job))
         return;
-    takes_part = is_ordinary_step(spank) && spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();
+    takes_part =
+        is_ordinary_step(spank) && spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();
     if (takes_part) {
         fallback = fallback_from_ticket(&job);
         describe_node(spank);

@@ -4,7 +4,6 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/message.h"
-#include "core/base/string.h"
 #include "core/exchange/spawn.h"
 #include "core/exchange/ticket.h"
 
@@ -71,18 +70,6 @@ void srun_exit(void)
     close_fd(&link_copy);
 }
 
-/* The ranks of such a step are the daemons' children, which SPANK never sees. */
-static bool starts_mpirun_daemons(spank_t spank)
-{
-    char **argv = NULL;
-    int argc = 0;
-
-    if (spank_get_item(spank, S_JOB_ARGV, &argc, &argv) != ESPANK_SUCCESS || argc < 1)
-        return false;
-    const char *program = path_name(argv[0]);
-    return streq(program, "orted") || streq(program, "prted") || starts_with(program, "hydra_");
-}
-
 static struct port_range srun_ports(void)
 {
     const uint16_t *range = slurm_get_srun_port_range ? slurm_get_srun_port_range() : NULL;
@@ -104,8 +91,7 @@ int srun_user_init(spank_t spank)
         return 0;
     if (starts_mpirun_daemons(spank)) {
         if (request.step_id == 0 && !options->ignored[FINDING_MPIRUN_DAEMONS])
-            say("note", "mpirun starts its ranks itself, so they are not checked; use 'comm-tune mpirun' or srun [%s]",
-                finding_name(FINDING_MPIRUN_DAEMONS));
+            note_mpirun_daemons();
         return 0;
     }
     request.ports = srun_ports();

@@ -23,7 +23,8 @@ bool node_plan_assign(struct node_plan *plan, const char *name, const char *valu
         return false;
     struct assignment *assignment = &plan->assignments[plan->assignment_count++];
 
-    return node_plan_add_string(plan, name, &assignment->name) && node_plan_add_string(plan, value, &assignment->value) &&
+    return node_plan_add_string(plan, name, &assignment->name) &&
+           node_plan_add_string(plan, value, &assignment->value) &&
            node_plan_add_string(plan, seen, &assignment->seen) && node_plan_add_string(plan, rival, &assignment->rival);
 }
 

@@ -31,7 +31,8 @@ static bool append_ranges(struct arena *arena, struct hostlist *stems, const cha
                 high < low || high - low >= MAX_NODES - grown.count)
                 return false;
             for (uint64_t n = low; n <= high; n++)
-                hostlist_add(arena, &grown, arena_format(arena, "%s%0*" PRIu64, stems->names[i], (int)strlen(first), n));
+                hostlist_add(arena, &grown,
+                             arena_format(arena, "%s%0*" PRIu64, stems->names[i], (int)strlen(first), n));
         }
     }
     *stems = grown;

@@ -101,8 +101,8 @@ static const struct word {
     const char *value; /* how the list of choices shows it; NULL for a word that takes none */
     bool (*take)(struct options *options, const char *value, struct error *error);
 } known_words[] = {
-    {"verbose", NULL, take_verbose},     {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
-    {"net", "NAME|CIDR", take_net},      {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
+    {"verbose", NULL, take_verbose}, {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
+    {"net", "NAME|CIDR", take_net},  {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
 };
 
 static bool refuse_word(const char *word, struct error *error)

@@ -20,17 +20,40 @@ struct field {
 #define SIZE_OF_(owner, member) sizeof(__typeof__(((owner *)0)->member))
 
 /* A missing text is read as "", a missing optional one as NULL. */
-#define TEXT_FIELD(owner, member) {MEMBER_(owner, member, FIELD_TEXT)}
-#define OPTIONAL_TEXT_FIELD(owner, member) {MEMBER_(owner, member, FIELD_OPTIONAL_TEXT)}
+#define TEXT_FIELD(owner, member)          \
+    {                                      \
+        MEMBER_(owner, member, FIELD_TEXT) \
+    }
+#define OPTIONAL_TEXT_FIELD(owner, member)          \
+    {                                               \
+        MEMBER_(owner, member, FIELD_OPTIONAL_TEXT) \
+    }
 /* An unsigned integer or an enum. */
-#define NUMBER_FIELD(owner, member) {MEMBER_(owner, member, FIELD_NUMBER), .size = SIZE_OF_(owner, member)}
-#define FLAG_FIELD(owner, member) {MEMBER_(owner, member, FIELD_FLAG)}
-#define ADDRESS_FIELD(owner, member) {MEMBER_(owner, member, FIELD_ADDRESS)}
-#define RECORD_FIELD(owner, member, table) {MEMBER_(owner, member, FIELD_RECORD), .fields = (table)}
-#define LIST_FIELD(owner, member, count, table, most) \
-    {MEMBER_(owner, member, FIELD_LIST), .size = sizeof(*((owner *)0)->member), .fields = (table), \
-     .count_offset = offsetof(owner, count), .limit = (most)}
-#define END_OF_FIELDS {0}
+#define NUMBER_FIELD(owner, member)                                           \
+    {                                                                         \
+        MEMBER_(owner, member, FIELD_NUMBER), .size = SIZE_OF_(owner, member) \
+    }
+#define FLAG_FIELD(owner, member)          \
+    {                                      \
+        MEMBER_(owner, member, FIELD_FLAG) \
+    }
+#define ADDRESS_FIELD(owner, member)          \
+    {                                         \
+        MEMBER_(owner, member, FIELD_ADDRESS) \
+    }
+#define RECORD_FIELD(owner, member, table)                      \
+    {                                                           \
+        MEMBER_(owner, member, FIELD_RECORD), .fields = (table) \
+    }
+#define LIST_FIELD(owner, member, count, table, most)                                                 \
+    {                                                                                                 \
+        MEMBER_(owner, member, FIELD_LIST), .size = sizeof(*((owner *)0)->member), .fields = (table), \
+                                            .count_offset = offsetof(owner, count), .limit = (most)   \
+    }
+#define END_OF_FIELDS \
+    {                 \
+        0             \
+    }
 
 json_t *record_to_json(const struct field *fields, const void *record);
 

@@ -15,8 +15,8 @@ static bool leads_nowhere_by_design(const struct decision *decision, const struc
         return false;
     if (decision->map->spots[0][network->endpoints[0]].standing == STANDING_DUPLICATE)
         return true;
-    return looks_host_local(network->name) && (furthest != RESULT_SILENT || network->family == AF_INET6 ||
-                                               streq(network->subnet, "routed"));
+    return looks_host_local(network->name) &&
+           (furthest != RESULT_SILENT || network->family == AF_INET6 || streq(network->subnet, "routed"));
 }
 
 static bool lacks_carrier_everywhere(const struct decision *decision, const struct network *network)
@@ -46,13 +46,16 @@ static void explain_failed(struct decision *decision, struct network *network, c
     struct finding *finding = add_finding(decision, loss ? lost : FINDING_DEAD_INTERFACE);
 
     explain_failures(decision, finding, &(const struct class){&network, 1});
-    finding->headline = arena_format(decision->arena, "%s %s on %s", network->name,
-                                     black_hole ? "loses packets of its full MTU" : "does not work", blamed(decision, finding));
+    finding->headline =
+        arena_format(decision->arena, "%s %s on %s", network->name,
+                     black_hole ? "loses packets of its full MTU" : "does not work", blamed(decision, finding));
     if (!loss)
         return;
-    finding->headline = arena_format(decision->arena, "%s, which leaves %s", finding->headline, class_names(decision, chosen, 0));
+    finding->headline =
+        arena_format(decision->arena, "%s, which leaves %s", finding->headline, class_names(decision, chosen, 0));
     if (finding->nodes.count < decision->step->node_count)
-        finding->advice = arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+        finding->advice =
+            arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
     be_patient(decision, EQUAL_PATIENCE_MS);
     if (network_is_slower(chosen->networks[0], network))
         be_patient(decision, decision->step->timeout_ms / 100 * FASTER_PATIENCE_PERCENT);
@@ -63,7 +66,8 @@ static void explain_proven(struct decision *decision, struct network *network, c
     const struct network *best = chosen->networks[0];
 
     if (network->chosen) {
-        network->remark = decision->step->options.net_count ? "proven, and named by net=" : "proven, and none is faster";
+        network->remark =
+            decision->step->options.net_count ? "proven, and named by net=" : "proven, and none is faster";
     } else if (!network->wanted) {
         network->remark = "not named by net=";
     } else if (class_has_interface(decision, chosen, 0, network_interface(decision, network, 0))) {
@@ -110,9 +114,10 @@ static bool explain_partial(struct decision *decision, const struct survey *hold
         blame(decision, &found, node);
         has_interface &= twin != NONE && !class_has_interface(decision, chosen, node, twin);
         finding_detail(decision->arena, &found, "%s  %s  %s  %s", interface->name, address_subnet(subnet).text,
-                       survey->name, twin == NONE                  ? "no such interface"
-                                     : survey->interfaces[twin].up ? "the interface has no address in this subnet"
-                                                                   : "the interface is down");
+                       survey->name,
+                       twin == NONE                  ? "no such interface"
+                       : survey->interfaces[twin].up ? "the interface has no address in this subnet"
+                                                     : "the interface is down");
     }
     const bool faster = best->speed != 0 && interface->speed > best->speed;
     if (found.nodes.count == 0 || found.nodes.count > count / 2 || !(faster || has_interface))
@@ -123,7 +128,8 @@ static bool explain_partial(struct decision *decision, const struct survey *hold
     *finding = found;
     finding->headline = arena_format(decision->arena, "%s is missing on %s, which leaves %s", interface->name,
                                      blamed(decision, finding), class_names(decision, chosen, 0));
-    finding->advice = arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+    finding->advice =
+        arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
     return true;
 }
 

@@ -39,8 +39,7 @@ struct involvement {
     size_t as_target, as_source;
 };
 
-static void count_involvement(const struct decision *decision, const struct network *network,
-                              struct involvement *nodes)
+static void count_involvement(const struct decision *decision, const struct network *network, struct involvement *nodes)
 {
     const struct step *step = decision->step;
 

@@ -24,7 +24,8 @@ struct decision {
 };
 
 /* Networks that are as good as each other. */
-struct class {
+struct class
+{
     struct network **networks;
     size_t count;
 };

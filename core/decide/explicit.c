@@ -96,8 +96,9 @@ static void explain_dead(struct steering *steering, struct finding *finding, siz
     struct decision *decision = steering->decision;
 
     finding->provisional |= decision->map->spots[node][endpoint].standing == STANDING_PROBED;
-    finding_detail(decision->arena, finding, "%s",
-                   describe_failure(decision, node, endpoint, steering->library->binds_source ? PATH_BOUND : PATH_ROUTED));
+    finding_detail(
+        decision->arena, finding, "%s",
+        describe_failure(decision, node, endpoint, steering->library->binds_source ? PATH_BOUND : PATH_ROUTED));
 }
 
 static bool has_conflict(const struct steering *steering, size_t node)
@@ -146,7 +147,8 @@ static void write_headlines(struct steering *steering, const struct findings *fi
         finding->headline = arena_format(decision->arena, "%s %s on %s", describe_setting(decision, setting),
                                          predicates[kind], blamed(decision, finding));
         finding->advice = arena_format(decision->arena, "%s %s, and comm-tune names the right interface on each node",
-                                       setting->file ? "remove its line from" : "unset", setting->file ? setting->file : setting->name);
+                                       setting->file ? "remove its line from" : "unset",
+                                       setting->file ? setting->file : setting->name);
     }
 }
 
@@ -157,8 +159,9 @@ static void explain_conflict(struct steering *steering, struct finding *finding)
 
     while (!has_conflict(steering, node))
         node++;
-    finding_detail(decision->arena, finding, "%s",
-                   describe_setting(decision, survey_setting(node_survey(decision, node), steering->library->exclude_variable)));
+    finding_detail(
+        decision->arena, finding, "%s",
+        describe_setting(decision, survey_setting(node_survey(decision, node), steering->library->exclude_variable)));
     finding->cause = "Open MPI drops its TCP transport where both lists are set";
 }
 
@@ -175,8 +178,8 @@ static void check_speed(struct steering *steering)
     if (view->role != ROLE_INCLUSION || !best || steering->class.count == 0 || view->selection.needs_no_ip ||
         node_survey(decision, 0)->rdma_port_count > 0 || !network_is_slower(steering->class.networks[0], best))
         return;
-    add_finding(decision, FINDING_SETTING_SLOWER)->headline =
-        arena_format(decision->arena, "%s is kept, though %s is faster", describe_setting(decision, view->setting), best->name);
+    add_finding(decision, FINDING_SETTING_SLOWER)->headline = arena_format(
+        decision->arena, "%s is kept, though %s is faster", describe_setting(decision, view->setting), best->name);
 }
 
 void check_explicit_settings(struct steering *steering)

@@ -6,9 +6,9 @@
 
 bool looks_host_local(const char *interface)
 {
-    static const char *const prefixes[] = {"docker", "virbr",  "br-",   "cni",   "podman",   "lxcbr",   "lxdbr",
-                                           "veth",   "vmnet",  "vbox",  "cali",  "flannel",  "cilium",  "kube-",
-                                           "tunl",   "sbr",    "idrac", "usb",   "nodelocal", "incusbr"};
+    static const char *const prefixes[] = {"docker", "virbr", "br-",   "cni",  "podman",    "lxcbr",  "lxdbr",
+                                           "veth",   "vmnet", "vbox",  "cali", "flannel",   "cilium", "kube-",
+                                           "tunl",   "sbr",   "idrac", "usb",  "nodelocal", "incusbr"};
 
     return starts_with_any(interface, prefixes, COUNT_OF(prefixes));
 }
@@ -118,7 +118,8 @@ static bool find_members(const struct step *step, const struct map *map, enum li
             if (!is_free(&map->spots[node][i]))
                 continue;
             const enum likeness to_first = compare_endpoints(&step->nodes[0].survey, members[0], survey, i);
-            const enum likeness to_last = compare_endpoints(&step->nodes[node - 1].survey, members[node - 1], survey, i);
+            const enum likeness to_last =
+                compare_endpoints(&step->nodes[node - 1].survey, members[node - 1], survey, i);
             if (LARGER(to_first, to_last) > best) {
                 best = LARGER(to_first, to_last);
                 members[node] = i;

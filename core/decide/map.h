@@ -7,8 +7,8 @@ enum { MAX_PROBED_ENDPOINTS = 64 };
 
 enum standing {
     STANDING_PROBED,
-    STANDING_UNTESTED,   /* link-local, or past the limit */
-    STANDING_LOOPBACK,   /* this and the rest cannot work, and need no probe */
+    STANDING_UNTESTED, /* link-local, or past the limit */
+    STANDING_LOOPBACK, /* this and the rest cannot work, and need no probe */
     STANDING_NO_CARRIER,
     STANDING_DUPLICATE,
 };

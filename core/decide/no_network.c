@@ -5,7 +5,8 @@ static bool has_proven_network(const struct plan *plan, struct text *names)
 {
     for (size_t i = 0; i < plan->network_count; i++)
         if (plan->networks[i].proven)
-            text_item(names, ", ", arena_format(names->arena, "%s (%s)", plan->networks[i].name, plan->networks[i].subnet));
+            text_item(names, ", ",
+                      arena_format(names->arena, "%s (%s)", plan->networks[i].name, plan->networks[i].subnet));
     return names->length > 0;
 }
 
@@ -19,7 +20,8 @@ static void explain_net_word(struct decision *decision, const struct class *fail
         text_add(&nets, "%snet=%s", i ? "," : "", options->nets[i]);
     if (failed->count > 0) {
         explain_failures(decision, finding, failed);
-        finding->headline = arena_format(decision->arena, "%s does not work on %s", nets.string, blamed(decision, finding));
+        finding->headline =
+            arena_format(decision->arena, "%s does not work on %s", nets.string, blamed(decision, finding));
     } else {
         finding->headline = arena_format(decision->arena, "%s names no network that every node is on", nets.string);
     }

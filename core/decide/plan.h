@@ -33,12 +33,12 @@ struct network {
     const char *name;        /* as the first node calls it */
     const char *subnet;
     uint8_t family;
-    uint32_t speed;     /* declared, of its slowest link; 0 where none declares one */
-    uint32_t rate;      /* timed, of its slowest link; 0 where it was not timed */
-    bool lagged;        /* some link was far behind another network's, in every round */
-    bool proven;        /* it passed between every probed pair */
-    bool proven_bound;  /* also from its own source addresses */
-    bool wanted;        /* net= does not rule it out */
+    uint32_t speed;    /* declared, of its slowest link; 0 where none declares one */
+    uint32_t rate;     /* timed, of its slowest link; 0 where it was not timed */
+    bool lagged;       /* some link was far behind another network's, in every round */
+    bool proven;       /* it passed between every probed pair */
+    bool proven_bound; /* also from its own source addresses */
+    bool wanted;       /* net= does not rule it out */
     bool chosen;
     const char *remark; /* why it was chosen or not */
 };

@@ -178,6 +178,7 @@ const char *class_names(struct decision *decision, const struct class *class, si
     struct text names = text_new(decision->arena);
 
     for (size_t i = 0; i < class->count; i++)
-        text_item(&names, ",", endpoint_interface(node_survey(decision, node), class->networks[i]->endpoints[node])->name);
+        text_item(&names, ",",
+                  endpoint_interface(node_survey(decision, node), class->networks[i]->endpoints[node])->name);
     return names.string;
 }

@@ -45,15 +45,17 @@ static bool check_subnet(struct decision *decision, const struct address *subnet
             continue;
         if (!finding) {
             finding = add_finding(decision, FINDING_ROUTE_ORDER);
-            finding_detail(decision->arena, finding, "%s", describe_routes(decision, node_survey(decision, 0), subnet, first));
+            finding_detail(decision->arena, finding, "%s",
+                           describe_routes(decision, node_survey(decision, 0), subnet, first));
         }
         blame(decision, finding, node);
         finding_detail(decision->arena, finding, "%s", describe_routes(decision, survey, subnet, routed));
     }
     if (!finding)
         return false;
-    finding->headline = arena_format(decision->arena, "two interfaces share %s, and its routes are in another order on %s",
-                                     address_subnet(subnet).text, blamed(decision, finding));
+    finding->headline =
+        arena_format(decision->arena, "two interfaces share %s, and its routes are in another order on %s",
+                     address_subnet(subnet).text, blamed(decision, finding));
     finding->advice = "give each interface a subnet of its own, or a source-based route";
     return true;
 }

@@ -135,7 +135,8 @@ static void explain_no_class(const struct steering *steering)
                                          describe_setting(decision, family), library->name);
         finding->advice = arena_format(decision->arena, "unset %s", family->name);
     } else {
-        finding->headline = arena_format(decision->arena, "%s cannot be pointed at a network that works", library->name);
+        finding->headline =
+            arena_format(decision->arena, "%s cannot be pointed at a network that works", library->name);
         finding->cause = "it takes only the first address of an interface, and that one fails";
     }
 }

@@ -12,7 +12,8 @@ static enum health endpoint_health(const struct steering *steering, size_t node,
         return HEALTH_UNUSED;
     if (standing == STANDING_UNTESTED)
         return HEALTH_UNSURE;
-    return endpoint_passed(steering->decision, node, endpoint, steering->library->binds_source ? PATH_BOUND : PATH_ROUTED)
+    return endpoint_passed(steering->decision, node, endpoint,
+                           steering->library->binds_source ? PATH_BOUND : PATH_ROUTED)
                ? HEALTH_GOOD
                : HEALTH_BAD;
 }

@@ -5,7 +5,7 @@
 #include "core/decide/libraries/library.h"
 
 enum role {
-    ROLE_IDLE,      /* the library is kept off TCP, or steered in a way that comm-tune does not read */
+    ROLE_IDLE, /* the library is kept off TCP, or steered in a way that comm-tune does not read */
     ROLE_UNSET,
     ROLE_EXCLUSION,
     ROLE_INCLUSION,

@@ -61,7 +61,8 @@ static const char *master_fault(struct decision *decision, size_t node, struct r
     if (endpoint == NONE || decision->map->spots[0][endpoint].standing == STANDING_UNTESTED)
         return NULL;
     rendezvous->endpoint = endpoint;
-    return endpoint_passed(decision, 0, endpoint, PATH_ROUTED) ? NULL : describe_failure(decision, 0, endpoint, PATH_ROUTED);
+    return endpoint_passed(decision, 0, endpoint, PATH_ROUTED) ? NULL
+                                                               : describe_failure(decision, 0, endpoint, PATH_ROUTED);
 }
 
 static void check_master_addr(struct decision *decision, const struct setting *setting, struct rendezvous *rendezvous)
@@ -125,7 +126,8 @@ static void check_fixed_rank(struct decision *decision)
     if (!rank || (decision->step->node_count == 1 && decision->step->nodes[0].tasks == 1))
         return;
     struct finding *finding = add_finding(decision, FINDING_FIXED_RANK);
-    finding->headline = arena_format(decision->arena, "%s gives every task the same rank", describe_setting(decision, rank));
+    finding->headline =
+        arena_format(decision->arena, "%s gives every task the same rank", describe_setting(decision, rank));
     finding->advice = "unset RANK, and comm-tune sets it for each task";
 }
 
@@ -136,18 +138,21 @@ static bool check_names(struct decision *decision)
     for (size_t node = 0; node < decision->step->node_count; node++) {
         const struct evidence *evidence = &decision->step->nodes[node].evidence;
 
-        for (const struct bad_name *bad = evidence->bad_names; bad < evidence->bad_names + evidence->bad_name_count; bad++) {
+        for (const struct bad_name *bad = evidence->bad_names; bad < evidence->bad_names + evidence->bad_name_count;
+             bad++) {
             if (bad->node >= decision->step->node_count)
                 continue;
             if (!finding)
                 finding = add_finding(decision, FINDING_HOST_NAME);
             blame(decision, finding, bad->node);
-            finding_detail(decision->arena, finding, "on %s, the name %s resolves to %s", node_survey(decision, node)->name,
-                           bad->name, bad->resolved.family ? address_host(&bad->resolved).text : "nothing");
+            finding_detail(decision->arena, finding, "on %s, the name %s resolves to %s",
+                           node_survey(decision, node)->name, bad->name,
+                           bad->resolved.family ? address_host(&bad->resolved).text : "nothing");
         }
     }
     if (finding)
-        finding->headline = arena_format(decision->arena, "the name of %s leads to no proven address", blamed(decision, finding));
+        finding->headline =
+            arena_format(decision->arena, "the name of %s leads to no proven address", blamed(decision, finding));
     return finding != NULL;
 }
 
@@ -155,10 +160,12 @@ static const char *bracketed(struct decision *decision, const char *host)
 {
     struct address address;
 
-    return address_parse(host, &address) && address.family == AF_INET6 ? arena_format(decision->arena, "[%s]", host) : host;
+    return address_parse(host, &address) && address.family == AF_INET6 ? arena_format(decision->arena, "[%s]", host)
+                                                                       : host;
 }
 
-static void offer_to_torchrun(struct decision *decision, size_t node, const struct rendezvous *rendezvous, const char *port)
+static void offer_to_torchrun(struct decision *decision, size_t node, const struct rendezvous *rendezvous,
+                              const char *port)
 {
     static const char *const reason = "for torchrun, with one task a node";
 
@@ -167,7 +174,8 @@ static void offer_to_torchrun(struct decision *decision, size_t node, const stru
     offer(decision, node, "PET_MASTER_ADDR", bracketed(decision, rendezvous->host), reason);
     offer(decision, node, "PET_MASTER_PORT", port, reason);
     if (node == 0 && rendezvous->endpoint != NONE &&
-        !address_equal(&node_survey(decision, 0)->endpoints[rendezvous->endpoint].address, &node_survey(decision, 0)->own_name))
+        !address_equal(&node_survey(decision, 0)->endpoints[rendezvous->endpoint].address,
+                       &node_survey(decision, 0)->own_name))
         offer(decision, node, "PET_RDZV_CONF", "is_host=1", "torchrun would not know MASTER_ADDR as its own");
 }
 
@@ -181,7 +189,8 @@ void plan_torch(struct decision *decision, const struct class *chosen)
 
     if (network) {
         rendezvous.endpoint = network->endpoints[0];
-        rendezvous.host = arena_copy(decision->arena, address_host(&first->endpoints[rendezvous.endpoint].address).text);
+        rendezvous.host =
+            arena_copy(decision->arena, address_host(&first->endpoints[rendezvous.endpoint].address).text);
     }
     if (network && survey_setting(first, "MASTER_ADDR"))
         check_master_addr(decision, survey_setting(first, "MASTER_ADDR"), &rendezvous);
@@ -201,7 +210,8 @@ void plan_torch(struct decision *decision, const struct class *chosen)
         if (!names_fail)
             continue;
         const struct address *own = &node_survey(decision, node)->endpoints[network->endpoints[node]].address;
-        offer(decision, node, "PET_LOCAL_ADDR", arena_copy(decision->arena, address_host(own).text), "a host name fails");
+        offer(decision, node, "PET_LOCAL_ADDR", arena_copy(decision->arena, address_host(own).text),
+              "a host name fails");
         offer(decision, node, "JAX_COORDINATOR_ADDRESS",
               arena_format(decision->arena, "%s:%s", bracketed(decision, rendezvous.host), port), "a host name fails");
     }

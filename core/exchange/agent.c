@@ -112,6 +112,9 @@ static void take_message(struct agent *agent, struct talk *talk, const json_t *m
         take_verdict(agent, talk, json_get_number(message, "outcome", OUTCOME_STOP));
     } else if (message_is(message, "done")) {
         talk->done = true;
+    } else if (message_is(message, "who")) {
+        channel_send(agent->channel, "nodes",
+                     json_pack("{so}", "list", json_text(environment_get(&agent->job, "SLURM_STEP_NODELIST"))));
     } else if (message_is(message, "card")) {
         fine = record_from_json(&agent->arena, card_fields, message,
                                 ARENA_PUSH(&agent->arena, agent->cards, agent->card_count), &error);
@@ -249,7 +252,8 @@ int agent_main(void)
     agent.deadlines = ticket_deadlines(&agent.job);
     agent.answer = ARENA_NEW(&agent.arena, struct node_plan, 1);
 
-    const bool running = loop_open(&agent.loop, &error) && timer_open(&agent.heartbeat, &agent.loop, beat, &agent.heartbeat);
+    const bool running =
+        loop_open(&agent.loop, &error) && timer_open(&agent.heartbeat, &agent.loop, beat, &agent.heartbeat);
     if (running)
         timer_set(&agent.heartbeat, HEARTBEAT_MS);
     if (!running || !take_part(&agent, &error)) {

@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAGIC {'c', 'o', 'm', 'm', 't', 'u', 'n', 'e'}
+#define MAGIC                                  \
+    {                                          \
+        'c', 'o', 'm', 'm', 't', 'u', 'n', 'e' \
+    }
 
 enum {
     PADDING_SIZE = 12 * 1024, /* more than a jumbo frame */
@@ -238,8 +241,8 @@ json_t *channel_receive(struct channel *channel)
     if (size <= (channel->received ? MAX_MESSAGE_SIZE : MAX_FIRST_MESSAGE_SIZE)) {
         if (in->end - in->start < HEADER_SIZE + size)
             return NULL;
-        if (secret_check(&channel->key, message_label(channel->received++, !channel->accepted), header + HEADER_SIZE, size,
-                         (const uint8_t *)header + sizeof size))
+        if (secret_check(&channel->key, message_label(channel->received++, !channel->accepted), header + HEADER_SIZE,
+                         size, (const uint8_t *)header + sizeof size))
             message = json_loadb(header + HEADER_SIZE, size, 0, NULL);
     }
     if (message) {

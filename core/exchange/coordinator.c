@@ -79,7 +79,8 @@ static bool propose(struct coordinator *coordinator)
     const int64_t started = now_ms();
 
     for (size_t i = 0; i < coordinator->roster.member_count; i++) {
-        const struct proposal proposal = {plan->outcome, plan->variables[i].items, plan->variables[i].count, plan->torch};
+        const struct proposal proposal = {plan->outcome, plan->variables[i].items, plan->variables[i].count,
+                                          plan->torch};
 
         channel_send(&coordinator->roster.members[i]->channel, "proposal", record_to_json(proposal_fields, &proposal));
     }
@@ -146,7 +147,8 @@ int coordinator_main(void)
     raise_open_file_limit();
     if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) &&
         loop_open(&coordinator.loop, &error) &&
-        watch_start(&coordinator.parent, &coordinator.loop, CHILD_PARENT_FD, EPOLLIN, parent_ended, &coordinator.parent)) {
+        watch_start(&coordinator.parent, &coordinator.loop, CHILD_PARENT_FD, EPOLLIN, parent_ended,
+                    &coordinator.parent)) {
         coordinator.deadlines = deadlines_from(request->options.timeout_ms, 0);
         coordinator.step = (struct step){.options = request->options,
                                          .job_id = request->job_id,

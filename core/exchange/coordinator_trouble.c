@@ -1,7 +1,7 @@
 /* Names the nodes on which comm-tune itself failed. */
 #include "core/exchange/coordinator.h"
 
-#include "core/base/string.h"
+#include "core/base/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +11,24 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+/* Slurm tells only the nodes which nodes a step has. */
+static const char *ask_for_node_list(struct coordinator *coordinator)
+{
+    const struct roster *roster = &coordinator->roster;
+    const int64_t deadline = now_ms() + coordinator->deadlines.reply / 3;
+
+    for (size_t i = 0; i < SMALLER(roster->member_count, 2); i++)
+        channel_send(&roster->members[i]->channel, "who", NULL);
+    while (roster->member_count > 0 && !roster->node_list && coordinator_turn(coordinator, deadline))
+        continue;
+    return roster->node_list;
+}
+
 static const char *missing_nodes(struct coordinator *coordinator)
 {
     struct arena *arena = &coordinator->arena;
     const struct roster *roster = &coordinator->roster;
-    const char *listed = environment_get(&coordinator->job, "SLURM_STEP_NODELIST");
+    const char *listed = ask_for_node_list(coordinator);
     struct hostlist expected = {0}, joined = {0}, missing = {0};
     struct error ignored;
 

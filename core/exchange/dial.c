@@ -65,7 +65,8 @@ struct channel *dial_coordinator(struct arena *arena, struct loop *loop, const s
             channel_connect(dialling.attempts[dialling.count++], loop, secret, &address, port);
             open = wait_for_attempts(&dialling, loop, SMALLER(now_ms() + STAGGER_MS, deadline));
         }
-        open = wait_for_attempts(&dialling, loop, round == 1 ? SMALLER(now_ms() + SECOND_ROUND_MS, deadline) : deadline);
+        open =
+            wait_for_attempts(&dialling, loop, round == 1 ? SMALLER(now_ms() + SECOND_ROUND_MS, deadline) : deadline);
     }
 
     struct channel *winner = keep_winner(&dialling);

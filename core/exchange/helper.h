@@ -8,7 +8,8 @@
 /* What the helper exits with when its request is not one that it knows. */
 enum { EXIT_BAD_REQUEST = 76 };
 
-bool request_read(struct arena *arena, void *request, size_t request_size, struct environment *job, struct error *error);
+bool request_read(struct arena *arena, void *request, size_t request_size, struct environment *job,
+                  struct error *error);
 
 int coordinator_main(void);
 int agent_main(void);

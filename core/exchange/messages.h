@@ -4,6 +4,7 @@
  *   agent:        join, survey      evidence (once settled, or on poll)   ready           receipt
  *   coordinator:       card..., probe, poll...                    proposal     verdict           done
  *
+ * Where some node does not join, the coordinator asks `who` should have, and gets `nodes`.
  * An agent may send `fault` at any time, and the coordinator `verdict`. Those two and `join` are the same in every
  * release, so that two releases can agree to leave the job alone.
  */

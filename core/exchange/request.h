@@ -11,7 +11,10 @@ struct request_header {
     uint32_t request_size, answer_size;
 };
 
-#define REQUEST_HEADER(type) {COMM_TUNE_VERSION, sizeof(type), sizeof(struct node_plan)}
+#define REQUEST_HEADER(type)                                      \
+    {                                                             \
+        COMM_TUNE_VERSION, sizeof(type), sizeof(struct node_plan) \
+    }
 
 struct coordinator_request {
     struct request_header header;

@@ -39,8 +39,9 @@ static void take_join(struct member *member, const json_t *message)
     roster->tasks += join->tasks;
     roster->world_size = LARGER(roster->world_size, join->world_size);
     if (join->protocol != PROTOCOL_VERSION)
-        set_fault(member, arena_format(roster->arena, "it has version %.20s (protocol %u), and the launching host %s (%d)",
-                                       join->release, join->protocol, COMM_TUNE_VERSION, PROTOCOL_VERSION));
+        set_fault(member,
+                  arena_format(roster->arena, "it has version %.20s (protocol %u), and the launching host %s (%d)",
+                               join->release, join->protocol, COMM_TUNE_VERSION, PROTOCOL_VERSION));
 }
 
 static void take_evidence(struct member *member, const json_t *message)
@@ -65,6 +66,8 @@ static void take_message(struct member *member, const json_t *message)
         member->progress = PROGRESS_INFORMED;
     } else if (message_is(message, "fault")) {
         set_fault(member, json_get_text(roster->arena, message, "cause", ""));
+    } else if (message_is(message, "nodes")) {
+        roster->node_list = json_get_text(roster->arena, message, "list", "");
     } else if (member->fault) {
         return;
     } else if (message_is(message, "survey") && member->progress == PROGRESS_JOINED) {

@@ -33,6 +33,7 @@ struct roster {
     uint64_t tasks, world_size;
     size_t troubled; /* members that are lost, or have a fault */
 
+    const char *node_list; /* the step's nodes, once an agent has been asked for them */
     bool takes_evidence;
     uint32_t poll;
     bool (*has_answered)(const struct member *member);

@@ -84,7 +84,8 @@ static void transfer_ended(struct call *call)
 
 bool transfer_timer_open(struct transfer_timer *timer, struct loop *loop, const struct secret *secret)
 {
-    *timer = (struct transfer_timer){.loop = loop, .secret = secret, .call = {.ended = transfer_ended, .context = timer}};
+    *timer =
+        (struct transfer_timer){.loop = loop, .secret = secret, .call = {.ended = transfer_ended, .context = timer}};
     return timer_open(&timer->limit, loop, finish_transfer, timer);
 }
 

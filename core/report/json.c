@@ -38,9 +38,9 @@ static json_t *networks_json(const struct plan *plan)
 
     for (const struct network *network = plan->networks; network < plan->networks + plan->network_count; network++)
         json_array_append_new(list, json_pack("{so ss ss sb so so ss}", "name", json_text(network->name), "subnet",
-                                              network->subnet, "result", network->proven ? "passed" : "failed", "chosen",
-                                              network->chosen, "declared_mbps", known(network->speed), "timed_mbps",
-                                              known(network->rate), "reason", network->remark));
+                                              network->subnet, "result", network->proven ? "passed" : "failed",
+                                              "chosen", network->chosen, "declared_mbps", known(network->speed),
+                                              "timed_mbps", known(network->rate), "reason", network->remark));
     return list;
 }
 
@@ -66,6 +66,6 @@ json_t *report_json(const struct step *step, const struct plan *plan)
 
     return json_pack("{ss si sI sI ss ss so so so}", "format", "comm-tune report", "version", 1, "job",
                      (json_int_t)step->job_id, "step", (json_int_t)step->step_id, "mode", mode_name(step->options.mode),
-                     "verdict", outcomes[plan->outcome], "findings", findings_json(plan), "networks", networks_json(plan),
-                     "nodes", nodes_json(step, plan));
+                     "verdict", outcomes[plan->outcome], "findings", findings_json(plan), "networks",
+                     networks_json(plan), "nodes", nodes_json(step, plan));
 }

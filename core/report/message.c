@@ -50,8 +50,9 @@ static void add_first(struct page *page, const struct plan *plan)
     const bool stop = plan->outcome == OUTCOME_STOP;
     const char *ending = finding->kind == FINDING_NOT_CHECKED ? ", so the job starts untouched" : "";
 
-    add_line(page, "comm-tune: %s: %s%s [%s]", severity_name(stop ? SEVERITY_ERROR : SMALLER(finding->severity, SEVERITY_WARNING)),
-             finding->headline, stop ? ", so the job was not started" : ending, finding_name(finding->kind));
+    add_line(page, "comm-tune: %s: %s%s [%s]",
+             severity_name(stop ? SEVERITY_ERROR : SMALLER(finding->severity, SEVERITY_WARNING)), finding->headline,
+             stop ? ", so the job was not started" : ending, finding_name(finding->kind));
     add_body(page, finding, "  ", ROOM);
 }
 

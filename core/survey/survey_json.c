@@ -3,8 +3,12 @@
 #include "core/base/record.h"
 
 static const struct field interface_fields[] = {
-    TEXT_FIELD(struct interface, name),   NUMBER_FIELD(struct interface, mtu),   NUMBER_FIELD(struct interface, speed),
-    FLAG_FIELD(struct interface, up),     FLAG_FIELD(struct interface, carrier), FLAG_FIELD(struct interface, loopback),
+    TEXT_FIELD(struct interface, name),
+    NUMBER_FIELD(struct interface, mtu),
+    NUMBER_FIELD(struct interface, speed),
+    FLAG_FIELD(struct interface, up),
+    FLAG_FIELD(struct interface, carrier),
+    FLAG_FIELD(struct interface, loopback),
     END_OF_FIELDS,
 };
 

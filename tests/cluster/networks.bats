@@ -160,7 +160,8 @@ setup() {
     address "n$i" data0 "2001:db8:78::$i/64"
         drop "n$i" 'meta nfproto ipv6 meta l4proto tcp'
     done
-    stock_never_finishes
+    variable strict OMPI_MCA_btl_tcp_disable_family
+    lines_with 2 '^n[12] 6$'
     exchange
     ran
     silent
@@ -222,7 +223,8 @@ setup() {
     export OMPI_MCA_btl_tcp_port_min_v4=45000 OMPI_MCA_btl_tcp_port_range_v4=4
     for node in n1 n2; do firewall "$node" 'tcp dport 45000-45003 accept'; done
     fault_only_slurm_ports_open
-    exchange strict
+    # Slurm's PMIx would otherwise open ephemeral ports of its own.
+    run tuned strict -N2 --mpi=pmix --export=ALL,SLURM_PMIX_DIRECT_CONN=false -- ./exchange
     ran
     silent
 }
@@ -241,11 +243,11 @@ setup() {
     for i in 1 2; do
         on "n$i" sh -c "ip -4 addr flush data0; ip addr add 10.81.$i.1/24 dev data0; ip route add 10.81.0.0/16 via 10.81.$i.254"
     done
-    rename_and_route() { rename n2 data0 ens9 && on n2 ip route add 10.81.0.0/16 via 10.81.2.254; }
     variable strict NCCL_SOCKET_IFNAME
     silent
     lines_with 2 '^n[12] =data0$'
-    rename_and_route
+    rename n2 data0 ens9
+    on n2 ip route add 10.81.0.0/16 via 10.81.2.254
     variable strict NCCL_SOCKET_IFNAME
     says '^n1 =data0$'
     says '^n2 =ens9$'

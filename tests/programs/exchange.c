@@ -37,7 +37,8 @@ int main(int argc, char **argv)
         exchange(rank, size);
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0)
-        printf("exchange-ok %d ranks %.0f MB/s\n", size, (double)rounds * (size - 1) * SIZE / (MPI_Wtime() - start) / 1e6);
+        printf("exchange-ok %d ranks %.0f MB/s\n", size,
+               (double)rounds * (size - 1) * SIZE / (MPI_Wtime() - start) / 1e6);
     MPI_Finalize();
     return 0;
 }

@@ -24,10 +24,10 @@ int free_arena(void **state);
         return cmocka_run_group_tests(tests, NULL, NULL); \
     }
 
-#define assert_contains(text, part)                            \
-    do {                                                       \
-        const char *whole = (text);                            \
-        if (!whole || !strstr(whole, part))                    \
+#define assert_contains(text, part)                                       \
+    do {                                                                  \
+        const char *whole = (text);                                       \
+        if (!whole || !strstr(whole, part))                               \
             fail_msg("'%s' is not in: %s", part, whole ? whole : "NULL"); \
     } while (0)
 

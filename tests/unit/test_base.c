@@ -32,7 +32,8 @@ TEST(words_are_laid_over_each_other)
 
 TEST(bad_words_are_refused_with_the_choices)
 {
-    static const char *const timeouts[] = {"", "=", "=0", "=-1", "=nan", "=1e3", "=301", "=1.2.3", "=99999999999999999999"};
+    static const char *const timeouts[] = {
+        "", "=", "=0", "=-1", "=nan", "=1e3", "=301", "=1.2.3", "=99999999999999999999"};
 
     assert_contains(refusal("stric"), "on, strict, repair");
     assert_contains(refusal("verbose=1"), "unknown word");
@@ -115,6 +116,7 @@ TEST(peers_are_mutual_and_all_pairs_up_to_32_nodes)
     }
 }
 
-RUN(CASE(words_are_laid_over_each_other), CASE(bad_words_are_refused_with_the_choices), CASE(host_lists_expand_and_compress),
-    CASE(broken_and_huge_host_lists_are_refused), CASE(addresses_know_their_subnets), CASE(text_loses_what_could_forge_a_line),
+RUN(CASE(words_are_laid_over_each_other), CASE(bad_words_are_refused_with_the_choices),
+    CASE(host_lists_expand_and_compress), CASE(broken_and_huge_host_lists_are_refused),
+    CASE(addresses_know_their_subnets), CASE(text_loses_what_could_forge_a_line),
     CASE(files_past_their_limit_are_refused), CASE(peers_are_mutual_and_all_pairs_up_to_32_nodes))

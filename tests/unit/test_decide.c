@@ -204,6 +204,6 @@ TEST(a_fault_on_many_nodes_is_one_short_message)
 RUN(CASE(the_fastest_proven_network_wins_in_silence), CASE(each_library_has_its_own_list_grammar),
     CASE(exclusions_grow_unless_a_prefix_would_take_the_good_interface), CASE(open_mpi_never_gets_both_lists),
     CASE(a_setting_of_a_transport_that_is_off_stops_nothing), CASE(nodes_without_a_setting_follow_the_one_that_has_it),
-    CASE(an_empty_variable_uncovers_the_file), CASE(rdma_is_never_switched_off), CASE(only_a_repeated_gap_demotes_a_network),
-    CASE(nodes_that_share_neither_subnet_nor_name_still_run), CASE(a_stop_waits_its_full_time_unless_no_probe_can_change_it),
-    CASE(a_fault_on_many_nodes_is_one_short_message))
+    CASE(an_empty_variable_uncovers_the_file), CASE(rdma_is_never_switched_off),
+    CASE(only_a_repeated_gap_demotes_a_network), CASE(nodes_that_share_neither_subnet_nor_name_still_run),
+    CASE(a_stop_waits_its_full_time_unless_no_probe_can_change_it), CASE(a_fault_on_many_nodes_is_one_short_message))

@@ -42,7 +42,8 @@ TEST(open_mpi_goes_from_the_override_file_to_the_sites)
     assert_string_equal(survey_value(settings_of(&job), name), "site");
     scratch_file(".openmpi/mca-params.conf", "# a comment\nbtl_tcp_if_include = \"home\"");
     assert_string_equal(survey_value(settings_of(&job), name), "home");
-    environment_set(&job, "OMPI_MCA_mca_base_envar_file_prefix", scratch_file("tune", "--mca btl_tcp_if_include tuned\n"));
+    environment_set(&job, "OMPI_MCA_mca_base_envar_file_prefix",
+                    scratch_file("tune", "--mca btl_tcp_if_include tuned\n"));
     assert_string_equal(survey_value(settings_of(&job), name), "tuned");
     environment_set(&job, name, "variable");
     assert_string_equal(survey_value(settings_of(&job), name), "variable");

@@ -7,9 +7,9 @@
 /* The interfaces of one node that a library would use. */
 struct selection {
     bool *interfaces;
-    const char *missing;  /* an entry that the node lacks, where the library then fails */
-    bool is_exclusion;    /* the setting says what to leave out, and so may be extended */
-    bool needs_no_ip;     /* it selects devices of another kind */
+    const char *missing; /* an entry that the node lacks, where the library then fails */
+    bool is_exclusion;   /* the setting says what to leave out, and so may be extended */
+    bool needs_no_ip;    /* it selects devices of another kind */
 };
 
 struct library {
@@ -23,12 +23,13 @@ struct library {
     const char *family_variable;
     const char *only_ipv4, *only_ipv6; /* its values */
 
-    bool prefers_ipv4;      /* many builds know no other family */
+    bool prefers_ipv4;       /* many builds know no other family */
     bool uses_all_addresses; /* and not just an interface's first */
     bool binds_source;
     bool skips_loopback;
-    bool survives_dead;     /* it may well run with one dead interface among several */
-    bool only_where_worse;  /* the variable is a risk in itself, so the library's own choice is kept where it is as good */
+    bool survives_dead;    /* it may well run with one dead interface among several */
+    bool only_where_worse; /* the variable is a risk in itself, so the library's own choice is kept where it is as good
+                            */
 
     /* Optional. False where the job's settings keep the library off TCP. */
     bool (*uses_tcp)(const struct survey *survey);

@@ -24,7 +24,8 @@ static void mark_range(const struct survey *survey, const char *entry, bool mark
             selection->interfaces[survey->endpoints[i].interface] = mark;
 }
 
-static void select_included(struct arena *arena, const struct survey *survey, const char *list, struct selection *selection)
+static void select_included(struct arena *arena, const struct survey *survey, const char *list,
+                            struct selection *selection)
 {
     char entry[MAX_ENTRY];
 

@@ -30,7 +30,7 @@ static void select_interfaces(struct arena *arena, const struct survey *survey, 
 {
     const char *list = setting && !streq(setting->value, "all") ? setting->value : NULL;
 
-    selection->is_exclusion = list && *list == '^';
+    selection->is_exclusion = list ? *list == '^' : setting != NULL; /* "all" excludes nothing */
     if (list && !selection->is_exclusion) {
         select_exact(arena, survey, list, selection);
         selection->missing = NULL;
@@ -44,7 +44,7 @@ static void select_interfaces(struct arena *arena, const struct survey *survey, 
 
 static const char *extend(struct arena *arena, const char *list, const char *names)
 {
-    return arena_format(arena, "%s,%s", list, names);
+    return *list == '^' ? arena_format(arena, "%s,%s", list, names) : NULL;
 }
 
 /* A list of interfaces alone would switch RDMA off. */

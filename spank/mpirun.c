@@ -1,0 +1,58 @@
+/* In the srun that mpirun calls to start its daemons. The ranks are the daemons' children, which SPANK never sees. */
+#include "spank/plugin.h"
+
+#include "core/base/file.h"
+#include "core/base/string.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool starts_mpirun_daemons(spank_t spank)
+{
+    char **argv = NULL;
+    int argc = 0;
+
+    if (spank_get_item(spank, S_JOB_ARGV, &argc, &argv) != ESPANK_SUCCESS || argc < 1)
+        return false;
+    const char *program = path_name(argv[0]);
+    return streq(program, "orted") || streq(program, "prted") || starts_with(program, "hydra_");
+}
+
+static bool stderr_is_discarded(void)
+{
+    struct stat own, null;
+
+    return fstat(STDERR_FILENO, &own) == 0 && stat("/dev/null", &null) == 0 && S_ISCHR(own.st_mode) &&
+           own.st_rdev == null.st_rdev;
+}
+
+/* The same open file where the kernel allows that, so that the two share a position in it. */
+static int parent_stderr(void)
+{
+    char path[64];
+    int fd = -1;
+
+#ifdef SYS_pidfd_getfd
+    int parent = (int)syscall(SYS_pidfd_open, getppid(), 0);
+
+    fd = (int)syscall(SYS_pidfd_getfd, parent, STDERR_FILENO, 0);
+    close_fd(&parent);
+#endif
+    snprintf(path, sizeof path, "/proc/%ld/fd/%d", (long)getppid(), STDERR_FILENO);
+    return fd >= 0 ? fd : open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+/* mpirun sends its srun's output to /dev/null, so the note has to go to mpirun's own. */
+void note_mpirun_daemons(void)
+{
+    int fd = stderr_is_discarded() ? parent_stderr() : -1;
+
+    dprintf(fd >= 0 ? fd : STDERR_FILENO,
+            "comm-tune: note: mpirun starts its ranks itself, so they are not checked; use 'comm-tune mpirun' or srun "
+            "[%s]\n",
+            finding_name(FINDING_MPIRUN_DAEMONS));
+    close_fd(&fd);
+}
