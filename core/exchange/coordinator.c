@@ -7,10 +7,12 @@
 #include "core/report/report.h"
 
 #include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 bool coordinator_turn(struct coordinator *coordinator, int64_t deadline)
 {
-    return watch_is_active(&coordinator->parent) && loop_turn(&coordinator->loop, deadline);
+    return !coordinator->cancelled && loop_turn(&coordinator->loop, deadline);
 }
 
 bool coordinator_collect(struct coordinator *coordinator, bool (*has_answered)(const struct member *))
@@ -21,9 +23,9 @@ bool coordinator_collect(struct coordinator *coordinator, bool (*has_answered)(c
     roster_await(roster, has_answered);
     while (roster->awaited > 0 && roster->troubled == 0 && coordinator_turn(coordinator, deadline))
         continue;
-    if (roster->troubled == 0 && watch_is_active(&coordinator->parent))
+    if (roster->troubled == 0 && !coordinator->cancelled)
         roster_drop_awaited(roster);
-    return roster->troubled == 0 && watch_is_active(&coordinator->parent);
+    return roster->troubled == 0 && !coordinator->cancelled;
 }
 
 static bool has_surveyed(const struct member *member)
@@ -121,7 +123,7 @@ static void coordinate(struct coordinator *coordinator)
 {
     const struct options *options = &coordinator->step.options;
     const bool agreed = gather(coordinator) && coordinator_prove(coordinator) && propose(coordinator);
-    const bool cancelled = !watch_is_active(&coordinator->parent);
+    const bool cancelled = coordinator->cancelled;
 
     if (!agreed)
         coordinator->plan = plan_untouched(&coordinator->arena, options, describe_trouble(coordinator));
@@ -134,7 +136,33 @@ static void coordinate(struct coordinator *coordinator)
 
 static void parent_ended(void *context)
 {
-    watch_stop(context);
+    struct coordinator *coordinator = context;
+
+    watch_stop(&coordinator->parent);
+    coordinator->cancelled = true;
+}
+
+/* srun aborts on a second Ctrl-C within a second, but cannot reach tasks that still wait for their verdict. */
+static void interrupted(void *context)
+{
+    struct coordinator *coordinator = context;
+    struct signalfd_siginfo ignored;
+
+    if (read(coordinator->interrupts.fd, &ignored, sizeof ignored) > 0 && now_ms() - coordinator->interrupted_ms <= 1000)
+        coordinator->cancelled = true;
+    coordinator->interrupted_ms = now_ms();
+}
+
+static bool watch_for_cancellation(struct coordinator *coordinator)
+{
+    sigset_t interrupt;
+
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigprocmask(SIG_BLOCK, &interrupt, NULL);
+    watch_start(&coordinator->interrupts, &coordinator->loop, signalfd(-1, &interrupt, SFD_CLOEXEC), EPOLLIN, interrupted,
+                coordinator);
+    return watch_start(&coordinator->parent, &coordinator->loop, CHILD_PARENT_FD, EPOLLIN, parent_ended, coordinator);
 }
 
 int coordinator_main(void)
@@ -147,8 +175,7 @@ int coordinator_main(void)
     raise_open_file_limit();
     if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) &&
         loop_open(&coordinator.loop, &error) &&
-        watch_start(&coordinator.parent, &coordinator.loop, CHILD_PARENT_FD, EPOLLIN, parent_ended,
-                    &coordinator.parent)) {
+        watch_for_cancellation(&coordinator)) {
         coordinator.deadlines = deadlines_from(request->options.timeout_ms, 0);
         coordinator.step = (struct step){.options = request->options,
                                          .job_id = request->job_id,

@@ -13,7 +13,9 @@ struct coordinator {
     struct environment job;
     struct deadlines deadlines;
     struct secret secret;
-    struct watch parent; /* no longer active once the launch is cancelled */
+    struct watch parent, interrupts;
+    int64_t interrupted_ms;
+    bool cancelled;
     struct roster roster;
 
     struct step step;

@@ -41,7 +41,7 @@ def throughput():
     with cluster(2, "fault_slow_management") as rig:
         shutil.copy(BUILD / "tests/exchange", rig.folder)
 
-        def rate(launch, rounds=150):
+        def rate(launch, rounds=400):
             return float(re.search(r"(\d+) MB/s", rig.run(f"{launch} -N2 --mpi=pmix ./exchange {rounds}")[1])[1])
 
         by_hand, tuned = medians(

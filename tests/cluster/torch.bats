@@ -4,7 +4,11 @@
 
 load helpers
 
-setup() { start_rig; }
+setup() {
+    start_rig
+    # PyTorch 1.13's torchrun fails on Python 3.11 unless its workers' output is redirected.
+    export PET_REDIRECTS=3 PET_TEE=3
+}
 
 @test "an unmodified script all-reduces across the nodes" {
     LIMIT=30 run slurm srun -N2 "$PYTHON" train.py
@@ -12,7 +16,7 @@ setup() { start_rig; }
     run tuned torch -N2 -n4 -- "$PYTHON" train.py
     succeeded
     silent
-    lines_with 4 '^train-ok [0-3] 4$'
+    lines_with 4 'train-ok [0-3] 4$'
 }
 
 @test "a name that resolves to 127.0.1.1: env:// and torchrun jobs run" {
@@ -21,9 +25,9 @@ setup() { start_rig; }
     LIMIT=10 run slurm srun -N2 sh -c 'MASTER_ADDR=10.77.0.1 MASTER_PORT=29500 WORLD_SIZE=2 RANK=$SLURM_PROCID $PYTHON train.py'
     failed
     run tuned torch -N2 -- "$PYTHON" train.py
-    lines_with 2 '^train-ok'
+    lines_with 2 'train-ok'
     run tuned torch -N2 -- "$PYTHON" -m torch.distributed.run train.py
-    lines_with 2 '^train-ok'
+    lines_with 2 'train-ok'
 }
 
 @test "a name that resolves to a link-local address everywhere: torchrun runs, and JAX is told where to meet" {
@@ -31,7 +35,7 @@ setup() { start_rig; }
     fault_name_is_link_local
     host_entry n2 n1 169.254.1.1
     run tuned torch -N2 -- "$PYTHON" -m torch.distributed.run train.py
-    lines_with 2 '^train-ok'
+    lines_with 2 'train-ok'
     variable torch JAX_COORDINATOR_ADDRESS
     lines_with 2 '^n[12] 10\.7[78]\.0\.1:[0-9]+$'
     variable torch PET_LOCAL_ADDR
@@ -62,7 +66,7 @@ setup() { start_rig; }
     needs_namespaces
     drop n1 'tcp dport 10000-32767'
     run tuned torch -N2 -- "$PYTHON" train.py
-    lines_with 2 '^train-ok'
+    lines_with 2 'train-ok'
     MASTER_PORT=29500 variable torch,timeout=0.5 RANK
     stopped master-unreachable
 }
@@ -72,7 +76,7 @@ setup() { start_rig; }
     never_says '^(RANK|WORLD_SIZE|LOCAL_RANK|MASTER_|PET_)'
     needs_namespaces
     run tuned on -N2 -- "$PYTHON" -m torch.distributed.run --standalone train.py
-    lines_with 2 '^train-ok 0 1$'
+    lines_with 2 'train-ok 0 1$'
 }
 
 @test "the examples' sbatch scripts run" {
