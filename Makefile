@@ -7,18 +7,18 @@ BUILD ?= build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wundef -Wvla -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
-PACKAGES := jansson libsodium
+PACKAGES := expat hwloc jansson libsodium
 DEFINES := -D_GNU_SOURCE -DCOMM_TUNE_VERSION='"$(VERSION)"' -DCOMM_TUNE_BINDIR='"$(BINDIR)"'
 COMPILE := -std=gnu11 -I. $(DEFINES) $(WARNINGS) $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)
 HARDEN := -fPIC -fvisibility=hidden -fstack-protector-strong -ffunction-sections -fdata-sections
 LINK := -pthread -Wl,-z,relro,-z,now,--gc-sections,--as-needed
-LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null)
+LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -ldl
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CORE := $(wildcard core/*/*.c core/*/*/*.c)
 # The part of core/ that needs libc alone, and never ends the process.
-PLUGIN_CORE := $(wildcard core/apply/*.c) core/exchange/spawn.c core/exchange/ticket.c \
-	$(patsubst %,core/base/%.c,address child clock environment error file finding_kind message options string)
+PLUGIN_CORE := $(wildcard core/apply/*.c core/place/*.c) core/exchange/spawn.c core/exchange/ticket.c \
+	$(patsubst %,core/base/%.c,address bitset child clock environment error file finding_kind message options string wishes)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 C_FILES := $(shell find core spank launcher tests examples -name '*.[ch]')
 

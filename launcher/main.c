@@ -1,20 +1,67 @@
 /* The comm-tune command. */
+#include "launcher/commands.h"
+
+#include "core/base/file.h"
 #include "core/base/message.h"
 #include "core/base/string.h"
 #include "core/exchange/helper.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage:\n"
+    "  comm-tune plan [--topology FILE] --ntasks N [--cpus-per-task N] [--all-ports] [--json]\n"
+    "      Show where N tasks would be placed, on this node or on the one in FILE.\n"
+    "  comm-tune snapshot\n"
+    "      Write all that comm-tune sees of this node, for a bug report or for plan --topology.\n"
+    "  comm-tune --help | --version\n";
+
+int print_result(const char *text)
+{
+    if (write_all(STDOUT_FILENO, text, strlen(text)))
+        return 0;
+    say("error", "cannot write to standard output: %s", strerror(errno));
+    return EXIT_FAILED;
+}
+
+int print_help(void)
+{
+    return print_result(help);
+}
+
+int usage_error(const char *format, ...)
+{
+    char text[1500];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    say("error", "%s (see comm-tune --help)", text);
+    return EXIT_USAGE;
+}
 
 int main(int argc, char **argv)
 {
-    const char *command = argc > 1 ? argv[1] : "";
+    static const struct {
+        const char *name;
+        int (*run)(int argc, char **argv);
+    } commands[] = {{"plan", command_plan}, {"snapshot", command_snapshot}};
+    const char *name = argc > 1 ? argv[1] : "";
 
-    if (streq(command, "coordinator"))
+    if (streq(name, "coordinator"))
         return coordinator_main();
-    if (streq(command, "agent"))
+    if (streq(name, "agent"))
         return agent_main();
-    if (streq(command, "--version"))
-        return puts("comm-tune " COMM_TUNE_VERSION) < 0;
-    say("error", "this is the helper of the Slurm plugin; use it as srun --comm-tune");
-    return 2;
+    if (streq(name, "--version"))
+        return print_result("comm-tune " COMM_TUNE_VERSION "\n");
+    if (streq(name, "--help") || streq(name, "-h") || streq(name, "help"))
+        return print_help();
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (streq(name, commands[i].name))
+            return commands[i].run(argc - 1, argv + 1);
+    return usage_error("unknown command '%.60s'. The commands are: plan, snapshot", name);
 }

@@ -37,7 +37,8 @@ int option_register(spank_t spank)
         .name = "comm-tune",
         .arginfo = "WORD,...",
         .usage = "Prove the network between the nodes before the job starts. Words: on (default), strict, repair, "
-                 "observe, off, verbose, torch, ignore=FINDING, net=NAME|CIDR, timeout=SECONDS, report=FILE",
+                 "observe, off, verbose, torch, ignore=FINDING, net=NAME|CIDR, timeout=SECONDS, report=FILE, "
+                 "bind=auto|none, gpus=all|own, nics=all|own",
         .has_arg = 2,
         .cb = take_option,
     };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/options.h"
+#include "core/base/wishes.h"
 
 #include <slurm/spank.h>
 
@@ -21,6 +22,10 @@ int srun_init(spank_t spank);
 int srun_post_opt(void);
 int srun_user_init(spank_t spank);
 void srun_exit(void);
+
+/* wishes.c */
+void copy_initial_variables(void);
+struct wishes read_wishes(spank_t spank);
 
 /* mpirun.c */
 bool starts_mpirun_daemons(spank_t spank);

@@ -6,11 +6,12 @@
 #include "core/exchange/spawn.h"
 #include "core/exchange/ticket.h"
 
+#include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 /* user_init fills these in, and each task inherits them. */
-static struct node_plan plan;
+static struct node_plan plan; /* untouched, and so without cost, in a step that does not take part */
 static struct agent_request request = {.header = REQUEST_HEADER(struct agent_request)};
 static struct fallback fallback;
 static bool takes_part;
@@ -33,6 +34,22 @@ static bool is_ordinary_step(spank_t spank)
            request.step_id < FIRST_SPECIAL_STEP;
 }
 
+static int confines_tasks(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return streq(path_name(library->dlpi_name), "task_affinity.so") || streq(path_name(library->dlpi_name), "task_cgroup.so");
+}
+
+/* Without a task plugin, the cores that Slurm allocated are only bookkeeping. */
+static void describe_share(spank_t spank, struct share *share)
+{
+    char *cores = NULL;
+
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &share->tasks);
+    if (dl_iterate_phdr(confines_tasks, NULL) && spank_get_item(spank, S_STEP_ALLOC_CORES, &cores) == ESPANK_SUCCESS)
+        bitset_parse_list(cores, &share->cores);
+}
+
 static void describe_node(spank_t spank)
 {
     const char *name = getenv("SLURMD_NODENAME"); /* slurmstepd's own: the job's is not set yet, or is stale */
@@ -42,7 +59,7 @@ static void describe_node(spank_t spank)
     else
         gethostname(request.node, sizeof request.node - 1);
     spank_get_item(spank, S_JOB_ID, &request.job_id);
-    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &request.tasks);
+    describe_share(spank, &request.share);
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &request.world_size);
     spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &request.first_rank);
 }
@@ -68,7 +85,7 @@ void stepd_user_init(spank_t spank)
 void stepd_task_init(spank_t spank)
 {
     const struct environment job = {job_entries, job_change, spank};
-    struct task task = {.world_size = request.world_size, .local_size = request.tasks};
+    struct task task = {.world_size = request.world_size, .local_size = request.share.tasks};
 
     if (is_ordinary_step(spank))
         ledger_undo(&job);

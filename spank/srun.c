@@ -22,6 +22,7 @@ static int link_copy = -1;
 
 int srun_init(spank_t spank)
 {
+    copy_initial_variables();
     ticket_remove(&process_environment);
     return option_register(spank);
 }
@@ -95,6 +96,7 @@ int srun_user_init(spank_t spank)
         return 0;
     }
     request.ports = srun_ports();
+    request.wishes = read_wishes(spank);
     if (!spawn_coordinator(helper_path(), &request, &coordinator, &error))
         return report_unchecked(fallback_from_options(options), error.text) ? 0 : -1;
     start_reaper();

@@ -1,6 +1,6 @@
 #include "core/apply/apply.h"
 
-#include "core/apply/ledger.h"
+#include "core/apply/seat.h"
 #include "core/base/finding_kind.h"
 #include "core/base/message.h"
 #include "core/base/string.h"
@@ -33,11 +33,12 @@ static void assign(struct ledger *ledger, const struct node_plan *plan, const st
     ledger_set(ledger, name, node_plan_string(plan, assignment->value));
 }
 
-static void set_ranks(struct ledger *ledger, const struct task *task)
+/* Scripts use LOCAL_RANK as their device index. */
+static void set_ranks(struct ledger *ledger, const struct task *task, size_t device_index)
 {
     ledger_offer(ledger, "RANK", "%u", task->rank);
     ledger_offer(ledger, "WORLD_SIZE", "%u", task->world_size);
-    ledger_offer(ledger, "LOCAL_RANK", "%u", task->local_rank);
+    ledger_offer(ledger, "LOCAL_RANK", "%zu", device_index == NONE ? task->local_rank : device_index);
     ledger_offer(ledger, "LOCAL_WORLD_SIZE", "%u", task->local_size);
 }
 
@@ -54,8 +55,9 @@ bool apply(const struct node_plan *plan, struct fallback fallback, const struct 
         return plan->outcome != OUTCOME_STOP;
     for (uint32_t i = 0; i < SMALLER(plan->assignment_count, MAX_ASSIGNMENTS); i++)
         assign(&ledger, plan, &plan->assignments[i]);
+    const size_t device_index = take_seat(plan, task, &ledger);
     if (plan->torch)
-        set_ranks(&ledger, task);
+        set_ranks(&ledger, task, device_index);
     ledger_close(&ledger);
     return true;
 }

@@ -48,6 +48,11 @@ void ledger_offer(struct ledger *ledger, const char *name, const char *format, .
         ledger_set(ledger, name, value);
 }
 
+bool ledger_has(const struct ledger *ledger, const char *name)
+{
+    return list_has(ledger->entries, ",:", name);
+}
+
 void ledger_close(const struct ledger *ledger)
 {
     if (*ledger->entries)
@@ -71,8 +76,9 @@ void ledger_undo(const struct environment *environment)
 
     if (!entries)
         return;
+    /* Backwards, since a variable may have been changed twice. */
     for (char *rest = entries; rest;) {
-        char *old = strsep(&rest, ",");
+        char *old = cut_last(&rest, ',');
         const char *name = strsep(&old, ":");
         const char *sum = strsep(&old, ":");
         const char *value = environment_get(environment, name);

@@ -18,6 +18,7 @@ void ledger_set(struct ledger *ledger, const char *name, const char *value);
 
 /* Sets a variable unless it has a value already. */
 void ledger_offer(struct ledger *ledger, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
+bool ledger_has(const struct ledger *ledger, const char *name);
 void ledger_close(const struct ledger *ledger);
 
 /* Restores each recorded variable, unless the job has changed it since. */

@@ -1,7 +1,7 @@
 /* One node's share of the plan. It is flat, so that the plugin can store it unread and use it with libc alone. */
 #pragma once
 
-#include "core/base/base.h"
+#include "core/place/visible.h"
 
 enum outcome { OUTCOME_UNKNOWN, OUTCOME_UNTOUCHED, OUTCOME_PLAN, OUTCOME_STOP };
 
@@ -17,6 +17,13 @@ struct assignment {
     string_ref rival; /* a variable that this one must not stand beside */
 };
 
+struct placing {
+    bool places; /* the tasks get their GPU and NIC variables */
+    bool binds;  /* and their CPUs */
+    bool own_gpus, own_nics;
+    bool verbose;
+};
+
 struct node_plan {
     uint32_t outcome; /* an enum outcome */
     /* Set where the agent got no verdict, and so nobody else has told the user. */
@@ -26,6 +33,11 @@ struct node_plan {
     struct assignment assignments[MAX_ASSIGNMENTS];
     uint32_t strings_used;
     char strings[NODE_PLAN_STRINGS];
+
+    /* A task's own CPUs and GPUs are known only in the task, so each places itself from this table. */
+    struct placing placing;
+    struct topology topology;
+    struct visible_gpus step_gpus;
 };
 
 /* Both are false where the plan is full. Any argument but the plan and the name may be NULL. */

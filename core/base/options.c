@@ -34,6 +34,27 @@ static bool take_torch(struct options *options, const char *value, struct error 
     return true;
 }
 
+static bool take_choice(const char *word, const char *value, const char *no, const char *yes, bool *chosen, struct error *error)
+{
+    *chosen = streq(value, yes);
+    return *chosen || streq(value, no) || FAIL(error, "%s= takes %s or %s, not '%.60s'", word, no, yes, value);
+}
+
+static bool take_bind(struct options *options, const char *value, struct error *error)
+{
+    return take_choice("bind", value, "auto", "none", &options->bind_none, error);
+}
+
+static bool take_gpus(struct options *options, const char *value, struct error *error)
+{
+    return take_choice("gpus", value, "all", "own", &options->own_gpus, error);
+}
+
+static bool take_nics(struct options *options, const char *value, struct error *error)
+{
+    return take_choice("nics", value, "all", "own", &options->own_nics, error);
+}
+
 static bool take_ignore(struct options *options, const char *value, struct error *error)
 {
     enum finding_kind kind = 0;
@@ -103,6 +124,7 @@ static const struct word {
 } known_words[] = {
     {"verbose", NULL, take_verbose}, {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
     {"net", "NAME|CIDR", take_net},  {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
+    {"bind", "auto|none", take_bind}, {"gpus", "all|own", take_gpus}, {"nics", "all|own", take_nics},
 };
 
 static bool refuse_word(const char *word, struct error *error)

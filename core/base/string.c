@@ -58,6 +58,18 @@ char *trim(char *string)
     return string;
 }
 
+char *cut_last(char **string, char separator)
+{
+    char *part = *string, *last = strrchr(part, separator);
+
+    if (!last) {
+        *string = NULL;
+        return part;
+    }
+    *last = '\0';
+    return last + 1;
+}
+
 bool parse_number(const char *string, uint64_t limit, uint64_t *number)
 {
     uint64_t value = 0;

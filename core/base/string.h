@@ -15,6 +15,9 @@ bool string_append(char *buffer, size_t size, const char *format, ...) PRINTF_LI
 /* Cuts blanks from both ends, in place. */
 char *trim(char *string);
 
+/* strsep(3) from the other end: cuts off and returns the last part, and leaves NULL behind the first. */
+char *cut_last(char **string, char separator);
+
 /* Decimal digits only, and no more than `limit`. */
 bool parse_number(const char *string, uint64_t limit, uint64_t *number);
 

@@ -55,6 +55,7 @@ struct plan decide(struct arena *arena, const struct step *step, const struct ma
         chosen = plan_networks(&decision);
     if (step->options.torch)
         plan_torch(&decision, &chosen);
+    plan_placement(&decision, &chosen);
     weigh_patience(&decision);
     plan_conclude(&decision.plan, step->options.mode);
     return decision.plan;

@@ -58,4 +58,5 @@ void explain_no_network(struct decision *decision);
 void explain_choice(struct decision *decision, const struct class *chosen);
 void check_routes(struct decision *decision);
 void steer_libraries(struct decision *decision);
+void plan_placement(struct decision *decision, const struct class *chosen);
 void plan_torch(struct decision *decision, const struct class *chosen);

@@ -26,6 +26,7 @@ struct variable {
 struct node_variables {
     struct variable *items;
     size_t count;
+    const char *interfaces; /* the chosen ones, for placement; NULL where nothing was probed */
 };
 
 struct network {
@@ -51,6 +52,7 @@ struct plan {
     size_t network_count;
     struct node_variables *variables; /* by node */
     bool torch;                       /* each task gets its rank variables */
+    struct placing placing;
     uint32_t patience_ms;             /* how long the open probes deserve before this plan is final */
 };
 

@@ -82,10 +82,11 @@ static bool accept_proposal(struct agent *agent, struct talk *talk, const json_t
     agent->probing = false;
     if (!record_from_json(&agent->arena, proposal_fields, message, &proposal, error))
         return false;
-    for (const struct variable *set = proposal.variables; set < proposal.variables + proposal.variable_count; set++)
+    for (const struct variable *set = proposal.node.items; set < proposal.node.items + proposal.node.count; set++)
         if (!node_plan_assign(agent->answer, set->name, set->value, set->seen, set->rival))
             return FAIL(error, "its variables are longer than the limit of %d characters", NODE_PLAN_STRINGS);
     agent->answer->torch = proposal.torch;
+    agent_store_layout(agent, &proposal);
     agent->answer->outcome = talk->proposed = proposal.outcome;
     if (!store_answer(agent))
         return FAIL(error, "it cannot store its plan");
@@ -97,7 +98,8 @@ static bool accept_proposal(struct agent *agent, struct talk *talk, const json_t
 static void take_verdict(struct agent *agent, struct talk *talk, enum outcome verdict)
 {
     talk->verdict = agent->answer->outcome = verdict;
-    store_answer(agent);
+    if (verdict != talk->proposed)
+        store_answer(agent);
     agent->responder.verdict = verdict;
     talk->deadline = now_ms() + agent->deadlines.reply;
     channel_send(agent->channel, "receipt", NULL);
@@ -164,6 +166,7 @@ static enum outcome converse(struct agent *agent, struct talk *talk)
         loop_turn(&agent->loop, SMALLER(talk->deadline, next_question));
         for (json_t *message = NULL; (message = channel_receive(agent->channel)); json_decref(message))
             take_message(agent, talk, message);
+        agent_report_layout(agent);
         if (agent->probing)
             watch_probes(agent, talk);
 
@@ -184,7 +187,7 @@ static bool take_part(struct agent *agent, struct error *error)
 {
     const struct agent_request *request = &agent->request;
     const struct join join = {PROTOCOL_VERSION,    COMM_TUNE_VERSION, request->node,
-                              request->first_rank, request->tasks,    request->world_size};
+                              request->first_rank, request->share.tasks,    request->world_size};
     struct talk talk = {0};
 
     if (!secret_parse(environment_get(&agent->job, TICKET_SECRET), &agent->secret))
@@ -237,6 +240,7 @@ static void release(struct agent *agent)
         _exit(0);
     watch_stop(&agent->heartbeat);
     loop_close(&agent->loop);
+    arena_free(&agent->layout.arena);
     arena_free(&agent->arena);
 }
 
@@ -249,6 +253,7 @@ int agent_main(void)
         return EXIT_BAD_REQUEST;
     become_ordinary(&agent.job);
     ledger_undo(&agent.job);
+    prepare_discovery(&agent.job);
     agent.deadlines = ticket_deadlines(&agent.job);
     agent.answer = ARENA_NEW(&agent.arena, struct node_plan, 1);
 

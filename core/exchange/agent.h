@@ -2,11 +2,22 @@
 #pragma once
 
 #include "core/exchange/channel.h"
+#include "core/exchange/messages.h"
 #include "core/exchange/request.h"
 #include "core/exchange/ticket.h"
 #include "core/prove/prover.h"
 #include "core/prove/responder.h"
 #include "core/survey/survey.h"
+
+struct layout_chore {
+    struct chore chore;
+    int64_t deadline; /* 0 once the result, or the lack of it, has been reported */
+    bool usable;
+    /* These belong to the chore's thread until it is done. */
+    struct arena arena;
+    struct machine *machine;
+    struct layout result;
+};
 
 struct agent {
     struct arena arena;
@@ -19,6 +30,7 @@ struct agent {
     struct channel *channel;
 
     struct survey survey;
+    struct layout_chore layout;
     int probe_listener, master_listener;
     struct card *cards; /* this node's, then its peers' */
     size_t card_count;
@@ -31,3 +43,9 @@ struct agent {
 
 /* Surveys the node, and opens the ports that its peers will probe. */
 bool agent_survey(struct agent *agent, struct error *error);
+
+void agent_start_layout(struct agent *agent);
+
+/* Sends the layout once, when it is there or overdue. */
+void agent_report_layout(struct agent *agent);
+void agent_store_layout(struct agent *agent, const struct proposal *proposal);

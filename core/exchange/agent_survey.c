@@ -84,6 +84,7 @@ bool agent_survey(struct agent *agent, struct error *error)
     if (!survey_interfaces(arena, survey, error) || !survey_settings(arena, survey, &agent->job, error))
         return false;
     survey_rdma(arena, survey, "");
+    agent_start_layout(agent);
 
     if (ticket_has_flag(&agent->job, "torch")) {
         survey->own_name = resolve_in_time(agent, survey->hostname);

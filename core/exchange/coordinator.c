@@ -81,8 +81,7 @@ static bool propose(struct coordinator *coordinator)
     const int64_t started = now_ms();
 
     for (size_t i = 0; i < coordinator->roster.member_count; i++) {
-        const struct proposal proposal = {plan->outcome, plan->variables[i].items, plan->variables[i].count,
-                                          plan->torch};
+        const struct proposal proposal = {plan->outcome, plan->variables[i], plan->torch, plan->placing};
 
         channel_send(&coordinator->roster.members[i]->channel, "proposal", record_to_json(proposal_fields, &proposal));
     }
@@ -177,7 +176,7 @@ int coordinator_main(void)
         loop_open(&coordinator.loop, &error) &&
         watch_for_cancellation(&coordinator)) {
         coordinator.deadlines = deadlines_from(request->options.timeout_ms, 0);
-        coordinator.step = (struct step){.options = request->options,
+        coordinator.step = (struct step){.options = request->options, .wishes = request->wishes,
                                          .job_id = request->job_id,
                                          .step_id = request->step_id,
                                          .timeout_ms = coordinator.deadlines.probe};

@@ -37,7 +37,6 @@ void send_trouble(const char *cause);
 
 /* Leaves the plan in `plan`. False on any trouble. */
 bool coordinator_prove(struct coordinator *coordinator);
-void coordinator_decide(struct coordinator *coordinator);
 
 /* Says in words which nodes failed to take part. */
 const char *describe_trouble(struct coordinator *coordinator);

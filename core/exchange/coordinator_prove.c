@@ -44,10 +44,17 @@ static bool has_answered_poll(const struct member *member)
     return member->report.poll == member->roster->poll;
 }
 
-void coordinator_decide(struct coordinator *coordinator)
+static bool has_layout(const struct member *member)
 {
-    for (size_t i = 0; i < coordinator->step.node_count; i++)
+    return member->has_layout;
+}
+
+static void coordinator_decide(struct coordinator *coordinator)
+{
+    for (size_t i = 0; i < coordinator->step.node_count; i++) {
+        coordinator->step.nodes[i].layout = coordinator->roster.members[i]->layout;
         coordinator->step.nodes[i].evidence = coordinator->roster.members[i]->report.evidence;
+    }
     arena_free(&coordinator->plan_arena);
     coordinator->plan = decide(&coordinator->plan_arena, &coordinator->step, &coordinator->map);
 }
@@ -135,12 +142,16 @@ static bool run_probes(struct coordinator *coordinator)
 
 bool coordinator_prove(struct coordinator *coordinator)
 {
-    if (coordinator->map.one_host) {
-        coordinator_decide(coordinator);
-        return true;
-    }
-    coordinator->roster.takes_evidence = true;
-    const bool proven = run_probes(coordinator);
-    coordinator->roster.takes_evidence = false;
-    return proven;
+    struct roster *roster = &coordinator->roster;
+
+    roster->takes_evidence = true;
+    const bool proven = coordinator->map.one_host || run_probes(coordinator);
+    roster->takes_evidence = false;
+    roster_await(roster, has_layout);
+    if (!proven || (roster->awaited == 0 && !coordinator->map.one_host))
+        return proven;
+    if (!coordinator_collect(coordinator, has_layout))
+        return false;
+    coordinator_decide(coordinator);
+    return true;
 }

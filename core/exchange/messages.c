@@ -78,9 +78,25 @@ static const struct field variable_fields[] = {
     END_OF_FIELDS,
 };
 
+static const struct field node_variables_fields[] = {
+    LIST_FIELD(struct node_variables, items, count, variable_fields, MAX_ASSIGNMENTS),
+    OPTIONAL_TEXT_FIELD(struct node_variables, interfaces),
+    END_OF_FIELDS,
+};
+
+static const struct field placing_fields[] = {
+    FLAG_FIELD(struct placing, places),
+    FLAG_FIELD(struct placing, binds),
+    FLAG_FIELD(struct placing, own_gpus),
+    FLAG_FIELD(struct placing, own_nics),
+    FLAG_FIELD(struct placing, verbose),
+    END_OF_FIELDS,
+};
+
 const struct field proposal_fields[] = {
     NUMBER_FIELD(struct proposal, outcome),
-    LIST_FIELD(struct proposal, variables, variable_count, variable_fields, MAX_ASSIGNMENTS),
+    RECORD_FIELD(struct proposal, node, node_variables_fields),
+    RECORD_FIELD(struct proposal, placing, placing_fields),
     FLAG_FIELD(struct proposal, torch),
     END_OF_FIELDS,
 };

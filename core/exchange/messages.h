@@ -4,6 +4,7 @@
  *   agent:        join, survey      evidence (once settled, or on poll)   ready           receipt
  *   coordinator:       card..., probe, poll...                    proposal     verdict           done
  *
+ * `layout` follows the survey when the topology has been read, at any time before the proposal.
  * Where some node does not join, the coordinator asks `who` should have, and gets `nodes`.
  * An agent may send `fault` at any time, and the coordinator `verdict`. Those two and `join` are the same in every
  * release, so that two releases can agree to leave the job alone.
@@ -30,9 +31,9 @@ struct evidence_message {
 
 struct proposal {
     enum outcome outcome;
-    struct variable *variables;
-    size_t variable_count;
+    struct node_variables node;
     bool torch;
+    struct placing placing;
 };
 
 extern const struct field join_fields[], card_fields[], evidence_message_fields[], proposal_fields[];

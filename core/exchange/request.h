@@ -4,6 +4,7 @@
 #include "core/apply/node_plan.h"
 #include "core/base/options.h"
 #include "core/base/socket.h"
+#include "core/base/wishes.h"
 
 /* Behind a request come the job's variables, each ended by a NUL. */
 struct request_header {
@@ -19,6 +20,7 @@ struct request_header {
 struct coordinator_request {
     struct request_header header;
     struct options options;
+    struct wishes wishes;
     uint32_t job_id, step_id;
     struct port_range ports;
 };
@@ -27,7 +29,8 @@ struct agent_request {
     struct request_header header;
     char node[256];
     uint32_t job_id, step_id;
-    uint32_t first_rank, tasks, world_size;
+    uint32_t first_rank, world_size;
+    struct share share;
 };
 
 /* An agent shows that it is alive by a byte on its link at least this often. */

@@ -74,6 +74,10 @@ static void take_message(struct member *member, const json_t *message)
         member->progress = PROGRESS_SURVEYED;
         if (!survey_from_json(roster->arena, message, &member->survey, &error))
             set_fault(member, error.text);
+    } else if (message_is(message, "layout") && !member->has_layout) {
+        member->has_layout = true;
+        if (!record_from_json(roster->arena, layout_fields, message, &member->layout, &error))
+            set_fault(member, error.text);
     } else if (message_is(message, "evidence") && roster->takes_evidence) {
         take_evidence(member, message);
     } else if (message_is(message, "ready")) {

@@ -13,6 +13,8 @@ struct member {
     enum progress progress;
     struct join join;
     struct survey survey;
+    struct layout layout;
+    bool has_layout;
     struct evidence_message report;
     struct arena report_arena;
     const char *fault; /* what the agent, or its release, says is wrong */

@@ -103,13 +103,8 @@ static void read_settings_file(struct reader *reader, enum syntax syntax, const 
     char *contents = regular ? read_file(path, MAX_SETTINGS_FILE, NULL, &ignored) : NULL;
 
     /* NCCL keeps a name's first line, the others its last. */
-    for (char *rest = contents; rest;) {
-        char *last = syntax == SYNTAX_NCCL ? NULL : strrchr(rest, '\n');
-
-        if (last)
-            *last = '\0';
-        read_line(reader, syntax, path, last ? last + 1 : strsep(&rest, "\n"));
-    }
+    for (char *rest = contents; rest;)
+        read_line(reader, syntax, path, syntax == SYNTAX_NCCL ? strsep(&rest, "\n") : cut_last(&rest, '\n'));
     free(contents);
 }
 

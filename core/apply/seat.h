@@ -1,0 +1,11 @@
+/* Places one task, and moves it there. */
+#pragma once
+
+#include "core/apply/apply.h"
+#include "core/apply/ledger.h"
+
+/* Returns the task's device index, where LOCAL_RANK has to be that and not its local rank; else NONE. */
+size_t take_seat(const struct node_plan *plan, const struct task *task, struct ledger *ledger);
+
+/* The CPUs of all the step's tasks on this node, as one of them can tell. False where it knows only its own. */
+bool find_step_cpus(const struct environment *environment, struct bitset *cpus);

@@ -1,0 +1,89 @@
+#include "core/base/wishes.h"
+
+#include "core/base/bitset.h"
+#include "core/base/string.h"
+
+#include <string.h>
+
+struct command {
+    char *const *arguments;
+    size_t count;
+    const struct environment *environment;
+};
+
+const char *long_option(char *const *arguments, size_t count, const char *stem)
+{
+    const char *value = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        const char *equals = strchr(arguments[i], '=');
+
+        if (starts_with(arguments[i], stem))
+            value = equals ? equals + 1 : i + 1 < count ? arguments[i + 1] : "";
+    }
+    return value;
+}
+
+static const char *short_option(const struct command *command, const char *flag)
+{
+    for (size_t i = 0; i < command->count; i++)
+        if (starts_with(command->arguments[i], flag))
+            return command->arguments[i][2] || i + 1 == command->count ? command->arguments[i] + 2 : command->arguments[i + 1];
+    return NULL;
+}
+
+/* Never NULL. */
+static const char *wish(const struct command *command, const char *stem, const char *variable)
+{
+    const char *value = long_option(command->arguments, command->count, stem);
+
+    if (!value)
+        value = environment_get(command->environment, variable);
+    return value ? value : "";
+}
+
+static bool names_a_binding(const char *value)
+{
+    char word[16];
+
+    while (list_next(&value, ",", word, sizeof word))
+        if (!list_has("v,verbose,q,quiet", ",", word))
+            return true;
+    return false;
+}
+
+/* Tasks can be moved to their GPUs only if no two of them have the same one. */
+static bool gives_distinct_gpus(const char *binding)
+{
+    const char *map = strstr(binding, "map_gpu:");
+    struct bitset gpus;
+    size_t entries = 1;
+
+    if (!map)
+        return !names_a_binding(binding) || strstr(binding, "per_task") || strstr(binding, "none");
+    for (const char *at = map; *at; at++)
+        entries += *at == ',';
+    return bitset_parse_list(map + strlen("map_gpu:"), &gpus) && bitset_count(&gpus) == entries;
+}
+
+struct wishes wishes_of_srun(char *const *arguments, size_t count, const struct environment *environment)
+{
+    const struct command command = {arguments, count, environment};
+    const char *gpu_binding = wish(&command, "--gpu-b", "SLURM_GPU_BIND");
+    const char *layout = short_option(&command, "-m") ? short_option(&command, "-m") : wish(&command, "--dist", "SLURM_DISTRIBUTION");
+    struct wishes wishes = {.shares_gpus = strstr(wish(&command, "--gres-f", "SLURM_GRES_FLAGS"), "allow-task-sharing")};
+
+    if (!*gpu_binding && strstr(wish(&command, "--tres-b", "SLURM_TRES_BIND"), "gpu"))
+        gpu_binding = wish(&command, "--tres-b", "SLURM_TRES_BIND");
+    wishes.binds_cpus = names_a_binding(wish(&command, "--cpu-b", "SLURM_CPU_BIND")) || long_option(arguments, count, "--cpu_b") ||
+                        names_a_binding(wish(&command, "--mem-b", "SLURM_MEM_BIND")) || strchr(layout, ':') ||
+                        !gives_distinct_gpus(gpu_binding);
+    wishes.gpus_per_task = !strstr(gpu_binding, "none") &&
+                           (names_a_binding(gpu_binding) || *wish(&command, "--gpus-per-t", "SLURM_GPUS_PER_TASK") ||
+                            strstr(wish(&command, "--tres-per-t", "SLURM_TRES_PER_TASK"), "gpu"));
+    /* From 23.11 on, SLURM_TRES_PER_TASK carries it. */
+    if (!short_option(&command, "-c") && !*wish(&command, "--cpus-per-t", "SRUN_CPUS_PER_TASK") &&
+        !strstr(wish(&command, "--tres-per-t", "SLURM_TRES_PER_TASK"), "cpu"))
+        wishes.lost_cpus_per_task = (uint32_t)environment_number(environment, "SLURM_CPUS_PER_TASK", UINT16_MAX, 0);
+    return wishes;
+}

@@ -1,0 +1,17 @@
+/* What the job's own command line says about placement. Such a wish wins over comm-tune's. */
+#pragma once
+
+#include "core/base/environment.h"
+
+struct wishes {
+    bool binds_cpus;        /* or its memory, or its GPUs in a way that depends on the CPUs */
+    bool gpus_per_task;     /* each task is shown only some of the step's GPUs */
+    bool shares_gpus;       /* and no cgroup keeps it from the others */
+    uint32_t lost_cpus_per_task; /* what sbatch or salloc was given, where srun was not */
+};
+
+/* `arguments` are srun's own, without the program. The environment is the one that srun starts with. */
+struct wishes wishes_of_srun(char *const *arguments, size_t count, const struct environment *environment);
+
+/* The value of a long option in either form, which getopt lets the user cut short to `stem`. "" where it has none. */
+const char *long_option(char *const *arguments, size_t count, const char *stem);

@@ -1,0 +1,127 @@
+/* How the tasks are to be placed, and the warnings about it. Each task places itself when it applies the plan. */
+#include "core/decide/decision.h"
+
+typedef bool node_test(const struct step *step, const struct node *node);
+
+/* A finding on the nodes that a test picks, or NULL. `first` is the first of them. */
+static struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test, const struct node **first)
+{
+    const struct step *step = decision->step;
+    struct finding *finding = NULL;
+
+    for (size_t node = 0; node < step->node_count; node++) {
+        if (!test(step, &step->nodes[node]))
+            continue;
+        if (!finding) {
+            finding = add_finding(decision, kind);
+            *first = &step->nodes[node];
+        }
+        blame(decision, finding, node);
+    }
+    return finding;
+}
+
+static bool lacks_topology(const struct step *step, const struct node *node)
+{
+    (void)step;
+    return node->layout.trouble != NULL;
+}
+
+static bool shares_gpus(const struct step *step, const struct node *node)
+{
+    (void)step;
+    return node->layout.gpus > 0 && node->tasks > node->layout.gpus;
+}
+
+static bool hides_gpus(const struct step *step, const struct node *node)
+{
+    return step->wishes.gpus_per_task && !step->wishes.shares_gpus && node->layout.gpus > 1 && node->tasks > 1;
+}
+
+static bool lost_cpus(const struct step *step, const struct node *node)
+{
+    const uint64_t asked = step->wishes.lost_cpus_per_task;
+
+    return asked > 1 && node->layout.cpus > 0 && (node->layout.gpus > 0 || node->layout.cpus < asked * node->tasks);
+}
+
+static bool starves_gpus(const struct step *step, const struct node *node)
+{
+    return node->layout.gpus > 0 && node->layout.cpus <= node->tasks && !lost_cpus(step, node);
+}
+
+static bool is_remote(const struct step *step, const struct node *node)
+{
+    return node->layout.remote_tasks > 0 && !step->wishes.binds_cpus;
+}
+
+static void check_gpus(struct decision *decision)
+{
+    struct arena *arena = decision->arena;
+    const struct node *node = NULL;
+    struct finding *finding = find_on_nodes(decision, FINDING_SHARED_GPUS, shares_gpus, &node);
+
+    if (finding) {
+        finding->headline = arena_format(arena, "%u tasks share %u GPU%s on %s, and NCCL refuses two ranks on one GPU", node->tasks,
+                                         node->layout.gpus, node->layout.gpus == 1 ? "" : "s", blamed(decision, finding));
+        finding->advice = arena_format(arena, "--ntasks-per-node=%u, or ignore=%s if the program does not use NCCL",
+                                       node->layout.gpus, finding_name(finding->kind));
+    }
+    if ((finding = find_on_nodes(decision, FINDING_HIDDEN_GPUS, hides_gpus, &node))) {
+        finding->headline = arena_format(arena, "each task sees only its own GPU on %s, so its device index is 0 and not SLURM_LOCALID",
+                                         blamed(decision, finding));
+        finding->advice = "--gpu-bind=none, or from Slurm 23.11 on --gres-flags=allow-task-sharing";
+        if (node->layout.devices_constrained)
+            finding_detail(arena, finding, "under ConstrainDevices, that also keeps NCCL and MPI from using NVLink");
+        else
+            finding->severity = SMALLER(finding->severity, SEVERITY_NOTE);
+    }
+}
+
+static void check_cpus(struct decision *decision)
+{
+    struct arena *arena = decision->arena;
+    const uint32_t asked = decision->step->wishes.lost_cpus_per_task;
+    const struct node *node = NULL;
+    struct finding *finding = find_on_nodes(decision, FINDING_CPUS_PER_TASK, lost_cpus, &node);
+
+    if (finding) {
+        finding->headline = arena_format(arena, "--cpus-per-task=%u does not pass from sbatch or salloc to srun in this Slurm", asked);
+        finding->advice = arena_format(arena, "srun --cpus-per-task=%u, or export SRUN_CPUS_PER_TASK=%u", asked, asked);
+        if (node->layout.cpus >= (uint64_t)asked * node->tasks)
+            finding->severity = SMALLER(finding->severity, SEVERITY_NOTE);
+    }
+    if ((finding = find_on_nodes(decision, FINDING_ONE_CPU, starves_gpus, &node))) {
+        finding->headline = arena_format(arena, "each GPU task has one CPU on %s, which it must share with NCCL's polling threads",
+                                         blamed(decision, finding));
+        finding->advice = "--cpus-per-task=4 or more, on srun itself";
+    }
+    if ((finding = find_on_nodes(decision, FINDING_FAR_CPUS, is_remote, &node))) {
+        finding->headline = arena_format(arena, "%u of %u tasks on %s have all their CPUs on another socket than their GPU",
+                                         node->layout.remote_tasks, node->tasks, blamed(decision, finding));
+        finding->advice = "--gres-flags=enforce-binding, or --exclusive";
+    }
+}
+
+void plan_placement(struct decision *decision, const struct class *chosen)
+{
+    const struct step *step = decision->step;
+    const struct node *node = NULL;
+    struct finding *finding = find_on_nodes(decision, FINDING_NO_TOPOLOGY, lacks_topology, &node);
+
+    if (finding) {
+        finding->headline = arena_format(decision->arena, "the tasks on %s keep Slurm's binding", blamed(decision, finding));
+        finding_detail(decision->arena, finding, "%s", node->layout.trouble);
+    }
+    check_gpus(decision);
+    check_cpus(decision);
+    decision->plan.placing = (struct placing){
+        .places = true,
+        .binds = !step->options.bind_none && !step->wishes.binds_cpus,
+        .own_gpus = step->options.own_gpus,
+        .own_nics = step->options.own_nics,
+        .verbose = step->options.verbose,
+    };
+    for (size_t i = 0; chosen->count > 0 && i < step->node_count; i++)
+        decision->plan.variables[i].interfaces = class_names(decision, chosen, i);
+}

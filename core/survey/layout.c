@@ -1,0 +1,85 @@
+#include "core/survey/layout.h"
+
+#include "core/base/file.h"
+#include "core/base/string.h"
+#include "core/place/place.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const struct field layout_fields[] = {
+    OPTIONAL_TEXT_FIELD(struct layout, trouble),
+    NUMBER_FIELD(struct layout, gpus),
+    NUMBER_FIELD(struct layout, cpus),
+    NUMBER_FIELD(struct layout, remote_tasks),
+    FLAG_FIELD(struct layout, devices_constrained),
+    END_OF_FIELDS,
+};
+
+/* False where Slurm counts more cores than the node has, and so describes it otherwise than hwloc does. */
+static bool cpus_of_cores(const struct topology *topology, const struct bitset *cores, struct bitset *cpus)
+{
+    size_t core = 0;
+
+    *cpus = (struct bitset){0};
+    for (size_t i = 0; i < topology->cpu_count; i++) {
+        core += i > 0 && topology->cpus[i].core != topology->cpus[i - 1].core;
+        if (bitset_has(cores, core))
+            bitset_add(cpus, topology->cpus[i].number);
+    }
+    return bitset_count(cpus) > 0 && bitset_next(cores, core + 1) == NONE;
+}
+
+static bool slurm_constrains_devices(struct arena *arena)
+{
+    const char *conf = getenv("SLURM_CONF") ? getenv("SLURM_CONF") : "/etc/slurm/slurm.conf";
+    struct error ignored;
+    char *text = read_file(arena_format(arena, "%.*scgroup.conf", (int)(path_name(conf) - conf), conf), 65536, NULL, &ignored);
+    bool constrained = false;
+
+    for (char *rest = text; rest;) {
+        char *value = strsep(&rest, "\n");
+
+        if (strcasecmp(trim(strsep(&value, "=")), "ConstrainDevices") == 0 && value)
+            constrained = *value && strchr("yYtT1", *trim(value));
+    }
+    free(text);
+    return constrained;
+}
+
+static uint32_t count_remote_tasks(const struct environment *job, const struct machine *machine, size_t tasks)
+{
+    const struct place_request request = {&machine->topology, machine->cpus, &machine->gpus, tasks,
+                                          environment_number(job, "SLURM_CPUS_PER_TASK", MAX_CPUS, 0)};
+    struct seat *seats = place(&request);
+    uint32_t count = 0;
+
+    for (size_t task = 0; seats && task < tasks; task++)
+        count += seats[task].distance == DISTANCE_REMOTE;
+    free(seats);
+    return count;
+}
+
+struct layout survey_layout(struct arena *arena, const struct environment *job, const struct survey *survey,
+                            const struct share *share, struct machine *machine)
+{
+    struct layout layout = {0};
+    struct error error;
+
+    if (share->tasks > MAX_TASKS_A_NODE)
+        return (struct layout){arena_format(arena, "it has more than the limit of %d tasks", MAX_TASKS_A_NODE)};
+    if (!machine_from_node(job, survey, machine, &error))
+        return (struct layout){arena_copy(arena, error.text)};
+    machine->cpus = share->cpus;
+    if (bitset_count(&share->cpus) == 0 && !cpus_of_cores(&machine->topology, &share->cores, &machine->cpus))
+        get_own_cpus(&machine->cpus);
+
+    layout.cpus = (uint32_t)bitset_count(&machine->cpus);
+    layout.gpus = (uint32_t)machine->gpus.count;
+    if (layout.gpus > 0) {
+        layout.remote_tasks = count_remote_tasks(job, machine, share->tasks);
+        layout.devices_constrained = slurm_constrains_devices(arena);
+    }
+    return layout;
+}

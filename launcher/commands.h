@@ -1,0 +1,19 @@
+/* The subcommands. Each gets the arguments from its own name on, and returns the exit status. */
+#pragma once
+
+#include "core/survey/topology/sources.h"
+
+enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+int command_plan(int argc, char **argv);
+int command_snapshot(int argc, char **argv);
+
+/* main.c: prints the error and where help is. Returns EXIT_USAGE. */
+int usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+int print_help(void);
+
+/* Returns the exit status: a result that could not be written is a failure. */
+int print_result(const char *text);
+
+/* snapshot.c: this node, as far as this process may use it. */
+bool look_at_node(struct arena *arena, struct survey *survey, struct machine *machine, struct error *error);
