@@ -3,28 +3,49 @@ VERSION := 0.1.0
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 BUILD ?= build
+CUDA_HOME ?= /usr/local/cuda
+NCCL_HOME ?= $(CUDA_HOME)
+
+has_header = $(shell printf '\043include <$(1)>\n' | $(CC) $(CPPFLAGS) $(2) -E - >/dev/null 2>&1 && echo yes)
+as_system = $(patsubst -I%,-isystem %,$(1))
+PACKAGES := expat hwloc jansson libsodium
+PMIX_FLAGS := $(call as_system,$(shell pkg-config --cflags pmix 2>/dev/null))
+CUDA_FLAGS := -isystem $(CUDA_HOME)/include -isystem $(NCCL_HOME)/include
+HAVE_SLURM := $(call has_header,slurm/spank.h)
+HAVE_PMIX := $(call has_header,pmix.h,$(PMIX_FLAGS))
+HAVE_CUDA := $(and $(wildcard $(CUDA_HOME)/bin/nvcc),$(call has_header,nccl.h,$(CUDA_FLAGS)))
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wundef -Wvla -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
-PACKAGES := expat hwloc jansson libsodium
-DEFINES := -D_GNU_SOURCE -DCOMM_TUNE_VERSION='"$(VERSION)"' -DCOMM_TUNE_BINDIR='"$(BINDIR)"'
-COMPILE := -std=gnu11 -I. $(DEFINES) $(WARNINGS) $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)
+DEFINES := -D_GNU_SOURCE -DCOMM_TUNE_VERSION='"$(VERSION)"' -DCOMM_TUNE_BINDIR='"$(BINDIR)"' $(if $(HAVE_PMIX),-DHAVE_PMIX)
+COMPILE := -std=gnu11 -I. -Iinclude $(DEFINES) $(WARNINGS) $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null) $(PMIX_FLAGS)
 HARDEN := -fPIC -fvisibility=hidden -fstack-protector-strong -ffunction-sections -fdata-sections
 LINK := -pthread -Wl,-z,relro,-z,now,--gc-sections,--as-needed
 LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -ldl
+WITH_LIBRARY := -L$(BUILD) -lcommtune -Wl,-rpath,'$$ORIGIN/..'
+WITH_CUDA := $(CUDA_FLAGS) -L$(CUDA_HOME)/lib64 -L$(NCCL_HOME)/lib -lnccl -lcudart
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+base = $(patsubst %,core/base/%.c,$(1))
 CORE := $(wildcard core/*/*.c core/*/*/*.c)
-# The part of core/ that needs libc alone, and never ends the process.
+# The parts of core/ that need libc alone, and never end the process.
 PLUGIN_CORE := $(wildcard core/apply/*.c core/place/*.c) core/exchange/spawn.c core/exchange/ticket.c \
-	$(patsubst %,core/base/%.c,address bitset child clock environment error file finding_kind message options string wishes)
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-C_FILES := $(shell find core spank launcher tests examples -name '*.[ch]')
+	$(call base,address bitset child clock environment error file finding_kind message options string wishes)
+LIBRARY_CORE := $(call base,address clock environment error file socket string)
 
-.PHONY: all test test-programs demo bench lint format clean
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap saboteur.so fake_gpu.so)
+GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix producer) $(BUILD)/tests/gpu_bootstrap
+
+.PHONY: all examples test-programs test demo bench test-gpu bench-gpu lint format clean
 .SECONDARY:
-all: $(BUILD)/comm_tune.so $(BUILD)/comm-tune
+all: $(BUILD)/comm-tune $(BUILD)/libcommtune.so $(BUILD)/commtune.pc $(if $(HAVE_SLURM),$(BUILD)/comm_tune.so)
+	$(if $(HAVE_SLURM),,@echo "Skipped the plugin: slurm/spank.h was not found. The launcher does not need it.")
+	$(if $(HAVE_PMIX),,@echo "Skipped commtune_init_pmix: pmix.h was not found.")
+
+examples: all $(if $(HAVE_CUDA),$(GPU_PROGRAMS))
+	$(if $(HAVE_CUDA),,@echo "Skipped the GPU examples: nvcc or nccl.h was not found. Set CUDA_HOME and NCCL_HOME.")
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -33,37 +54,63 @@ $(BUILD)/obj/%.o: %.c Makefile
 $(BUILD)/core.a: $(call objects,$(CORE))
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/comm-tune: $(call objects,$(wildcard launcher/*.c)) $(BUILD)/core.a
+$(BUILD)/comm-tune: $(call objects,$(wildcard launcher/*.c launcher/*/*.c)) $(BUILD)/core.a
 	$(CC) $(CFLAGS) $(LINK) -pie $(LDFLAGS) $^ $(LIBS) -o $@
 
 $(BUILD)/comm_tune.so: $(call objects,$(wildcard spank/*.c) $(PLUGIN_CORE))
 	$(CC) $(CFLAGS) $(LINK) -shared -Wl,-z,nodelete $(LDFLAGS) $^ -ldl -o $@
 
+# A thread of the library can outlive the call that started it, so the library is never unloaded.
+$(BUILD)/libcommtune.so.1: $(call objects,$(wildcard lib/*.c) $(LIBRARY_CORE)) lib/libcommtune.map
+	$(CC) $(CFLAGS) $(LINK) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F),--version-script,lib/libcommtune.map $(LDFLAGS) \
+		$(filter %.o,$^) -ldl -o $@
+
+$(BUILD)/libcommtune.so: $(BUILD)/libcommtune.so.1
+	ln -sf $(<F) $@
+
+$(BUILD)/commtune.pc: lib/commtune.pc.in Makefile
+	@mkdir -p $(@D)
+	sed 's|@INCLUDEDIR@|$(CURDIR)/include|; s|@LIBDIR@|$(abspath $(BUILD))|; s|@VERSION@|$(VERSION)|' $< >$@
+
+$(BUILD)/examples/allreduce_%: examples/allreduce/allreduce_%.c examples/allreduce/allreduce.h $(BUILD)/libcommtune.so
+	@mkdir -p $(@D)
+	$(if $(filter mpi,$*),mpicc,$(CC)) -O2 -Iinclude $(WARNINGS) $< $(WITH_LIBRARY) $(WITH_CUDA) -o $@
+
+$(BUILD)/examples/producer: examples/producer/producer.cu
+	@mkdir -p $(@D)
+	$(CUDA_HOME)/bin/nvcc -O2 -std=c++17 $< -o $@
+
 $(BUILD)/tests/test_%: $(call objects,tests/unit/test_%.c tests/unit/fixture.c) $(BUILD)/core.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
-
-$(BUILD)/tests/exchange: tests/programs/exchange.c
-	@mkdir -p $(@D)
-	mpicc $(WARNINGS) -O2 $< -o $@
 
 $(BUILD)/tests/%.so: tests/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) -O2 -fPIC -shared $< -ldl -o $@
 
-test-programs: all $(UNIT_TESTS) $(BUILD)/tests/exchange $(BUILD)/tests/saboteur.so
+$(BUILD)/tests/%: tests/programs/%.c $(BUILD)/libcommtune.so $(wildcard include/*)
+	@mkdir -p $(@D)
+	mpicc -O2 -Iinclude $(WARNINGS) $< -Wl,--as-needed $(WITH_LIBRARY) $(if $(filter gpu_%,$*),$(WITH_CUDA)) -o $@
+
+test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 test demo bench:
 	@tests/install-packages $@
 	@$(MAKE) -s -j$$(nproc) $(if $(filter demo,$@),all,test-programs)
 	@BUILD=$(abspath $(BUILD)) tests/$(if $(filter test,$@),run,$@/run)
 
+test-gpu: examples test-programs
+	BUILD=$(abspath $(BUILD)) tests/gpu/run
+
+bench-gpu: examples test-programs
+	BUILD=$(abspath $(BUILD)) tests/bench/run gpu
+
 lint:
 	@tests/install-packages lint
-	@tests/lint $(COMPILE)
+	@HAVE_CUDA=$(HAVE_CUDA) tests/lint $(COMPILE) $(CUDA_FLAGS)
 
 format:
-	clang-format -i $(C_FILES)
+	git ls-files -co --exclude-standard '*.[ch]' '*.cu' | xargs clang-format -i
 
 clean:
 	rm -rf $(BUILD)

@@ -5,8 +5,14 @@
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
+int command_launch(int argc, char **argv); /* from its first option on */
+int command_task(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_snapshot(int argc, char **argv);
+
+/* launch/launch.c */
+bool is_starter(const char *name);
+const char *own_path(struct arena *arena);
 
 /* main.c: prints the error and where help is. Returns EXIT_USAGE. */
 int usage_error(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -13,6 +13,11 @@
 
 static const char help[] =
     "Usage:\n"
+    "  comm-tune [--tune=WORD,...] [--dry-run] srun   SRUN-ARGS   [--] PROGRAM ...\n"
+    "  comm-tune [--tune=WORD,...] [--dry-run] mpirun MPIRUN-ARGS [--] PROGRAM ...\n"
+    "      Start a job on a network that was just proven, each task beside its GPU and NIC.\n"
+    "      Words: on (default), strict, repair, observe, off, verbose, torch, ignore=FINDING, net=NAME|CIDR,\n"
+    "             timeout=SECONDS, report=FILE, bind=auto|none, gpus=all|own, nics=all|own\n"
     "  comm-tune plan [--topology FILE] --ntasks N [--cpus-per-task N] [--all-ports] [--json]\n"
     "      Show where N tasks would be placed, on this node or on the one in FILE.\n"
     "  comm-tune snapshot\n"
@@ -49,7 +54,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(int argc, char **argv);
-    } commands[] = {{"plan", command_plan}, {"snapshot", command_snapshot}};
+    } commands[] = {{"task", command_task}, {"plan", command_plan}, {"snapshot", command_snapshot}};
     const char *name = argc > 1 ? argv[1] : "";
 
     if (streq(name, "coordinator"))
@@ -63,5 +68,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (streq(name, commands[i].name))
             return commands[i].run(argc - 1, argv + 1);
-    return usage_error("unknown command '%.60s'. The commands are: plan, snapshot", name);
+    if (*name == '-' || is_starter(name))
+        return command_launch(argc - 1, argv + 1);
+    return usage_error("unknown command '%.60s'. The commands are: srun, mpirun, plan, snapshot", name);
 }

@@ -8,13 +8,13 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-struct arguments {
+struct choices {
     const char *topology;
     uint64_t tasks, cpus_per_task;
     bool all_ports, json, help;
 };
 
-static bool parse_arguments(int argc, char **argv, struct arguments *arguments, struct error *error)
+static bool parse_choices(int argc, char **argv, struct choices *choices, struct error *error)
 {
     static const struct option options[] = {
         {"topology", required_argument, NULL, 't'},      {"ntasks", required_argument, NULL, 'n'},
@@ -24,7 +24,7 @@ static bool parse_arguments(int argc, char **argv, struct arguments *arguments, 
     };
 
     for (int option = 0; (option = getopt_long(argc, argv, ":n:c:h", options, NULL)) != -1;) {
-        uint64_t *count = option == 'n' ? &arguments->tasks : &arguments->cpus_per_task;
+        uint64_t *count = option == 'n' ? &choices->tasks : &choices->cpus_per_task;
 
         if (option == '?' || option == ':')
             return FAIL(error, "plan: %s '%.60s'", option == '?' ? "unknown option" : "no value for", argv[optind - 1]);
@@ -32,14 +32,14 @@ static bool parse_arguments(int argc, char **argv, struct arguments *arguments, 
             return FAIL(error, "%s takes a number from 1 to %d, not '%.60s'", option == 'n' ? "--ntasks" : "--cpus-per-task",
                         MAX_TASKS_A_NODE, optarg);
         if (option == 't')
-            arguments->topology = optarg;
-        arguments->all_ports |= option == 'a';
-        arguments->json |= option == 'j';
-        arguments->help |= option == 'h';
+            choices->topology = optarg;
+        choices->all_ports |= option == 'a';
+        choices->json |= option == 'j';
+        choices->help |= option == 'h';
     }
     if (optind < argc)
         return FAIL(error, "plan: unexpected argument '%.60s'", argv[optind]);
-    return arguments->tasks > 0 || arguments->help || FAIL(error, "plan needs --ntasks N");
+    return choices->tasks > 0 || choices->help || FAIL(error, "plan needs --ntasks N");
 }
 
 static bool load_machine(struct arena *arena, const char *path, struct machine *machine, struct error *error)
@@ -54,27 +54,27 @@ static bool load_machine(struct arena *arena, const char *path, struct machine *
 
 int command_plan(int argc, char **argv)
 {
-    struct arguments arguments = {0};
+    struct choices choices = {0};
     struct arena arena = {0};
     struct error error = {"this process may use none of the topology's CPUs"};
     struct seat *seats = NULL;
     int status = EXIT_FAILED;
 
-    if (!parse_arguments(argc, argv, &arguments, &error))
+    if (!parse_choices(argc, argv, &choices, &error))
         return usage_error("%s", error.text);
-    if (arguments.help)
+    if (choices.help)
         return print_help();
 
     struct machine *machine = ARENA_NEW(&arena, struct machine, 1);
-    struct place_request request = {.topology = &machine->topology, .gpus = &machine->gpus, .tasks = arguments.tasks,
-                                    .cpus_per_task = arguments.cpus_per_task, .all_ports = arguments.all_ports};
-    if (load_machine(&arena, arguments.topology, machine, &error)) {
+    struct place_request request = {.topology = &machine->topology, .gpus = &machine->gpus, .tasks = choices.tasks,
+                                    .cpus_per_task = choices.cpus_per_task, .all_ports = choices.all_ports};
+    if (load_machine(&arena, choices.topology, machine, &error)) {
         request.cpus = machine->cpus;
         seats = place(&request);
     }
     if (!seats)
         say("error", "%s", error.text);
-    else if (arguments.json)
+    else if (choices.json)
         status = print_result(json_pretty(&arena, placement_json(&request, seats)));
     else
         status = print_result(placement_table(&arena, &request, seats));

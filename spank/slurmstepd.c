@@ -70,7 +70,12 @@ void stepd_user_init(spank_t spank)
     const struct environment job = {job_entries, job_change, spank};
     uid_t user = 0;
 
-    if (!ticket_is_present(&job))
+    /* The launcher's ticket is for its own wrapper. */
+    if (!ticket_is_present(&job)) {
+        ticket_remove(&job);
+        return;
+    }
+    if (ticket_has_flag(&job, "launcher"))
         return;
     takes_part =
         is_ordinary_step(spank) && spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();

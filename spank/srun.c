@@ -16,6 +16,7 @@
 /* SrunPortRange. srun has this function in every release so far, though no public header declares it. */
 extern uint16_t *slurm_get_srun_port_range(void) __attribute__((weak));
 
+static bool under_launcher; /* which does the work itself */
 static struct child coordinator;
 static pthread_t reaper;
 static int link_copy = -1;
@@ -23,7 +24,9 @@ static int link_copy = -1;
 int srun_init(spank_t spank)
 {
     copy_initial_variables();
-    ticket_remove(&process_environment);
+    under_launcher = ticket_has_flag(&process_environment, "launcher");
+    if (!under_launcher)
+        ticket_remove(&process_environment);
     return option_register(spank);
 }
 
@@ -83,15 +86,15 @@ int srun_user_init(spank_t spank)
     struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
     const struct options *options = &request.options;
     struct error error;
+    uint32_t step_id = 0;
 
-    if (!option_resolve(&request.options, &error) || options->mode == MODE_OFF || coordinator.pid != 0)
+    if (under_launcher || !option_resolve(&request.options, &error) || options->mode == MODE_OFF || coordinator.pid != 0)
         return 0;
-    spank_get_item(spank, S_JOB_ID, &request.job_id);
-    spank_get_item(spank, S_JOB_STEPID, &request.step_id);
-    if (request.step_id >= FIRST_SPECIAL_STEP)
+    spank_get_item(spank, S_JOB_STEPID, &step_id);
+    if (step_id >= FIRST_SPECIAL_STEP)
         return 0;
     if (starts_mpirun_daemons(spank)) {
-        if (request.step_id == 0 && !options->ignored[FINDING_MPIRUN_DAEMONS])
+        if (step_id == 0 && !options->ignored[FINDING_MPIRUN_DAEMONS])
             note_mpirun_daemons();
         return 0;
     }

@@ -102,6 +102,15 @@ static bool reap(pid_t pid, int64_t deadline, int *status)
     return true;
 }
 
+bool reap_or_kill(pid_t pid, int64_t deadline, int *status)
+{
+    if (reap(pid, deadline, status))
+        return true;
+    kill(pid, SIGKILL);
+    reap(pid, now_ms() + KILL_WAIT_MS, status);
+    return false;
+}
+
 bool child_finish(struct child *child, int64_t deadline, struct error *error)
 {
     const pid_t pid = child->pid;
@@ -111,11 +120,8 @@ bool child_finish(struct child *child, int64_t deadline, struct error *error)
         return true;
     child->pid = 0;
     close_fd(&child->link);
-    if (!reap(pid, deadline, &status)) {
-        kill(pid, SIGKILL);
-        reap(pid, now_ms() + KILL_WAIT_MS, &status);
+    if (!reap_or_kill(pid, deadline, &status))
         return FAIL(error, "did not answer in time");
-    }
     if (WIFSIGNALED(status))
         return FAIL(error, "was killed by signal %d", WTERMSIG(status));
     return WEXITSTATUS(status) == 0 || FAIL(error, "exited with status %d", WEXITSTATUS(status));

@@ -19,3 +19,6 @@ bool child_start(struct child *child, const char *program, const char *subcomman
 
 /* Gives the child until the deadline to exit, then kills it. False, with the cause, unless it exited with 0. */
 bool child_finish(struct child *child, int64_t deadline, struct error *error);
+
+/* False where the process had to be killed. */
+bool reap_or_kill(pid_t pid, int64_t deadline, int *status);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-struct command {
+struct line {
     char *const *arguments;
     size_t count;
     const struct environment *environment;
@@ -24,7 +24,7 @@ const char *long_option(char *const *arguments, size_t count, const char *stem)
     return value;
 }
 
-static const char *short_option(const struct command *command, const char *flag)
+static const char *short_option(const struct line *command, const char *flag)
 {
     for (size_t i = 0; i < command->count; i++)
         if (starts_with(command->arguments[i], flag))
@@ -33,7 +33,7 @@ static const char *short_option(const struct command *command, const char *flag)
 }
 
 /* Never NULL. */
-static const char *wish(const struct command *command, const char *stem, const char *variable)
+static const char *wish(const struct line *command, const char *stem, const char *variable)
 {
     const char *value = long_option(command->arguments, command->count, stem);
 
@@ -68,7 +68,7 @@ static bool gives_distinct_gpus(const char *binding)
 
 struct wishes wishes_of_srun(char *const *arguments, size_t count, const struct environment *environment)
 {
-    const struct command command = {arguments, count, environment};
+    const struct line command = {arguments, count, environment};
     const char *gpu_binding = wish(&command, "--gpu-b", "SLURM_GPU_BIND");
     const char *layout = short_option(&command, "-m") ? short_option(&command, "-m") : wish(&command, "--dist", "SLURM_DISTRIBUTION");
     struct wishes wishes = {.shares_gpus = strstr(wish(&command, "--gres-f", "SLURM_GRES_FLAGS"), "allow-task-sharing")};

@@ -17,6 +17,7 @@ struct node {
 struct step {
     struct options options;
     struct wishes wishes;
+    bool by_launcher;
     uint32_t job_id, step_id;
     uint32_t timeout_ms; /* how long the probes may take */
     uint32_t probed_ms;  /* how long they have taken */

@@ -2,6 +2,7 @@
 #include "core/exchange/coordinator.h"
 
 #include "core/base/child.h"
+#include "core/base/chore.h"
 #include "core/base/clock.h"
 #include "core/exchange/helper.h"
 #include "core/report/report.h"
@@ -43,6 +44,15 @@ static bool is_informed(const struct member *member)
     return member->progress >= PROGRESS_INFORMED;
 }
 
+static bool wait_for_all(struct coordinator *coordinator, int64_t deadline)
+{
+    const struct roster *roster = &coordinator->roster;
+
+    while (!roster_is_complete(roster) && !roster->doorway.local_errno && coordinator_turn(coordinator, deadline))
+        continue;
+    return roster_is_complete(roster);
+}
+
 /*
  * The clock starts with the first node, since every node may have a long prolog before it. Until then the wait is
  * the launch's own: it ends when the parent does.
@@ -55,10 +65,15 @@ static bool gather(struct coordinator *coordinator)
     while (roster->member_count == 0 && !roster->doorway.local_errno && coordinator_turn(coordinator, INT64_MAX))
         continue;
     const int64_t deadline = now_ms() + coordinator->deadlines.join;
-    while (!roster_is_complete(roster) && !roster->doorway.local_errno && coordinator_turn(coordinator, deadline))
-        continue;
+    if (roster->member_count > 0) {
+        coordinator->step.job_id = roster->members[0]->join.job_id;
+        coordinator->step.step_id = roster->members[0]->join.step_id;
+    }
+    if (coordinator->request.starter == STARTER_SRUN && !wait_for_all(coordinator, now_ms() + coordinator->deadlines.reply))
+        coordinator->lacks_wrapper = find_nodes_without_wrapper(coordinator, deadline);
+    const bool complete = !coordinator->lacks_wrapper && wait_for_all(coordinator, deadline);
     roster_sort(roster);
-    if (!roster_is_complete(roster) || !coordinator_collect(coordinator, has_surveyed))
+    if (!complete || !coordinator_collect(coordinator, has_surveyed))
         return false;
     doorway_close(&roster->doorway);
 
@@ -124,12 +139,12 @@ static void coordinate(struct coordinator *coordinator)
     const bool agreed = gather(coordinator) && coordinator_prove(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
-    if (!agreed)
+    if (!agreed && !coordinator->lacks_wrapper)
         coordinator->plan = plan_untouched(&coordinator->arena, options, describe_trouble(coordinator));
     if (cancelled && coordinator->roster.member_count > 0)
         coordinator->plan.outcome = OUTCOME_STOP;
     report_publish(&coordinator->arena, &coordinator->step, &coordinator->plan,
-                   cancelled || first_node_speaks(&coordinator->roster));
+                   cancelled || (first_node_speaks(&coordinator->roster) && !coordinator->lacks_wrapper));
     announce(coordinator);
 }
 
@@ -164,6 +179,14 @@ static bool watch_for_cancellation(struct coordinator *coordinator)
     return watch_start(&coordinator->parent, &coordinator->loop, CHILD_PARENT_FD, EPOLLIN, parent_ended, coordinator);
 }
 
+/* The launcher becomes srun or mpirun, which would never reap a child that they did not start. */
+static bool detach(const struct coordinator_request *request)
+{
+    if (request->starter != STARTER_NONE && fork() > 0)
+        _exit(0);
+    return true;
+}
+
 int coordinator_main(void)
 {
     struct coordinator coordinator = {.loop.epoll = -1};
@@ -172,13 +195,11 @@ int coordinator_main(void)
 
     signal(SIGPIPE, SIG_IGN);
     raise_open_file_limit();
-    if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) &&
+    if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) && detach(request) &&
         loop_open(&coordinator.loop, &error) &&
         watch_for_cancellation(&coordinator)) {
         coordinator.deadlines = deadlines_from(request->options.timeout_ms, 0);
-        coordinator.step = (struct step){.options = request->options, .wishes = request->wishes,
-                                         .job_id = request->job_id,
-                                         .step_id = request->step_id,
+        coordinator.step = (struct step){.options = request->options, .wishes = request->wishes, .by_launcher = request->starter != STARTER_NONE,
                                          .timeout_ms = coordinator.deadlines.probe};
         if (coordinator_listen(&coordinator))
             coordinate(&coordinator);
@@ -186,6 +207,8 @@ int coordinator_main(void)
         send_trouble(error.text);
     }
     roster_close(&coordinator.roster);
+    if (chores_remain())
+        _exit(0);
     loop_close(&coordinator.loop);
     arena_free(&coordinator.plan_arena);
     arena_free(&coordinator.arena);

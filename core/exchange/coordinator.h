@@ -22,6 +22,7 @@ struct coordinator {
     struct map map;
     struct plan plan;
     struct arena plan_arena;
+    bool lacks_wrapper; /* then the plan says where */
     const char *trouble; /* set once comm-tune itself has failed */
 };
 
@@ -40,3 +41,6 @@ bool coordinator_prove(struct coordinator *coordinator);
 
 /* Says in words which nodes failed to take part. */
 const char *describe_trouble(struct coordinator *coordinator);
+
+/* Asks the nodes that have not joined whether they have the launcher's wrapper. Returns a stop for those without. */
+bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadline);

@@ -42,11 +42,13 @@ static const char *own_addresses(struct arena *arena)
     return list.string;
 }
 
-static const char *flags(struct arena *arena, const struct options *options)
+static const char *flags(struct arena *arena, const struct coordinator_request *request)
 {
+    static const char *const starters[] = {"plugin", "launcher", "launcher,mpirun"};
+    const struct options *options = &request->options;
     const struct fallback fallback = fallback_from_options(options);
 
-    return arena_format(arena, "on%s%s%s", fallback.stop ? ",strict" : "", fallback.quiet ? ",quiet" : "",
+    return arena_format(arena, "%s%s%s%s", starters[request->starter], fallback.stop ? ",strict" : "", fallback.quiet ? ",quiet" : "",
                         options->torch ? ",torch" : "");
 }
 
@@ -59,7 +61,7 @@ static void send_ticket(struct coordinator *coordinator, uint16_t port)
     text_add(&ticket, TICKET_SECRET "=%s%c", secret_format(&coordinator->secret).text, '\0');
     text_add(&ticket, TICKET_TIMEOUT "=%u%c", coordinator->deadlines.probe, '\0');
     text_add(&ticket, TICKET_JOIN "=%u%c", coordinator->deadlines.join, '\0');
-    text_add(&ticket, TICKET_FLAGS "=%s%c", flags(&coordinator->arena, &coordinator->step.options), '\0');
+    text_add(&ticket, TICKET_FLAGS "=%s%c", flags(&coordinator->arena, &coordinator->request), '\0');
     write_all(CHILD_PARENT_FD, ticket.string, ticket.length + 1);
 }
 

@@ -1,7 +1,9 @@
 /* Names the nodes on which comm-tune itself failed. */
 #include "core/exchange/coordinator.h"
 
+#include "core/base/chore.h"
 #include "core/base/clock.h"
+#include "core/base/command.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +26,7 @@ static const char *ask_for_node_list(struct coordinator *coordinator)
     return roster->node_list;
 }
 
-static const char *missing_nodes(struct coordinator *coordinator)
+static struct hostlist missing_nodes(struct coordinator *coordinator)
 {
     struct arena *arena = &coordinator->arena;
     const struct roster *roster = &coordinator->roster;
@@ -35,12 +37,65 @@ static const char *missing_nodes(struct coordinator *coordinator)
     for (size_t i = 0; i < roster->member_count; i++)
         hostlist_add(arena, &joined, roster->members[i]->join.node);
     if (!listed || joined.count == 0 || !hostlist_expand(arena, listed, &expected, &ignored))
-        return "some nodes";
+        return missing;
     qsort(joined.names, joined.count, sizeof *joined.names, compare_names);
     for (size_t i = 0; i < expected.count; i++)
         if (!bsearch(&expected.names[i], joined.names, joined.count, sizeof *joined.names, compare_names))
             hostlist_add(arena, &missing, expected.names[i]);
-    return missing.count ? hostlist_brief(arena, &missing) : "some nodes";
+    return missing;
+}
+
+struct question {
+    struct chore chore;
+    struct arena arena;
+    struct arguments srun;
+    struct command answer;
+    int64_t deadline;
+};
+
+static void ask(void *context)
+{
+    struct question *question = context;
+
+    question->answer = command_run(&question->arena, &question->srun, question->deadline);
+}
+
+/* srun only says that such tasks have failed, and the others would start and wait for them for ever. */
+bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadline)
+{
+    struct arena *arena = &coordinator->arena;
+    const struct coordinator_request *request = &coordinator->request;
+    const struct hostlist missing = missing_nodes(coordinator);
+    struct question *question = ARENA_NEW(arena, struct question, 1);
+    struct hostlist lacking = {0};
+
+    if (missing.count == 0)
+        return false;
+    ARGUMENTS_ADD(arena, &question->srun, request->starter_path, "--overlap", "--mpi=none", "--cpus-per-task=1",
+                  arena_format(arena, "--jobid=%u", coordinator->step.job_id), arena_format(arena, "--nodes=%zu", missing.count),
+                  arena_format(arena, "--ntasks=%zu", missing.count), arena_format(arena, "--nodelist=%s", hostlist_compress(arena, &missing)),
+                  "/bin/sh", "-c", "test -x \"$0\" || echo \"lacks $SLURMD_NODENAME\"", request->wrapper_path);
+    question->deadline = deadline;
+    setenv(TICKET_FLAGS, "launcher", 1);
+    chore_start(&question->chore, &coordinator->loop, ask, question);
+    while (chore_is_running(&question->chore) && !roster_is_complete(&coordinator->roster) && coordinator_turn(coordinator, deadline))
+        continue;
+    if (!question->chore.done)
+        return false;
+    for (const char *line = question->answer.output; (line = strstr(line, "lacks "));) {
+        line += strlen("lacks ");
+        hostlist_add(arena, &lacking, arena_format(arena, "%.*s", (int)strcspn(line, "\n"), line));
+    }
+    arena_free(&question->arena);
+    if (lacking.count == 0)
+        return false;
+
+    struct finding *finding = plan_add_finding(arena, &(const struct options){0}, &coordinator->plan, FINDING_HOST_UNUSABLE);
+    finding->nodes = lacking;
+    finding->headline = arena_format(arena, "comm-tune is not at %s on %s", request->wrapper_path, hostlist_brief(arena, &lacking));
+    finding->advice = "install it on a file system that every node has";
+    coordinator->plan.outcome = OUTCOME_STOP;
+    return true;
 }
 
 const char *describe_trouble(struct coordinator *coordinator)
@@ -61,9 +116,12 @@ const char *describe_trouble(struct coordinator *coordinator)
         return arena_format(arena, "comm-tune cannot work on %s: %.300s", hostlist_brief(arena, &faulty), fault);
     if (roster->doorway.local_errno)
         return arena_format(arena, "comm-tune cannot take more nodes: %s", strerror(roster->doorway.local_errno));
-    if (!roster_is_complete(roster))
+    if (!roster_is_complete(roster)) {
+        const struct hostlist missing = missing_nodes(coordinator);
+
         return arena_format(arena, "%s did not join within %u s (a slow prolog, a missing helper or a firewall)",
-                            missing_nodes(coordinator), coordinator->deadlines.join / 1000);
+                            missing.count ? hostlist_brief(arena, &missing) : "some nodes", coordinator->deadlines.join / 1000);
+    }
     if (lost.count > 0)
         return arena_format(arena, "comm-tune's helper on %s stopped answering", hostlist_brief(arena, &lost));
     return coordinator->trouble ? coordinator->trouble : "the launch was held up or cancelled";

@@ -9,6 +9,8 @@ const struct field join_fields[] = {
     NUMBER_FIELD(struct join, first_rank),
     NUMBER_FIELD(struct join, tasks),
     NUMBER_FIELD(struct join, world_size),
+    NUMBER_FIELD(struct join, job_id),
+    NUMBER_FIELD(struct join, step_id),
     END_OF_FIELDS,
 };
 

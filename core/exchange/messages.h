@@ -21,6 +21,7 @@ struct join {
     const char *release;
     const char *node;
     uint32_t first_rank, tasks, world_size;
+    uint32_t job_id, step_id;
 };
 
 struct evidence_message {

@@ -6,6 +6,8 @@
 #include "core/base/socket.h"
 #include "core/base/wishes.h"
 
+#include <limits.h>
+
 /* Behind a request come the job's variables, each ended by a NUL. */
 struct request_header {
     char version[24];
@@ -17,19 +19,26 @@ struct request_header {
         COMM_TUNE_VERSION, sizeof(type), sizeof(struct node_plan) \
     }
 
+/* What starts the tasks, where the launcher and not the plugin is at work. */
+enum starter { STARTER_NONE, STARTER_SRUN, STARTER_MPIRUN };
+
 struct coordinator_request {
     struct request_header header;
     struct options options;
     struct wishes wishes;
-    uint32_t job_id, step_id;
     struct port_range ports;
+    enum starter starter;
+    char starter_path[PATH_MAX], wrapper_path[PATH_MAX];
 };
 
 struct agent_request {
     struct request_header header;
     char node[256];
     uint32_t job_id, step_id;
+    uint32_t port_offset; /* tells steps apart that have no numbers */
     uint32_t first_rank, world_size;
+    char program[PATH_MAX];
+    bool program_is_missing;
     struct share share;
 };
 

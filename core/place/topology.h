@@ -53,6 +53,7 @@ struct share {
     uint32_t tasks;
     struct bitset cpus;  /* by the operating system's numbers; or else: */
     struct bitset cores; /* by Slurm's, which count through the machine; or else all that the agent may use */
+    struct bitset gpus;  /* where the job's variables show only one task's */
 };
 
 enum distance {

@@ -51,7 +51,7 @@ static bool is_amd(const struct topology *topology)
     return topology->gpu_count > 0 && topology->gpus[0].kind == DEVICE_AMD_GPU;
 }
 
-static void show_set(const struct topology *topology, uint64_t set, struct visible_gpus *visible)
+void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible)
 {
     visible->count = 0;
     visible->variable = is_amd(topology) ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
@@ -62,7 +62,7 @@ static void show_set(const struct topology *topology, uint64_t set, struct visib
 
 void show_all_gpus(const struct topology *topology, struct visible_gpus *visible)
 {
-    show_set(topology, UINT64_MAX, visible);
+    show_gpus(topology, UINT64_MAX, visible);
 }
 
 /* An index counts among the GPUs that were visible before. An entry that matches nothing hides all after it. */
@@ -119,7 +119,7 @@ void find_visible_gpus(const struct topology *topology, uint64_t openable, const
     const char *hip = list || environment_get(environment, "HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
 
     openable = counted_gpus(openable, list, environment_get(environment, "SLURM_STEP_GPUS"));
-    show_set(topology, job_may_have_gpus(environment) ? openable : 0, visible);
+    show_gpus(topology, job_may_have_gpus(environment) ? openable : 0, visible);
     if (list)
         narrow(topology, list, visible);
     if (amd && environment_get(environment, hip)) {

@@ -16,6 +16,7 @@ uint64_t openable_gpus(const struct topology *topology);
 
 void find_visible_gpus(const struct topology *topology, uint64_t openable, const struct environment *environment,
                        struct visible_gpus *visible);
+void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible);
 void show_all_gpus(const struct topology *topology, struct visible_gpus *visible);
 
 /* The place in the topology of a UUID, a unique start of one, or a MIG id; or NONE. */

@@ -1,12 +1,11 @@
 #include "core/survey/layout.h"
 
-#include "core/base/file.h"
 #include "core/base/string.h"
 #include "core/place/place.h"
+#include "core/survey/slurm_conf.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 const struct field layout_fields[] = {
     OPTIONAL_TEXT_FIELD(struct layout, trouble),
@@ -33,19 +32,9 @@ static bool cpus_of_cores(const struct topology *topology, const struct bitset *
 
 static bool slurm_constrains_devices(struct arena *arena)
 {
-    const char *conf = getenv("SLURM_CONF") ? getenv("SLURM_CONF") : "/etc/slurm/slurm.conf";
-    struct error ignored;
-    char *text = read_file(arena_format(arena, "%.*scgroup.conf", (int)(path_name(conf) - conf), conf), 65536, NULL, &ignored);
-    bool constrained = false;
+    const char *value = slurm_conf_value(arena, "cgroup.conf", "ConstrainDevices");
 
-    for (char *rest = text; rest;) {
-        char *value = strsep(&rest, "\n");
-
-        if (strcasecmp(trim(strsep(&value, "=")), "ConstrainDevices") == 0 && value)
-            constrained = *value && strchr("yYtT1", *trim(value));
-    }
-    free(text);
-    return constrained;
+    return !is_empty(value) && strchr("yYtT1", *value);
 }
 
 static uint32_t count_remote_tasks(const struct environment *job, const struct machine *machine, size_t tasks)
@@ -74,6 +63,9 @@ struct layout survey_layout(struct arena *arena, const struct environment *job, 
     machine->cpus = share->cpus;
     if (bitset_count(&share->cpus) == 0 && !cpus_of_cores(&machine->topology, &share->cores, &machine->cpus))
         get_own_cpus(&machine->cpus);
+
+    if (bitset_count(&share->gpus) > 0)
+        show_gpus(&machine->topology, share->gpus.words[0], &machine->gpus);
 
     layout.cpus = (uint32_t)bitset_count(&machine->cpus);
     layout.gpus = (uint32_t)machine->gpus.count;

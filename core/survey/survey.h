@@ -50,6 +50,8 @@ struct survey {
     struct address own_name;    /* what the host name resolves to here, where that matters */
     struct address master_name; /* likewise for MASTER_ADDR */
 
+    const char *missing_program; /* the job's, where the launcher did not find it here */
+
     uint16_t probe_port;
     uint16_t master_port; /* held open on the first node of a `torch` step */
     bool master_port_taken;

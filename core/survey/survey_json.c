@@ -43,6 +43,7 @@ static const struct field survey_fields[] = {
     LIST_FIELD(struct survey, rdma_ports, rdma_port_count, rdma_port_fields, MAX_INTERFACES),
     ADDRESS_FIELD(struct survey, own_name),
     ADDRESS_FIELD(struct survey, master_name),
+    OPTIONAL_TEXT_FIELD(struct survey, missing_program),
     NUMBER_FIELD(struct survey, probe_port),
     NUMBER_FIELD(struct survey, master_port),
     FLAG_FIELD(struct survey, master_port_taken),

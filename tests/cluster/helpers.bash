@@ -17,7 +17,9 @@ start_rig() { # [NODES]
     done
     RIG=$(mktemp -d /tmp/comm-tune-rig.XXXXXX)
     export RIG HOME=$RIG/work OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    [ "${VIA:-}" != launcher ] || export RIG_PLUGSTACK=
     "$ROOT/tests/rig/rig" up "${1:-2}"
+    export PATH=$RIG/build:$PATH
     mkdir -m 1777 "$RIG/work"
     cp -r "$ROOT"/examples/*/. "$BUILD/tests/exchange" "$RIG/work"
     cd "$RIG/work" || return
@@ -43,9 +45,13 @@ fail() {
 
 slurm() { on head timeout -k 5 "${LIMIT:-60}" "$@"; }
 
-# srun with comm-tune's words.
+# srun with comm-tune's words: through the plugin, or with VIA=launcher through the launcher on a rig without plugin.
 tuned() { # WORDS SRUN-ARGS... -- PROGRAM...
-    slurm srun --comm-tune="$1" "${@:2}"
+    if [ "${VIA:-}" = launcher ]; then
+        slurm comm-tune --tune="$1" srun "${@:2}"
+    else
+        slurm srun --comm-tune="$1" "${@:2}"
+    fi
 }
 
 # The all-to-all exchange on every node, with comm-tune and without.
@@ -74,8 +80,9 @@ stopped() { # FINDING
     one_message error "$1" && never_says '^(exchange-ok|n[0-9] )'
 }
 
-# A healthy exchange takes half a second.
+# A healthy exchange takes half a second. The launcher's run of a table need not show again that its faults bite.
 stock_never_finishes() {
+    [ "${VIA:-}" != launcher ] || return 0
     stock_exchange 3
     failed && never_says exchange-ok
 }

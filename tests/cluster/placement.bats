@@ -7,7 +7,9 @@ load helpers
 setup() {
     taskset -c 0 true && taskset -c 1 true || skip "needs CPUs 0 and 1"
     [ "$(cat /sys/devices/system/cpu/cpu{0,1}/topology/thread_siblings_list | sort -u | wc -l)" = 2 ] || skip "needs two cores"
-    RIG_CONF=TaskPlugin=task/affinity RIG_NODE='Sockets=1 CoresPerSocket=2' RIG_GPUS='/dev/zero /dev/full' start_rig 1
+    # Where Slurm knows of GPUs, it overwrites a job's own list.
+    [[ $BATS_TEST_DESCRIPTION == *list* ]] || export RIG_GPUS='/dev/zero /dev/full'
+    RIG_CONF=TaskPlugin=task/affinity RIG_NODE='Sockets=1 CoresPerSocket=2' start_rig 1
     "$ROOT/tests/rig/machine" 0 1 >machine.xml
     export HWLOC_XMLFILE=$PWD/machine.xml
 }
@@ -50,8 +52,8 @@ seats() { # WORDS SRUN-ARGS...
     says '^task 1 cpus 0 gpu 0 of 1 .* local 0$'
 }
 
-@test "more tasks than GPUs: they share evenly, with a warning" {
-    seats ignore=one-cpu -n4 --overcommit --gres=gpu:2
+@test "more tasks than listed GPUs: they share evenly, with a warning" {
+    CUDA_VISIBLE_DEVICES=0,1 seats ignore=one-cpu -n4 --overcommit
     one_message warning shared-gpus
     says 'NCCL refuses two ranks'
     lines_with 2 '^task [02] cpus 1 gpu 0 '

@@ -1,0 +1,58 @@
+#include "core/survey/slurm_conf.h"
+
+#include "core/base/file.h"
+#include "core/base/string.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MAX_CONF_SIZE = 16 * 1024 * 1024, MAX_INCLUDE_DEPTH = 4 };
+
+static const char *file_value(struct arena *arena, const char *path, const char *key, int depth);
+
+static const char *text_value(struct arena *arena, char *text, const char *path, const char *key, int depth)
+{
+    const char *found = "";
+
+    while (text) {
+        char *line = strsep(&text, "\n");
+        char *value = trim(strsep(&line, "#"));
+
+        if (path && strncasecmp(value, "include ", 8) == 0 && depth < MAX_INCLUDE_DEPTH) {
+            const char *name = trim(value + 8);
+            const int folder = *name == '/' ? 0 : (int)(path_name(path) - path);
+            const char *included = file_value(arena, arena_format(arena, "%.*s%s", folder, path, name), key, depth + 1);
+
+            found = is_empty(included) ? found : included;
+        } else if (strcasecmp(trim(strsep(&value, "=")), key) == 0 && value) {
+            found = arena_copy(arena, trim(value));
+        }
+    }
+    return found;
+}
+
+static const char *file_value(struct arena *arena, const char *path, const char *key, int depth)
+{
+    struct error ignored;
+    char *text = read_file(path, MAX_CONF_SIZE, NULL, &ignored);
+    const char *value = text ? text_value(arena, text, path, key, depth) : NULL;
+
+    free(text);
+    return value;
+}
+
+const char *slurm_text_value(struct arena *arena, const char *text, const char *key)
+{
+    return text_value(arena, arena_copy(arena, text), NULL, key, 0);
+}
+
+const char *slurm_conf_value(struct arena *arena, const char *file, const char *key)
+{
+    const char *conf = getenv("SLURM_CONF");
+
+    if (conf)
+        return file_value(arena, streq(file, "slurm.conf") ? conf : arena_format(arena, "%.*s%s", (int)(path_name(conf) - conf), conf, file), key, 0);
+    const char *value = file_value(arena, arena_format(arena, "/etc/slurm/%s", file), key, 0);
+    return value ? value : file_value(arena, arena_format(arena, "/run/slurm/conf/%s", file), key, 0);
+}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/base/arena.h"
+
+/* A value in slurm.conf or a file beside it: "" where it is not set, and NULL where this host has no such file. */
+const char *slurm_conf_value(struct arena *arena, const char *file, const char *key);
+
+/* The same, in the text of such a file or of `scontrol show config`. */
+const char *slurm_text_value(struct arena *arena, const char *text, const char *key);

@@ -1,0 +1,66 @@
+/* `comm-tune srun` and `comm-tune mpirun`: the user's command line, and what comm-tune makes of it. */
+#pragma once
+
+#include "core/base/command.h"
+#include "core/exchange/request.h"
+
+/* One program with its options. A colon separates several, for srun and mpirun alike. */
+struct segment {
+    struct arguments options, program;
+};
+
+struct launch {
+    struct arena *arena;
+    const struct dialect *dialect;
+    const char *starter; /* srun or mpirun, as the user named it */
+    const char *self;
+    struct segment *segments;
+    size_t segment_count;
+    bool dry_run;
+
+    struct coordinator_request request;
+    struct arguments added_options;   /* for every segment */
+    struct arguments added_variables; /* "NAME=value" */
+};
+
+enum { UNKNOWN_OPTION = -1 };
+
+/* What differs between the two. */
+struct dialect {
+    enum starter kind;
+    /* How many arguments follow an option as its values, or UNKNOWN_OPTION. */
+    int (*count_values)(const char *option);
+    /* Options with which the starter names or moves the program itself, so that it cannot be wrapped. */
+    const char *unwrappable;
+    /* Reads the user's options and adds comm-tune's. Returns the exit status where the job must not start, else 0. */
+    int (*prepare)(struct launch *launch);
+};
+
+extern const struct dialect srun_dialect, mpirun_dialect;
+
+/* split.c. `arguments` are those behind the starter's name. */
+bool split_command(struct launch *launch, char *const *arguments, size_t count, struct error *error);
+
+/* hosts.c: for mpirun. */
+struct mpirun_hosts {
+    const char **names; /* but for this host */
+    size_t count;
+    bool by_slurm;
+};
+
+bool find_hosts(struct launch *launch, struct mpirun_hosts *hosts, struct error *error);
+const char *daemon_network(struct arena *arena, const struct mpirun_hosts *hosts);
+bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct error *error);
+
+/* mpirun.c. An option's value, or a parameter's from the command line or the environment; else NULL. */
+const char *mpirun_option(const struct launch *launch, const char *names, size_t skip);
+const char *mpirun_parameter(const struct launch *launch, const char *names);
+
+/* launch.c: prints a stop in the form of the coordinator's. Returns EXIT_STOPPED. */
+int stop_launch(enum finding_kind kind, const char *cause);
+
+/* An argument that srun or mpirun would take for its own gets this in front, and the task's wrapper takes it off. */
+#define ARGUMENT_ESCAPE '%'
+
+/* mpirun passes variables with this prefix to every rank by itself, and keeps them off its ssh command line. */
+#define MPIRUN_CARRIER "OMPI_"

@@ -1,0 +1,93 @@
+/* Finds where the starter's options end and the program begins. */
+#include "launcher/launch/launch.h"
+
+#include "core/base/string.h"
+
+#include <string.h>
+
+struct splitter {
+    struct launch *launch;
+    char *const *arguments;
+    size_t count, at;
+};
+
+static bool has_dashes_from(const struct splitter *splitter, size_t from)
+{
+    for (size_t i = from; i < splitter->count; i++)
+        if (streq(splitter->arguments[i], "--"))
+            return true;
+    return false;
+}
+
+/* A negative number is a value. */
+static bool is_option(const char *argument)
+{
+    return argument[0] == '-' && argument[1] != '\0' && (argument[1] < '0' || argument[1] > '9');
+}
+
+/* An unquoted shell variable that is empty leaves no argument, and the next option takes its place. */
+static bool lost_its_value(const struct splitter *splitter, size_t value)
+{
+    const struct dialect *dialect = splitter->launch->dialect;
+
+    if (value >= splitter->count || streq(splitter->arguments[value], "--"))
+        return true;
+    return dialect->kind == STARTER_MPIRUN && is_option(splitter->arguments[value]) &&
+           dialect->count_values(splitter->arguments[value]) != UNKNOWN_OPTION;
+}
+
+/* "-mca plm_rsh_args -x" means ssh's -x. */
+static bool takes_options_as_value(const char *parameter)
+{
+    return strstr(parameter, "_args") != NULL;
+}
+
+static bool take_option(struct splitter *splitter, struct segment *segment, struct error *error)
+{
+    char *const *option = &splitter->arguments[splitter->at];
+    const size_t next = splitter->at + 1;
+    int values = splitter->launch->dialect->count_values(*option);
+
+    if (values == UNKNOWN_OPTION) {
+        values = next < splitter->count && !is_option(option[1]);
+        if (values && !has_dashes_from(splitter, next))
+            return FAIL(error, "cannot tell whether '%.60s' is the value of %.60s or the program: put -- before the program",
+                        option[1], option[0]);
+    }
+    for (size_t i = 1; i <= (size_t)values; i++)
+        if (lost_its_value(splitter, splitter->at + i) && !(i == 2 && takes_options_as_value(option[1]) && next + 1 < splitter->count))
+            return FAIL(error, "'%.60s%s%.60s' has no value: is a shell variable empty, and not in quotes?", option[0],
+                        i > 1 ? " " : "", i > 1 ? option[1] : "");
+    arguments_add_all(splitter->launch->arena, &segment->options, option, 1 + (size_t)values);
+    splitter->at = next + (size_t)values;
+    return true;
+}
+
+/* Behind an explicit --, a colon is the program's own unless another -- follows. */
+static bool take_segment(struct splitter *splitter, struct segment *segment, struct error *error)
+{
+    char *const *arguments = splitter->arguments;
+
+    while (splitter->at < splitter->count && is_option(arguments[splitter->at]) && !streq(arguments[splitter->at], "--"))
+        if (!take_option(splitter, segment, error))
+            return false;
+
+    const bool explicit = splitter->at < splitter->count && streq(arguments[splitter->at], "--");
+    for (splitter->at += explicit; splitter->at < splitter->count; splitter->at++) {
+        if (streq(arguments[splitter->at], ":") && (!explicit || has_dashes_from(splitter, splitter->at)))
+            break;
+        arguments_add(splitter->launch->arena, &segment->program, arguments[splitter->at]);
+    }
+    return true;
+}
+
+bool split_command(struct launch *launch, char *const *arguments, size_t count, struct error *error)
+{
+    struct splitter splitter = {launch, arguments, count, 0};
+
+    do {
+        if (!take_segment(&splitter, ARENA_PUSH(launch->arena, launch->segments, launch->segment_count), error))
+            return false;
+    } while (splitter.at++ < count);
+    return true;
+}

@@ -1,0 +1,132 @@
+#include "launcher/task/gathering.h"
+
+#include "core/apply/seat.h"
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/secret.h"
+#include "core/exchange/ticket.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* An abstract name leaves no file behind. It follows from the secret, so that no other user can take it first. */
+static socklen_t meeting_point(const struct gathering *gathering, struct sockaddr_un *address)
+{
+    const char *ranks = getenv("SLURM_GTIDS"); /* two parts of a heterogeneous step may share a node */
+    struct secret secret = {0};
+
+    secret_parse(getenv(TICKET_SECRET), &secret);
+    secret = secret_derive(&secret, gathering->node, strlen(gathering->node));
+    if (ranks && !ticket_has_flag(&process_environment, "mpirun"))
+        secret = secret_derive(&secret, ranks, strlen(ranks));
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    const int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "comm-tune/%.32s", secret_format(&secret).text);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+}
+
+static int local_socket(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static bool is_own_user(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+static bool receive_whole(int fd, void *bytes, size_t size, int64_t deadline)
+{
+    size_t received = 0;
+
+    while (received < size && wait_for_fd(fd, POLLIN, deadline) && receive_part(fd, bytes, size, &received))
+        continue;
+    return received == size;
+}
+
+static bool send_whole(int fd, const void *bytes, size_t size, int64_t deadline)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t sent = wait_for_fd(fd, POLLOUT, deadline) ? send(fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL) : -1;
+
+        if (sent < 0)
+            return false;
+        done += (size_t)sent;
+    }
+    return true;
+}
+
+static struct share own_share(void)
+{
+    struct share share = {0};
+
+    find_step_cpus(&process_environment, &share.cpus);
+    bitset_parse_list(getenv("SLURM_STEP_GPUS"), &share.gpus);
+    return share;
+}
+
+bool gather_tasks(struct arena *arena, struct gathering *gathering, struct share *share)
+{
+    const int64_t deadline = now_ms() + ticket_deadlines(&process_environment).join;
+    const size_t expected = gathering->task->local_size - 1;
+    struct sockaddr_un address;
+    struct share theirs;
+    int listener = expected ? local_socket() : -1;
+
+    *share = own_share();
+    share->tasks = gathering->task->local_size;
+    const size_t own_gpus = bitset_count(&share->gpus);
+    if (listener >= 0 && (bind(listener, (struct sockaddr *)&address, meeting_point(gathering, &address)) != 0 ||
+                          listen(listener, SOMAXCONN) != 0))
+        close_fd(&listener);
+    while (listener >= 0 && gathering->guest_count < expected && now_ms() < deadline && wait_for_fd(listener, POLLIN, deadline)) {
+        int fd = accept_connection(listener);
+
+        if (fd < 0 || !is_own_user(fd) || !receive_whole(fd, &theirs, sizeof theirs, deadline)) {
+            close_fd(&fd);
+            continue;
+        }
+        bitset_join(&share->cpus, &theirs.cpus);
+        bitset_join(&share->gpus, &theirs.gpus);
+        *ARENA_PUSH(arena, gathering->guests, gathering->guest_count) = fd;
+    }
+    close_fd(&listener);
+    /* Where all see the same GPUs, the variables say more about them than these numbers do. */
+    if (bitset_count(&share->gpus) == own_gpus)
+        share->gpus = (struct bitset){0};
+    return gathering->guest_count == expected;
+}
+
+void hand_out_plan(struct gathering *gathering, const struct node_plan *plan)
+{
+    const uint32_t patience = ticket_deadlines(&process_environment).reply;
+
+    for (size_t i = 0; i < gathering->guest_count; i++) {
+        send_whole(gathering->guests[i], plan, sizeof *plan, now_ms() + patience);
+        close_fd(&gathering->guests[i]);
+    }
+}
+
+void fetch_plan(const struct gathering *gathering, struct node_plan *plan)
+{
+    enum { FIRST_PAUSE_US = 500, LONGEST_PAUSE_US = 20000 };
+    const struct deadlines deadlines = ticket_deadlines(&process_environment);
+    const int64_t meeting_ends = now_ms() + deadlines.join, deadline = meeting_ends + deadlines_total(&deadlines);
+    const struct share share = own_share();
+    struct sockaddr_un address;
+    const socklen_t size = meeting_point(gathering, &address);
+    int fd = local_socket();
+
+    for (useconds_t pause = FIRST_PAUSE_US; connect(fd, (struct sockaddr *)&address, size) != 0 && now_ms() < meeting_ends;
+         pause = SMALLER(2 * pause, LONGEST_PAUSE_US))
+        usleep(pause);
+    if (!is_own_user(fd) || !send_whole(fd, &share, sizeof share, deadline) || !receive_whole(fd, plan, sizeof *plan, deadline))
+        plan->outcome = OUTCOME_UNKNOWN;
+    close_fd(&fd);
+}

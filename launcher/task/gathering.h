@@ -1,0 +1,20 @@
+/* The wrappers of one node meet on a local socket. The first task runs the agent, and hands its answer to the others. */
+#pragma once
+
+#include "core/apply/apply.h"
+#include "core/base/arena.h"
+#include "core/exchange/request.h"
+
+struct gathering {
+    const struct task *task;
+    const char *node;
+    int *guests;
+    size_t guest_count;
+};
+
+/* For the first task: waits for the others, and adds their CPUs and GPUs up. */
+bool gather_tasks(struct arena *arena, struct gathering *gathering, struct share *share);
+void hand_out_plan(struct gathering *gathering, const struct node_plan *plan);
+
+/* For the others. Where no plan comes, its outcome stays unknown. */
+void fetch_plan(const struct gathering *gathering, struct node_plan *plan);

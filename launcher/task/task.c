@@ -1,0 +1,128 @@
+/* `comm-tune task PROGRAM...`: wraps each task of a launch, does there what the plugin would, and becomes the program. */
+#include "launcher/commands.h"
+
+#include "core/apply/ledger.h"
+#include "core/base/message.h"
+#include "core/base/string.h"
+#include "core/exchange/spawn.h"
+#include "core/exchange/ticket.h"
+#include "core/survey/program.h"
+#include "launcher/launch/launch.h"
+#include "launcher/task/gathering.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static const struct environment *const job = &process_environment;
+
+static uint32_t number(const char *name, uint32_t fallback)
+{
+    return (uint32_t)environment_number(job, name, UINT32_MAX, fallback);
+}
+
+static void take_ticket_from_mpirun(struct arena *arena)
+{
+    struct arguments carried = {0};
+
+    for (char **entry = environ; *entry; entry++)
+        if (starts_with(*entry, MPIRUN_CARRIER TICKET_PREFIX))
+            arguments_add(arena, &carried, arena_copy(arena, *entry));
+    for (size_t i = 0; i < carried.count; i++) {
+        char *value = carried.items[i];
+        const char *name = strsep(&value, "=");
+
+        unsetenv(name);
+        environment_set(job, name + strlen(MPIRUN_CARRIER), value);
+    }
+}
+
+/* Under Slurm, mpirun's ranks inherit their daemon's SLURM_PROCID. */
+static struct task identify_task(bool under_mpirun)
+{
+    struct task task = {number("SLURM_PROCID", 0), number("SLURM_NTASKS", 1), number("SLURM_LOCALID", 0), 1};
+
+    if (under_mpirun)
+        return (struct task){number("OMPI_COMM_WORLD_RANK", 0), number("OMPI_COMM_WORLD_SIZE", 0),
+                             number("OMPI_COMM_WORLD_LOCAL_RANK", 0), LARGER(number("OMPI_COMM_WORLD_LOCAL_SIZE", 1), 1)};
+    /* --preserve-env leaves SLURM_NTASKS the job's, and only that one counts all the parts of a heterogeneous step. */
+    if (!getenv("SLURM_HET_SIZE"))
+        task.world_size = number("SLURM_STEP_NUM_TASKS", task.world_size);
+    for (const char *ranks = getenv("SLURM_GTIDS"); ranks && *ranks; ranks++)
+        task.local_size += *ranks == ',';
+    return task;
+}
+
+static void lead_node(struct arena *arena, struct gathering *gathering, const char *program, struct node_plan *plan)
+{
+    const bool under_mpirun = ticket_has_flag(job, "mpirun");
+    struct agent_request request = {
+        .header = REQUEST_HEADER(struct agent_request),
+        .job_id = number("SLURM_JOB_ID", 0),
+        .step_id = under_mpirun ? 0 : number("SLURM_STEP_ID", 0),
+        .port_offset = under_mpirun ? (uint32_t)getppid() : 0,
+        .first_rank = gathering->task->rank,
+        .world_size = gathering->task->world_size,
+    };
+    struct rlimit files;
+
+    string_copy(request.node, sizeof request.node, gathering->node);
+    string_copy(request.program, sizeof request.program, program);
+    request.program_is_missing = !find_program(arena, job, program, !under_mpirun);
+    getrlimit(RLIMIT_NOFILE, &files);
+    raise_open_file_limit();
+    if (gather_tasks(arena, gathering, &request.share))
+        run_agent(own_path(arena), &request, job, plan);
+    else
+        string_append(plan->trouble, sizeof plan->trouble, "not every task on %s was started through comm-tune", request.node);
+    hand_out_plan(gathering, plan);
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+static bool take_part(struct arena *arena, const char *program)
+{
+    const struct task task = identify_task(ticket_has_flag(job, "mpirun"));
+    const struct fallback fallback = fallback_from_ticket(job);
+    struct node_plan *plan = must_have(calloc(1, sizeof *plan));
+    char hostname[256] = "";
+
+    gethostname(hostname, sizeof hostname - 1);
+    struct gathering gathering = {&task, arena_copy(arena, getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : hostname)};
+    if (task.world_size == 0)
+        string_copy(plan->trouble, sizeof plan->trouble, "this mpirun is not Open MPI's");
+    else if (task.local_rank == 0)
+        lead_node(arena, &gathering, program, plan);
+    else
+        fetch_plan(&gathering, plan);
+    ticket_remove(job);
+
+    const bool starts = apply(plan, fallback, &task, job);
+    free(plan);
+    return starts;
+}
+
+int command_task(int argc, char **argv)
+{
+    enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
+    static struct arena arena;
+    char **program = argv + 1;
+
+    if (argc < 2)
+        return usage_error("'task' is for the launcher's own use");
+    for (char **argument = program; *argument; argument++)
+        *argument += **argument == ARGUMENT_ESCAPE;
+    take_ticket_from_mpirun(&arena);
+    ledger_undo(job);
+
+    const bool folder_first = !ticket_has_flag(job, "mpirun");
+    if (ticket_is_present(job) && !take_part(&arena, program[0]))
+        return EXIT_STOPPED;
+
+    const char *path = find_program(&arena, job, program[0], folder_first);
+    execvp(path ? path : program[0], program);
+    const int cause = errno;
+    say("error", "cannot run %s: %s", program[0], strerror(cause));
+    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
