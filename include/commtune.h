@@ -41,7 +41,10 @@ typedef struct commtune_options {
     const void *nccl_config; /* an ncclConfig_t, which NCCL gets as it is; or NULL */
 } commtune_options;
 
-#define COMMTUNE_OPTIONS_INIT {sizeof(commtune_options), 0.0, -1, NULL}
+#define COMMTUNE_OPTIONS_INIT                   \
+    {                                           \
+        sizeof(commtune_options), 0.0, -1, NULL \
+    }
 
 typedef struct commtune_comm {
     struct ncclComm *nccl;
@@ -74,8 +77,8 @@ typedef struct commtune_courier {
     int (*job_rank)(void *context, int rank);
 } commtune_courier;
 
-commtune_status commtune_init_courier(const commtune_courier *courier, const commtune_options *options, commtune_comm *comm,
-                                      commtune_error *error);
+commtune_status commtune_init_courier(const commtune_courier *courier, const commtune_options *options,
+                                      commtune_comm *comm, commtune_error *error);
 
 #ifdef __cplusplus
 }

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Rank 0 sends one message with this tag to each rank. No receive with MPI_ANY_TAG may be pending on the communicator. */
+/* Rank 0 sends one message with this tag to each rank. No receive with MPI_ANY_TAG may be pending on the communicator.
+ */
 #define COMMTUNE_MPI_TAG 32717
 
 struct commtune_mpi_state {
@@ -99,7 +100,8 @@ static inline commtune_status commtune_init_mpi(MPI_Comm mpi, const commtune_opt
     MPI_Comm_rank(mpi, &state.rank);
     MPI_Comm_size(mpi, &state.size);
 
-    const commtune_courier courier = {state.rank, state.size, &state, commtune_mpi_start, commtune_mpi_poll, commtune_mpi_job_rank};
+    const commtune_courier courier = {state.rank,         state.size,        &state,
+                                      commtune_mpi_start, commtune_mpi_poll, commtune_mpi_job_rank};
     const commtune_status status = commtune_init_courier(&courier, options, comm, error);
     state.bytes = state.requests ? state.requests + state.size : NULL;
     state.length = 0;

@@ -17,9 +17,12 @@ struct choices {
 static bool parse_choices(int argc, char **argv, struct choices *choices, struct error *error)
 {
     static const struct option options[] = {
-        {"topology", required_argument, NULL, 't'},      {"ntasks", required_argument, NULL, 'n'},
-        {"cpus-per-task", required_argument, NULL, 'c'}, {"all-ports", no_argument, NULL, 'a'},
-        {"json", no_argument, NULL, 'j'},                {"help", no_argument, NULL, 'h'},
+        {"topology", required_argument, NULL, 't'},
+        {"ntasks", required_argument, NULL, 'n'},
+        {"cpus-per-task", required_argument, NULL, 'c'},
+        {"all-ports", no_argument, NULL, 'a'},
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
         {0},
     };
 
@@ -29,8 +32,8 @@ static bool parse_choices(int argc, char **argv, struct choices *choices, struct
         if (option == '?' || option == ':')
             return FAIL(error, "plan: %s '%.60s'", option == '?' ? "unknown option" : "no value for", argv[optind - 1]);
         if ((option == 'n' || option == 'c') && (!parse_number(optarg, MAX_TASKS_A_NODE, count) || *count == 0))
-            return FAIL(error, "%s takes a number from 1 to %d, not '%.60s'", option == 'n' ? "--ntasks" : "--cpus-per-task",
-                        MAX_TASKS_A_NODE, optarg);
+            return FAIL(error, "%s takes a number from 1 to %d, not '%.60s'",
+                        option == 'n' ? "--ntasks" : "--cpus-per-task", MAX_TASKS_A_NODE, optarg);
         if (option == 't')
             choices->topology = optarg;
         choices->all_ports |= option == 'a';
@@ -49,7 +52,8 @@ static bool load_machine(struct arena *arena, const char *path, struct machine *
     if (!path)
         return look_at_node(arena, &(struct survey){0}, machine, error);
     prepare_discovery(&process_environment);
-    return machine_from_path(path, machine, error) && (is_empty(correction) || machine_correct(machine, correction, error));
+    return machine_from_path(path, machine, error) &&
+           (is_empty(correction) || machine_correct(machine, correction, error));
 }
 
 int command_plan(int argc, char **argv)
@@ -66,8 +70,11 @@ int command_plan(int argc, char **argv)
         return print_help();
 
     struct machine *machine = ARENA_NEW(&arena, struct machine, 1);
-    struct place_request request = {.topology = &machine->topology, .gpus = &machine->gpus, .tasks = choices.tasks,
-                                    .cpus_per_task = choices.cpus_per_task, .all_ports = choices.all_ports};
+    struct place_request request = {.topology = &machine->topology,
+                                    .gpus = &machine->gpus,
+                                    .tasks = choices.tasks,
+                                    .cpus_per_task = choices.cpus_per_task,
+                                    .all_ports = choices.all_ports};
     if (load_machine(&arena, choices.topology, machine, &error)) {
         request.cpus = machine->cpus;
         seats = place(&request);

@@ -57,14 +57,15 @@ static commtune_status finish(struct bootstrap *bootstrap, bool works, commtune_
     return bootstrap->error->status;
 }
 
-commtune_status commtune_init_courier(const commtune_courier *courier, const commtune_options *options, commtune_comm *comm,
-                                      commtune_error *error)
+commtune_status commtune_init_courier(const commtune_courier *courier, const commtune_options *options,
+                                      commtune_comm *comm, commtune_error *error)
 {
     commtune_error unwanted;
     struct bootstrap bootstrap = {.courier = courier, .error = error ? error : &unwanted};
 
     if (!comm || !courier || !courier->start || !courier->poll || courier->rank < 0 || courier->rank >= courier->size) {
-        set_error(bootstrap.error, COMMTUNE_BAD_ARGUMENT, "there is no place for the result, or no valid communicator or courier");
+        set_error(bootstrap.error, COMMTUNE_BAD_ARGUMENT,
+                  "there is no place for the result, or no valid communicator or courier");
         return COMMTUNE_BAD_ARGUMENT;
     }
     *comm = (commtune_comm){0};
@@ -72,7 +73,8 @@ commtune_status commtune_init_courier(const commtune_courier *courier, const com
         return bootstrap.error->status;
     bootstrap.deadline = now_ms() + bootstrap.settings.timeout_ms;
     bootstrap.opening = start_opening(LARGER(bootstrap.settings.device, -1), bootstrap.error);
-    return finish(&bootstrap, bootstrap.opening && (courier->rank == 0 ? bootstrap_root : bootstrap_other)(&bootstrap), comm);
+    return finish(&bootstrap, bootstrap.opening && (courier->rank == 0 ? bootstrap_root : bootstrap_other)(&bootstrap),
+                  comm);
 }
 
 static bool bootstrap_alone(struct bootstrap *bootstrap, int capacity)
@@ -87,7 +89,8 @@ static bool bootstrap_alone(struct bootstrap *bootstrap, int capacity)
     if (count > capacity)
         return REFUSE(error, COMMTUNE_BAD_ARGUMENT, "there are %d GPUs, and room for %d", count, capacity);
     if (!NCCL(error, ncclGetUniqueId, &id) ||
-        !(bootstrap->joining = start_joining(bootstrap->opening, &id, 0, count, bootstrap->settings.nccl_config, error)))
+        !(bootstrap->joining =
+              start_joining(bootstrap->opening, &id, 0, count, bootstrap->settings.nccl_config, error)))
         return false;
     errand_wait(&bootstrap->joining->errand, now_ms() + bootstrap->settings.timeout_ms);
     return (*error = joining_result(bootstrap->joining)).status == COMMTUNE_OK;
@@ -104,7 +107,8 @@ commtune_status commtune_init_all(const commtune_options *options, commtune_comm
         return COMMTUNE_BAD_ARGUMENT;
     }
     const bool works = read_settings(options, &bootstrap.settings, bootstrap.error) &&
-                       (bootstrap.opening = start_opening(EVERY_DEVICE, bootstrap.error)) && bootstrap_alone(&bootstrap, capacity);
+                       (bootstrap.opening = start_opening(EVERY_DEVICE, bootstrap.error)) &&
+                       bootstrap_alone(&bootstrap, capacity);
     *count = works ? bootstrap.opening->count : 0;
     return finish(&bootstrap, works, comms);
 }

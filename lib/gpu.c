@@ -10,8 +10,9 @@
 /* Under Slurm, mpirun's ranks inherit their daemon's SLURM_LOCALID, so that one comes last. */
 static int device_of_rank(int device_count)
 {
-    static const char *const names[] = {"COMM_TUNE_GPU", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-                                        "MV2_COMM_WORLD_LOCAL_RANK", "PALS_LOCAL_RANKID", "SLURM_LOCALID"};
+    static const char *const names[] = {"COMM_TUNE_GPU",     "OMPI_COMM_WORLD_LOCAL_RANK",
+                                        "MPI_LOCALRANKID",   "MV2_COMM_WORLD_LOCAL_RANK",
+                                        "PALS_LOCAL_RANKID", "SLURM_LOCALID"};
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const uint64_t number = environment_number(&process_environment, names[i], INT_MAX, UINT64_MAX);
@@ -27,8 +28,10 @@ static bool open_gpu(struct gpu *gpu, int index, commtune_error *error)
     int device = 0;
 
     gpu->index = index;
-    return CUDA(error, cuDeviceGet, &device, index) && CUDA(error, cuDeviceGetPCIBusId, gpu->pci, sizeof gpu->pci, device) &&
-           CUDA(error, cuDeviceGetUuid_v2, gpu->uuid, device) && CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, device);
+    return CUDA(error, cuDeviceGet, &device, index) &&
+           CUDA(error, cuDeviceGetPCIBusId, gpu->pci, sizeof gpu->pci, device) &&
+           CUDA(error, cuDeviceGetUuid_v2, gpu->uuid, device) &&
+           CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, device);
 }
 
 static void open_gpus(struct errand *errand)
@@ -40,7 +43,8 @@ static void open_gpus(struct errand *errand)
     if (!load_runtimes(error) || !CUDA(error, cuInit, 0) || !CUDA(error, cuDeviceGetCount, &visible))
         return;
     if (visible == 0 || opening->wanted >= visible) {
-        set_error(error, COMMTUNE_UNAVAILABLE, "device %d is wanted, and %d are visible", LARGER(opening->wanted, 0), visible);
+        set_error(error, COMMTUNE_UNAVAILABLE, "device %d is wanted, and %d are visible", LARGER(opening->wanted, 0),
+                  visible);
         return;
     }
     const int first = opening->wanted == -1 ? device_of_rank(visible) : LARGER(opening->wanted, 0);
@@ -100,14 +104,15 @@ static bool prepare(struct joining *joining, struct member *member)
 
     for (int i = 0; i < PROOF_VALUES; i++)
         values[i] = proof_value(member->comm.rank, i);
-    return CUDA(error, cuStreamCreate, &member->comm.stream, 0) && CUDA(error, cuMemAlloc_v2, &member->buffer, sizeof values) &&
+    return CUDA(error, cuStreamCreate, &member->comm.stream, 0) &&
+           CUDA(error, cuMemAlloc_v2, &member->buffer, sizeof values) &&
            CUDA(error, cuMemcpyHtoD_v2, member->buffer, values, sizeof values);
 }
 
 static bool begin(struct joining *joining, struct member *member)
 {
-    return NCCL(&joining->error, ncclCommInitRankConfig, &member->comm.nccl, member->comm.size, joining->id, member->comm.rank,
-                joining->has_config ? joining->config : NULL);
+    return NCCL(&joining->error, ncclCommInitRankConfig, &member->comm.nccl, member->comm.size, joining->id,
+                member->comm.rank, joining->has_config ? joining->config : NULL);
 }
 
 static bool await_begun(struct joining *joining, struct member *member)
@@ -206,24 +211,28 @@ struct joining *start_joining(const struct opening *opening, const struct nccl_i
     }
     struct joining *joining = calloc(1, sizeof *joining);
     if (joining) {
-        *joining = (struct joining){.errand.discard = discard, .id = *id, .count = opening->count, .has_config = config};
+        *joining =
+            (struct joining){.errand.discard = discard, .id = *id, .count = opening->count, .has_config = config};
         if (config)
             memcpy(joining->config, config, config_size);
         for (int i = 0; i < opening->count; i++)
-            joining->members[i] = (struct member){opening->gpus[i], {.rank = first_rank + i, .size = size, .device = opening->gpus[i].index}};
+            joining->members[i] = (struct member){
+                opening->gpus[i], {.rank = first_rank + i, .size = size, .device = opening->gpus[i].index}};
     }
     return start((struct errand *)joining, join, error);
 }
 
 commtune_error opening_result(const struct opening *opening)
 {
-    return opening->errand.done ? opening->error : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "CUDA did not start in time"};
+    return opening->errand.done ? opening->error
+                                : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "CUDA did not start in time"};
 }
 
 commtune_error joining_result(const struct joining *joining)
 {
-    return joining->errand.done ? joining->error
-                                : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "NCCL did not connect in time; is its network down?"};
+    return joining->errand.done
+               ? joining->error
+               : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "NCCL did not connect in time; is its network down?"};
 }
 
 void claim_comms(struct joining *joining, commtune_comm *comms)

@@ -37,9 +37,10 @@ bool read_settings(const commtune_options *options, struct settings *settings, c
     if (!(options->timeout_seconds >= 0 && options->timeout_seconds <= MOST_SECONDS))
         return REFUSE(error, COMMTUNE_BAD_ARGUMENT, "timeout_seconds must be from 0 to %d", MOST_SECONDS);
     if (!is_empty(variable) && (!parse_number(variable, MOST_SECONDS, &seconds) || seconds == 0))
-        return REFUSE(error, COMMTUNE_BAD_ARGUMENT, "COMM_TUNE_BOOT_TIMEOUT must be whole seconds from 1 to %d", MOST_SECONDS);
-    *settings = (struct settings){
-        options->timeout_seconds > 0 ? (int64_t)(options->timeout_seconds * 1000) : (int64_t)seconds * 1000,
-        options->device, options->nccl_config};
+        return REFUSE(error, COMMTUNE_BAD_ARGUMENT, "COMM_TUNE_BOOT_TIMEOUT must be whole seconds from 1 to %d",
+                      MOST_SECONDS);
+    *settings = (struct settings){options->timeout_seconds > 0 ? (int64_t)(options->timeout_seconds * 1000)
+                                                               : (int64_t)seconds * 1000,
+                                  options->device, options->nccl_config};
     return true;
 }

@@ -47,7 +47,8 @@ static bool name_in_ranges(const char *stem, const char *ranges, long *index, ch
         const long high = *at == '-' ? strtol(at + 1, &at, 10) : low;
 
         if (*index <= high - low) {
-            snprintf(name, size, "%.*s%0*ld%.*s", (int)(ranges - stem), stem, width, low + *index, (int)strcspn(close + 1, ",["), close + 1);
+            snprintf(name, size, "%.*s%0*ld%.*s", (int)(ranges - stem), stem, width, low + *index,
+                     (int)strcspn(close + 1, ",["), close + 1);
             return true;
         }
         *index -= high - low + 1;
@@ -80,5 +81,6 @@ void node_of_rank(const commtune_courier *courier, int rank, char *name, size_t 
     if (job_rank < 0 || pmix_node_of(job_rank, name, size))
         return;
     if (!getenv("OMPI_COMM_WORLD_RANK") && (!distribution || starts_with(distribution, "block")))
-        name_in_list(getenv("SLURM_STEP_NODELIST"), node_index_of(getenv("SLURM_STEP_TASKS_PER_NODE"), job_rank), name, size);
+        name_in_list(getenv("SLURM_STEP_NODELIST"), node_index_of(getenv("SLURM_STEP_TASKS_PER_NODE"), job_rank), name,
+                     size);
 }

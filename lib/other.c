@@ -37,7 +37,8 @@ static bool report(struct bootstrap *bootstrap, int fd, const struct invitation 
     struct note note = own_note(bootstrap, kind);
     send_note(fd, invitation, &note);
     if (!receive_note(fd, invitation, verdict, bootstrap->deadline))
-        return blame_root(bootstrap, invitation->node, now_ms() < bootstrap->deadline ? "it died during the bootstrap" : "it stopped answering");
+        return blame_root(bootstrap, invitation->node,
+                          now_ms() < bootstrap->deadline ? "it died during the bootstrap" : "it stopped answering");
     *bootstrap->error = verdict->error;
     return verdict->error.status == COMMTUNE_OK;
 }
@@ -50,8 +51,10 @@ static bool follow(struct bootstrap *bootstrap, int fd, const struct invitation 
     if (!report(bootstrap, fd, invitation, NOTE_OPENED, &bootstrap->opening->errand, &verdict))
         return false;
     bootstrap->deadline = now_ms() + bootstrap->settings.timeout_ms;
-    bootstrap->joining = start_joining(bootstrap->opening, &verdict.id, courier->rank, courier->size, bootstrap->settings.nccl_config, bootstrap->error);
-    return report(bootstrap, fd, invitation, NOTE_JOINED, bootstrap->joining ? &bootstrap->joining->errand : NULL, &verdict);
+    bootstrap->joining = start_joining(bootstrap->opening, &verdict.id, courier->rank, courier->size,
+                                       bootstrap->settings.nccl_config, bootstrap->error);
+    return report(bootstrap, fd, invitation, NOTE_JOINED, bootstrap->joining ? &bootstrap->joining->errand : NULL,
+                  &verdict);
 }
 
 bool bootstrap_other(struct bootstrap *bootstrap)
@@ -63,7 +66,8 @@ bool bootstrap_other(struct bootstrap *bootstrap)
         return false;
     int fd = reach_root(&invitation, &arrival, bootstrap->deadline);
     if (fd < 0)
-        return blame_root(bootstrap, invitation.node, "it cannot be reached: it has died or given up, or a firewall is in the way");
+        return blame_root(bootstrap, invitation.node,
+                          "it cannot be reached: it has died or given up, or a firewall is in the way");
 
     const bool works = follow(bootstrap, fd, &invitation);
     close_fd(&fd);

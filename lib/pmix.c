@@ -30,9 +30,10 @@ static bool load(int flags)
 {
     void *library = dlopen("libpmix.so.2", RTLD_NOW | flags);
 
-    return library && (pmix.initialized = dlsym(library, "PMIx_Initialized")) && (pmix.init = dlsym(library, "PMIx_Init")) &&
-           (pmix.finalize = dlsym(library, "PMIx_Finalize")) && (pmix.put = dlsym(library, "PMIx_Put")) &&
-           (pmix.commit = dlsym(library, "PMIx_Commit")) && (pmix.get = dlsym(library, "PMIx_Get"));
+    return library && (pmix.initialized = dlsym(library, "PMIx_Initialized")) &&
+           (pmix.init = dlsym(library, "PMIx_Init")) && (pmix.finalize = dlsym(library, "PMIx_Finalize")) &&
+           (pmix.put = dlsym(library, "PMIx_Put")) && (pmix.commit = dlsym(library, "PMIx_Commit")) &&
+           (pmix.get = dlsym(library, "PMIx_Get"));
 }
 
 /* The caller frees the value, and what it points to. */
@@ -105,7 +106,8 @@ static void carry(struct errand *errand)
     blocked_calls++;
     if (self.rank == 0)
         call->succeeded = pmix.put(PMIX_GLOBAL, call->key, &own) == PMIX_SUCCESS && pmix.commit() == PMIX_SUCCESS;
-    for (const char *directive = NULL; self.rank != 0 && !call->succeeded && !errand->abandoned; directive = "pmix.get.refresh") {
+    for (const char *directive = NULL; self.rank != 0 && !call->succeeded && !errand->abandoned;
+         directive = "pmix.get.refresh") {
         pmix_value_t *value = get(&self, 0, call->key, directive);
 
         call->succeeded = value && value->type == PMIX_BYTE_OBJECT && value->data.bo.size == call->length;
@@ -156,7 +158,8 @@ static bool find_job(const commtune_options *options, commtune_courier *courier,
     if (!read_settings(options, &settings, error))
         return false;
     if (!getenv("PMIX_RANK"))
-        return REFUSE(error, COMMTUNE_UNAVAILABLE, "there is no PMIx server: start the program with srun --mpi=pmix, or with mpirun");
+        return REFUSE(error, COMMTUNE_UNAVAILABLE,
+                      "there is no PMIx server: start the program with srun --mpi=pmix, or with mpirun");
     if (!load(RTLD_GLOBAL))
         return REFUSE(error, COMMTUNE_UNAVAILABLE, "there is no PMIx library (%s)", dlerror());
 

@@ -68,7 +68,10 @@ static bool find_missing(struct root *root, enum note_kind kind, bool silent_too
     string_copy(node, sizeof node, link->note.node);
     if (!link->known)
         node_of_rank(root->bootstrap->courier, first, node, sizeof node);
-    set_error(error, COMMTUNE_RANK_MISSING, "%s", link->lost ? "it died during the bootstrap" : link->known ? "it stopped answering" : "it never arrived");
+    set_error(error, COMMTUNE_RANK_MISSING, "%s",
+              link->lost    ? "it died during the bootstrap"
+              : link->known ? "it stopped answering"
+                            : "it never arrived");
     if (count > 1)
         string_append(error->message, sizeof error->message, " (and %d more)", count - 1);
     blame_rank(error, first, node);
@@ -126,9 +129,10 @@ static bool close_phase(struct root *root, enum note_kind kind, struct note *ver
 
     *verdict = (struct note){.kind = NOTE_VERDICT};
     star->links[0].note = own_note(root->bootstrap, kind);
-    const bool failed = find_missing(root, kind, false, error) || find_failed(star, false, error) ||
-                        find_missing(root, kind, true, error) || find_failed(star, true, error) ||
-                        (kind == NOTE_OPENED && (find_duplicate(star, error) || !NCCL(error, ncclGetUniqueId, &verdict->id)));
+    const bool failed =
+        find_missing(root, kind, false, error) || find_failed(star, false, error) ||
+        find_missing(root, kind, true, error) || find_failed(star, true, error) ||
+        (kind == NOTE_OPENED && (find_duplicate(star, error) || !NCCL(error, ncclGetUniqueId, &verdict->id)));
 
     star_tell_all(star, verdict);
     *root->bootstrap->error = *error;
@@ -150,7 +154,8 @@ static bool lead(struct root *root)
         return false;
 
     bootstrap->deadline = now_ms() + bootstrap->settings.timeout_ms;
-    bootstrap->joining = start_joining(bootstrap->opening, &verdict.id, 0, courier->size, bootstrap->settings.nccl_config, bootstrap->error);
+    bootstrap->joining = start_joining(bootstrap->opening, &verdict.id, 0, courier->size,
+                                       bootstrap->settings.nccl_config, bootstrap->error);
     hear_all(root, NOTE_JOINED, bootstrap->joining ? &bootstrap->joining->errand : NULL);
     return close_phase(root, NOTE_JOINED, &verdict);
 }

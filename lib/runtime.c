@@ -15,11 +15,14 @@ static bool load_cuda(void)
 
     if (!library)
         return REFUSE(&load_error, COMMTUNE_UNAVAILABLE, "there is no CUDA driver (%s)", dlerror());
-    return (LOAD(library, cuda, cuInit) && LOAD(library, cuda, cuGetErrorString) && LOAD(library, cuda, cuDeviceGetCount) &&
-            LOAD(library, cuda, cuDeviceGet) && LOAD(library, cuda, cuDeviceGetPCIBusId) && LOAD(library, cuda, cuDeviceGetUuid_v2) &&
-            LOAD(library, cuda, cuDevicePrimaryCtxRetain) && LOAD(library, cuda, cuCtxSetCurrent) && LOAD(library, cuda, cuStreamCreate) &&
-            LOAD(library, cuda, cuStreamQuery) && LOAD(library, cuda, cuStreamDestroy_v2) && LOAD(library, cuda, cuMemAlloc_v2) &&
-            LOAD(library, cuda, cuMemFree_v2) && LOAD(library, cuda, cuMemcpyHtoD_v2) && LOAD(library, cuda, cuMemcpyDtoH_v2)) ||
+    return (LOAD(library, cuda, cuInit) && LOAD(library, cuda, cuGetErrorString) &&
+            LOAD(library, cuda, cuDeviceGetCount) && LOAD(library, cuda, cuDeviceGet) &&
+            LOAD(library, cuda, cuDeviceGetPCIBusId) && LOAD(library, cuda, cuDeviceGetUuid_v2) &&
+            LOAD(library, cuda, cuDevicePrimaryCtxRetain) && LOAD(library, cuda, cuCtxSetCurrent) &&
+            LOAD(library, cuda, cuStreamCreate) && LOAD(library, cuda, cuStreamQuery) &&
+            LOAD(library, cuda, cuStreamDestroy_v2) && LOAD(library, cuda, cuMemAlloc_v2) &&
+            LOAD(library, cuda, cuMemFree_v2) && LOAD(library, cuda, cuMemcpyHtoD_v2) &&
+            LOAD(library, cuda, cuMemcpyDtoH_v2)) ||
            REFUSE(&load_error, COMMTUNE_UNAVAILABLE, "the CUDA driver is older than 11.4 (%s)", dlerror());
 }
 
@@ -30,10 +33,11 @@ static bool load_nccl(void)
 
     if (!dlsym(library, "ncclGetUniqueId") && !(library = dlopen("libnccl.so.2", RTLD_NOW)))
         return REFUSE(&load_error, COMMTUNE_UNAVAILABLE, "there is no NCCL (%s)", dlerror());
-    return (LOAD(library, nccl, ncclGetErrorString) && LOAD(library, nccl, ncclGetLastError) && LOAD(library, nccl, ncclGetUniqueId) &&
-            LOAD(library, nccl, ncclGroupStart) && LOAD(library, nccl, ncclGroupEnd) && LOAD(library, nccl, ncclCommInitRankConfig) &&
-            LOAD(library, nccl, ncclCommGetAsyncError) && LOAD(library, nccl, ncclAllReduce) && LOAD(library, nccl, ncclCommAbort) &&
-            LOAD(library, nccl, ncclCommDestroy)) ||
+    return (LOAD(library, nccl, ncclGetErrorString) && LOAD(library, nccl, ncclGetLastError) &&
+            LOAD(library, nccl, ncclGetUniqueId) && LOAD(library, nccl, ncclGroupStart) &&
+            LOAD(library, nccl, ncclGroupEnd) && LOAD(library, nccl, ncclCommInitRankConfig) &&
+            LOAD(library, nccl, ncclCommGetAsyncError) && LOAD(library, nccl, ncclAllReduce) &&
+            LOAD(library, nccl, ncclCommAbort) && LOAD(library, nccl, ncclCommDestroy)) ||
            REFUSE(&load_error, COMMTUNE_UNAVAILABLE, "NCCL is older than 2.14 (%s)", dlerror());
 }
 
@@ -68,5 +72,6 @@ bool cuda_ok(int result, const char *call, commtune_error *error)
 bool nccl_ok(int result, const char *call, commtune_error *error)
 {
     return result == 0 || result == NCCL_IN_PROGRESS ||
-           REFUSE(error, COMMTUNE_FAILED, "%s failed: %s. %s", call, nccl.ncclGetErrorString(result), nccl.ncclGetLastError(NULL));
+           REFUSE(error, COMMTUNE_FAILED, "%s failed: %s. %s", call, nccl.ncclGetErrorString(result),
+                  nccl.ncclGetLastError(NULL));
 }

@@ -40,8 +40,8 @@ struct nccl {
     int (*ncclGroupEnd)(void);
     int (*ncclCommInitRankConfig)(struct ncclComm **comm, int size, struct nccl_id id, int rank, void *config);
     int (*ncclCommGetAsyncError)(struct ncclComm *comm, int *result);
-    int (*ncclAllReduce)(cuda_pointer in, cuda_pointer out, size_t count, int type, int operation, struct ncclComm *comm,
-                         cuda_stream stream);
+    int (*ncclAllReduce)(cuda_pointer in, cuda_pointer out, size_t count, int type, int operation,
+                         struct ncclComm *comm, cuda_stream stream);
     int (*ncclCommAbort)(struct ncclComm *comm);
     int (*ncclCommDestroy)(struct ncclComm *comm);
 };

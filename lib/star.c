@@ -19,7 +19,8 @@ static void list_addresses(struct invitation *invitation)
     struct ifaddrs *entries = NULL;
 
     getifaddrs(&entries);
-    for (const struct ifaddrs *entry = entries; entry && invitation->address_count < MAX_ROOT_ADDRESSES - 1; entry = entry->ifa_next) {
+    for (const struct ifaddrs *entry = entries; entry && invitation->address_count < MAX_ROOT_ADDRESSES - 1;
+         entry = entry->ifa_next) {
         const struct address address = entry->ifa_addr ? address_from_socket(entry->ifa_addr) : (struct address){0};
 
         if (address.family != AF_UNSPEC && (entry->ifa_flags & IFF_RUNNING) && !address_is_loopback(&address) &&
@@ -154,7 +155,8 @@ bool receive_note(int fd, const struct invitation *invitation, struct note *note
 {
     size_t received = 0;
 
-    while (received < sizeof *note && wait_for_fd(fd, POLLIN, deadline) && receive_part(fd, note, sizeof *note, &received))
+    while (received < sizeof *note && wait_for_fd(fd, POLLIN, deadline) &&
+           receive_part(fd, note, sizeof *note, &received))
         continue;
     return received == sizeof *note && is_genuine(note, invitation);
 }
@@ -163,7 +165,8 @@ bool receive_note(int fd, const struct invitation *invitation, struct note *note
 int reach_root(const struct invitation *invitation, struct note *arrival, int64_t deadline)
 {
     struct pollfd attempts[MAX_ROOT_ADDRESSES];
-    const size_t count = invitation->version == STAR_VERSION ? SMALLER(invitation->address_count, MAX_ROOT_ADDRESSES) : 0;
+    const size_t count =
+        invitation->version == STAR_VERSION ? SMALLER(invitation->address_count, MAX_ROOT_ADDRESSES) : 0;
     size_t open = 0;
     int winner = -1;
     struct note reply;
@@ -178,7 +181,8 @@ int reach_root(const struct invitation *invitation, struct note *arrival, int64_
             if (attempts[i].fd < 0 || !attempts[i].revents)
                 continue;
             arrival->patience_ms = ms_until(deadline);
-            if (send_note(attempts[i].fd, invitation, arrival) && receive_note(attempts[i].fd, invitation, &reply, deadline))
+            if (send_note(attempts[i].fd, invitation, arrival) &&
+                receive_note(attempts[i].fd, invitation, &reply, deadline))
                 winner = attempts[i].fd;
             else
                 close(attempts[i].fd);

@@ -42,7 +42,8 @@ struct link {
     bool known, lost;
 };
 
-/* Rank 0's end. Slots 1 to size - 1 belong to the ranks, and the rest to connections that have not said who they are. */
+/* Rank 0's end. Slots 1 to size - 1 belong to the ranks, and the rest to connections that have not said who they are.
+ */
 struct star {
     struct invitation invitation;
     int size;

@@ -37,7 +37,8 @@ static bool is_ordinary_step(spank_t spank)
 static int confines_tasks(struct dl_phdr_info *library, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    return streq(path_name(library->dlpi_name), "task_affinity.so") || streq(path_name(library->dlpi_name), "task_cgroup.so");
+    return streq(path_name(library->dlpi_name), "task_affinity.so") ||
+           streq(path_name(library->dlpi_name), "task_cgroup.so");
 }
 
 /* Without a task plugin, the cores that Slurm allocated are only bookkeeping. */

@@ -88,7 +88,8 @@ int srun_user_init(spank_t spank)
     struct error error;
     uint32_t step_id = 0;
 
-    if (under_launcher || !option_resolve(&request.options, &error) || options->mode == MODE_OFF || coordinator.pid != 0)
+    if (under_launcher || !option_resolve(&request.options, &error) || options->mode == MODE_OFF ||
+        coordinator.pid != 0)
         return 0;
     spank_get_item(spank, S_JOB_STEPID, &step_id);
     if (step_id >= FIRST_SPECIAL_STEP)

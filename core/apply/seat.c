@@ -128,7 +128,8 @@ static void show_own_gpus(const struct sitting *sitting, const struct seat *seat
     ledger_set(sitting->ledger, sitting->own.variable, ids);
     for (size_t i = 0; !streq(sitting->own.variable, followers[0]) && i < COUNT_OF(followers); i++)
         if (environment_get(sitting->ledger->environment, followers[i]))
-            ledger_set(sitting->ledger, followers[i], streq(sitting->own.variable, "HIP_VISIBLE_DEVICES") ? ids : indexes);
+            ledger_set(sitting->ledger, followers[i],
+                       streq(sitting->own.variable, "HIP_VISIBLE_DEVICES") ? ids : indexes);
 }
 
 static size_t set_gpu_variables(const struct sitting *sitting, const struct seat *seat, size_t local_tasks)
@@ -200,11 +201,13 @@ static void print_seat(const struct sitting *sitting, const struct seat *seat, c
     char devices[512] = "";
 
     if (seat->gpu_count > 0)
-        string_append(devices, sizeof devices, ", GPU %s (%s)", topology->gpus[sitting->request.gpus->gpus[seat->gpus[0]]].pci,
-                      distance_name(seat->distance));
+        string_append(devices, sizeof devices, ", GPU %s (%s)",
+                      topology->gpus[sitting->request.gpus->gpus[seat->gpus[0]]].pci, distance_name(seat->distance));
     if (seat->nic_count > 0)
-        string_append(devices, sizeof devices, ", NIC %s (%s)", topology->nics[seat->nics[0]].name, distance_name(seat->nic_distance));
-    say("plan", "task %u %s CPUs %.300s%s", task->rank, sitting->binds ? "gets" : "keeps", bitset_format(&seat->cpus).text, devices);
+        string_append(devices, sizeof devices, ", NIC %s (%s)", topology->nics[seat->nics[0]].name,
+                      distance_name(seat->nic_distance));
+    say("plan", "task %u %s CPUs %.300s%s", task->rank, sitting->binds ? "gets" : "keeps",
+        bitset_format(&seat->cpus).text, devices);
 }
 
 static bool has_sound_table(const struct node_plan *plan)

@@ -110,7 +110,8 @@ bool bitset_parse_mask(const char *text, struct bitset *set)
             return false;
         } else {
             if (digit != '0')
-                set->words[bit / WORD_BITS] |= (unsigned long)(isdigit(digit) ? digit - '0' : digit - 'a' + 10) << bit % WORD_BITS;
+                set->words[bit / WORD_BITS] |= (unsigned long)(isdigit(digit) ? digit - '0' : digit - 'a' + 10)
+                                               << bit % WORD_BITS;
             bit += 4;
         }
     }

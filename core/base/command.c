@@ -54,7 +54,8 @@ void command_start(struct command *command, const struct arguments *arguments)
     posix_spawn_file_actions_adddup2(&actions, command->output_fd, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, command->output_fd, STDERR_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (command->output_fd < 0 || posix_spawnp(&command->pid, arguments->items[0], &actions, NULL, arguments->items, environ) != 0)
+    if (command->output_fd < 0 ||
+        posix_spawnp(&command->pid, arguments->items[0], &actions, NULL, arguments->items, environ) != 0)
         command->pid = 0;
     posix_spawn_file_actions_destroy(&actions);
 }
@@ -67,7 +68,8 @@ void command_finish(struct arena *arena, struct command *command, int64_t deadli
 
     if (command->pid > 0 && reap_or_kill(command->pid, deadline, &status) && WIFEXITED(status))
         command->status = WEXITSTATUS(status);
-    char *output = lseek(command->output_fd, 0, SEEK_SET) == 0 ? read_fd(command->output_fd, MAX_OUTPUT, NULL, &ignored) : NULL;
+    char *output =
+        lseek(command->output_fd, 0, SEEK_SET) == 0 ? read_fd(command->output_fd, MAX_OUTPUT, NULL, &ignored) : NULL;
     if (output)
         command->output = arena_copy(arena, output);
     free(output);

@@ -34,7 +34,8 @@ static bool take_torch(struct options *options, const char *value, struct error 
     return true;
 }
 
-static bool take_choice(const char *word, const char *value, const char *no, const char *yes, bool *chosen, struct error *error)
+static bool take_choice(const char *word, const char *value, const char *no, const char *yes, bool *chosen,
+                        struct error *error)
 {
     *chosen = streq(value, yes);
     return *chosen || streq(value, no) || FAIL(error, "%s= takes %s or %s, not '%.60s'", word, no, yes, value);
@@ -122,9 +123,9 @@ static const struct word {
     const char *value; /* how the list of choices shows it; NULL for a word that takes none */
     bool (*take)(struct options *options, const char *value, struct error *error);
 } known_words[] = {
-    {"verbose", NULL, take_verbose}, {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
-    {"net", "NAME|CIDR", take_net},  {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
-    {"bind", "auto|none", take_bind}, {"gpus", "all|own", take_gpus}, {"nics", "all|own", take_nics},
+    {"verbose", NULL, take_verbose},  {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
+    {"net", "NAME|CIDR", take_net},   {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
+    {"bind", "auto|none", take_bind}, {"gpus", "all|own", take_gpus},       {"nics", "all|own", take_nics},
 };
 
 static bool refuse_word(const char *word, struct error *error)

@@ -28,7 +28,8 @@ static const char *short_option(const struct line *command, const char *flag)
 {
     for (size_t i = 0; i < command->count; i++)
         if (starts_with(command->arguments[i], flag))
-            return command->arguments[i][2] || i + 1 == command->count ? command->arguments[i] + 2 : command->arguments[i + 1];
+            return command->arguments[i][2] || i + 1 == command->count ? command->arguments[i] + 2
+                                                                       : command->arguments[i + 1];
     return NULL;
 }
 
@@ -70,12 +71,15 @@ struct wishes wishes_of_srun(char *const *arguments, size_t count, const struct 
 {
     const struct line command = {arguments, count, environment};
     const char *gpu_binding = wish(&command, "--gpu-b", "SLURM_GPU_BIND");
-    const char *layout = short_option(&command, "-m") ? short_option(&command, "-m") : wish(&command, "--dist", "SLURM_DISTRIBUTION");
-    struct wishes wishes = {.shares_gpus = strstr(wish(&command, "--gres-f", "SLURM_GRES_FLAGS"), "allow-task-sharing")};
+    const char *layout =
+        short_option(&command, "-m") ? short_option(&command, "-m") : wish(&command, "--dist", "SLURM_DISTRIBUTION");
+    struct wishes wishes = {.shares_gpus =
+                                strstr(wish(&command, "--gres-f", "SLURM_GRES_FLAGS"), "allow-task-sharing")};
 
     if (!*gpu_binding && strstr(wish(&command, "--tres-b", "SLURM_TRES_BIND"), "gpu"))
         gpu_binding = wish(&command, "--tres-b", "SLURM_TRES_BIND");
-    wishes.binds_cpus = names_a_binding(wish(&command, "--cpu-b", "SLURM_CPU_BIND")) || long_option(arguments, count, "--cpu_b") ||
+    wishes.binds_cpus = names_a_binding(wish(&command, "--cpu-b", "SLURM_CPU_BIND")) ||
+                        long_option(arguments, count, "--cpu_b") ||
                         names_a_binding(wish(&command, "--mem-b", "SLURM_MEM_BIND")) || strchr(layout, ':') ||
                         !gives_distinct_gpus(gpu_binding);
     wishes.gpus_per_task = !strstr(gpu_binding, "none") &&

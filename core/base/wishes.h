@@ -4,9 +4,9 @@
 #include "core/base/environment.h"
 
 struct wishes {
-    bool binds_cpus;        /* or its memory, or its GPUs in a way that depends on the CPUs */
-    bool gpus_per_task;     /* each task is shown only some of the step's GPUs */
-    bool shares_gpus;       /* and no cgroup keeps it from the others */
+    bool binds_cpus;             /* or its memory, or its GPUs in a way that depends on the CPUs */
+    bool gpus_per_task;          /* each task is shown only some of the step's GPUs */
+    bool shares_gpus;            /* and no cgroup keeps it from the others */
     uint32_t lost_cpus_per_task; /* what sbatch or salloc was given, where srun was not */
 };
 

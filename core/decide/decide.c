@@ -58,7 +58,8 @@ static void check_program(struct decision *decision)
         blame(decision, finding, node);
     }
     if (finding)
-        finding->headline = arena_format(decision->arena, "the program %s is missing or not executable on %s", program, blamed(decision, finding));
+        finding->headline = arena_format(decision->arena, "the program %s is missing or not executable on %s", program,
+                                         blamed(decision, finding));
 }
 
 struct plan decide(struct arena *arena, const struct step *step, const struct map *map)

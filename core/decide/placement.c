@@ -4,7 +4,8 @@
 typedef bool node_test(const struct step *step, const struct node *node);
 
 /* A finding on the nodes that a test picks, or NULL. `first` is the first of them. */
-static struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test, const struct node **first)
+static struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test,
+                                     const struct node **first)
 {
     const struct step *step = decision->step;
     struct finding *finding = NULL;
@@ -62,14 +63,16 @@ static void check_gpus(struct decision *decision)
     struct finding *finding = find_on_nodes(decision, FINDING_SHARED_GPUS, shares_gpus, &node);
 
     if (finding) {
-        finding->headline = arena_format(arena, "%u tasks share %u GPU%s on %s, and NCCL refuses two ranks on one GPU", node->tasks,
-                                         node->layout.gpus, node->layout.gpus == 1 ? "" : "s", blamed(decision, finding));
+        finding->headline =
+            arena_format(arena, "%u tasks share %u GPU%s on %s, and NCCL refuses two ranks on one GPU", node->tasks,
+                         node->layout.gpus, node->layout.gpus == 1 ? "" : "s", blamed(decision, finding));
         finding->advice = arena_format(arena, "--ntasks-per-node=%u, or ignore=%s if the program does not use NCCL",
                                        node->layout.gpus, finding_name(finding->kind));
     }
     if ((finding = find_on_nodes(decision, FINDING_HIDDEN_GPUS, hides_gpus, &node))) {
-        finding->headline = arena_format(arena, "each task sees only its own GPU on %s, so its device index is 0 and not SLURM_LOCALID",
-                                         blamed(decision, finding));
+        finding->headline =
+            arena_format(arena, "each task sees only its own GPU on %s, so its device index is 0 and not SLURM_LOCALID",
+                         blamed(decision, finding));
         finding->advice = "--gpu-bind=none, or from Slurm 23.11 on --gres-flags=allow-task-sharing";
         if (node->layout.devices_constrained)
             finding_detail(arena, finding, "under ConstrainDevices, that also keeps NCCL and MPI from using NVLink");
@@ -86,19 +89,22 @@ static void check_cpus(struct decision *decision)
     struct finding *finding = find_on_nodes(decision, FINDING_CPUS_PER_TASK, lost_cpus, &node);
 
     if (finding) {
-        finding->headline = arena_format(arena, "--cpus-per-task=%u does not pass from sbatch or salloc to srun in this Slurm", asked);
+        finding->headline =
+            arena_format(arena, "--cpus-per-task=%u does not pass from sbatch or salloc to srun in this Slurm", asked);
         finding->advice = arena_format(arena, "srun --cpus-per-task=%u, or export SRUN_CPUS_PER_TASK=%u", asked, asked);
         if (node->layout.cpus >= (uint64_t)asked * node->tasks)
             finding->severity = SMALLER(finding->severity, SEVERITY_NOTE);
     }
     if ((finding = find_on_nodes(decision, FINDING_ONE_CPU, starves_gpus, &node))) {
-        finding->headline = arena_format(arena, "each GPU task has one CPU on %s, which it must share with NCCL's polling threads",
-                                         blamed(decision, finding));
+        finding->headline =
+            arena_format(arena, "each GPU task has one CPU on %s, which it must share with NCCL's polling threads",
+                         blamed(decision, finding));
         finding->advice = "--cpus-per-task=4 or more, on srun itself";
     }
     if ((finding = find_on_nodes(decision, FINDING_FAR_CPUS, is_remote, &node))) {
-        finding->headline = arena_format(arena, "%u of %u tasks on %s have all their CPUs on another socket than their GPU",
-                                         node->layout.remote_tasks, node->tasks, blamed(decision, finding));
+        finding->headline =
+            arena_format(arena, "%u of %u tasks on %s have all their CPUs on another socket than their GPU",
+                         node->layout.remote_tasks, node->tasks, blamed(decision, finding));
         finding->advice = "--gres-flags=enforce-binding, or --exclusive";
     }
 }
@@ -110,7 +116,8 @@ void plan_placement(struct decision *decision, const struct class *chosen)
     struct finding *finding = find_on_nodes(decision, FINDING_NO_TOPOLOGY, lacks_topology, &node);
 
     if (finding) {
-        finding->headline = arena_format(decision->arena, "the tasks on %s keep Slurm's binding", blamed(decision, finding));
+        finding->headline =
+            arena_format(decision->arena, "the tasks on %s keep Slurm's binding", blamed(decision, finding));
         finding_detail(decision->arena, finding, "%s", node->layout.trouble);
     }
     check_gpus(decision);

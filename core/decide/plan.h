@@ -53,7 +53,7 @@ struct plan {
     struct node_variables *variables; /* by node */
     bool torch;                       /* each task gets its rank variables */
     struct placing placing;
-    uint32_t patience_ms;             /* how long the open probes deserve before this plan is final */
+    uint32_t patience_ms; /* how long the open probes deserve before this plan is final */
 };
 
 /* A finding that the job ignores is returned all the same, but is not on the plan. */

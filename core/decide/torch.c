@@ -174,7 +174,8 @@ static void offer_to_torchrun(struct decision *decision, size_t node, const stru
     offer(decision, node, "PET_MASTER_ADDR", bracketed(decision, rendezvous->host), reason);
     offer(decision, node, "PET_MASTER_PORT", port, reason);
     if (decision->step->nodes[node].layout.gpus > 0)
-        offer(decision, node, "PET_NPROC_PER_NODE", number(decision, decision->step->nodes[node].layout.gpus), "one for each GPU");
+        offer(decision, node, "PET_NPROC_PER_NODE", number(decision, decision->step->nodes[node].layout.gpus),
+              "one for each GPU");
     if (node == 0 && rendezvous->endpoint != NONE &&
         !address_equal(&node_survey(decision, 0)->endpoints[rendezvous->endpoint].address,
                        &node_survey(decision, 0)->own_name))

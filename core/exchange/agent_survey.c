@@ -27,7 +27,8 @@ static int listen_on_free_port(const struct agent_request *request)
     const bool below = first_ephemeral > LOWEST + 1000, above = !below && last_ephemeral < UINT16_MAX - 500;
     const uint64_t low = above ? last_ephemeral + 1 : below || first_ephemeral < 2048 ? LOWEST : 1025;
     const uint64_t high = above ? UINT16_MAX : first_ephemeral > low ? SMALLER(first_ephemeral - 1, HIGHEST) : HIGHEST;
-    const uint64_t start = ((uint64_t)request->job_id * STEPS_A_JOB + request->step_id + request->port_offset) * PORTS_A_STEP;
+    const uint64_t start =
+        ((uint64_t)request->job_id * STEPS_A_JOB + request->step_id + request->port_offset) * PORTS_A_STEP;
     int fd = -1;
 
     for (uint64_t i = 0; fd < 0 && i < MOST_TRIES; i++)

@@ -69,7 +69,8 @@ static bool gather(struct coordinator *coordinator)
         coordinator->step.job_id = roster->members[0]->join.job_id;
         coordinator->step.step_id = roster->members[0]->join.step_id;
     }
-    if (coordinator->request.starter == STARTER_SRUN && !wait_for_all(coordinator, now_ms() + coordinator->deadlines.reply))
+    if (coordinator->request.starter == STARTER_SRUN &&
+        !wait_for_all(coordinator, now_ms() + coordinator->deadlines.reply))
         coordinator->lacks_wrapper = find_nodes_without_wrapper(coordinator, deadline);
     const bool complete = !coordinator->lacks_wrapper && wait_for_all(coordinator, deadline);
     roster_sort(roster);
@@ -162,7 +163,8 @@ static void interrupted(void *context)
     struct coordinator *coordinator = context;
     struct signalfd_siginfo ignored;
 
-    if (read(coordinator->interrupts.fd, &ignored, sizeof ignored) > 0 && now_ms() - coordinator->interrupted_ms <= 1000)
+    if (read(coordinator->interrupts.fd, &ignored, sizeof ignored) > 0 &&
+        now_ms() - coordinator->interrupted_ms <= 1000)
         coordinator->cancelled = true;
     coordinator->interrupted_ms = now_ms();
 }
@@ -174,8 +176,8 @@ static bool watch_for_cancellation(struct coordinator *coordinator)
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
     sigprocmask(SIG_BLOCK, &interrupt, NULL);
-    watch_start(&coordinator->interrupts, &coordinator->loop, signalfd(-1, &interrupt, SFD_CLOEXEC), EPOLLIN, interrupted,
-                coordinator);
+    watch_start(&coordinator->interrupts, &coordinator->loop, signalfd(-1, &interrupt, SFD_CLOEXEC), EPOLLIN,
+                interrupted, coordinator);
     return watch_start(&coordinator->parent, &coordinator->loop, CHILD_PARENT_FD, EPOLLIN, parent_ended, coordinator);
 }
 
@@ -195,11 +197,12 @@ int coordinator_main(void)
 
     signal(SIGPIPE, SIG_IGN);
     raise_open_file_limit();
-    if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) && detach(request) &&
-        loop_open(&coordinator.loop, &error) &&
-        watch_for_cancellation(&coordinator)) {
+    if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) &&
+        detach(request) && loop_open(&coordinator.loop, &error) && watch_for_cancellation(&coordinator)) {
         coordinator.deadlines = deadlines_from(request->options.timeout_ms, 0);
-        coordinator.step = (struct step){.options = request->options, .wishes = request->wishes, .by_launcher = request->starter != STARTER_NONE,
+        coordinator.step = (struct step){.options = request->options,
+                                         .wishes = request->wishes,
+                                         .by_launcher = request->starter != STARTER_NONE,
                                          .timeout_ms = coordinator.deadlines.probe};
         if (coordinator_listen(&coordinator))
             coordinate(&coordinator);

@@ -22,7 +22,7 @@ struct coordinator {
     struct map map;
     struct plan plan;
     struct arena plan_arena;
-    bool lacks_wrapper; /* then the plan says where */
+    bool lacks_wrapper;  /* then the plan says where */
     const char *trouble; /* set once comm-tune itself has failed */
 };
 

@@ -72,13 +72,15 @@ bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadlin
     if (missing.count == 0)
         return false;
     ARGUMENTS_ADD(arena, &question->srun, request->starter_path, "--overlap", "--mpi=none", "--cpus-per-task=1",
-                  arena_format(arena, "--jobid=%u", coordinator->step.job_id), arena_format(arena, "--nodes=%zu", missing.count),
-                  arena_format(arena, "--ntasks=%zu", missing.count), arena_format(arena, "--nodelist=%s", hostlist_compress(arena, &missing)),
-                  "/bin/sh", "-c", "test -x \"$0\" || echo \"lacks $SLURMD_NODENAME\"", request->wrapper_path);
+                  arena_format(arena, "--jobid=%u", coordinator->step.job_id),
+                  arena_format(arena, "--nodes=%zu", missing.count), arena_format(arena, "--ntasks=%zu", missing.count),
+                  arena_format(arena, "--nodelist=%s", hostlist_compress(arena, &missing)), "/bin/sh", "-c",
+                  "test -x \"$0\" || echo \"lacks $SLURMD_NODENAME\"", request->wrapper_path);
     question->deadline = deadline;
     setenv(TICKET_FLAGS, "launcher", 1);
     chore_start(&question->chore, &coordinator->loop, ask, question);
-    while (chore_is_running(&question->chore) && !roster_is_complete(&coordinator->roster) && coordinator_turn(coordinator, deadline))
+    while (chore_is_running(&question->chore) && !roster_is_complete(&coordinator->roster) &&
+           coordinator_turn(coordinator, deadline))
         continue;
     if (!question->chore.done)
         return false;
@@ -90,9 +92,11 @@ bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadlin
     if (lacking.count == 0)
         return false;
 
-    struct finding *finding = plan_add_finding(arena, &(const struct options){0}, &coordinator->plan, FINDING_HOST_UNUSABLE);
+    struct finding *finding =
+        plan_add_finding(arena, &(const struct options){0}, &coordinator->plan, FINDING_HOST_UNUSABLE);
     finding->nodes = lacking;
-    finding->headline = arena_format(arena, "comm-tune is not at %s on %s", request->wrapper_path, hostlist_brief(arena, &lacking));
+    finding->headline =
+        arena_format(arena, "comm-tune is not at %s on %s", request->wrapper_path, hostlist_brief(arena, &lacking));
     finding->advice = "install it on a file system that every node has";
     coordinator->plan.outcome = OUTCOME_STOP;
     return true;
@@ -120,7 +124,8 @@ const char *describe_trouble(struct coordinator *coordinator)
         const struct hostlist missing = missing_nodes(coordinator);
 
         return arena_format(arena, "%s did not join within %u s (a slow prolog, a missing helper or a firewall)",
-                            missing.count ? hostlist_brief(arena, &missing) : "some nodes", coordinator->deadlines.join / 1000);
+                            missing.count ? hostlist_brief(arena, &missing) : "some nodes",
+                            coordinator->deadlines.join / 1000);
     }
     if (lost.count > 0)
         return arena_format(arena, "comm-tune's helper on %s stopped answering", hostlist_brief(arena, &lost));

@@ -3,15 +3,9 @@
 #include "core/decide/map.h"
 
 const struct field join_fields[] = {
-    NUMBER_FIELD(struct join, protocol),
-    TEXT_FIELD(struct join, release),
-    TEXT_FIELD(struct join, node),
-    NUMBER_FIELD(struct join, first_rank),
-    NUMBER_FIELD(struct join, tasks),
-    NUMBER_FIELD(struct join, world_size),
-    NUMBER_FIELD(struct join, job_id),
-    NUMBER_FIELD(struct join, step_id),
-    END_OF_FIELDS,
+    NUMBER_FIELD(struct join, protocol),   TEXT_FIELD(struct join, release),   TEXT_FIELD(struct join, node),
+    NUMBER_FIELD(struct join, first_rank), NUMBER_FIELD(struct join, tasks),   NUMBER_FIELD(struct join, world_size),
+    NUMBER_FIELD(struct join, job_id),     NUMBER_FIELD(struct join, step_id), END_OF_FIELDS,
 };
 
 static const struct field card_address_fields[] = {
@@ -87,12 +81,8 @@ static const struct field node_variables_fields[] = {
 };
 
 static const struct field placing_fields[] = {
-    FLAG_FIELD(struct placing, places),
-    FLAG_FIELD(struct placing, binds),
-    FLAG_FIELD(struct placing, own_gpus),
-    FLAG_FIELD(struct placing, own_nics),
-    FLAG_FIELD(struct placing, verbose),
-    END_OF_FIELDS,
+    FLAG_FIELD(struct placing, places),   FLAG_FIELD(struct placing, binds),   FLAG_FIELD(struct placing, own_gpus),
+    FLAG_FIELD(struct placing, own_nics), FLAG_FIELD(struct placing, verbose), END_OF_FIELDS,
 };
 
 const struct field proposal_fields[] = {

@@ -144,7 +144,8 @@ static void deal_spare_units(struct dealer *dealer, enum distance reach)
 static void gather_shares(struct dealer *dealer)
 {
     for (struct unit *unit = dealer->units + 1; unit < dealer->units + dealer->unit_count; unit++) {
-        for (struct unit *at = unit; at > dealer->units && are_alike(at - 1, at, DISTANCE_LOCAL) && at[-1].owner > at->owner; at--) {
+        for (struct unit *at = unit;
+             at > dealer->units && are_alike(at - 1, at, DISTANCE_LOCAL) && at[-1].owner > at->owner; at--) {
             const size_t owner = at->owner;
 
             at->owner = at[-1].owner;
@@ -173,7 +174,8 @@ static void share_within(struct dealer *dealer, struct seat *seats, enum distanc
     for (size_t task = 0; task < dealer->request->tasks; task++) {
         struct unit *idlest = NULL;
 
-        for (struct unit *unit = dealer->units; !dealer->held[task] && unit < dealer->units + dealer->unit_count; unit++)
+        for (struct unit *unit = dealer->units; !dealer->held[task] && unit < dealer->units + dealer->unit_count;
+             unit++)
             if (unit->load < (idlest ? idlest->load : most_load) && distance(dealer, task, unit) <= reach)
                 idlest = unit;
         if (idlest) {

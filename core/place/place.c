@@ -24,8 +24,8 @@ static struct locality gpu_locality(const struct place_request *request, const s
     return locality_of(request->topology, &cpus);
 }
 
-static enum distance nearest_cpus(const struct topology *topology, const struct locality *to, const struct bitset *among,
-                                  struct bitset *nearest)
+static enum distance nearest_cpus(const struct topology *topology, const struct locality *to,
+                                  const struct bitset *among, struct bitset *nearest)
 {
     enum distance best = DISTANCE_REMOTE;
 
@@ -71,7 +71,8 @@ static size_t find_domains(const struct place_request *request, struct domain *d
 }
 
 /* Each task goes where it gets the most CPUs. Neighbouring ranks stay together, since they talk the most. */
-static void crowd_domains(const struct place_request *request, struct domain *domains, size_t count, struct locality *homes)
+static void crowd_domains(const struct place_request *request, struct domain *domains, size_t count,
+                          struct locality *homes)
 {
     for (size_t task = 0; task < request->tasks; task++) {
         struct domain *roomiest = domains;

@@ -70,7 +70,8 @@ bool topology_is_sound(const struct topology *topology)
     for (size_t i = 0; i < topology->alias_count; i++)
         if (topology->aliases[i].gpu >= topology->gpu_count || !IS_STRING(topology->aliases[i].id))
             return false;
-    return devices_are_sound(topology->gpus, topology->gpu_count) && devices_are_sound(topology->nics, topology->nic_count);
+    return devices_are_sound(topology->gpus, topology->gpu_count) &&
+           devices_are_sound(topology->nics, topology->nic_count);
 }
 
 const char *distance_name(enum distance distance)

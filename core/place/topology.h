@@ -3,7 +3,14 @@
 
 #include "core/base/bitset.h"
 
-enum { MAX_CPUS = BITSET_SIZE, MAX_GPUS = 64, MAX_NICS = 128, MAX_PCI_DEPTH = 16, MAX_GPU_ALIASES = 64, MAX_GPU_ID = 64 };
+enum {
+    MAX_CPUS = BITSET_SIZE,
+    MAX_GPUS = 64,
+    MAX_NICS = 128,
+    MAX_PCI_DEPTH = 16,
+    MAX_GPU_ALIASES = 64,
+    MAX_GPU_ID = 64
+};
 
 /* One hardware thread. `number` and `numa` are the operating system's, and the others only tell things apart. */
 struct cpu {
@@ -24,9 +31,9 @@ enum device_kind {
 
 struct device {
     enum device_kind kind;
-    char pci[20];        /* "" where it is on no PCI bus */
+    char pci[20];          /* "" where it is on no PCI bus */
     char name[MAX_GPU_ID]; /* a NIC's RDMA device or else its interface; a GPU's UUID; or "" */
-    char file[32];       /* of a GPU: the device file that a cgroup allows or denies; or "" */
+    char file[32];         /* of a GPU: the device file that a cgroup allows or denies; or "" */
     bool down;
     uint32_t link_mbs; /* of its PCIe link, in MB/s; 0 where unknown */
     struct bitset cpus;
@@ -43,7 +50,7 @@ struct gpu_alias {
 
 struct topology {
     size_t cpu_count, gpu_count, nic_count, alias_count;
-    struct cpu cpus[MAX_CPUS]; /* neighbours in the machine are neighbours here */
+    struct cpu cpus[MAX_CPUS];                    /* neighbours in the machine are neighbours here */
     struct device gpus[MAX_GPUS], nics[MAX_NICS]; /* in PCI order */
     struct gpu_alias aliases[MAX_GPU_ALIASES];
 };

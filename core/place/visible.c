@@ -76,7 +76,8 @@ static void narrow(const struct topology *topology, const char *list, struct vis
     visible->count = 0;
     while (visible->count < MAX_GPUS && list_next(&list, ", ", entry, sizeof entry)) {
         uint64_t index = 0;
-        const size_t gpu = parse_number(entry, MAX_GPUS, &index) && index < count ? before[index] : find_gpu_by_id(topology, entry);
+        const size_t gpu =
+            parse_number(entry, MAX_GPUS, &index) && index < count ? before[index] : find_gpu_by_id(topology, entry);
 
         if (gpu == NONE)
             return;
@@ -116,7 +117,8 @@ void find_visible_gpus(const struct topology *topology, uint64_t openable, const
     const bool amd = is_amd(topology);
     const char *list = environment_get(environment, amd ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES");
     /* HIP counts within what ROCR leaves. It obeys CUDA's variable too, but Slurm sets that beside ROCR's. */
-    const char *hip = list || environment_get(environment, "HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+    const char *hip =
+        list || environment_get(environment, "HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
 
     openable = counted_gpus(openable, list, environment_get(environment, "SLURM_STEP_GPUS"));
     show_gpus(topology, job_may_have_gpus(environment) ? openable : 0, visible);

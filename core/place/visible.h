@@ -6,9 +6,9 @@
 
 struct visible_gpus {
     size_t count;
-    uint8_t gpus[MAX_GPUS];          /* by device index: the place in the topology */
-    char ids[MAX_GPUS][MAX_GPU_ID];  /* by device index: its entry in the variable */
-    const char *variable;            /* the one that lists them, or would */
+    uint8_t gpus[MAX_GPUS];         /* by device index: the place in the topology */
+    char ids[MAX_GPUS][MAX_GPU_ID]; /* by device index: its entry in the variable */
+    const char *variable;           /* the one that lists them, or would */
 };
 
 /* Bit i is set where this process may open GPU i. It only asks for permission, and so wakes no GPU. */

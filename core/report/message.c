@@ -75,7 +75,8 @@ const char *report_message(struct arena *arena, const struct step *step, const s
     }
     if (shown < count)
         add_line(&page, "  and %zu more, which report=FILE lists", count - shown);
-    if (plan->outcome == OUTCOME_STOP && plan->findings[0]->kind != FINDING_NO_PROGRAM && plan->findings[0]->kind != FINDING_HOST_UNUSABLE)
+    if (plan->outcome == OUTCOME_STOP && plan->findings[0]->kind != FINDING_NO_PROGRAM &&
+        plan->findings[0]->kind != FINDING_HOST_UNUSABLE)
         add_line(&page, "  to start anyway: %s=repair", step->by_launcher ? "--tune" : "--comm-tune");
     return page.text.string;
 }

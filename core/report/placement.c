@@ -31,10 +31,10 @@ static const char *nic_cell(struct arena *arena, const struct place_request *req
 
 const char *placement_table(struct arena *arena, const struct place_request *request, const struct seat *seats)
 {
-    const char *const heading[COLUMNS] = {"TASK", "CPUS", "NUMA", "GPU", "GPU TO CPUS", "NIC",
-                                          request->gpus->count ? "NIC TO GPU" : "NIC TO CPUS"};
+    const char *const heading[COLUMNS] = {
+        "TASK", "CPUS", "NUMA", "GPU", "GPU TO CPUS", "NIC", request->gpus->count ? "NIC TO GPU" : "NIC TO CPUS"};
     const size_t rows = request->tasks + 1;
-    const char **cells = ARENA_NEW(arena, const char *, rows * COLUMNS);
+    const char **cells = ARENA_NEW(arena, const char *, rows *COLUMNS);
     size_t widths[COLUMNS] = {0};
     struct text table = text_new(arena);
 
@@ -78,11 +78,13 @@ static json_t *seat_json(const struct place_request *request, const struct seat 
     for (size_t i = 0; i < seat->nic_count; i++) {
         const struct device *nic = &request->topology->nics[seat->nics[i]];
 
-        json_array_append_new(nics, json_pack("{so ss}", "name", json_text(*nic->name ? nic->name : NULL), "pci", nic->pci));
+        json_array_append_new(nics,
+                              json_pack("{so ss}", "name", json_text(*nic->name ? nic->name : NULL), "pci", nic->pci));
     }
-    return json_pack("{sI ss so so so ss? ss?}", "local_rank", (json_int_t)task, "cpus", bitset_format(&seat->cpus).text, "numa",
-                     numas, "gpus", gpus, "nics", nics, "gpu_distance", seat->gpu_count ? distance_name(seat->distance) : NULL,
-                     "nic_distance", seat->nic_count ? distance_name(seat->nic_distance) : NULL);
+    return json_pack("{sI ss so so so ss? ss?}", "local_rank", (json_int_t)task, "cpus",
+                     bitset_format(&seat->cpus).text, "numa", numas, "gpus", gpus, "nics", nics, "gpu_distance",
+                     seat->gpu_count ? distance_name(seat->distance) : NULL, "nic_distance",
+                     seat->nic_count ? distance_name(seat->nic_distance) : NULL);
 }
 
 json_t *placement_json(const struct place_request *request, const struct seat *seats)

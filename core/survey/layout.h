@@ -6,8 +6,8 @@
 
 /* What the coordinator needs for its warnings. The topology itself stays on the node. */
 struct layout {
-    const char *trouble; /* why there is no topology */
-    uint32_t gpus, cpus; /* the step's, on this node */
+    const char *trouble;   /* why there is no topology */
+    uint32_t gpus, cpus;   /* the step's, on this node */
     uint32_t remote_tasks; /* those with no CPU on their GPU's socket */
     bool devices_constrained;
 };

@@ -44,7 +44,8 @@ static bool read_tables(struct elf *elf)
         return false;
     for (size_t i = 0; i < elf->segment_count; i++)
         if (elf->segments[i].p_type == PT_DYNAMIC)
-            return pread(elf->fd, elf->dynamic, MAX_DYNAMIC_ENTRIES * sizeof elf->dynamic[0], (off_t)elf->segments[i].p_offset) > 0;
+            return pread(elf->fd, elf->dynamic, MAX_DYNAMIC_ENTRIES * sizeof elf->dynamic[0],
+                         (off_t)elf->segments[i].p_offset) > 0;
     return false;
 }
 
@@ -53,7 +54,8 @@ static uint64_t strings_offset(const struct elf *elf)
 {
     for (const ElfW(Dyn) *entry = elf->dynamic; entry->d_tag != DT_NULL; entry++)
         for (size_t i = 0; entry->d_tag == DT_STRTAB && i < elf->segment_count; i++)
-            if (elf->segments[i].p_type == PT_LOAD && entry->d_un.d_ptr - elf->segments[i].p_vaddr < elf->segments[i].p_filesz)
+            if (elf->segments[i].p_type == PT_LOAD &&
+                entry->d_un.d_ptr - elf->segments[i].p_vaddr < elf->segments[i].p_filesz)
                 return entry->d_un.d_ptr - elf->segments[i].p_vaddr + elf->segments[i].p_offset;
     return 0;
 }

@@ -26,9 +26,23 @@ struct reader {
 static bool is_wanted(const char *name)
 {
     static const char *const prefixes[] = {
-        "NCCL_",       "OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_oob", "OMPI_MCA_prte_if_", "OMPI_MCA_hwloc_base_binding", "UCX_",
-        "FI_",         "MPIR_CVAR_",   "GLOO_",        "HCCL_",        "MASTER_ADDR",
-        "MASTER_PORT", "PET_",         "RANK=",        "WORLD_SIZE=",  "JAX_COORDINATOR_ADDRESS",
+        "NCCL_",
+        "OMPI_MCA_btl",
+        "OMPI_MCA_pml",
+        "OMPI_MCA_oob",
+        "OMPI_MCA_prte_if_",
+        "OMPI_MCA_hwloc_base_binding",
+        "UCX_",
+        "FI_",
+        "MPIR_CVAR_",
+        "GLOO_",
+        "HCCL_",
+        "MASTER_ADDR",
+        "MASTER_PORT",
+        "PET_",
+        "RANK=",
+        "WORLD_SIZE=",
+        "JAX_COORDINATOR_ADDRESS",
     };
 
     return starts_with_any(name, prefixes, COUNT_OF(prefixes));

@@ -52,7 +52,10 @@ const char *slurm_conf_value(struct arena *arena, const char *file, const char *
     const char *conf = getenv("SLURM_CONF");
 
     if (conf)
-        return file_value(arena, streq(file, "slurm.conf") ? conf : arena_format(arena, "%.*s%s", (int)(path_name(conf) - conf), conf, file), key, 0);
+        return file_value(
+            arena,
+            streq(file, "slurm.conf") ? conf : arena_format(arena, "%.*s%s", (int)(path_name(conf) - conf), conf, file),
+            key, 0);
     const char *value = file_value(arena, arena_format(arena, "/etc/slurm/%s", file), key, 0);
     return value ? value : file_value(arena, arena_format(arena, "/run/slurm/conf/%s", file), key, 0);
 }

@@ -31,14 +31,16 @@ static int all_reduce(const commtune_comm *comm)
     failed = failed || cudaMemcpy(in, host, sizeof host, cudaMemcpyHostToDevice);
     for (int round = -1; round < ROUNDS && !failed; round++) {
         start = round == 0 ? seconds() : start;
-        failed = ncclAllReduce(in, out, COUNT, ncclFloat, ncclSum, comm->nccl, comm->stream) || cudaStreamSynchronize(comm->stream);
+        failed = ncclAllReduce(in, out, COUNT, ncclFloat, ncclSum, comm->nccl, comm->stream) ||
+                 cudaStreamSynchronize(comm->stream);
     }
     const double rate = (double)sizeof host * ROUNDS / (seconds() - start) / 1e6;
 
     failed = failed || cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
     for (int i = 0; i < COUNT; i++)
         failed |= host[i] != (float)comm->size * (float)(comm->size + 1) / 2;
-    printf("allreduce-%s rank %d of %d on GPU %d: %.0f MB/s\n", failed ? "failed" : "ok", comm->rank, comm->size, comm->device, rate);
+    printf("allreduce-%s rank %d of %d on GPU %d: %.0f MB/s\n", failed ? "failed" : "ok", comm->rank, comm->size,
+           comm->device, rate);
     cudaFree(in);
     cudaFree(out);
     return failed;

@@ -93,7 +93,8 @@ static void calibrate(Pipeline &pipeline)
 
         for (int step = 0; step < 4; step++) {
             gpu = std::min(gpu, seconds([&] { check(cudaEventSynchronize(pipeline.produce(step).filled)); }));
-            cpu = std::min(cpu, seconds([&] { [[maybe_unused]] volatile double kept = analyse(pipeline.slots[step].host); }));
+            cpu = std::min(
+                cpu, seconds([&] { [[maybe_unused]] volatile double kept = analyse(pipeline.slots[step].host); }));
         }
         pipeline.iterations = std::max(1, int(pipeline.iterations * cpu / 4 / gpu));
     }
@@ -157,7 +158,7 @@ int main()
     calibrate(pipeline);
     const double before = seconds([&] { run_serially(pipeline, serial); });
     const double after = seconds([&] { run_in_parallel(pipeline, parallel); });
-    std::printf("producer-%s serial %.3f s, pipelined %.3f s: %.2f times as fast\n", serial == parallel ? "ok" : "failed", before,
-                after, before / after);
+    std::printf("producer-%s serial %.3f s, pipelined %.3f s: %.2f times as fast\n",
+                serial == parallel ? "ok" : "failed", before, after, before / after);
     return serial != parallel;
 }

@@ -27,7 +27,8 @@ static bool is_this_host(const char *name)
 static void add_host(struct launch *launch, struct mpirun_hosts *hosts, const char *entry)
 {
     const bool has_slots = strchr(entry, ':') == strrchr(entry, ':');
-    const char *name = arena_format(launch->arena, "%.*s", (int)strcspn(entry, has_slots ? ": \t\r#" : " \t\r#"), entry);
+    const char *name =
+        arena_format(launch->arena, "%.*s", (int)strcspn(entry, has_slots ? ": \t\r#" : " \t\r#"), entry);
 
     if (!*name || strchr("+^!-", *name) || strchr(name, '[') || is_this_host(name))
         return;
@@ -80,7 +81,8 @@ const char *daemon_network(struct arena *arena, const struct mpirun_hosts *hosts
 
     survey_interfaces(arena, &own, &ignored);
     for (size_t i = 0; i < hosts->count; i++) {
-        const struct address host = resolve_name(strchr(hosts->names[i], '@') ? strchr(hosts->names[i], '@') + 1 : hosts->names[i]);
+        const struct address host =
+            resolve_name(strchr(hosts->names[i], '@') ? strchr(hosts->names[i], '@') + 1 : hosts->names[i]);
         const struct address source = host.family == AF_INET ? route_source(&host) : (struct address){0};
         const size_t endpoint = survey_find_endpoint(&own, &source);
 
@@ -119,7 +121,8 @@ static struct arguments remote_test(struct launch *launch, const char *host, uin
     add_words(arena, &command, mpirun_parameter(launch, "plm_rsh_args plm_ssh_args"));
     if (streq(path_name(command.items[0]), "ssh"))
         ARGUMENTS_ADD(arena, &command, "-x", "-oBatchMode=yes", arena_format(arena, "-oConnectTimeout=%u", seconds));
-    ARGUMENTS_ADD(arena, &command, host, arena_format(arena, "test -x %s || echo comm-tune-is-missing", shell_quote(arena, launch->self)));
+    ARGUMENTS_ADD(arena, &command, host,
+                  arena_format(arena, "test -x %s || echo comm-tune-is-missing", shell_quote(arena, launch->self)));
     return command;
 }
 
@@ -163,5 +166,6 @@ bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct
     }
     if (unreachable.count > 0)
         return FAIL(error, "%s cannot be reached by ssh (%.200s)", hostlist_brief(arena, &unreachable), cause);
-    return lacking.count == 0 || FAIL(error, "comm-tune is not at %.500s on %s", launch->self, hostlist_brief(arena, &lacking));
+    return lacking.count == 0 ||
+           FAIL(error, "comm-tune is not at %.500s on %s", launch->self, hostlist_brief(arena, &lacking));
 }

@@ -83,7 +83,8 @@ static const char *find_unwrappable(const struct launch *launch)
 {
     char name[64];
 
-    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count; segment++) {
+    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count;
+         segment++) {
         for (size_t i = 0; i < segment->options.count; i++) {
             const char *option = segment->options.items[i], *cursor = option;
 
@@ -101,7 +102,8 @@ static const char *escaped(const struct launch *launch, const char *argument)
     const bool mpiruns = launch->dialect->kind == STARTER_MPIRUN && (!*argument || *argument == '-');
 
     return mpiruns || streq(argument, ":") || *argument == ARGUMENT_ESCAPE
-               ? arena_format(launch->arena, "%c%s", ARGUMENT_ESCAPE, argument) : argument;
+               ? arena_format(launch->arena, "%c%s", ARGUMENT_ESCAPE, argument)
+               : argument;
 }
 
 static struct arguments final_command(const struct launch *launch, bool wrapped)
@@ -110,7 +112,8 @@ static struct arguments final_command(const struct launch *launch, bool wrapped)
     struct arguments command = {0};
 
     arguments_add(arena, &command, launch->starter);
-    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count; segment++) {
+    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count;
+         segment++) {
         if (segment > launch->segments)
             arguments_add(arena, &command, ":");
         if (segment == launch->segments || launch->dialect->kind == STARTER_SRUN)
@@ -119,7 +122,8 @@ static struct arguments final_command(const struct launch *launch, bool wrapped)
         if (wrapped && segment->program.count > 0)
             ARGUMENTS_ADD(arena, &command, launch->self, "task");
         for (size_t i = 0; i < segment->program.count; i++)
-            arguments_add(arena, &command, wrapped ? escaped(launch, segment->program.items[i]) : segment->program.items[i]);
+            arguments_add(arena, &command,
+                          wrapped ? escaped(launch, segment->program.items[i]) : segment->program.items[i]);
     }
     return command;
 }
@@ -226,10 +230,12 @@ int command_launch(int argc, char **argv)
     launch.starter = argv[at];
     launch.self = own_path(&arena);
     launch.request.starter = launch.dialect->kind;
-    if (!split_command(&launch, argv + at + 1, (size_t)(argc - at - 1), &error) || !resolve_options(&launch, &tunes, &error))
+    if (!split_command(&launch, argv + at + 1, (size_t)(argc - at - 1), &error) ||
+        !resolve_options(&launch, &tunes, &error))
         return usage_error("%s", error.text);
-    if (!launch.dry_run && (strchr(launch.starter, '/') ? access(launch.starter, X_OK) != 0
-                                                        : !find_in_path(getenv("PATH"), launch.starter, X_OK, found, sizeof found))) {
+    if (!launch.dry_run &&
+        (strchr(launch.starter, '/') ? access(launch.starter, X_OK) != 0
+                                     : !find_in_path(getenv("PATH"), launch.starter, X_OK, found, sizeof found))) {
         say("error", "cannot find %s%s", launch.starter, strchr(launch.starter, '/') ? "" : " in PATH");
         return EXIT_STOPPED;
     }

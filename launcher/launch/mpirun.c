@@ -11,14 +11,16 @@
 #define PARAMETER_OPTIONS "mca gmca omca gomca prtemca pmixmca gpmixmca"
 
 static const char with_value[] =
-    "am app bind-to c cartofile cf cpu-list cpu-set cpus-per-proc cpus-per-rank debugger default-hostfile display H hnp host "
+    "am app bind-to c cartofile cf cpu-list cpu-set cpus-per-proc cpus-per-rank debugger default-hostfile display H "
+    "hnp host "
     "hostfile launch-agent machinefile map-by max-restarts max-vm-size N n np npernode npersocket ompi-server output "
     "output-filename path personality ppr prefix preload-files rank-by rankfile report-events report-pid report-uri rf "
     "runtime-options stdin timeout tune wd wdir x xml-file xterm forward-signals stream-buffering with-ft";
 
 static const char without_value[] =
     "allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous d debug debug-daemons debug-devel "
-    "disable-recovery display-allocation display-devel-map display-map display-topo enable-recovery get-stack-traces h help "
+    "disable-recovery display-allocation display-devel-map display-map display-topo enable-recovery get-stack-traces h "
+    "help "
     "leave-session-attached merge-stderr-to-stdout nolocal nooversubscribe noprefix novm oversubscribe pernode "
     "preload-binary q quiet report-bindings report-state-on-timeout s show-progress tag-output timestamp-output "
     "use-hwthread-cpus v V verbose version xml";
@@ -43,7 +45,8 @@ static char *const *find_option(const struct launch *launch, const char *names, 
 {
     char name[64];
 
-    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count; segment++) {
+    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count;
+         segment++) {
         for (size_t i = 0; i < segment->options.count; i++) {
             char *const *option = &segment->options.items[i];
             const char *cursor = bare(*option);
@@ -94,8 +97,10 @@ static bool is_in_a_file(const struct survey *files, const char *prefix)
 
 static bool user_binds(const struct launch *launch, const struct survey *files)
 {
-    return mpirun_option(launch, "bind-to map-by rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
-                                 "bind-to-socket bycore npersocket ppr", 0) ||
+    return mpirun_option(launch,
+                         "bind-to map-by rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
+                         "bind-to-socket bycore npersocket ppr",
+                         0) ||
            mpirun_parameter(launch, "hwloc_base_binding_policy hwloc_default_binding_policy rmaps_base_mapping_policy "
                                     "rmaps_default_mapping_policy") ||
            is_in_a_file(files, "OMPI_MCA_hwloc_base_binding_policy");
@@ -104,12 +109,15 @@ static bool user_binds(const struct launch *launch, const struct survey *files)
 /* The daemons start before any probe can run, and would try every interface in turn. */
 static void steer_daemons(struct launch *launch, const struct mpirun_hosts *hosts, const struct survey *files)
 {
-    const bool steered = mpirun_parameter(launch, "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude if_include if_exclude") ||
-                         is_in_a_file(files, "OMPI_MCA_oob_tcp_if_") || is_in_a_file(files, "OMPI_MCA_prte_if_");
+    const bool steered =
+        mpirun_parameter(
+            launch, "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude if_include if_exclude") ||
+        is_in_a_file(files, "OMPI_MCA_oob_tcp_if_") || is_in_a_file(files, "OMPI_MCA_prte_if_");
     const char *network = steered ? NULL : daemon_network(launch->arena, hosts);
 
     if (network)
-        ARGUMENTS_ADD(launch->arena, &launch->added_variables, arena_format(launch->arena, "OMPI_MCA_oob_tcp_if_include=%s", network),
+        ARGUMENTS_ADD(launch->arena, &launch->added_variables,
+                      arena_format(launch->arena, "OMPI_MCA_oob_tcp_if_include=%s", network),
                       arena_format(launch->arena, "PRTE_MCA_prte_if_include=%s", network));
 }
 

@@ -51,11 +51,13 @@ static bool take_option(struct splitter *splitter, struct segment *segment, stru
     if (values == UNKNOWN_OPTION) {
         values = next < splitter->count && !is_option(option[1]);
         if (values && !has_dashes_from(splitter, next))
-            return FAIL(error, "cannot tell whether '%.60s' is the value of %.60s or the program: put -- before the program",
+            return FAIL(error,
+                        "cannot tell whether '%.60s' is the value of %.60s or the program: put -- before the program",
                         option[1], option[0]);
     }
     for (size_t i = 1; i <= (size_t)values; i++)
-        if (lost_its_value(splitter, splitter->at + i) && !(i == 2 && takes_options_as_value(option[1]) && next + 1 < splitter->count))
+        if (lost_its_value(splitter, splitter->at + i) &&
+            !(i == 2 && takes_options_as_value(option[1]) && next + 1 < splitter->count))
             return FAIL(error, "'%.60s%s%.60s' has no value: is a shell variable empty, and not in quotes?", option[0],
                         i > 1 ? " " : "", i > 1 ? option[1] : "");
     arguments_add_all(splitter->launch->arena, &segment->options, option, 1 + (size_t)values);
@@ -68,7 +70,8 @@ static bool take_segment(struct splitter *splitter, struct segment *segment, str
 {
     char *const *arguments = splitter->arguments;
 
-    while (splitter->at < splitter->count && is_option(arguments[splitter->at]) && !streq(arguments[splitter->at], "--"))
+    while (splitter->at < splitter->count && is_option(arguments[splitter->at]) &&
+           !streq(arguments[splitter->at], "--"))
         if (!take_option(splitter, segment, error))
             return false;
 

@@ -25,12 +25,14 @@ static const char long_without_value[] =
 
 static const char long_with_value[] =
     "account acctg-freq bb bbf bcast-exclude begin chdir cluster-constraint clusters comment constraint container "
-    "container-id core-spec cores-per-socket cpu-bind cpu-freq cpus-per-gpu cpus-per-task deadline delay-boot dependency "
+    "container-id core-spec cores-per-socket cpu-bind cpu-freq cpus-per-gpu cpus-per-task deadline delay-boot "
+    "dependency "
     "distribution epilog error exclude export extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node "
     "gpus-per-socket gpus-per-task gres gres-flags het-group hint input job-name jobid licenses mail-type mail-user "
     "mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus mpi msg-timeout network nodefile nodelist nodes ntasks "
     "ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode output partition power prefer priority "
-    "profile prolog qos relative reservation segment signal slurmd-debug sockets-per-node switches task-epilog task-prolog "
+    "profile prolog qos relative reservation segment signal slurmd-debug sockets-per-node switches task-epilog "
+    "task-prolog "
     "thread-spec threads threads-per-core time time-min tmp tres-bind tres-per-task uid wait wckey";
 
 static int count_values(const char *option)
@@ -70,7 +72,8 @@ static const char *cluster_setting(struct launch *launch, const char *key, const
     return slurm_text_value(launch->arena, *shown, key);
 }
 
-/* --mpi=list also names a plugin that cannot load its library. srun loads it before it finds that no job can have this id. */
+/* --mpi=list also names a plugin that cannot load its library. srun loads it before it finds that no job can have this
+ * id. */
 static bool srun_can_load(struct launch *launch, const char *option)
 {
     struct arguments srun = {0};
@@ -84,7 +87,8 @@ static bool srun_can_load(struct launch *launch, const char *option)
 static enum mpi_kind mpi_of_job(struct launch *launch)
 {
     const struct arguments *program = &launch->segments[launch->segment_count - 1].program;
-    const char *libraries = needed_libraries(launch->arena, find_program(launch->arena, &process_environment, program->items[0], true));
+    const char *libraries =
+        needed_libraries(launch->arena, find_program(launch->arena, &process_environment, program->items[0], true));
     char path[PATH_MAX];
 
     if (linked_mpi(libraries) != MPI_NONE)
@@ -116,15 +120,18 @@ static int prepare(struct launch *launch)
 
     launch->request.wishes = wishes_of_srun(options->items, options->count, &process_environment);
     port_range_parse(cluster_setting(launch, "SrunPortRange", &shown), &launch->request.ports);
-    if (launch->request.options.mode != MODE_OBSERVE && !has_option(launch, "--mpi") && is_empty(getenv("SLURM_MPI_TYPE"))) {
+    if (launch->request.options.mode != MODE_OBSERVE && !has_option(launch, "--mpi") &&
+        is_empty(getenv("SLURM_MPI_TYPE"))) {
         const char *usual = cluster_setting(launch, "MpiDefault", &shown);
 
         if (is_empty(usual) || streq(usual, "none") || streq(usual, "(null)"))
             choose_mpi(launch);
     }
     /* The queue would show the wrapper's name. */
-    if (!getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_NAME") && !has_option(launch, "--job") && !has_option(launch, "-J"))
-        arguments_add(launch->arena, &launch->added_options, arena_format(launch->arena, "--job-name=%s", path_name(program->items[0])));
+    if (!getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_NAME") && !has_option(launch, "--job") &&
+        !has_option(launch, "-J"))
+        arguments_add(launch->arena, &launch->added_options,
+                      arena_format(launch->arena, "--job-name=%s", path_name(program->items[0])));
     return 0;
 }
 

@@ -24,7 +24,8 @@ static socklen_t meeting_point(const struct gathering *gathering, struct sockadd
     if (ranks && !ticket_has_flag(&process_environment, "mpirun"))
         secret = secret_derive(&secret, ranks, strlen(ranks));
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    const int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "comm-tune/%.32s", secret_format(&secret).text);
+    const int length =
+        snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "comm-tune/%.32s", secret_format(&secret).text);
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
@@ -53,7 +54,8 @@ static bool receive_whole(int fd, void *bytes, size_t size, int64_t deadline)
 static bool send_whole(int fd, const void *bytes, size_t size, int64_t deadline)
 {
     for (size_t done = 0; done < size;) {
-        const ssize_t sent = wait_for_fd(fd, POLLOUT, deadline) ? send(fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL) : -1;
+        const ssize_t sent =
+            wait_for_fd(fd, POLLOUT, deadline) ? send(fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL) : -1;
 
         if (sent < 0)
             return false;
@@ -85,7 +87,8 @@ bool gather_tasks(struct arena *arena, struct gathering *gathering, struct share
     if (listener >= 0 && (bind(listener, (struct sockaddr *)&address, meeting_point(gathering, &address)) != 0 ||
                           listen(listener, SOMAXCONN) != 0))
         close_fd(&listener);
-    while (listener >= 0 && gathering->guest_count < expected && now_ms() < deadline && wait_for_fd(listener, POLLIN, deadline)) {
+    while (listener >= 0 && gathering->guest_count < expected && now_ms() < deadline &&
+           wait_for_fd(listener, POLLIN, deadline)) {
         int fd = accept_connection(listener);
 
         if (fd < 0 || !is_own_user(fd) || !receive_whole(fd, &theirs, sizeof theirs, deadline)) {
@@ -123,10 +126,12 @@ void fetch_plan(const struct gathering *gathering, struct node_plan *plan)
     const socklen_t size = meeting_point(gathering, &address);
     int fd = local_socket();
 
-    for (useconds_t pause = FIRST_PAUSE_US; connect(fd, (struct sockaddr *)&address, size) != 0 && now_ms() < meeting_ends;
+    for (useconds_t pause = FIRST_PAUSE_US;
+         connect(fd, (struct sockaddr *)&address, size) != 0 && now_ms() < meeting_ends;
          pause = SMALLER(2 * pause, LONGEST_PAUSE_US))
         usleep(pause);
-    if (!is_own_user(fd) || !send_whole(fd, &share, sizeof share, deadline) || !receive_whole(fd, plan, sizeof *plan, deadline))
+    if (!is_own_user(fd) || !send_whole(fd, &share, sizeof share, deadline) ||
+        !receive_whole(fd, plan, sizeof *plan, deadline))
         plan->outcome = OUTCOME_UNKNOWN;
     close_fd(&fd);
 }

@@ -1,4 +1,5 @@
-/* The wrappers of one node meet on a local socket. The first task runs the agent, and hands its answer to the others. */
+/* The wrappers of one node meet on a local socket. The first task runs the agent, and hands its answer to the others.
+ */
 #pragma once
 
 #include "core/apply/apply.h"

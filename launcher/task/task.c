@@ -1,4 +1,5 @@
-/* `comm-tune task PROGRAM...`: wraps each task of a launch, does there what the plugin would, and becomes the program. */
+/* `comm-tune task PROGRAM...`: wraps each task of a launch, does there what the plugin would, and becomes the program.
+ */
 #include "launcher/commands.h"
 
 #include "core/apply/ledger.h"
@@ -46,7 +47,8 @@ static struct task identify_task(bool under_mpirun)
 
     if (under_mpirun)
         return (struct task){number("OMPI_COMM_WORLD_RANK", 0), number("OMPI_COMM_WORLD_SIZE", 0),
-                             number("OMPI_COMM_WORLD_LOCAL_RANK", 0), LARGER(number("OMPI_COMM_WORLD_LOCAL_SIZE", 1), 1)};
+                             number("OMPI_COMM_WORLD_LOCAL_RANK", 0),
+                             LARGER(number("OMPI_COMM_WORLD_LOCAL_SIZE", 1), 1)};
     /* --preserve-env leaves SLURM_NTASKS the job's, and only that one counts all the parts of a heterogeneous step. */
     if (!getenv("SLURM_HET_SIZE"))
         task.world_size = number("SLURM_STEP_NUM_TASKS", task.world_size);
@@ -76,7 +78,8 @@ static void lead_node(struct arena *arena, struct gathering *gathering, const ch
     if (gather_tasks(arena, gathering, &request.share))
         run_agent(own_path(arena), &request, job, plan);
     else
-        string_append(plan->trouble, sizeof plan->trouble, "not every task on %s was started through comm-tune", request.node);
+        string_append(plan->trouble, sizeof plan->trouble, "not every task on %s was started through comm-tune",
+                      request.node);
     hand_out_plan(gathering, plan);
     setrlimit(RLIMIT_NOFILE, &files);
 }
@@ -89,7 +92,8 @@ static bool take_part(struct arena *arena, const char *program)
     char hostname[256] = "";
 
     gethostname(hostname, sizeof hostname - 1);
-    struct gathering gathering = {&task, arena_copy(arena, getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : hostname)};
+    struct gathering gathering = {&task,
+                                  arena_copy(arena, getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : hostname)};
     if (task.world_size == 0)
         string_copy(plan->trouble, sizeof plan->trouble, "this mpirun is not Open MPI's");
     else if (task.local_rank == 0)

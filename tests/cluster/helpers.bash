@@ -68,11 +68,11 @@ failed() { [ "$status" != 0 ] || fail "expected a failure"; }
 says() { grep -qE -- "$1" <<<"$output" || fail "expected: $1"; }
 never_says() { ! grep -qE -- "$1" <<<"$output" || fail "did not expect: $1"; }
 lines_with() { [ "$(grep -cE -- "$2" <<<"$output")" = "$1" ] || fail "expected $1 lines with: $2"; }
-silent() { never_says 'comm-tune:'; }
+silent() { never_says '(^| )comm-tune:'; }
 ran() { succeeded && says '^exchange-ok'; }
 
 one_message() { # LEVEL FINDING
-    lines_with 1 'comm-tune:' && says "comm-tune: $1: .*\[$2\]"
+    lines_with 1 '(^| )comm-tune:' && says "comm-tune: $1: .*\[$2\]"
 }
 
 stopped() { # FINDING

@@ -150,8 +150,9 @@ hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
         inside switch ip link del "mgmt-n$i"
         attach mgmt "n$i" mgmt0 "10.77.0.$i/24"
     done
-    LIMIT=4 from_n1 mpirun -H n1,n2 hostname
-    never_says '^n2$'
+    # To a file, since its ssh outlives it and would hold a pipe open.
+    on n1 timeout -k 1 3 mpirun -H n1,n2 hostname >stock.out 2>&1 3>&- || true
+    [ "$(grep -cx n2 stock.out)" = 0 ]
     from_n1 "$TUNE" mpirun -H n1,n2 ./exchange
     ran
 }

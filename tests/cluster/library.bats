@@ -14,7 +14,7 @@ setup() {
     BOOT=(sh -c 'NCCL_HOSTID=$SLURMD_NODENAME exec "$0" "$@"' "$BUILD/tests/bootstrap")
 }
 
-boot() { run slurm srun -N2 -n4 --mpi=pmix "${BOOT[@]}" "$@"; }
+boot() { run slurm srun -N2 --ntasks-per-node="${TASKS:-2}" --mpi=pmix "${BOOT[@]}" "$@"; }
 
 @test "from MPI and from PMIx, each rank gets a proven communicator on the GPU of its local rank" {
     for source in mpi pmix; do
@@ -64,9 +64,10 @@ boot() { run slurm srun -N2 -n4 --mpi=pmix "${BOOT[@]}" "$@"; }
 }
 
 @test "a rank that dies inside NCCL is named, long before the deadline" {
-    for fault in '2 n2' '0 n1'; do
-        FAKE_FAULT="${fault% *} die" boot mpi 600
-        lines_with 3 "^boot-failed 3 rank ${fault% *} node ${fault#* }: .*it died"
+    # Slurm ends the whole step where the dead rank has a neighbour on its node.
+    for fault in '1 n2' '0 n1'; do
+        TASKS=1 FAKE_FAULT="${fault% *} die" boot mpi 600
+        lines_with 1 "^boot-failed 3 rank ${fault% *} node ${fault#* }: .*it died"
     done
 }
 

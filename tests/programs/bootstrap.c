@@ -19,12 +19,9 @@ static int report(commtune_status status, commtune_comm *comms, int count, const
     return status != COMMTUNE_OK;
 }
 
-static void stay_away_if(int argc, char **argv, const char *rank, double seconds)
+static int stays_away(int argc, char **argv, const char *rank, double seconds)
 {
-    if (argc > 3 && rank && strcmp(argv[3], rank) == 0) {
-        usleep((useconds_t)(seconds * 2e6));
-        _exit(0);
-    }
+    return argc > 3 && rank && strcmp(argv[3], rank) == 0 && usleep((useconds_t)(seconds * 1.5e6)) == 0;
 }
 
 int main(int argc, char **argv)
@@ -49,7 +46,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "twice") == 0 && report(commtune_init_pmix(&options, comms, &error), comms, 1, &error))
         return 1;
     if (strcmp(argv[1], "pmix") == 0 || strcmp(argv[1], "twice") == 0) {
-        stay_away_if(argc, argv, getenv("PMIX_RANK"), options.timeout_seconds);
+        if (stays_away(argc, argv, getenv("PMIX_RANK"), options.timeout_seconds))
+            return 0;
         return report(commtune_init_pmix(&options, comms, &error), comms, 1, &error);
     }
 
@@ -57,9 +55,11 @@ int main(int argc, char **argv)
     MPI_Comm_rank(mpi, &rank);
     if (strcmp(argv[1], "halves") == 0)
         MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &mpi);
-    stay_away_if(argc, argv, getenv("SLURM_PROCID"), options.timeout_seconds);
+    if (stays_away(argc, argv, getenv("SLURM_PROCID"), options.timeout_seconds))
+        return MPI_Finalize();
     /* MPI_Finalize would wait for a rank that is gone. */
-    if (report(commtune_init_mpi(mpi, &options, comms, &error), comms, 1, &error) || argc > 3)
+    if (report(commtune_init_mpi(mpi, &options, comms, &error), comms, 1, &error) &&
+        error.status == COMMTUNE_RANK_MISSING && argc <= 3)
         _exit(0);
     return MPI_Finalize();
 }

@@ -48,9 +48,9 @@ static void *host(cuda_pointer pointer)
 }
 
 #define SUCCEEDS(name) \
-    int name(void) \
-    { \
-        return 0; \
+    int name(void)     \
+    {                  \
+        return 0;      \
     }
 
 SUCCEEDS(cuInit)
@@ -163,8 +163,8 @@ int ncclCommGetAsyncError(UNUSED struct ncclComm *comm, int *result)
     return *result = 0;
 }
 
-int ncclAllReduce(cuda_pointer in, cuda_pointer out, size_t count, UNUSED int type, UNUSED int operation, struct ncclComm *comm,
-                  cuda_stream stream)
+int ncclAllReduce(cuda_pointer in, cuda_pointer out, size_t count, UNUSED int type, UNUSED int operation,
+                  struct ncclComm *comm, cuda_stream stream)
 {
     FILE *file = open_share(comm, comm->rank, "w");
 

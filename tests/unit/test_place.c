@@ -27,7 +27,9 @@ static struct device random_device(const struct topology *topology, enum device_
 {
     const size_t numa = roll(numas);
 
-    return (struct device){.kind = kind, .cpus = cpus_of_numa(topology, numa), .depth = 2,
+    return (struct device){.kind = kind,
+                           .cpus = cpus_of_numa(topology, numa),
+                           .depth = 2,
                            .bridges = {(uint16_t)numa, (uint16_t)(100 + 2 * numa + roll(2))}};
 }
 
@@ -121,7 +123,8 @@ TEST(any_plan_is_inside_apart_balanced_and_repeatable)
 
         seed = round;
         make_random(machine);
-        const struct place_request request = {&machine->topology, machine->cpus, &machine->gpus, 1 + roll(roll(2) ? 9 : 150), roll(2) * roll(6)};
+        const struct place_request request = {&machine->topology, machine->cpus, &machine->gpus,
+                                              1 + roll(roll(2) ? 9 : 150), roll(2) * roll(6)};
         struct seat *seats = place(&request), *again = place(&request);
         assert_non_null(seats);
         assert_memory_equal(seats, again, request.tasks * sizeof *seats);
@@ -146,7 +149,8 @@ static struct machine *machine_of(const char *text)
 /* "CPUS/NIC" for each task. */
 static const char *seats_of(const struct machine *machine, size_t tasks, size_t cpus_per_task)
 {
-    struct seat *seats = place(&(struct place_request){&machine->topology, machine->cpus, &machine->gpus, tasks, cpus_per_task});
+    struct seat *seats =
+        place(&(struct place_request){&machine->topology, machine->cpus, &machine->gpus, tasks, cpus_per_task});
     const char *text = "";
 
     for (size_t task = 0; task < tasks; task++)
@@ -156,18 +160,26 @@ static const char *seats_of(const struct machine *machine, size_t tasks, size_t 
     return text;
 }
 
-#define PCI(bus, type, inside) "<object type='PCIDev' pci_busid='0000:" bus ":00.0' pci_type='" type "'>" inside "</object>"
+#define PCI(bus, type, inside) \
+    "<object type='PCIDev' pci_busid='0000:" bus ":00.0' pci_type='" type "'>" inside "</object>"
 #define OS(type, name) "<object type='OSDev' osdev_type='" type "' name='" name "'/>"
 #define BRIDGE(inside) "<object type='Bridge'>" inside "</object>"
-#define NUMA_1(number, cpus, inside) "<object type='NUMANode' os_index='" number "' cpuset='" cpus "'><object type='Cache' cpuset='" cpus "'/>" inside "</object>"
+#define NUMA_1(number, cpus, inside)                                                                                  \
+    "<object type='NUMANode' os_index='" number "' cpuset='" cpus "'><object type='Cache' cpuset='" cpus "'/>" inside \
+    "</object>"
 
 /* Version 1. The first socket has two NUMA nodes and both GPUs; the second has none. */
 static const char *const lopsided =
-    "<topology><object type='Machine' cpuset='0xfff'><object type='Socket' cpuset='0x0ff'>"
-    NUMA_1("0", "0x00f", BRIDGE(PCI("01", "0300 [1a03:2000]", "") PCI("02", "0200 [8086:1521]", OS("2", "eno1"))))
-    NUMA_1("1", "0x0f0", BRIDGE(PCI("11", "0300 [1002:66a1]", "") PCI("12", "0200 [17db:0501]", OS("2", "hsn0")))
-                         BRIDGE(PCI("21", "0380 [1002:7408]", "") PCI("22", "0200 [17db:0501]", OS("2", "hsn1"))))
-    "</object><object type='Socket' cpuset='0xf00'>" NUMA_1("8", "0xf00", "") "</object></object></topology>";
+    "<topology><object type='Machine' cpuset='0xfff'><object type='Socket' cpuset='0x0ff'>" NUMA_1(
+        "0", "0x00f", BRIDGE(PCI("01", "0300 [1a03:2000]", "") PCI("02", "0200 [8086:1521]", OS("2", "eno1"))))
+        NUMA_1(
+            "1", "0x0f0",
+            BRIDGE(PCI("11", "0300 [1002:66a1]", "") PCI("12", "0200 [17db:0501]", OS("2", "hsn0")))
+                BRIDGE(PCI("21", "0380 [1002:7408]", "") PCI(
+                    "22", "0200 [17db:0501]",
+                    OS("2", "hsn1")))) "</object><object type='Socket' cpuset='0xf00'>" NUMA_1("8", "0xf00",
+                                                                                               "") "</object></"
+                                                                                                   "object></topology>";
 
 TEST(spare_cores_of_the_gpus_socket_are_used_and_the_other_socket_only_on_request)
 {
@@ -182,12 +194,15 @@ TEST(spare_cores_of_the_gpus_socket_are_used_and_the_other_socket_only_on_reques
 TEST(an_nccl_topology_corrects_a_flat_one)
 {
     struct machine *machine = machine_of("<topology version='2.0'><object type='Machine' cpuset='0xf'>" BRIDGE(
-        PCI("01", "0302 [10de:20b0]", "") PCI("02", "0302 [10de:20b0]", "") PCI("03", "0200 [1d0f:efa1]", OS("3", "efa0"))
-            PCI("04", "0200 [1d0f:efa1]", OS("3", "efa1"))) "</object></topology>");
-    const char *stated = scratch_file("nccl.xml",
+        PCI("01", "0302 [10de:20b0]", "") PCI("02", "0302 [10de:20b0]", "")
+            PCI("03", "0200 [1d0f:efa1]", OS("3", "efa0"))
+                PCI("04", "0200 [1d0f:efa1]", OS("3", "efa1"))) "</object></topology>");
+    const char *stated = scratch_file(
+        "nccl.xml",
         "<system><cpu numaid='0' affinity='3'><pci busid='ffff:ff:01.0'><pci busid='0000:02:00.0' class='0x030200'/>"
         "<pci busid='0000:03:00.0' class='0x020000'/></pci></cpu>"
-        "<cpu numaid='1' affinity='00000000,0000000C'><pci busid='ffff:ff:02.0'><pci busid='0000:01:00.0' class='0x030200'/>"
+        "<cpu numaid='1' affinity='00000000,0000000C'><pci busid='ffff:ff:02.0'><pci busid='0000:01:00.0' "
+        "class='0x030200'/>"
         "<pci busid='0000:04:00.0' class='0x020000'/></pci></cpu></system>");
     struct error error;
 
@@ -231,5 +246,6 @@ TEST(visible_gpus_follow_the_runtimes_rules)
     assert_string_equal(visible(DEVICE_AMD_GPU, 0xf, "ROCR_VISIBLE_DEVICES=2,3 HIP_VISIBLE_DEVICES=1"), "3");
 }
 
-RUN(CASE(any_plan_is_inside_apart_balanced_and_repeatable), CASE(spare_cores_of_the_gpus_socket_are_used_and_the_other_socket_only_on_request),
+RUN(CASE(any_plan_is_inside_apart_balanced_and_repeatable),
+    CASE(spare_cores_of_the_gpus_socket_are_used_and_the_other_socket_only_on_request),
     CASE(an_nccl_topology_corrects_a_flat_one), CASE(visible_gpus_follow_the_runtimes_rules))

@@ -7,11 +7,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VENDOR_AMD = 0x1002, VENDOR_NVIDIA = 0x10de, VENDOR_MELLANOX = 0x15b3, VENDOR_CRAY = 0x17db, VENDOR_HPE = 0x1590, VENDOR_AMAZON = 0x1d0f };
+enum {
+    VENDOR_AMD = 0x1002,
+    VENDOR_NVIDIA = 0x10de,
+    VENDOR_MELLANOX = 0x15b3,
+    VENDOR_CRAY = 0x17db,
+    VENDOR_HPE = 0x1590,
+    VENDOR_AMAZON = 0x1d0f
+};
 
 enum {
-    CLASS_ETHERNET = 0x0200, CLASS_INFINIBAND = 0x0207, CLASS_FABRIC = 0x0208, CLASS_OTHER_NETWORK = 0x0280,
-    CLASS_VGA = 0x0300, CLASS_3D = 0x0302, CLASS_OTHER_DISPLAY = 0x0380, CLASS_OLD_INFINIBAND = 0x0c06, CLASS_ACCELERATOR = 0x1200,
+    CLASS_ETHERNET = 0x0200,
+    CLASS_INFINIBAND = 0x0207,
+    CLASS_FABRIC = 0x0208,
+    CLASS_OTHER_NETWORK = 0x0280,
+    CLASS_VGA = 0x0300,
+    CLASS_3D = 0x0302,
+    CLASS_OTHER_DISPLAY = 0x0380,
+    CLASS_OLD_INFINIBAND = 0x0c06,
+    CLASS_ACCELERATOR = 0x1200,
 };
 
 /* Real GPUs can have the VGA class too, so it is the vendor that tells a management chip. */
@@ -21,7 +35,8 @@ static enum device_kind classify_gpu(struct pci_id id)
 
     if (id.vendor == VENDOR_NVIDIA || (id.vendor == 0 && id.class == CLASS_3D))
         return DEVICE_NVIDIA_GPU;
-    if (id.vendor == VENDOR_AMD ? id.device != ATI_RAGE_XL && id.device != ATI_ES1000 : id.vendor == 0 && id.class != CLASS_VGA)
+    if (id.vendor == VENDOR_AMD ? id.device != ATI_RAGE_XL && id.device != ATI_ES1000
+                                : id.vendor == 0 && id.class != CLASS_VGA)
         return DEVICE_AMD_GPU;
     return DEVICE_KINDS;
 }
@@ -67,8 +82,8 @@ bool set_pci_address(struct device *device, const char *text)
             return false;
         text = end + 1;
     }
-    snprintf(device->pci, sizeof device->pci, "%04x:%02x:%02x.%x", (uint32_t)parts[0], (uint8_t)parts[1], (uint8_t)parts[2],
-             (uint8_t)parts[3]);
+    snprintf(device->pci, sizeof device->pci, "%04x:%02x:%02x.%x", (uint32_t)parts[0], (uint8_t)parts[1],
+             (uint8_t)parts[2], (uint8_t)parts[3]);
     return true;
 }
 

@@ -48,7 +48,8 @@ static void read_nvidia_driver(struct arena *arena, const char *root, struct top
     }
     /* A GPU that the driver does not have, such as one passed to a guest, gets no device index. */
     for (size_t i = 0; gpus.count > 0 && !*root && i < topology->gpu_count; i++)
-        if (!*topology->gpus[i].file && !read_value(text, sizeof text, "/proc/driver/nvidia/gpus/%s/information", topology->gpus[i].pci))
+        if (!*topology->gpus[i].file &&
+            !read_value(text, sizeof text, "/proc/driver/nvidia/gpus/%s/information", topology->gpus[i].pci))
             string_copy(topology->gpus[i].file, sizeof topology->gpus[i].file, "/dev/nvidia-none");
 }
 
@@ -79,8 +80,9 @@ static void ask_nvml_for_ids(const char *list, struct topology *topology)
     char pci[NVML_PCI_SIZE];
 
     while (topology->alias_count < MAX_GPU_ALIASES && list_next(&list, ", ", alias.id, sizeof alias.id)) {
-        if ((!starts_with(alias.id, "MIG-") && !starts_with(alias.id, "GPU-")) || find_gpu_by_id(topology, alias.id) != NONE ||
-            !nvml_pci_of_id(alias.id, pci) || !set_pci_address(&found, pci))
+        if ((!starts_with(alias.id, "MIG-") && !starts_with(alias.id, "GPU-")) ||
+            find_gpu_by_id(topology, alias.id) != NONE || !nvml_pci_of_id(alias.id, pci) ||
+            !set_pci_address(&found, pci))
             continue;
         for (alias.gpu = 0; alias.gpu < topology->gpu_count && !streq(topology->gpus[alias.gpu].pci, found.pci);)
             alias.gpu++;

@@ -151,7 +151,8 @@ bool read_hwloc_xml(const struct element *root, struct machine *machine, struct 
     for (size_t i = 0; i < topology->cpu_count; i++)
         topology->cpus[i].numa = reader.numa_of[topology->cpus[i].number];
     machine->cpus = reader.seen;
-    if (top && bitset_parse_mask(xml_attribute(top, "allowed_cpuset"), &allowed) && bitset_meets(&allowed, &reader.seen))
+    if (top && bitset_parse_mask(xml_attribute(top, "allowed_cpuset"), &allowed) &&
+        bitset_meets(&allowed, &reader.seen))
         bitset_keep(&machine->cpus, &allowed);
     return finish_topology(topology, error);
 }

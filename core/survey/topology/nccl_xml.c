@@ -1,4 +1,5 @@
-/* Reads the format of NCCL_TOPO_FILE. It knows neither cores nor sockets, so each CPU is a core and each NUMA node a socket. */
+/* Reads the format of NCCL_TOPO_FILE. It knows neither cores nor sockets, so each CPU is a core and each NUMA node a
+ * socket. */
 #include "core/survey/topology/sources.h"
 
 #include "core/base/string.h"
@@ -75,7 +76,8 @@ static bool read_cpu(struct reader *reader, const struct element *element, struc
     parse_number(xml_attribute(element, "numaid"), BITSET_SIZE - 1, &numa);
     for (size_t cpu = bitset_next(&place.cpus, 0); cpu != NONE; cpu = bitset_next(&place.cpus, cpu + 1)) {
         if (!bitset_has(seen, cpu))
-            topology->cpus[topology->cpu_count++] = (struct cpu){(uint16_t)cpu, (uint16_t)cpu, (uint16_t)numa, (uint16_t)numa};
+            topology->cpus[topology->cpu_count++] =
+                (struct cpu){(uint16_t)cpu, (uint16_t)cpu, (uint16_t)numa, (uint16_t)numa};
         bitset_add(seen, cpu);
     }
     /* With no affinity, the NUMA node's number has to lead to its CPUs. */

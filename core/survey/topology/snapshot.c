@@ -30,12 +30,12 @@ json_t *snapshot_to_json(const struct survey *survey, const struct machine *mach
     json_t *cpus = json_array(), *visible = json_array();
 
     for (const struct cpu *cpu = topology->cpus; cpu < topology->cpus + topology->cpu_count; cpu++)
-        json_array_append_new(cpus, json_pack("{si si si si}", "number", cpu->number, "core", cpu->core, "numa", cpu->numa,
-                                              "package", cpu->package));
+        json_array_append_new(cpus, json_pack("{si si si si}", "number", cpu->number, "core", cpu->core, "numa",
+                                              cpu->numa, "package", cpu->package));
     for (size_t i = 0; i < machine->gpus.count; i++)
         json_array_append_new(visible, json_integer(machine->gpus.gpus[i]));
-    return json_pack("{ss si ss so s{so so so} ss so}", "format", SNAPSHOT_FORMAT, "version", SNAPSHOT_VERSION, "release",
-                     COMM_TUNE_VERSION, "survey", survey_to_json(survey), "topology", "cpus", cpus, "gpus",
+    return json_pack("{ss si ss so s{so so so} ss so}", "format", SNAPSHOT_FORMAT, "version", SNAPSHOT_VERSION,
+                     "release", COMM_TUNE_VERSION, "survey", survey_to_json(survey), "topology", "cpus", cpus, "gpus",
                      devices_to_json(topology->gpus, topology->gpu_count), "nics",
                      devices_to_json(topology->nics, topology->nic_count), "allowed_cpus",
                      bitset_format(&machine->cpus).text, "visible_gpus", visible);
@@ -50,7 +50,8 @@ static bool cpus_from_json(const json_t *list, struct topology *topology, struct
 
         topology->cpus[topology->cpu_count++] = (struct cpu){
             (uint16_t)json_get_number(cpu, "number", MAX_CPUS - 1), (uint16_t)json_get_number(cpu, "core", UINT16_MAX),
-            (uint16_t)json_get_number(cpu, "numa", BITSET_SIZE - 1), (uint16_t)json_get_number(cpu, "package", BITSET_SIZE - 1)};
+            (uint16_t)json_get_number(cpu, "numa", BITSET_SIZE - 1),
+            (uint16_t)json_get_number(cpu, "package", BITSET_SIZE - 1)};
     }
     return true;
 }
@@ -59,7 +60,8 @@ static bool device_from_json(json_t *json, struct topology *topology, struct err
 {
     const char *kind = NULL, *pci = NULL, *name = NULL, *cpus = NULL;
     const json_t *bridges = json_object_get(json, "bridges");
-    struct device device = {.down = json_get_flag(json, "down"), .link_mbs = (uint32_t)json_get_number(json, "link_mbs", UINT32_MAX)};
+    struct device device = {.down = json_get_flag(json, "down"),
+                            .link_mbs = (uint32_t)json_get_number(json, "link_mbs", UINT32_MAX)};
 
     if (json_unpack(json, "{ss ss ss ss}", "kind", &kind, "pci", &pci, "name", &name, "cpus", &cpus) != 0 ||
         !set_pci_address(&device, pci) || !bitset_parse_list(cpus, &device.cpus))
