@@ -153,12 +153,7 @@ void star_close(struct star *star)
 
 bool receive_note(int fd, const struct invitation *invitation, struct note *note, int64_t deadline)
 {
-    size_t received = 0;
-
-    while (received < sizeof *note && wait_for_fd(fd, POLLIN, deadline) &&
-           receive_part(fd, note, sizeof *note, &received))
-        continue;
-    return received == sizeof *note && is_genuine(note, invitation);
+    return receive_whole(fd, note, sizeof *note, deadline) && is_genuine(note, invitation);
 }
 
 /* All addresses are tried at once. Only one that has connected is told the token, and one at a time. */

@@ -55,6 +55,11 @@ static void describe_node(spank_t spank)
 {
     const char *name = getenv("SLURMD_NODENAME"); /* slurmstepd's own: the job's is not set yet, or is stale */
 
+    char **argv = NULL;
+    int argc = 0;
+
+    if (spank_get_item(spank, S_JOB_ARGV, &argc, &argv) == ESPANK_SUCCESS && argc > 0)
+        describe_program(argv, &request);
     if (name)
         string_copy(request.node, sizeof request.node, name);
     else

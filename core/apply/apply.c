@@ -1,5 +1,6 @@
 #include "core/apply/apply.h"
 
+#include "core/apply/limits.h"
 #include "core/apply/seat.h"
 #include "core/base/finding_kind.h"
 #include "core/base/message.h"
@@ -42,6 +43,17 @@ static void set_ranks(struct ledger *ledger, const struct task *task, size_t dev
     ledger_offer(ledger, "LOCAL_WORLD_SIZE", "%u", task->local_size);
 }
 
+/* Some programs close every possible descriptor when they start another, so that limit is not raised to the sky. */
+static void raise_limits(const struct environment *environment, const struct raising *raising)
+{
+    enum { PLENTY_OF_FILES = 65536 };
+
+    if (raising->memlock)
+        limit_raise(environment, LIMIT_MEMLOCK, UINT64_MAX, UINT64_MAX);
+    if (raising->open_files)
+        limit_raise(environment, LIMIT_FILES, raising->open_files, LARGER(raising->open_files, PLENTY_OF_FILES));
+}
+
 bool apply(const struct node_plan *plan, struct fallback fallback, const struct task *task,
            const struct environment *environment)
 {
@@ -58,6 +70,7 @@ bool apply(const struct node_plan *plan, struct fallback fallback, const struct 
     const size_t device_index = take_seat(plan, task, &ledger);
     if (plan->torch)
         set_ranks(&ledger, task, device_index);
+    raise_limits(environment, &plan->raising);
     ledger_close(&ledger);
     return true;
 }

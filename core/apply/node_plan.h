@@ -24,11 +24,18 @@ struct placing {
     bool verbose;
 };
 
+/* The soft limits that each task raises. */
+struct raising {
+    bool memlock;
+    uint32_t open_files; /* how many the job may need */
+};
+
 struct node_plan {
     uint32_t outcome; /* an enum outcome */
     /* Set where the agent got no verdict, and so nobody else has told the user. */
     char trouble[512];
     uint8_t torch;
+    struct raising raising;
     uint32_t assignment_count;
     struct assignment assignments[MAX_ASSIGNMENTS];
     uint32_t strings_used;

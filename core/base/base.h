@@ -18,7 +18,7 @@ enum { EXIT_STOPPED = 69 };
 
 /* Carries a failure's cause up to the one place that prints. */
 struct error {
-    char text[1024];
+    char text[1536];
 };
 
 void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);

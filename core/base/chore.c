@@ -21,6 +21,8 @@ static void finished(void *context)
     watch_stop(&chore->watch);
     chore->done = true;
     running--;
+    if (chore->ended)
+        chore->ended(chore->context);
 }
 
 void chore_start(struct chore *chore, struct loop *loop, void (*work)(void *), void *context)

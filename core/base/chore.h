@@ -11,6 +11,7 @@ struct chore {
     pthread_t thread;
     void (*work)(void *context);
     void *context;
+    void (*ended)(void *context); /* optional, and set after the start; it runs on the loop's thread */
     bool done;
 };
 

@@ -56,6 +56,12 @@ static bool take_nics(struct options *options, const char *value, struct error *
     return take_choice("nics", value, "all", "own", &options->own_nics, error);
 }
 
+static bool take_profile(struct options *options, const char *value, struct error *error)
+{
+    options->hccl = streq(value, "hccl");
+    return options->hccl || FAIL(error, "profile= takes hccl, not '%.60s'", value);
+}
+
 static bool take_ignore(struct options *options, const char *value, struct error *error)
 {
     enum finding_kind kind = 0;
@@ -125,7 +131,7 @@ static const struct word {
 } known_words[] = {
     {"verbose", NULL, take_verbose},  {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
     {"net", "NAME|CIDR", take_net},   {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
-    {"bind", "auto|none", take_bind}, {"gpus", "all|own", take_gpus},       {"nics", "all|own", take_nics},
+    {"bind", "auto|none", take_bind}, {"gpus", "all|own", take_gpus},       {"nics", "all|own", take_nics}, {"profile", "NAME", take_profile},
 };
 
 static bool refuse_word(const char *word, struct error *error)

@@ -11,6 +11,7 @@ enum mode { MODE_OFF, MODE_OBSERVE, MODE_REPAIR, MODE_ON, MODE_STRICT };
 struct options {
     enum mode mode;
     bool verbose, torch;
+    bool hccl;
     bool bind_none, own_gpus, own_nics;
     bool ignored[FINDING_KINDS];
     char nets[MAX_NETS][MAX_NET_LENGTH];

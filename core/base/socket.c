@@ -1,11 +1,13 @@
 #include "core/base/socket.h"
 
+#include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/string.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -182,4 +184,26 @@ void raise_open_file_limit(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+bool receive_whole(int fd, void *bytes, size_t size, int64_t deadline)
+{
+    size_t received = 0;
+
+    while (received < size && wait_for_fd(fd, POLLIN, deadline) && receive_part(fd, bytes, size, &received))
+        continue;
+    return received == size;
+}
+
+bool send_whole(int fd, const void *bytes, size_t size, int64_t deadline)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t sent =
+            wait_for_fd(fd, POLLOUT, deadline) ? send(fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL) : -1;
+
+        if (sent < 0)
+            return false;
+        done += (size_t)sent;
+    }
+    return true;
 }

@@ -25,6 +25,10 @@ bool receive_part(int fd, void *bytes, size_t size, size_t *received);
 bool send_filler(int fd, size_t *left);
 bool discard_filler(int fd, size_t *left);
 
+/* These two wait, up to the deadline. */
+bool receive_whole(int fd, void *bytes, size_t size, int64_t deadline);
+bool send_whole(int fd, const void *bytes, size_t size, int64_t deadline);
+
 /* Makes close(2) reset the connection, which leaves no TIME_WAIT state on a port that the job may need. */
 void reset_on_close(int fd);
 

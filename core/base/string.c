@@ -115,3 +115,24 @@ const char *path_name(const char *path)
 
     return slash ? slash + 1 : path;
 }
+
+size_t edit_distance(const char *a, const char *b)
+{
+    enum { LONGEST = 64 };
+    const size_t length = strnlen(b, LONGEST);
+    size_t row[LONGEST + 1];
+
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i]; i++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= length; j++) {
+            const size_t replaced = diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]));
+
+            diagonal = row[j];
+            row[j] = SMALLER(replaced, SMALLER(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}

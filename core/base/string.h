@@ -27,3 +27,6 @@ bool list_has(const char *list, const char *separators, const char *wanted);
 
 /* The last component of a path. */
 const char *path_name(const char *path);
+
+/* How many letters must be added, dropped or replaced, with no regard to case. */
+size_t edit_distance(const char *a, const char *b);

@@ -21,6 +21,7 @@ static struct class plan_networks(struct decision *decision)
         explain_no_network(decision);
     } else {
         explain_choice(decision, &chosen);
+        plan_fabric(decision);
         steer_libraries(decision);
     }
     check_routes(decision);
@@ -45,34 +46,18 @@ static void weigh_patience(struct decision *decision)
     }
 }
 
-static void check_program(struct decision *decision)
-{
-    struct finding *finding = NULL;
-    const char *program = NULL;
-
-    for (size_t node = 0; node < decision->step->node_count; node++) {
-        if (!node_survey(decision, node)->missing_program)
-            continue;
-        finding = finding ? finding : add_finding(decision, FINDING_NO_PROGRAM);
-        program = node_survey(decision, node)->missing_program;
-        blame(decision, finding, node);
-    }
-    if (finding)
-        finding->headline = arena_format(decision->arena, "the program %s is missing or not executable on %s", program,
-                                         blamed(decision, finding));
-}
-
 struct plan decide(struct arena *arena, const struct step *step, const struct map *map)
 {
     struct decision decision = {.arena = arena, .step = step, .map = map};
     struct class chosen = {0};
 
     decision.plan.variables = ARENA_NEW(arena, struct node_variables, step->node_count);
-    check_program(&decision);
     if (!map->one_host)
         chosen = plan_networks(&decision);
     if (step->options.torch)
         plan_torch(&decision, &chosen);
+    plan_hccl(&decision, &chosen);
+    run_checks(&decision);
     plan_placement(&decision, &chosen);
     weigh_patience(&decision);
     plan_conclude(&decision.plan, step->options.mode);

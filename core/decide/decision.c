@@ -55,3 +55,32 @@ const char *describe_setting(struct decision *decision, const struct setting *se
     return arena_format(decision->arena, "%s=%.200s (from %s)", setting->name + (parameter ? strlen("OMPI_MCA_") : 0),
                         setting->value, setting->file ? setting->file : "the environment");
 }
+
+void offer_variable(struct decision *decision, size_t node, const char *name, const char *value, const char *reason)
+{
+    if (!survey_setting(node_survey(decision, node), name))
+        set_variable(decision, node, name, value, reason);
+}
+
+struct finding *note_node(struct decision *decision, struct finding **finding, enum finding_kind kind, size_t node)
+{
+    if (!*finding)
+        *finding = add_finding(decision, kind);
+    blame(decision, *finding, node);
+    return *finding;
+}
+
+struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test, const struct node **first)
+{
+    const struct step *step = decision->step;
+    struct finding *finding = NULL;
+
+    for (size_t node = 0; node < step->node_count; node++) {
+        if (!test(step, &step->nodes[node]))
+            continue;
+        if (!finding)
+            *first = &step->nodes[node];
+        note_node(decision, &finding, kind, node);
+    }
+    return finding;
+}

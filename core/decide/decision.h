@@ -37,6 +37,15 @@ void blame(struct decision *decision, struct finding *finding, size_t node);
 const char *blamed(struct decision *decision, const struct finding *finding);
 struct variable *set_variable(struct decision *decision, size_t node, const char *name, const char *value,
                               const char *reason);
+/* Only where the job has no setting of that name. */
+void offer_variable(struct decision *decision, size_t node, const char *name, const char *value, const char *reason);
+
+/* Blames a node in a finding that is made at the first call. */
+struct finding *note_node(struct decision *decision, struct finding **finding, enum finding_kind kind, size_t node);
+
+/* A finding on the nodes that a test picks, or NULL. `first` receives the first of them. */
+typedef bool node_test(const struct step *step, const struct node *node);
+struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test, const struct node **first);
 void be_patient(struct decision *decision, uint32_t ms);
 const char *describe_setting(struct decision *decision, const struct setting *setting);
 
@@ -58,5 +67,8 @@ void explain_no_network(struct decision *decision);
 void explain_choice(struct decision *decision, const struct class *chosen);
 void check_routes(struct decision *decision);
 void steer_libraries(struct decision *decision);
+void plan_fabric(struct decision *decision);
+void plan_hccl(struct decision *decision, const struct class *chosen);
+void run_checks(struct decision *decision);
 void plan_placement(struct decision *decision, const struct class *chosen);
 void plan_torch(struct decision *decision, const struct class *chosen);

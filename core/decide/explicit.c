@@ -176,7 +176,7 @@ static void check_speed(struct steering *steering)
         if (decision->plan.networks[i].chosen && decision->plan.networks[i].family == AF_INET)
             best = &decision->plan.networks[i];
     if (view->role != ROLE_INCLUSION || !best || steering->class.count == 0 || view->selection.needs_no_ip ||
-        node_survey(decision, 0)->rdma_port_count > 0 || !network_is_slower(steering->class.networks[0], best))
+        node_survey(decision, 0)->rdma.port_count > 0 || !network_is_slower(steering->class.networks[0], best))
         return;
     add_finding(decision, FINDING_SETTING_SLOWER)->headline = arena_format(
         decision->arena, "%s is kept, though %s is faster", describe_setting(decision, view->setting), best->name);

@@ -153,6 +153,7 @@ struct map map_draw(struct arena *arena, const struct step *step)
     for (size_t node = 1; node < step->node_count; node++)
         map.one_host &= streq(step->nodes[node].survey.host_id, step->nodes[0].survey.host_id);
     mark_standings(arena, step, &map);
+    map.rails = rail_map_draw(arena, step);
     for (enum likeness least = SAME_SUBNET_AND_NAME; !map.one_host && least != UNLIKE; least--)
         find_networks(arena, step, &map, least);
     return map;
@@ -182,5 +183,6 @@ struct card map_card(struct arena *arena, const struct step *step, const struct 
                 .speed = endpoint_interface(survey, i)->speed,
             };
     }
+    rail_map_card(arena, step, &map->rails, &card);
     return card;
 }

@@ -1,7 +1,7 @@
 /* Which addresses of the nodes belong together, and which are worth a probe. It is drawn before any probe is sent. */
 #pragma once
 
-#include "core/decide/step.h"
+#include "core/decide/rdma/rail_map.h"
 
 enum { MAX_PROBED_ENDPOINTS = 64 };
 
@@ -23,6 +23,7 @@ struct map {
     struct spot **spots; /* by node, then by endpoint */
     size_t **networks;   /* by network, then by node: the endpoint that is on it */
     size_t network_count;
+    struct rail_map rails;
     bool one_host; /* no traffic leaves the host, so there is nothing to prove */
 };
 

@@ -1,27 +1,6 @@
 /* How the tasks are to be placed, and the warnings about it. Each task places itself when it applies the plan. */
 #include "core/decide/decision.h"
 
-typedef bool node_test(const struct step *step, const struct node *node);
-
-/* A finding on the nodes that a test picks, or NULL. `first` is the first of them. */
-static struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test,
-                                     const struct node **first)
-{
-    const struct step *step = decision->step;
-    struct finding *finding = NULL;
-
-    for (size_t node = 0; node < step->node_count; node++) {
-        if (!test(step, &step->nodes[node]))
-            continue;
-        if (!finding) {
-            finding = add_finding(decision, kind);
-            *first = &step->nodes[node];
-        }
-        blame(decision, finding, node);
-    }
-    return finding;
-}
-
 static bool lacks_topology(const struct step *step, const struct node *node)
 {
     (void)step;

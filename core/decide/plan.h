@@ -27,6 +27,7 @@ struct node_variables {
     struct variable *items;
     size_t count;
     const char *interfaces; /* the chosen ones, for placement; NULL where nothing was probed */
+    const char *ports;      /* the chosen RDMA ports, likewise */
 };
 
 struct network {
@@ -44,15 +45,31 @@ struct network {
     const char *remark; /* why it was chosen or not */
 };
 
+struct rail {
+    struct rdma_end *ends; /* by node */
+    const char *name;      /* as the first node calls it */
+    enum link_layer link_layer;
+    uint32_t rate;
+    bool proven;   /* else some pair could not be tested */
+    bool own_gids; /* it works with the GIDs that NCCL would take */
+    bool chosen;
+};
+
+enum check_result { CHECK_ABSENT, CHECK_NOT_TESTED, CHECK_PASSED, CHECK_FAILED };
+
 struct plan {
     enum outcome outcome;
     struct finding **findings; /* the gravest first */
     size_t finding_count;
     struct network *networks;
     size_t network_count;
+    enum check_result rdma;
+    struct rail *rails; /* those that did not fail */
+    size_t rail_count;
     struct node_variables *variables; /* by node */
     bool torch;                       /* each task gets its rank variables */
     struct placing placing;
+    struct raising raising;
     uint32_t patience_ms; /* how long the open probes deserve before this plan is final */
 };
 

@@ -2,9 +2,10 @@
 #include "core/decide/steering.h"
 
 #include "core/base/string.h"
+#include "core/decide/rdma/fabric.h"
 
 static const struct library *const libraries[] = {
-    &library_nccl, &library_open_mpi, &library_ucx, &library_gloo, &library_libfabric, &library_mpich,
+    &library_nccl, &library_open_mpi, &library_ucx, &library_gloo, &library_libfabric, &library_mpich, &library_hccl,
 };
 
 static bool should_avoid(const struct steering *steering, size_t node, size_t interface)
@@ -16,7 +17,18 @@ static bool should_avoid(const struct steering *steering, size_t node, size_t in
     return health != HEALTH_GOOD || !interface_is_fast(steering, node, interface);
 }
 
-/* The interfaces that the library would use on a node, and should not. */
+/* Ports that were not tested stay in use. */
+static bool avoids_port(const struct steering *steering, size_t node, size_t port)
+{
+    const struct decision *decision = steering->decision;
+    const struct rail *rail = rail_of_port(decision, node, port);
+
+    if (decision->plan.rdma == CHECK_PASSED || decision->plan.rdma == CHECK_FAILED)
+        return !rail || !rail->chosen;
+    return port_is_down(&node_survey(decision, node)->rdma.ports[port]);
+}
+
+/* The interfaces and ports that the library would use on a node, and should not. */
 static const char *names_to_avoid(const struct steering *steering, size_t node)
 {
     const struct survey *survey = node_survey(steering->decision, node);
@@ -25,6 +37,9 @@ static const char *names_to_avoid(const struct steering *steering, size_t node)
     for (size_t i = 0; i < survey->interface_count; i++)
         if (steering->nodes[node].selection.interfaces[i] && should_avoid(steering, node, i))
             text_item(&names, ",", survey->interfaces[i].name);
+    for (size_t i = 0; steering->library->lists_rdma_ports && i < survey->rdma.port_count; i++)
+        if (port_is_active(&survey->rdma.ports[i]) && avoids_port(steering, node, i))
+            text_item(&names, ",", port_name(steering->decision, &survey->rdma.ports[i]));
     return names.string;
 }
 
@@ -59,8 +74,10 @@ static void include_class(const struct steering *steering, size_t node, const ch
     if (library->most_names)
         class.count = SMALLER(class.count, library->most_names);
     text_add(&list, "%s%s", library->list_prefix ? library->list_prefix : "", class_names(decision, &class, node));
-    if (library->add_devices)
-        library->add_devices(&list, node_survey(decision, node));
+    const struct rdma_survey *rdma = &node_survey(decision, node)->rdma;
+    for (size_t i = 0; library->lists_rdma_ports && i < rdma->port_count; i++)
+        if (!avoids_port(steering, node, i))
+            text_add(&list, ",%s", port_name(decision, &rdma->ports[i]));
     set_variable(decision, node, library->variable, list.string, reason)->rival =
         library->exclude_variable ? library->exclude_variable : library->rival;
 }
@@ -105,7 +122,8 @@ static void steer_node(const struct steering *steering, size_t node, bool worse)
     if (view->role == ROLE_EXCLUSION) {
         if (!view->setting->locked && (!library->extend || keeps_class(steering, node, &view->selection, false)))
             extend_exclusion(steering, node, view->setting->value);
-    } else if (view->role == ROLE_UNSET && (worse || !library->only_where_worse)) {
+    } else if (view->role == ROLE_UNSET && (worse || !library->only_where_worse) &&
+               !(library->lists_rdma_ports && survey->rdma.untested && survey->rdma.port_count == 0)) {
         /* Even an empty line in a file makes an include list a conflict. */
         if (library->exclude_variable && survey_file_line(survey, library->exclude_variable))
             extend_exclusion(steering, node, "");

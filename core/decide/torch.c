@@ -10,12 +10,6 @@ struct rendezvous {
     const char *host; /* the address as text, or the job's own MASTER_ADDR */
 };
 
-static void offer(struct decision *decision, size_t node, const char *name, const char *value, const char *reason)
-{
-    if (!survey_setting(node_survey(decision, node), name))
-        set_variable(decision, node, name, value, reason);
-}
-
 static const char *number(struct decision *decision, size_t value)
 {
     return arena_format(decision->arena, "%zu", value);
@@ -169,17 +163,17 @@ static void offer_to_torchrun(struct decision *decision, size_t node, const stru
 {
     static const char *const reason = "for torchrun, with one task a node";
 
-    offer(decision, node, "PET_NNODES", number(decision, decision->step->node_count), reason);
-    offer(decision, node, "PET_NODE_RANK", number(decision, node), reason);
-    offer(decision, node, "PET_MASTER_ADDR", bracketed(decision, rendezvous->host), reason);
-    offer(decision, node, "PET_MASTER_PORT", port, reason);
+    offer_variable(decision, node, "PET_NNODES", number(decision, decision->step->node_count), reason);
+    offer_variable(decision, node, "PET_NODE_RANK", number(decision, node), reason);
+    offer_variable(decision, node, "PET_MASTER_ADDR", bracketed(decision, rendezvous->host), reason);
+    offer_variable(decision, node, "PET_MASTER_PORT", port, reason);
     if (decision->step->nodes[node].layout.gpus > 0)
-        offer(decision, node, "PET_NPROC_PER_NODE", number(decision, decision->step->nodes[node].layout.gpus),
+        offer_variable(decision, node, "PET_NPROC_PER_NODE", number(decision, decision->step->nodes[node].layout.gpus),
               "one for each GPU");
     if (node == 0 && rendezvous->endpoint != NONE &&
         !address_equal(&node_survey(decision, 0)->endpoints[rendezvous->endpoint].address,
                        &node_survey(decision, 0)->own_name))
-        offer(decision, node, "PET_RDZV_CONF", "is_host=1", "torchrun would not know MASTER_ADDR as its own");
+        offer_variable(decision, node, "PET_RDZV_CONF", "is_host=1", "torchrun would not know MASTER_ADDR as its own");
 }
 
 void plan_torch(struct decision *decision, const struct class *chosen)
@@ -206,16 +200,16 @@ void plan_torch(struct decision *decision, const struct class *chosen)
     for (size_t node = 0; node < step->node_count; node++)
         one_task_a_node &= step->nodes[node].tasks == 1;
     for (size_t node = 0; node < step->node_count; node++) {
-        offer(decision, node, "MASTER_ADDR", rendezvous.host, "a proven address of the first node");
-        offer(decision, node, "MASTER_PORT", port, "free on the first node");
+        offer_variable(decision, node, "MASTER_ADDR", rendezvous.host, "a proven address of the first node");
+        offer_variable(decision, node, "MASTER_PORT", port, "free on the first node");
         if (one_task_a_node)
             offer_to_torchrun(decision, node, &rendezvous, port);
         if (!names_fail)
             continue;
         const struct address *own = &node_survey(decision, node)->endpoints[network->endpoints[node]].address;
-        offer(decision, node, "PET_LOCAL_ADDR", arena_copy(decision->arena, address_host(own).text),
+        offer_variable(decision, node, "PET_LOCAL_ADDR", arena_copy(decision->arena, address_host(own).text),
               "a host name fails");
-        offer(decision, node, "JAX_COORDINATOR_ADDRESS",
+        offer_variable(decision, node, "JAX_COORDINATOR_ADDRESS",
               arena_format(decision->arena, "%s:%s", bracketed(decision, rendezvous.host), port), "a host name fails");
     }
     decision->plan.torch = true;

@@ -69,6 +69,9 @@ static bool start_probes(struct agent *agent)
             return false;
     agent->prover = (struct prover){&agent->arena, &agent->loop,     &agent->secret,
                                     agent->cards,  agent->cards + 1, agent->card_count - 1};
+    agent_prepare_rails(agent, &agent->prover.rails);
+    agent->responder.take_trial = rail_prover_answer;
+    agent->responder.trial_context = &agent->prover.rails;
     agent->probing = prover_start(&agent->prover, ticket_has_flag(&agent->job, "torch"));
     return agent->probing;
 }
@@ -86,6 +89,7 @@ static bool accept_proposal(struct agent *agent, struct talk *talk, const json_t
         if (!node_plan_assign(agent->answer, set->name, set->value, set->seen, set->rival))
             return FAIL(error, "its variables are longer than the limit of %d characters", NODE_PLAN_STRINGS);
     agent->answer->torch = proposal.torch;
+    agent->answer->raising = proposal.raising;
     agent_store_layout(agent, &proposal);
     agent->answer->outcome = talk->proposed = proposal.outcome;
     if (!store_answer(agent))
@@ -236,6 +240,8 @@ static void release(struct agent *agent)
     close_fd(&agent->master_listener);
     if (agent->channel)
         channel_close(agent->channel);
+    /* A thread that is stuck in a driver can hold the process's end up, but need not hold the link. */
+    close(CHILD_PARENT_FD);
     if (chores_remain())
         _exit(0);
     watch_stop(&agent->heartbeat);

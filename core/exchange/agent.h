@@ -31,6 +31,7 @@ struct agent {
 
     struct survey survey;
     struct layout_chore layout;
+    const struct verbs_port *verbs_ports;
     int probe_listener, master_listener;
     struct card *cards; /* this node's, then its peers' */
     size_t card_count;
@@ -43,6 +44,9 @@ struct agent {
 
 /* Surveys the node, and opens the ports that its peers will probe. */
 bool agent_survey(struct agent *agent, struct error *error);
+
+void agent_survey_rdma(struct agent *agent);
+void agent_prepare_rails(struct agent *agent, struct rail_prover *rails);
 
 void agent_start_layout(struct agent *agent);
 

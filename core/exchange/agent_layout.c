@@ -4,13 +4,15 @@
 #include "core/base/clock.h"
 #include "core/base/string.h"
 
+#include <string.h>
+
 static void work(void *context)
 {
     struct agent *agent = context;
     struct layout_chore *task = &agent->layout;
 
     task->machine = ARENA_NEW(&task->arena, struct machine, 1);
-    task->result = survey_layout(&task->arena, &agent->job, &agent->survey, &agent->request.share, task->machine);
+    task->result = survey_layout(&task->arena, &agent->job, &agent->survey, &agent->request.share, &(struct program){agent->request.program, agent->request.script}, task->machine);
 }
 
 void agent_start_layout(struct agent *agent)
@@ -31,18 +33,42 @@ void agent_report_layout(struct agent *agent)
     channel_send(agent->channel, "layout", record_to_json(layout_fields, task->chore.done ? &task->result : &too_slow));
 }
 
-/* Tasks are paired only with interfaces that were proven. Those on no PCI bus are equally near to all. */
-static void keep_proven_nics(struct topology *topology, const char *interfaces)
+static bool has_nic(const struct topology *topology, const char *name)
 {
-    struct device virtual = {.kind = DEVICE_ETHERNET, .cpus = topology_cpus(topology)};
+    for (size_t i = 0; i < topology->nic_count; i++)
+        if (streq(topology->nics[i].name, name))
+            return true;
+    return false;
+}
+
+/* A device on no PCI bus, such as a bond or Soft-RoCE, is equally near to all. */
+static void add_missing_nics(struct topology *topology, const char *list, enum device_kind kind)
+{
+    struct device nic = {.kind = kind, .cpus = topology_cpus(topology)};
+
+    while (topology->nic_count < MAX_NICS && list_next(&list, ",", nic.name, sizeof nic.name)) {
+        nic.name[strcspn(nic.name, ":")] = '\0';
+        if (!has_nic(topology, nic.name))
+            topology->nics[topology->nic_count++] = nic;
+    }
+}
+
+/* Tasks are paired only with what was proven. A fabric that was not tested stays as it is. */
+static void keep_proven_nics(struct topology *topology, const struct node_variables *proven)
+{
     bool any = false;
 
     for (struct device *nic = topology->nics; nic < topology->nics + topology->nic_count; nic++) {
-        nic->down |= nic->kind == DEVICE_ETHERNET && !list_has(interfaces, ",", nic->name);
-        any |= !nic->down;
+        if (nic->kind == DEVICE_ETHERNET)
+            nic->down = !list_has(proven->interfaces, ",", nic->name);
+        else if (proven->ports)
+            nic->down = !list_has(proven->ports, ",:", nic->name);
+        any |= !nic->down && (nic->kind != DEVICE_ETHERNET || is_empty(proven->ports));
     }
-    while (!any && topology->nic_count < MAX_NICS && list_next(&interfaces, ",", virtual.name, sizeof virtual.name))
-        topology->nics[topology->nic_count++] = virtual;
+    if (!any && is_empty(proven->ports))
+        add_missing_nics(topology, proven->interfaces, DEVICE_ETHERNET);
+    else if (!any)
+        add_missing_nics(topology, proven->ports, DEVICE_ROCE);
 }
 
 void agent_store_layout(struct agent *agent, const struct proposal *proposal)
@@ -55,5 +81,5 @@ void agent_store_layout(struct agent *agent, const struct proposal *proposal)
     answer->topology = agent->layout.machine->topology;
     answer->step_gpus = agent->layout.machine->gpus;
     if (proposal->node.interfaces)
-        keep_proven_nics(&answer->topology, proposal->node.interfaces);
+        keep_proven_nics(&answer->topology, &proposal->node);
 }

@@ -85,7 +85,10 @@ bool agent_survey(struct agent *agent, struct error *error)
     survey_identity(arena, survey);
     if (!survey_interfaces(arena, survey, error) || !survey_settings(arena, survey, &agent->job, error))
         return false;
-    survey_rdma(arena, survey, "");
+    survey_stack(arena, &agent->job, survey);
+    agent_survey_rdma(agent);
+    if (survey->has_ascend || ticket_has_flag(&agent->job, "hccl"))
+        survey_hccl(survey);
     agent_start_layout(agent);
 
     if (ticket_has_flag(&agent->job, "torch")) {

@@ -97,7 +97,7 @@ static bool propose(struct coordinator *coordinator)
     const int64_t started = now_ms();
 
     for (size_t i = 0; i < coordinator->roster.member_count; i++) {
-        const struct proposal proposal = {plan->outcome, plan->variables[i], plan->torch, plan->placing};
+        const struct proposal proposal = {plan->outcome, plan->variables[i], plan->torch, plan->placing, plan->raising};
 
         channel_send(&coordinator->roster.members[i]->channel, "proposal", record_to_json(proposal_fields, &proposal));
     }

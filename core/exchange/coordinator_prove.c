@@ -71,7 +71,7 @@ static struct standings take_standings(const struct roster *roster)
     for (size_t i = 0; i < roster->member_count; i++) {
         const struct evidence_message *report = &roster->members[i]->report;
 
-        standings.misses += report->evidence.miss_count;
+        standings.misses += report->evidence.miss_count + report->evidence.surprise_count;
         standings.settled &= report->settled;
         standings.busy |= report->evidence.busy;
     }

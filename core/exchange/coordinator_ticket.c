@@ -48,8 +48,8 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
     const struct options *options = &request->options;
     const struct fallback fallback = fallback_from_options(options);
 
-    return arena_format(arena, "%s%s%s%s", starters[request->starter], fallback.stop ? ",strict" : "",
-                        fallback.quiet ? ",quiet" : "", options->torch ? ",torch" : "");
+    return arena_format(arena, "%s%s%s%s%s", starters[request->starter], fallback.stop ? ",strict" : "",
+                        fallback.quiet ? ",quiet" : "", options->torch ? ",torch" : "", options->hccl ? ",hccl" : "");
 }
 
 static void send_ticket(struct coordinator *coordinator, uint16_t port)

@@ -18,7 +18,23 @@ static const struct field card_address_fields[] = {
     END_OF_FIELDS,
 };
 
+static const struct field card_gid_fields[] = {
+    NUMBER_FIELD(struct card_gid, index),
+    NUMBER_FIELD(struct card_gid, kind),
+    END_OF_FIELDS,
+};
+
+static const struct field card_port_fields[] = {
+    NUMBER_FIELD(struct card_port, port),
+    NUMBER_FIELD(struct card_port, rail),
+    NUMBER_FIELD(struct card_port, own_gid),
+    FLAG_FIELD(struct card_port, ethernet),
+    LIST_FIELD(struct card_port, gids, gid_count, card_gid_fields, MAX_GIDS),
+    END_OF_FIELDS,
+};
+
 const struct field card_fields[] = {
+    LIST_FIELD(struct card, ports, port_count, card_port_fields, MAX_RDMA_PORTS),
     NUMBER_FIELD(struct card, node),
     TEXT_FIELD(struct card, name),
     TEXT_FIELD(struct card, hostname),
@@ -50,7 +66,22 @@ static const struct field bad_name_fields[] = {
     END_OF_FIELDS,
 };
 
+static const struct field end_fields[] = {
+    NUMBER_FIELD(struct rdma_end, port),
+    NUMBER_FIELD(struct rdma_end, gid),
+    END_OF_FIELDS,
+};
+
+static const struct field outcome_fields[] = {
+    NUMBER_FIELD(struct rdma_outcome, node),
+    RECORD_FIELD(struct rdma_outcome, from, end_fields),
+    RECORD_FIELD(struct rdma_outcome, to, end_fields),
+    NUMBER_FIELD(struct rdma_outcome, result),
+    END_OF_FIELDS,
+};
+
 static const struct field evidence_fields[] = {
+    LIST_FIELD(struct evidence, surprises, surprise_count, outcome_fields, 2 * MAX_PEERS * MAX_RDMA_PORTS),
     NUMBER_FIELD(struct evidence, passed),
     LIST_FIELD(struct evidence, misses, miss_count, miss_fields, (size_t)MAX_PEERS *MAX_PROBED_ENDPOINTS *PATHS),
     LIST_FIELD(struct evidence, rates, rate_count, rate_fields, MAX_PROBED_ENDPOINTS),
@@ -77,6 +108,13 @@ static const struct field variable_fields[] = {
 static const struct field node_variables_fields[] = {
     LIST_FIELD(struct node_variables, items, count, variable_fields, MAX_ASSIGNMENTS),
     OPTIONAL_TEXT_FIELD(struct node_variables, interfaces),
+    OPTIONAL_TEXT_FIELD(struct node_variables, ports),
+    END_OF_FIELDS,
+};
+
+static const struct field raising_fields[] = {
+    FLAG_FIELD(struct raising, memlock),
+    NUMBER_FIELD(struct raising, open_files),
     END_OF_FIELDS,
 };
 
@@ -89,6 +127,7 @@ const struct field proposal_fields[] = {
     NUMBER_FIELD(struct proposal, outcome),
     RECORD_FIELD(struct proposal, node, node_variables_fields),
     RECORD_FIELD(struct proposal, placing, placing_fields),
+    RECORD_FIELD(struct proposal, raising, raising_fields),
     FLAG_FIELD(struct proposal, torch),
     END_OF_FIELDS,
 };

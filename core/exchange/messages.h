@@ -35,6 +35,7 @@ struct proposal {
     struct node_variables node;
     bool torch;
     struct placing placing;
+    struct raising raising;
 };
 
 extern const struct field join_fields[], card_fields[], evidence_message_fields[], proposal_fields[];

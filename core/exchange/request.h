@@ -37,7 +37,7 @@ struct agent_request {
     uint32_t job_id, step_id;
     uint32_t port_offset; /* tells steps apart that have no numbers */
     uint32_t first_rank, world_size;
-    char program[PATH_MAX];
+    char program[PATH_MAX], script[PATH_MAX];
     bool program_is_missing;
     struct share share;
 };

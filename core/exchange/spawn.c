@@ -28,6 +28,16 @@ struct fallback fallback_from_ticket(const struct environment *job)
     return (struct fallback){.stop = ticket_has_flag(job, "strict"), .quiet = ticket_has_flag(job, "quiet")};
 }
 
+void describe_program(char *const *argv, struct agent_request *request)
+{
+    if (!argv || !*argv)
+        return;
+    string_copy(request->program, sizeof request->program, *argv);
+    while (*++argv && **argv == '-')
+        continue;
+    string_copy(request->script, sizeof request->script, *argv ? *argv : "");
+}
+
 /* A file and not a pipe, so that a helper that never reads cannot block its parent. */
 static int request_file(const void *request, size_t size, const struct environment *job)
 {

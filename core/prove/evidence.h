@@ -11,6 +11,22 @@ struct card_address {
     uint32_t mtu, speed;
 };
 
+#define NO_GID UINT32_MAX
+
+struct card_gid {
+    uint32_t index, kind;
+};
+
+/* One active RDMA port. */
+struct card_port {
+    uint32_t port; /* an index into that node's survey */
+    uint32_t rail; /* it is expected to reach the ports with the same number; 0 for none */
+    uint32_t own_gid;
+    bool ethernet;
+    struct card_gid *gids; /* those to try where the job's own fails */
+    size_t gid_count;
+};
+
 /* What an agent is told about a node. */
 struct card {
     uint32_t node;
@@ -18,6 +34,8 @@ struct card {
     uint16_t probe_port, master_port;
     struct card_address *addresses;
     size_t address_count;
+    struct card_port *ports;
+    size_t port_count;
 };
 
 enum path {
@@ -60,6 +78,19 @@ struct bad_name {
     struct address resolved;
 };
 
+/* Those behind RDMA_UNTESTED are evidence of a fault. */
+enum rdma_result { RDMA_PASSED, RDMA_UNTESTED, RDMA_SILENT, RDMA_UNREACHABLE, RDMA_NO_GID, RDMA_CORRUPT };
+
+struct rdma_end {
+    uint32_t port, gid;
+};
+
+struct rdma_outcome {
+    uint32_t node; /* the peer */
+    struct rdma_end from, to;
+    enum rdma_result result;
+};
+
 struct evidence {
     uint32_t passed;
     struct miss *misses;
@@ -68,7 +99,9 @@ struct evidence {
     size_t rate_count;
     struct bad_name *bad_names;
     size_t bad_name_count;
-    bool busy; /* a timed transfer is still under way */
+    struct rdma_outcome *surprises; /* expected pairs that did not pass, and others that did */
+    size_t surprise_count;
+    bool busy; /* a timed transfer or an RDMA trial is still under way */
 };
 
 /* Only a gap of this factor demotes a network. */

@@ -47,6 +47,8 @@ static void probe_ended(struct call *call)
     if (call->result == RESULT_PASSED) {
         call_stop(&probe->first);
         call_stop(&probe->latest);
+        if (probe->path == PATH_ROUTED)
+            rail_prover_use_way(&prover->rails, &probe->destination);
     }
     if (prover->settled == prover->probe_count)
         start_timing(prover);
@@ -80,6 +82,7 @@ static void retry(void *context)
         if (probe->result != RESULT_PASSED)
             attempt(probe, call_is_active(&probe->first) ? &probe->latest : &probe->first);
     start_timing(prover);
+    rail_prover_run(&prover->rails, true);
     timer_set(&prover->retry, SMALLER(LARGER(pause, FIRST_RETRY_MS), LONGEST_RETRY_MS));
 }
 
@@ -132,6 +135,7 @@ bool prover_start(struct prover *prover, bool check_names)
     if (check_names)
         name_check_start(&prover->names, prover->arena, prover->loop, prover->peers, prover->peer_count);
 
+    rail_prover_start(&prover->rails, prover->peers, prover->peer_count);
     prover->started_ms = now_ms();
     for (struct probe *probe = prover->probes; probe < prover->probes + prover->probe_count; probe++)
         attempt(probe, &probe->first);
@@ -142,7 +146,7 @@ bool prover_start(struct prover *prover, bool check_names)
 
 bool prover_is_settled(const struct prover *prover)
 {
-    return prover->settled == prover->probe_count && !prover->timer.running && !name_check_is_running(&prover->names);
+    return prover->settled == prover->probe_count && !prover->timer.running && !name_check_is_running(&prover->names) && rail_prover_is_settled(&prover->rails);
 }
 
 /* Whether ARP has had no answer for an address on one of this node's subnets: a dead link, and not a firewall. */
@@ -225,6 +229,7 @@ struct evidence prover_evidence(const struct prover *prover, struct arena *arena
 
     collect_misses(prover, arena, &evidence);
     collect_bad_names(prover, arena, &evidence);
+    rail_prover_evidence(&prover->rails, arena, &evidence);
     for (size_t i = 0; i < prover->timer.count; i++)
         if (prover->timer.links[i].rounds > 0)
             *ARENA_PUSH(arena, evidence.rates, evidence.rate_count) = transfer_timer_rate(&prover->timer, i);
@@ -237,6 +242,7 @@ void prover_stop(struct prover *prover)
         call_stop(&prover->probes[i].first);
         call_stop(&prover->probes[i].latest);
     }
+    rail_prover_stop(&prover->rails);
     watch_stop(&prover->retry);
     transfer_timer_close(&prover->timer);
 }

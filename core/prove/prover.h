@@ -3,6 +3,7 @@
 
 #include "core/base/arena.h"
 #include "core/prove/names.h"
+#include "core/prove/rdma/rail_prover.h"
 #include "core/prove/timer.h"
 
 /* The first call is kept for a link that is merely slow, while fresh ones make up for lost packets. */
@@ -28,12 +29,13 @@ struct prover {
     int64_t started_ms;
     struct transfer_timer timer;
     struct name_check names;
+    struct rail_prover rails;
 
     uint32_t verdict; /* as heard from a peer; 0 until then */
     int local_errno;  /* set once this node could not probe, which is no evidence about the network */
 };
 
-/* The caller fills in the first six members. The first peer is the next node. */
+/* The caller fills in the first six members, and prepares `rails`. The first peer is the next node. */
 bool prover_start(struct prover *prover, bool check_names);
 
 /* Whether more time could not change the evidence. */

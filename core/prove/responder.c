@@ -55,6 +55,11 @@ static bool admit(void *context, int fd, const void *first_bytes)
     if (send(fd, &reply, sizeof reply, MSG_NOSIGNAL) != (ssize_t)sizeof reply)
         return false;
 
+    if (asked.purpose == PURPOSE_RDMA && responder->take_trial) {
+        responder->take_trial(responder->trial_context, fd);
+        return true;
+    }
+
     struct answer *answer = must_have(calloc(1, sizeof *answer));
     answer->to_receive = asked.size;
     answer->to_send = asked.purpose == PURPOSE_PROBE ? asked.size : asked.size > 0;

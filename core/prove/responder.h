@@ -9,6 +9,8 @@ struct responder {
     const struct secret *secret;
     uint32_t node;
     uint32_t verdict; /* told to peers that ask; 0 while it is unknown */
+    void (*take_trial)(void *context, int fd); /* for calls that start an RDMA trial */
+    void *trial_context;
     struct doorway doorway;
     struct answer *answers;
 };

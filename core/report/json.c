@@ -44,6 +44,19 @@ static json_t *networks_json(const struct plan *plan)
     return list;
 }
 
+static json_t *rdma_json(const struct plan *plan)
+{
+    static const char *const results[] = {"absent", "not tested", "passed", "failed"};
+    json_t *rails = json_array();
+
+    for (const struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++)
+        json_array_append_new(rails, json_pack("{so ss ss sb so}", "name", json_text(rail->name), "link_layer",
+                                               rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "Ethernet", "result",
+                                               results[rail->proven ? CHECK_PASSED : CHECK_NOT_TESTED], "chosen", rail->chosen,
+                                               "declared_mbps", known(rail->rate)));
+    return json_pack("{ss so}", "result", results[plan->rdma], "rails", rails);
+}
+
 static json_t *nodes_json(const struct step *step, const struct plan *plan)
 {
     json_t *list = json_array();
@@ -64,8 +77,8 @@ json_t *report_json(const struct step *step, const struct plan *plan)
 {
     static const char *const outcomes[] = {"untouched", "untouched", "plan", "stop"};
 
-    return json_pack("{ss si sI sI ss ss so so so}", "format", "comm-tune report", "version", 1, "job",
+    return json_pack("{ss si sI sI ss ss so so so so}", "format", "comm-tune report", "version", 1, "job",
                      (json_int_t)step->job_id, "step", (json_int_t)step->step_id, "mode", mode_name(step->options.mode),
                      "verdict", outcomes[plan->outcome], "findings", findings_json(plan), "networks",
-                     networks_json(plan), "nodes", nodes_json(step, plan));
+                     networks_json(plan), "rdma", rdma_json(plan), "nodes", nodes_json(step, plan));
 }

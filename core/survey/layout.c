@@ -13,6 +13,7 @@ const struct field layout_fields[] = {
     NUMBER_FIELD(struct layout, cpus),
     NUMBER_FIELD(struct layout, remote_tasks),
     FLAG_FIELD(struct layout, devices_constrained),
+    RECORD_FIELD(struct layout, host, host_fields),
     END_OF_FIELDS,
 };
 
@@ -51,15 +52,19 @@ static uint32_t count_remote_tasks(const struct environment *job, const struct m
 }
 
 struct layout survey_layout(struct arena *arena, const struct environment *job, const struct survey *survey,
-                            const struct share *share, struct machine *machine)
+                            const struct share *share, const struct program *program, struct machine *machine)
 {
     struct layout layout = {0};
     struct error error;
 
+    survey_limits("", job, &layout.host);
+    survey_mpi(arena, job, program, &layout.host);
     if (share->tasks > MAX_TASKS_A_NODE)
-        return (struct layout){arena_format(arena, "it has more than the limit of %d tasks", MAX_TASKS_A_NODE)};
-    if (!machine_from_node(job, survey, machine, &error))
-        return (struct layout){arena_copy(arena, error.text)};
+        layout.trouble = arena_format(arena, "it has more than the limit of %d tasks", MAX_TASKS_A_NODE);
+    else if (!machine_from_node(job, survey, machine, &error))
+        layout.trouble = arena_copy(arena, error.text);
+    if (layout.trouble)
+        return layout;
     machine->cpus = share->cpus;
     if (bitset_count(&share->cpus) == 0 && !cpus_of_cores(&machine->topology, &share->cores, &machine->cpus))
         get_own_cpus(&machine->cpus);
@@ -72,6 +77,7 @@ struct layout survey_layout(struct arena *arena, const struct environment *job, 
     if (layout.gpus > 0) {
         layout.remote_tasks = count_remote_tasks(job, machine, share->tasks);
         layout.devices_constrained = slurm_constrains_devices(arena);
+        survey_gpu_stack(arena, "", &machine->topology, &layout.host);
     }
     return layout;
 }

@@ -1,7 +1,7 @@
 /* The slow part of the survey, which runs beside the probes: the topology, and what it means for the step's tasks. */
 #pragma once
 
-#include "core/base/record.h"
+#include "core/survey/host.h"
 #include "core/survey/topology/sources.h"
 
 /* What the coordinator needs for its warnings. The topology itself stays on the node. */
@@ -10,9 +10,10 @@ struct layout {
     uint32_t gpus, cpus;   /* the step's, on this node */
     uint32_t remote_tasks; /* those with no CPU on their GPU's socket */
     bool devices_constrained;
+    struct host host;
 };
 
 extern const struct field layout_fields[];
 
 struct layout survey_layout(struct arena *arena, const struct environment *job, const struct survey *survey,
-                            const struct share *share, struct machine *machine);
+                            const struct share *share, const struct program *program, struct machine *machine);

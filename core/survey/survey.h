@@ -4,6 +4,7 @@
 #include "core/base/arena.h"
 #include "core/base/environment.h"
 #include "core/base/socket.h"
+#include "core/survey/rdma.h"
 
 enum { MAX_INTERFACES = 4096, MAX_ENDPOINTS = 4096, MAX_SETTINGS = 1024, MAX_SETTING_LENGTH = 4096 };
 
@@ -28,9 +29,13 @@ struct setting {
     bool locked;      /* the environment cannot override it */
 };
 
-struct rdma_port {
-    const char *device;
-    uint8_t number;
+/* The blocks that comm-tune picks from lie above the usual ephemeral ports. */
+enum { HCCL_BLOCK_SIZE = 32, HCCL_BLOCKS = 32, HCCL_FIRST_PORT = 61440 };
+
+struct hccl_survey {
+    bool active;
+    uint16_t taken_port;   /* in the job's own block */
+    uint32_t taken_blocks; /* a bit for each */
 };
 
 struct survey {
@@ -44,8 +49,10 @@ struct survey {
     size_t endpoint_count;
     struct setting *settings; /* the one that wins comes first */
     size_t setting_count;
-    struct rdma_port *rdma_ports;
-    size_t rdma_port_count;
+    struct rdma_survey rdma;
+    struct hccl_survey hccl;
+    const char *nccl_version, *nccl_plugin; /* where they are found */
+    bool has_slingshot, has_ascend;
 
     struct address own_name;    /* what the host name resolves to here, where that matters */
     struct address master_name; /* likewise for MASTER_ADDR */
@@ -60,7 +67,7 @@ struct survey {
 bool survey_interfaces(struct arena *arena, struct survey *survey, struct error *error);
 bool survey_settings(struct arena *arena, struct survey *survey, const struct environment *job, struct error *error);
 void survey_identity(struct arena *arena, struct survey *survey);
-void survey_rdma(struct arena *arena, struct survey *survey, const char *root);
+void survey_hccl(struct survey *survey);
 
 /* The setting in force, or NULL. An empty variable counts as unset, and uncovers what a file says. */
 const struct setting *survey_setting(const struct survey *survey, const char *name);

@@ -27,9 +27,38 @@ static const struct field setting_fields[] = {
     END_OF_FIELDS,
 };
 
+static const struct field gid_fields[] = {
+    NUMBER_FIELD(struct gid, index),
+    ADDRESS_FIELD(struct gid, address),
+    FLAG_FIELD(struct gid, routable),
+    TEXT_FIELD(struct gid, netdev),
+    END_OF_FIELDS,
+};
+
 static const struct field rdma_port_fields[] = {
     TEXT_FIELD(struct rdma_port, device),
     NUMBER_FIELD(struct rdma_port, number),
+    TEXT_FIELD(struct rdma_port, state),
+    NUMBER_FIELD(struct rdma_port, link_layer),
+    NUMBER_FIELD(struct rdma_port, rate),
+    NUMBER_FIELD(struct rdma_port, mtu),
+    NUMBER_FIELD(struct rdma_port, pcie_width),
+    NUMBER_FIELD(struct rdma_port, pcie_max_width),
+    LIST_FIELD(struct rdma_port, gids, gid_count, gid_fields, MAX_GIDS),
+    END_OF_FIELDS,
+};
+
+static const struct field rdma_fields[] = {
+    LIST_FIELD(struct rdma_survey, ports, port_count, rdma_port_fields, MAX_RDMA_PORTS),
+    OPTIONAL_TEXT_FIELD(struct rdma_survey, untested),
+    FLAG_FIELD(struct rdma_survey, lacks_verbs),
+    END_OF_FIELDS,
+};
+
+static const struct field hccl_fields[] = {
+    FLAG_FIELD(struct hccl_survey, active),
+    NUMBER_FIELD(struct hccl_survey, taken_port),
+    NUMBER_FIELD(struct hccl_survey, taken_blocks),
     END_OF_FIELDS,
 };
 
@@ -40,7 +69,12 @@ static const struct field survey_fields[] = {
     LIST_FIELD(struct survey, interfaces, interface_count, interface_fields, MAX_INTERFACES),
     LIST_FIELD(struct survey, endpoints, endpoint_count, endpoint_fields, MAX_ENDPOINTS),
     LIST_FIELD(struct survey, settings, setting_count, setting_fields, MAX_SETTINGS),
-    LIST_FIELD(struct survey, rdma_ports, rdma_port_count, rdma_port_fields, MAX_INTERFACES),
+    RECORD_FIELD(struct survey, rdma, rdma_fields),
+    RECORD_FIELD(struct survey, hccl, hccl_fields),
+    OPTIONAL_TEXT_FIELD(struct survey, nccl_version),
+    OPTIONAL_TEXT_FIELD(struct survey, nccl_plugin),
+    FLAG_FIELD(struct survey, has_slingshot),
+    FLAG_FIELD(struct survey, has_ascend),
     ADDRESS_FIELD(struct survey, own_name),
     ADDRESS_FIELD(struct survey, master_name),
     OPTIONAL_TEXT_FIELD(struct survey, missing_program),

@@ -42,28 +42,6 @@ static bool is_own_user(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
-static bool receive_whole(int fd, void *bytes, size_t size, int64_t deadline)
-{
-    size_t received = 0;
-
-    while (received < size && wait_for_fd(fd, POLLIN, deadline) && receive_part(fd, bytes, size, &received))
-        continue;
-    return received == size;
-}
-
-static bool send_whole(int fd, const void *bytes, size_t size, int64_t deadline)
-{
-    for (size_t done = 0; done < size;) {
-        const ssize_t sent =
-            wait_for_fd(fd, POLLOUT, deadline) ? send(fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL) : -1;
-
-        if (sent < 0)
-            return false;
-        done += (size_t)sent;
-    }
-    return true;
-}
-
 static struct share own_share(void)
 {
     struct share share = {0};

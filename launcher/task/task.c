@@ -57,7 +57,7 @@ static struct task identify_task(bool under_mpirun)
     return task;
 }
 
-static void lead_node(struct arena *arena, struct gathering *gathering, const char *program, struct node_plan *plan)
+static void lead_node(struct arena *arena, struct gathering *gathering, char *const *program, struct node_plan *plan)
 {
     const bool under_mpirun = ticket_has_flag(job, "mpirun");
     struct agent_request request = {
@@ -71,8 +71,8 @@ static void lead_node(struct arena *arena, struct gathering *gathering, const ch
     struct rlimit files;
 
     string_copy(request.node, sizeof request.node, gathering->node);
-    string_copy(request.program, sizeof request.program, program);
-    request.program_is_missing = !find_program(arena, job, program, !under_mpirun);
+    describe_program(program, &request);
+    request.program_is_missing = !find_program(arena, job, program[0], !under_mpirun);
     getrlimit(RLIMIT_NOFILE, &files);
     raise_open_file_limit();
     if (gather_tasks(arena, gathering, &request.share))
@@ -84,7 +84,7 @@ static void lead_node(struct arena *arena, struct gathering *gathering, const ch
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
-static bool take_part(struct arena *arena, const char *program)
+static bool take_part(struct arena *arena, char *const *program)
 {
     const struct task task = identify_task(ticket_has_flag(job, "mpirun"));
     const struct fallback fallback = fallback_from_ticket(job);
@@ -121,7 +121,7 @@ int command_task(int argc, char **argv)
     ledger_undo(job);
 
     const bool folder_first = !ticket_has_flag(job, "mpirun");
-    if (ticket_is_present(job) && !take_part(&arena, program[0]))
+    if (ticket_is_present(job) && !take_part(&arena, program))
         return EXIT_STOPPED;
 
     const char *path = find_program(&arena, job, program[0], folder_first);

@@ -39,7 +39,7 @@ teardown() {
 }
 
 fail() {
-    printf '%s\n--- status %s, output:\n%s\n' "$1" "${status:-}" "${output:-}" >&2
+    printf "%s\n--- status %s, output:\n%s\n" "$1" "${status:-}" "$(tail -n 30 <<<"${output:-}")" >&2
     return 1
 }
 

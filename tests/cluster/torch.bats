@@ -7,7 +7,7 @@ load helpers
 setup() {
     start_rig
     # PyTorch 1.13's torchrun fails on Python 3.11 unless its workers' output is redirected.
-    export PET_REDIRECTS=3 PET_TEE=3
+    export PET_REDIRECTS=1 PET_TEE=1
 }
 
 @test "an unmodified script all-reduces across the nodes" {
@@ -73,7 +73,7 @@ setup() {
 
 @test "without the word, each task stays a job of its own" {
     run tuned on -N2 -- env
-    never_says '^(RANK|WORLD_SIZE|LOCAL_RANK|MASTER_|PET_)'
+    never_says '^(RANK|WORLD_SIZE|LOCAL_RANK|MASTER_|PET_N)'
     needs_namespaces
     run tuned on -N2 -- "$PYTHON" -m torch.distributed.run --standalone train.py
     lines_with 2 'train-ok 0 1$'

@@ -137,7 +137,7 @@ TEST(rdma_is_never_switched_off)
     struct step *step = three_networks(2, "on");
     struct survey *survey = &step->nodes[0].survey;
 
-    *ARENA_PUSH(&arena, survey->rdma_ports, survey->rdma_port_count) = (struct rdma_port){"mlx5_0", 1};
+    *ARENA_PUSH(&arena, survey->rdma.ports, survey->rdma.port_count) = (struct rdma_port){"mlx5_0", 1, ""};
     const struct plan plan = plan_for(step);
     assert_string_equal(planned(&plan, 0, "UCX_NET_DEVICES"), "eth10,mlx5_0:1");
 }

@@ -26,6 +26,7 @@ struct library {
     bool prefers_ipv4;       /* many builds know no other family */
     bool uses_all_addresses; /* and not just an interface's first */
     bool binds_source;
+    bool lists_rdma_ports; /* in the same list, so that one of interfaces alone switches RDMA off */
     bool skips_loopback;
     bool survives_dead;    /* it may well run with one dead interface among several */
     bool only_where_worse; /* the variable is a risk in itself, so the library's own choice is kept where it is as good
@@ -38,11 +39,9 @@ struct library {
                    struct selection *selection);
     /* Optional. The exclusion list with more names, or NULL where it cannot take them. */
     const char *(*extend)(struct arena *arena, const char *list, const char *names);
-    /* Optional. Devices that the list must name beside the interfaces. */
-    void (*add_devices)(struct text *list, const struct survey *survey);
 };
 
-extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric, library_mpich;
+extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric, library_mpich, library_hccl;
 
 /* For the libraries' own use. */
 enum { MAX_ENTRY = 256 };

@@ -8,7 +8,8 @@ static bool uses_tcp(const struct survey *survey)
 {
     const char *transports = survey_value(survey, "UCX_TLS");
 
-    return streq(transports, "all") || list_allows(transports, "tcp");
+    /* On an RDMA node the list matters whatever the transports are. */
+    return streq(transports, "all") || list_allows(transports, "tcp") || survey->rdma.port_count > 0;
 }
 
 static bool names_rdma_port(const struct survey *survey, const char *list)
@@ -17,8 +18,8 @@ static bool names_rdma_port(const struct survey *survey, const char *list)
 
     while (list_next(&list, ",", entry, sizeof entry)) {
         entry[strcspn(entry, ":")] = '\0';
-        for (size_t i = 0; i < survey->rdma_port_count; i++)
-            if (streq(entry, survey->rdma_ports[i].device))
+        for (size_t i = 0; i < survey->rdma.port_count; i++)
+            if (streq(entry, survey->rdma.ports[i].device))
                 return true;
     }
     return false;
@@ -47,12 +48,6 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
     return *list == '^' ? arena_format(arena, "%s,%s", list, names) : NULL;
 }
 
-/* A list of interfaces alone would switch RDMA off. */
-static void add_devices(struct text *list, const struct survey *survey)
-{
-    for (size_t i = 0; i < survey->rdma_port_count; i++)
-        text_add(list, ",%s:%u", survey->rdma_ports[i].device, survey->rdma_ports[i].number);
-}
 
 const struct library library_ucx = {
     .name = "UCX",
@@ -63,5 +58,5 @@ const struct library library_ucx = {
     .uses_tcp = uses_tcp,
     .select = select_interfaces,
     .extend = extend,
-    .add_devices = add_devices,
+    .lists_rdma_ports = true,
 };

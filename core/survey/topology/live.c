@@ -72,7 +72,7 @@ bool discover(const char *root, bool devices, struct machine *machine, struct er
 /* The walk over the PCI tree is the slow part, and tells a job without GPUs or a fabric nothing. */
 static bool needs_devices(const struct environment *job, const struct survey *survey)
 {
-    return job_may_have_gpus(job) || survey->rdma_port_count > 0 || access("/sys/class/cxi", F_OK) == 0;
+    return job_may_have_gpus(job) || survey->rdma.port_count > 0 || survey->has_slingshot;
 }
 
 bool machine_from_node(const struct environment *job, const struct survey *survey, struct machine *machine,

@@ -1,0 +1,31 @@
+/*
+ * One try of one pair of ports. Over a TCP connection that has proven the secret, the two ends swap their queue
+ * pairs' addresses. Then the caller sends a message by RDMA, and the other end sends it back changed.
+ */
+#pragma once
+
+#include "core/base/chore.h"
+#include "core/prove/evidence.h"
+#include "core/prove/rdma/verbs.h"
+
+#include <stdatomic.h>
+
+/* What all of a node's trials share. They only read it. */
+struct rdma_node {
+    const struct verbs_port *ports;
+    size_t port_count;
+    struct verbs_class class;
+    uint32_t trial_ms, deadline_ms;
+    atomic_bool stopping;
+};
+
+struct trial {
+    struct chore chore;
+    struct rdma_node *node;
+    int fd; /* the trial closes it */
+    struct rdma_outcome outcome;
+};
+
+/* Both are a chore's work. The first reads the pair from `outcome`, and leaves the result there. */
+void trial_call(void *trial);
+void trial_answer(void *trial);
