@@ -35,7 +35,7 @@ PLUGIN_CORE := $(wildcard core/apply/*.c core/place/*.c) core/exchange/spawn.c c
 LIBRARY_CORE := $(call base,address clock environment error file socket string)
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap saboteur.so fake_gpu.so)
+TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap decide_bench saboteur.so fake_gpu.so)
 GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix producer) $(BUILD)/tests/gpu_bootstrap
 
 .PHONY: all examples test-programs test demo bench test-gpu bench-gpu lint format clean
@@ -80,7 +80,13 @@ $(BUILD)/examples/producer: examples/producer/producer.cu
 	@mkdir -p $(@D)
 	$(CUDA_HOME)/bin/nvcc -O2 -std=c++17 $< -o $@
 
-$(BUILD)/tests/test_%: $(call objects,tests/unit/test_%.c tests/unit/fixture.c) $(BUILD)/core.a
+FIXTURE := $(call objects,tests/unit/fixture.c) $(BUILD)/core.a
+
+$(BUILD)/tests/decide_bench: $(call objects,tests/programs/decide_bench.c) $(FIXTURE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/test_%: $(call objects,tests/unit/test_%.c) $(FIXTURE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 

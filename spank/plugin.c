@@ -24,10 +24,10 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
-    (void)spank, (void)argc, (void)argv;
+    (void)argc, (void)argv;
     switch (spank_context()) {
     case S_CTX_LOCAL:
-        return srun_post_opt();
+        return srun_post_opt(spank);
     case S_CTX_ALLOCATOR:
         return allocator_post_opt();
     default:

@@ -19,12 +19,13 @@ int allocator_post_opt(void);
 
 /* srun.c */
 int srun_init(spank_t spank);
-int srun_post_opt(void);
+int srun_post_opt(spank_t spank);
 int srun_user_init(spank_t spank);
 void srun_exit(void);
 
 /* wishes.c */
 void copy_initial_variables(void);
+bool may_be_heterogeneous(void);
 struct wishes read_wishes(spank_t spank);
 
 /* mpirun.c */

@@ -51,7 +51,7 @@ static void describe_share(spank_t spank, struct share *share)
         bitset_parse_list(cores, &share->cores);
 }
 
-static void describe_node(spank_t spank)
+static void describe_node(spank_t spank, const struct environment *job)
 {
     const char *name = getenv("SLURMD_NODENAME"); /* slurmstepd's own: the job's is not set yet, or is stale */
 
@@ -68,6 +68,10 @@ static void describe_node(spank_t spank)
     describe_share(spank, &request.share);
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &request.world_size);
     spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &request.first_rank);
+    /* Those two count within one part of a heterogeneous step. */
+    request.is_part = environment_get(job, "SLURM_HET_SIZE") != NULL;
+    if (request.is_part)
+        request.world_size = (uint32_t)environment_number(job, "SLURM_STEP_NUM_TASKS", UINT32_MAX, request.world_size);
 }
 
 /* The real uid is still root here. The agent's answer is only stored: each task reads it, as the user. */
@@ -87,7 +91,7 @@ void stepd_user_init(spank_t spank)
         is_ordinary_step(spank) && spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();
     if (takes_part) {
         fallback = fallback_from_ticket(&job);
-        describe_node(spank);
+        describe_node(spank, &job);
         run_agent(helper_path(), &request, &job, &plan);
     }
     ticket_remove(&job);

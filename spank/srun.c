@@ -30,17 +30,6 @@ int srun_init(spank_t spank)
     return option_register(spank);
 }
 
-int srun_post_opt(void)
-{
-    struct options options;
-    struct error error;
-
-    if (option_resolve(&options, &error))
-        return 0;
-    say("error", "%s", error.text);
-    return -1;
-}
-
 /* A thread, so that no zombie stays for as long as the job runs. */
 static void *reap_coordinator(void *unused)
 {
@@ -81,28 +70,48 @@ static struct port_range srun_ports(void)
     return range && range[0] ? (struct port_range){range[0], range[1]} : (struct port_range){0};
 }
 
-int srun_user_init(spank_t spank)
+static int start_coordinator(spank_t spank)
 {
+    static bool tried;
     struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
-    const struct options *options = &request.options;
     struct error error;
-    uint32_t step_id = 0;
 
-    if (under_launcher || !option_resolve(&request.options, &error) || options->mode == MODE_OFF ||
-        coordinator.pid != 0)
+    if (tried || !option_resolve(&request.options, &error))
         return 0;
-    spank_get_item(spank, S_JOB_STEPID, &step_id);
-    if (step_id >= FIRST_SPECIAL_STEP)
-        return 0;
-    if (starts_mpirun_daemons(spank)) {
-        if (step_id == 0 && !options->ignored[FINDING_MPIRUN_DAEMONS])
-            note_mpirun_daemons();
-        return 0;
-    }
+    tried = true;
     request.ports = srun_ports();
     request.wishes = read_wishes(spank);
     if (!spawn_coordinator(helper_path(), &request, &coordinator, &error))
-        return report_unchecked(fallback_from_options(options), error.text) ? 0 : -1;
+        return report_unchecked(fallback_from_options(&request.options), error.text) ? 0 : -1;
     start_reaper();
+    return 0;
+}
+
+int srun_post_opt(spank_t spank)
+{
+    struct options options;
+    struct error error;
+
+    if (!option_resolve(&options, &error)) {
+        say("error", "%s", error.text);
+        return -1;
+    }
+    /* What local_user_init puts into the environment reaches only the first part of a heterogeneous step. */
+    return !under_launcher && options.mode != MODE_OFF && may_be_heterogeneous() ? start_coordinator(spank) : 0;
+}
+
+int srun_user_init(spank_t spank)
+{
+    struct options options;
+    struct error error;
+    uint32_t step_id = 0;
+
+    spank_get_item(spank, S_JOB_STEPID, &step_id);
+    if (under_launcher || !option_resolve(&options, &error) || options.mode == MODE_OFF || step_id >= FIRST_SPECIAL_STEP)
+        return 0;
+    if (!starts_mpirun_daemons(spank))
+        return start_coordinator(spank);
+    if (step_id == 0 && !options.ignored[FINDING_MPIRUN_DAEMONS])
+        note_mpirun_daemons();
     return 0;
 }

@@ -29,24 +29,52 @@ void copy_initial_variables(void)
             count++;
 }
 
+enum { MOST_ARGUMENTS = 512 };
+
+struct command_line {
+    char *bytes; /* for the caller to free */
+    char *arguments[MOST_ARGUMENTS];
+    size_t count; /* also of those that did not fit */
+};
+
 /* SPANK shows a plugin neither srun's options nor its command line. */
+static void read_command_line(struct command_line *line)
+{
+    enum { MAX_COMMAND_LINE = 16 * 1024 * 1024 };
+    struct error ignored;
+    size_t size = 0;
+
+    line->bytes = read_file("/proc/self/cmdline", MAX_COMMAND_LINE, &size, &ignored);
+    line->count = 0;
+    for (size_t at = 0; line->bytes && at < size; at += strlen(line->bytes + at) + 1, line->count++)
+        if (line->count < MOST_ARGUMENTS)
+            line->arguments[line->count] = line->bytes + at;
+}
+
+bool may_be_heterogeneous(void)
+{
+    struct command_line line;
+    bool found = false;
+
+    read_command_line(&line);
+    for (size_t i = 0; i < SMALLER(line.count, MOST_ARGUMENTS); i++)
+        found |= streq(line.arguments[i], ":") || starts_with(line.arguments[i], "--het-group");
+    free(line.bytes);
+    return found;
+}
+
 struct wishes read_wishes(spank_t spank)
 {
-    enum { MOST_ARGUMENTS = 512, MAX_COMMAND_LINE = 16 * 1024 * 1024 };
-    char *arguments[MOST_ARGUMENTS], **program = NULL;
-    size_t size = 0, count = 0;
-    int program_count = 0;
-    struct error ignored;
-    char *line = read_file("/proc/self/cmdline", MAX_COMMAND_LINE, &size, &ignored);
-
-    for (size_t at = 0; line && at < size; at += strlen(line + at) + 1, count++)
-        if (count < MOST_ARGUMENTS)
-            arguments[count] = line + at;
-    spank_get_item(spank, S_JOB_ARGV, &program_count, &program);
-    count -= SMALLER((size_t)program_count, count);
-
     const struct environment initial = {initial_entries};
-    const struct wishes wishes = wishes_of_srun(arguments, SMALLER(count, MOST_ARGUMENTS), &initial);
-    free(line);
+    struct command_line line;
+    char **program = NULL;
+    int program_count = 0;
+
+    read_command_line(&line);
+    spank_get_item(spank, S_JOB_ARGV, &program_count, &program);
+
+    const size_t own = line.count - SMALLER((size_t)program_count, line.count);
+    const struct wishes wishes = wishes_of_srun(line.arguments, SMALLER(own, MOST_ARGUMENTS), &initial);
+    free(line.bytes);
     return wishes;
 }

@@ -144,7 +144,7 @@ static size_t set_gpu_variables(const struct sitting *sitting, const struct seat
         show_own_gpus(sitting, seat);
     ledger_offer(sitting->ledger, "COMM_TUNE_GPU", "%u", own || hidden ? 0 : seat->gpus[0]);
     if (!sitting->plan->placing.own_gpus && !hidden)
-        return NONE;
+        return seat->gpus[0];
     list_indexes(seat->gpu_count, indexes, sizeof indexes);
     ledger_offer(sitting->ledger, "JAX_LOCAL_DEVICE_IDS", "%s", indexes);
     return 0;

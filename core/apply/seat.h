@@ -4,7 +4,7 @@
 #include "core/apply/apply.h"
 #include "core/apply/ledger.h"
 
-/* Returns the task's device index, where LOCAL_RANK has to be that and not its local rank; else NONE. */
+/* Returns the device index of the GPU that the task sits beside, or NONE. */
 size_t take_seat(const struct node_plan *plan, const struct task *task, struct ledger *ledger);
 
 /* The CPUs of all the step's tasks on this node, as one of them can tell. False where it knows only its own. */

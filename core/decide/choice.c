@@ -14,7 +14,7 @@ static bool leads_nowhere_by_design(const struct decision *decision, const struc
     if (passed_anywhere(decision, network) || furthest == RESULT_STALLED)
         return false;
     if (decision->map->spots[0][network->endpoints[0]].standing == STANDING_DUPLICATE)
-        return true;
+        return !looks_like_fabric(network->name);
     return looks_host_local(network->name) &&
            (furthest != RESULT_SILENT || network->family == AF_INET6 || streq(network->subnet, "routed"));
 }
@@ -34,7 +34,8 @@ static bool is_a_loss(const struct decision *decision, const struct network *net
     /* An interface without carrier declares no speed, and so would count as fast. */
     if (lacks_carrier_everywhere(decision, network))
         return false;
-    return network->wanted && !network_is_slower(network, best) && !leads_nowhere_by_design(decision, network) &&
+    /* A failing network's timing says nothing. */
+    return network->wanted && !(network->speed != 0 && network->speed < best->speed) && !leads_nowhere_by_design(decision, network) &&
            !class_has_interface(decision, chosen, 0, network_interface(decision, network, 0));
 }
 

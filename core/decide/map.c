@@ -13,6 +13,13 @@ bool looks_host_local(const char *interface)
     return starts_with_any(interface, prefixes, COUNT_OF(prefixes));
 }
 
+bool looks_like_fabric(const char *interface)
+{
+    static const char *const prefixes[] = {"ib", "hsn", "hsi", "data", "roce", "rdma", "fast"};
+
+    return starts_with_any(interface, prefixes, COUNT_OF(prefixes));
+}
+
 static enum standing first_look(const struct survey *survey, size_t endpoint)
 {
     const struct address *address = &survey->endpoints[endpoint].address;

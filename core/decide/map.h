@@ -32,3 +32,6 @@ struct card map_card(struct arena *arena, const struct step *step, const struct 
 
 /* Whether the name is that of a bridge for containers or guests. Names only break ties. */
 bool looks_host_local(const char *interface);
+
+/* Whether the name is one that sites give to the network for data. */
+bool looks_like_fabric(const char *interface);

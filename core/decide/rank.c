@@ -138,12 +138,10 @@ static bool shares_interface(const struct decision *decision, const struct class
 /* A library that takes one interface gets the first. Among equals, only the name says which one is meant for data. */
 static void put_fabric_first(struct class *class)
 {
-    static const char *const prefixes[] = {"ib", "hsn", "hsi", "data", "roce", "rdma", "fast"};
-
     for (size_t i = 0; i < class->count; i++) {
         struct network *network = class->networks[i];
 
-        if (starts_with_any(network->name, prefixes, COUNT_OF(prefixes))) {
+        if (looks_like_fabric(network->name)) {
             class->networks[i] = class->networks[0];
             class->networks[0] = network;
             return;

@@ -4,6 +4,8 @@
 #include "core/base/string.h"
 #include "core/decide/rdma/fabric.h"
 
+#include <ctype.h>
+
 static const struct library *const libraries[] = {
     &library_nccl, &library_open_mpi, &library_ucx, &library_gloo, &library_libfabric, &library_mpich, &library_hccl,
 };
@@ -73,7 +75,14 @@ static void include_class(const struct steering *steering, size_t node, const ch
 
     if (library->most_names)
         class.count = SMALLER(class.count, library->most_names);
-    text_add(&list, "%s%s", library->list_prefix ? library->list_prefix : "", class_names(decision, &class, node));
+    text_add(&list, "%s", library->list_prefix ? library->list_prefix : "");
+    for (size_t i = 0; i < class.count; i++) {
+        const size_t endpoint = class.networks[i]->endpoints[node];
+        const char *name = endpoint_interface(node_survey(decision, node), endpoint)->name;
+        const struct address_text subnet = address_subnet(&node_survey(decision, node)->endpoints[endpoint].address);
+
+        text_add(&list, "%s%s", i ? "," : "", library->takes_subnets && !isalpha((unsigned char)*name) ? subnet.text : name);
+    }
     const struct rdma_survey *rdma = &node_survey(decision, node)->rdma;
     for (size_t i = 0; library->lists_rdma_ports && i < rdma->port_count; i++)
         if (!avoids_port(steering, node, i))
@@ -102,6 +111,10 @@ static void extend_exclusion(const struct steering *steering, size_t node, const
             library->exclude_variable ? library->variable : NULL;
     else if (!library->exclude_variable)
         include_class(steering, node, "the best proven network that the job's setting leaves");
+    else if (node == 0)
+        add_finding(decision, FINDING_SETTING_DOUBTFUL)->headline = arena_format(
+            decision->arena, "%s cannot leave out %s, since as a prefix that takes the good interface too; use %s in its place",
+            variable, names, library->variable);
 }
 
 /* An empty variable hides what a file says, and to Open MPI it still conflicts with its twin. */
@@ -162,7 +175,8 @@ static void explain_no_class(const struct steering *steering)
 static void steer(struct decision *decision, const struct library *library)
 {
     struct steering steering = view_library(decision, library);
-    const bool worse = own_choice_is_worse(&steering);
+    /* A library's own choice is known only with a variable's risk in mind, or where the host name was resolved. */
+    const bool worse = library->only_where_worse && own_choice_is_worse(&steering);
     bool active = false;
 
     check_explicit_settings(&steering);

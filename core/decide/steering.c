@@ -38,7 +38,8 @@ enum health interface_health(const struct steering *steering, size_t node, size_
         if (!all)
             break;
     }
-    return health;
+    /* Open MPI does not support aliases, and can hang on them. */
+    return all && health == HEALTH_GOOD && survey->interfaces[interface].has_alias ? HEALTH_UNSURE : health;
 }
 
 bool interface_is_fast(const struct steering *steering, size_t node, size_t interface)
@@ -124,6 +125,27 @@ static void choose_family(struct steering *steering, enum demand demand, bool ob
     }
 }
 
+static bool has_alias(const struct decision *decision, const struct network *network)
+{
+    for (size_t node = 0; node < decision->step->node_count; node++)
+        if (endpoint_interface(node_survey(decision, node), network->endpoints[node])->has_alias)
+            return true;
+    return false;
+}
+
+/* Open MPI copes with a dead second address on an interface, if that interface is its only one. */
+static void consider_doubtful_networks(struct steering *steering)
+{
+    const struct class doubtful = class_within(steering, steering->family ? steering->family : AF_INET, DEMAND_NOT_BAD, true);
+
+    if (doubtful.count > 0 && steering->class.count > 0 && !has_alias(steering->decision, doubtful.networks[0]) &&
+        network_is_slower(steering->class.networks[0], doubtful.networks[0]))
+        steering->class = doubtful;
+    for (size_t i = 0; i < steering->class.count; i++)
+        if (!can_use(steering, steering->class.networks[i], steering->family, DEMAND_GOOD, false))
+            steering->class.count = 1;
+}
+
 static uint8_t given_family(const struct library *library, const struct survey *survey)
 {
     const char *value = library->family_variable ? survey_value(survey, library->family_variable) : NULL;
@@ -149,5 +171,7 @@ struct steering view_library(struct decision *decision, const struct library *li
         choose_family(&steering, demand, true);
     for (enum demand demand = 0; demand < DEMANDS && steering.class.count == 0; demand++)
         choose_family(&steering, demand, false);
+    if (library->uses_all_addresses)
+        consider_doubtful_networks(&steering);
     return steering;
 }

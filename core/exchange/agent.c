@@ -232,6 +232,19 @@ static void become_ordinary(const struct environment *job)
         return;
 }
 
+static void find_place_in_step(struct agent *agent)
+{
+    const char *list = environment_get(&agent->job, "SLURM_STEP_NODELIST");
+    struct hostlist nodes = {0};
+    struct error ignored;
+
+    if (!agent->request.is_part || !list || !hostlist_expand(&agent->arena, list, &nodes, &ignored))
+        return;
+    for (size_t i = nodes.count; i-- > 0;)
+        if (streq(nodes.names[i], agent->request.node))
+            agent->request.first_rank = (uint32_t)i;
+}
+
 static void release(struct agent *agent)
 {
     prover_stop(&agent->prover);
@@ -259,6 +272,7 @@ int agent_main(void)
         return EXIT_BAD_REQUEST;
     become_ordinary(&agent.job);
     ledger_undo(&agent.job);
+    find_place_in_step(&agent);
     prepare_discovery(&agent.job);
     agent.deadlines = ticket_deadlines(&agent.job);
     agent.answer = ARENA_NEW(&agent.arena, struct node_plan, 1);

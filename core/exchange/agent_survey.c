@@ -3,6 +3,8 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/string.h"
+#include "core/decide/libraries/library.h"
+#include "core/survey/program.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -75,6 +77,15 @@ static struct address resolve_in_time(struct agent *agent, const char *name)
     return chore_wait(&lookup->chore, now_ms() + agent->deadlines.reply / 10) ? lookup->address : (struct address){0};
 }
 
+static bool runs_on_open_mpi_alone(struct agent *agent)
+{
+    const struct survey *survey = &agent->survey;
+    const char *libraries = needed_libraries(&agent->arena, find_program(&agent->arena, &agent->job, agent->request.program, true));
+
+    return linked_mpi(libraries) == MPI_OPEN_MPI && !strstr(libraries, "libnccl") && !strstr(libraries, "libcommtune") &&
+           survey->rdma.port_count == 0 && !survey->has_slingshot && library_open_mpi.uses_tcp(survey);
+}
+
 bool agent_survey(struct agent *agent, struct error *error)
 {
     struct survey *survey = &agent->survey;
@@ -98,7 +109,7 @@ bool agent_survey(struct agent *agent, struct error *error)
             hold_master_port(agent);
     }
 
-    const struct port_range ports = survey_job_ports(survey);
+    const struct port_range ports = survey_job_ports(survey, runs_on_open_mpi_alone(agent));
     agent->probe_listener = listen_in_range(ports);
     if (agent->probe_listener < 0)
         return FAIL(error, "it cannot listen on a port from %u to %u: %s", ports.low, ports.high, strerror(errno));

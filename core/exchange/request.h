@@ -37,6 +37,7 @@ struct agent_request {
     uint32_t job_id, step_id;
     uint32_t port_offset; /* tells steps apart that have no numbers */
     uint32_t first_rank, world_size;
+    bool is_part; /* of a heterogeneous step, so that first_rank does not order the nodes */
     char program[PATH_MAX], script[PATH_MAX];
     bool program_is_missing;
     struct share share;

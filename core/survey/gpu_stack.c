@@ -35,7 +35,7 @@ static void read_driver(struct arena *arena, const char *root, struct host *host
     const bool module = exists(arena, root, "/sys/module/nvidia_peermem") || exists(arena, root, "/sys/kernel/mm/memory_peers/nv_mem") ||
                         exists(arena, root, "/sys/kernel/mm/memory_peers/nv_mem_nc");
     const bool old_kernel = read_value(kernel, sizeof kernel, "%s/proc/sys/kernel/osrelease", root) && strverscmp(kernel, "5.12") < 0;
-    host->gpudirect = module || (strstr(text, "Open Kernel Module") && !old_kernel) ? ANSWER_YES : ANSWER_NO;
+    host->gpudirect = module || (strstr(text, "Open Kernel Module") && !old_kernel) ? PRESENT : ABSENT;
 }
 
 /* Only root can read a device's extended capabilities. */
@@ -79,7 +79,7 @@ static void find_acs(struct arena *arena, const char *root, const struct topolog
 }
 
 /* "No" needs a view of all the host's processes: neither a PID namespace, nor hidepid. */
-static enum answer find_fabric_manager(struct arena *arena, const char *root)
+static enum presence find_fabric_manager(struct arena *arena, const char *root)
 {
     static const ino_t first_pid_namespace = 0xeffffffc;
     const struct listing processes = list_folder(arena, "%s/proc", root);
@@ -89,9 +89,9 @@ static enum answer find_fabric_manager(struct arena *arena, const char *root)
     for (size_t i = 0; i < processes.count; i++)
         if (isdigit((unsigned char)*processes.names[i]) && read_value(name, sizeof name, "%s/proc/%s/comm", root, processes.names[i]) &&
             starts_with(name, "nv-fabricmanage"))
-            return ANSWER_YES;
+            return PRESENT;
     const bool on_host = *root || (stat("/proc/self/ns/pid", &pids) == 0 && pids.st_ino == first_pid_namespace);
-    return on_host && read_value(name, sizeof name, "%s/proc/1/comm", root) ? ANSWER_NO : ANSWER_UNKNOWN;
+    return on_host && read_value(name, sizeof name, "%s/proc/1/comm", root) ? ABSENT : PRESENCE_UNKNOWN;
 }
 
 void survey_gpu_stack(struct arena *arena, const char *root, const struct topology *topology, struct host *host)

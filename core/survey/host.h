@@ -5,14 +5,14 @@
 #include "core/place/topology.h"
 #include "core/survey/survey.h"
 
-enum answer { ANSWER_UNKNOWN, ANSWER_NO, ANSWER_YES };
+enum presence { PRESENCE_UNKNOWN, ABSENT, PRESENT };
 
 struct host {
     uint64_t memlock_kib, open_files; /* the most that a task can be given, plus 1 */
     uint64_t shm_free_mib;            /* plus 1 */
 
     uint32_t granted_gpus; /* by Slurm */
-    enum answer gpudirect, fabric_manager;
+    enum presence gpudirect, fabric_manager;
     const char *acs_bridge; /* one above a GPU that sends peer traffic through the CPU */
 
     const char *driver_version, *mpi_version;

@@ -31,12 +31,15 @@ static void read_link(int fd, struct interface *interface)
 
 static size_t add_interface(struct arena *arena, struct survey *survey, const struct ifaddrs *entry)
 {
-    const size_t known = survey_find_interface(survey, entry->ifa_name);
+    const char *name = arena_format(arena, "%.*s", (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
+    const size_t known = survey_find_interface(survey, name);
 
-    if (known != NONE)
+    if (known != NONE) {
+        survey->interfaces[known].has_alias |= !streq(name, entry->ifa_name);
         return known;
+    }
     *ARENA_PUSH(arena, survey->interfaces, survey->interface_count) = (struct interface){
-        .name = arena_copy(arena, entry->ifa_name),
+        .name = name,
         .up = entry->ifa_flags & IFF_UP,
         .carrier = entry->ifa_flags & IFF_RUNNING,
         .loopback = entry->ifa_flags & IFF_LOOPBACK,

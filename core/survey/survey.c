@@ -46,9 +46,9 @@ static uint64_t port_setting(const struct survey *survey, const char *name, uint
     return parse_number(survey_value(survey, name), UINT16_MAX, &number) && number > 0 ? number : fallback;
 }
 
-struct port_range survey_job_ports(const struct survey *survey)
+struct port_range survey_job_ports(const struct survey *survey, bool open_mpi_alone)
 {
-    enum { FIRST_USER_PORT = 1024 };
+    enum { FIRST_USER_PORT = 1024, MOST_TASKS_A_NODE = 512 };
     const uint64_t mpi_low = port_setting(survey, "OMPI_MCA_btl_tcp_port_min_v4", 0);
     const uint64_t mpi_count = port_setting(survey, "OMPI_MCA_btl_tcp_port_range_v4", 0);
     const uint64_t fabric_low = port_setting(survey, "FI_TCP_PORT_LOW_RANGE", 0);
@@ -65,6 +65,8 @@ struct port_range survey_job_ports(const struct survey *survey)
     if (!port_range_parse(survey_value(survey, "UCX_TCP_PORT_RANGE"), &range) && fabric_low &&
         fabric_high >= fabric_low)
         range = (struct port_range){(uint16_t)fabric_low, (uint16_t)fabric_high};
+    if (range.high == 0 && open_mpi_alone)
+        range = (struct port_range){FIRST_USER_PORT, FIRST_USER_PORT + MOST_TASKS_A_NODE};
     return range;
 }
 

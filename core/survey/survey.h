@@ -13,6 +13,7 @@ struct interface {
     uint32_t mtu;
     uint32_t speed; /* declared, in Mb/s; 0 where unknown */
     bool up, carrier, loopback;
+    bool has_alias; /* one of its addresses has a label, such as eth0:1 */
 };
 
 /* One address of an interface that is up. They keep the kernel's order, because libraries choose by it. */
@@ -77,8 +78,8 @@ const char *survey_value(const struct survey *survey, const char *name);
 const struct setting *survey_variable(const struct survey *survey, const char *name);
 const struct setting *survey_file_line(const struct survey *survey, const char *name);
 
-/* The ports that the job's libraries were told to listen on. */
-struct port_range survey_job_ports(const struct survey *survey);
+/* The ports that the job's libraries were told to listen on. Open MPI has a range of its own even where it was not. */
+struct port_range survey_job_ports(const struct survey *survey, bool open_mpi_alone);
 
 /* Indexes, or NONE. */
 size_t survey_find_interface(const struct survey *survey, const char *name);

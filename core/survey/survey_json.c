@@ -8,7 +8,7 @@ static const struct field interface_fields[] = {
     NUMBER_FIELD(struct interface, speed),
     FLAG_FIELD(struct interface, up),
     FLAG_FIELD(struct interface, carrier),
-    FLAG_FIELD(struct interface, loopback),
+    FLAG_FIELD(struct interface, loopback), FLAG_FIELD(struct interface, has_alias),
     END_OF_FIELDS,
 };
 

@@ -56,3 +56,68 @@ MASK='echo "$SLURMD_NODENAME task $SLURM_LOCALID gpu $COMM_TUNE_GPU numa $COMM_T
     says 'task 0 gpu 0 numa 1 .*\s4-7$'
     says 'task 1 gpu 0 numa 0 .*\s0-3$'
 }
+
+both() {
+    guests on n1 sh -c "$1" &
+    guests on n2 sh -c "$1"
+    wait $!
+}
+
+RDMA='echo "$SLURMD_NODENAME hca $NCCL_IB_HCA off $NCCL_IB_DISABLE gid $NCCL_IB_GID_INDEX nic $COMM_TUNE_NIC ucx $UCX_NET_DEVICES"'
+rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
+
+@test "RDMA: a healthy fabric is proven in silence, and the memlock limit is raised" {
+    run guests on n1 sh -c "ulimit -Sl 64; srun -N2 sh -c 'ulimit -l'; srun -N2 --comm-tune=strict,timeout=20,report=rdma.json sh -c 'ulimit -l; $RDMA'"
+    succeeded
+    silent
+    lines_with 2 '^64$'
+    lines_with 2 '^unlimited$'
+    lines_with 2 ' hca =rxe0:1 off  gid  nic rxe0 ucx .*,rxe0:1$'
+    jq -e '.rdma.result == "passed"' "$GUESTS/rdma.json"
+}
+
+@test "RDMA: RoCE's UDP port is dropped while TCP passes, and every node falls back to TCP" {
+    guests on n2 nft 'add table inet f; add chain inet f i { type filter hook input priority 0; }; add rule inet f i udp dport 4791 drop'
+    rdma_variables on
+    guests on n2 nft flush ruleset
+    one_message warning rdma-fallback
+    says 'n1 rxe0:1 -> n2 rxe0:1'
+    says 4791
+    lines_with 2 ' hca  off 1 .* ucx [a-z0-9,]*$'
+}
+
+@test "RDMA: a GID index that is wrong on one node is a stop that names the right one" {
+    # Index 1 leads nowhere, 2 is a hole, and 3 is the fabric.
+    guests on n2 sh -c 'ip -4 addr flush data0; sleep 1; for net in 80 79 78; do ip addr add 10.$net.0.2/24 dev data0; sleep 1; done
+        ip addr del 10.79.0.2/24 dev data0'
+    rdma_variables NCCL_IB_GID_INDEX=1 on
+    stopped gid-index
+    says 'on n2, index 3 works on rxe0:1 \(10.78.0.2\)'
+    rdma_variables on
+    guests on n2 sh -c 'ip -4 addr flush data0; ip addr add 10.78.0.2/24 dev data0'
+    says '^n1 hca =rxe0:1 off  gid  '
+    says '^n2 hca =rxe0:1 off  gid 3 '
+}
+
+@test "RDMA: unequal MTUs name both ports" {
+    guests on n1 ip link set data0 mtu 9000
+    rdma_variables on
+    guests on n1 ip link set data0 mtu 1500
+    says 'n2 rxe0:1 has MTU 1024, and n1 rxe0:1 has MTU 4096'
+}
+
+@test "RDMA: of two devices, the one on an isolated link is left out, and UCX completes only then" {
+    both 'ip link add lone0 up type veth peer name lone1; ip link set lone1 up; ip addr add 10.90.0.$NODE/24 dev lone0
+        rdma link add rxe1 type rxe netdev lone0'
+    perftest='if [ $SLURM_PROCID = 1 ]; then until grep -q listening server; do sleep 0.5; done; peer=n1; else
+        (until ss -Hltn | grep -q :13337; do sleep 0.5; done; echo listening >server) & fi
+        UCX_TLS=rc timeout 25 ucx_perftest $peer -t tag_bw -s 8192 -n 5 -w 1 && echo ucx-done'
+    : >"$GUESTS/server"
+    in_guests off -N2 -K sh -c "$perftest"
+    never_says ucx-done
+    : >"$GUESTS/server"
+    PATIENCE=8 in_guests on -N2 sh -c "$RDMA; ${perftest/timeout 25/timeout 120}"
+    lines_with 2 ' hca =rxe0:1 .* nic rxe0 '
+    says 'RDMA on rxe1:1 does not work'
+    lines_with 2 '^ucx-done'
+}

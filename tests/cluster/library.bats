@@ -64,10 +64,10 @@ boot() { run slurm srun -N2 --ntasks-per-node="${TASKS:-2}" --mpi=pmix "${BOOT[@
 }
 
 @test "a rank that dies inside NCCL is named, long before the deadline" {
-    # Slurm ends the whole step where the dead rank has a neighbour on its node.
-    for fault in '1 n2' '0 n1'; do
-        TASKS=1 FAKE_FAULT="${fault% *} die" boot mpi 600
-        lines_with 1 "^boot-failed 3 rank ${fault% *} node ${fault#* }: .*it died"
+    # srun may end the whole step when a rank dies, and mpirun can be told not to.
+    for rank in 1 0; do
+        FAKE_GPUS=3 FAKE_FAULT="$rank die" run on n1 timeout 60 mpirun --enable-recovery --oversubscribe -np 3 "$BUILD/tests/bootstrap" mpi 600
+        lines_with 2 "^boot-failed 3 rank $rank node [^:]+: .*it died"
     done
 }
 

@@ -229,6 +229,45 @@ setup() {
     silent
 }
 
+@test "an exclude list that forgets loopback is extended" {
+    export OMPI_MCA_btl_tcp_if_exclude=docker0
+    stock_never_finishes
+    exchange
+    ran
+    silent
+}
+
+@test "a firewall on Open MPI's own low ports costs that network" {
+    for node in n1 n2; do drop "$node" 'iifname data0 tcp dport 1024-9999'; done
+    stock_never_finishes
+    exchange
+    ran
+    one_message warning network-fallback
+}
+
+@test "Open MPI is kept off an interface with an alias" {
+    for i in 1 2; do inside "n$i" ip addr add "192.168.9.$i/24" dev data0 label data0:1; done
+    stock_never_finishes
+    exchange
+    ran
+}
+
+@test "the same second address on both nodes costs neither the job nor its fast network" {
+    fault_slow_management
+    for node in n1 n2; do address "$node" data0 192.168.9.1/24; done
+    variable on OMPI_MCA_btl_tcp_if_include
+    lines_with 2 '^n[12] data0$'
+    exchange
+    ran
+}
+
+@test "an interface whose name starts with a digit is given to Open MPI as a subnet" {
+    fault_slow_management
+    for node in n1 n2; do rename "$node" data0 10g0; done
+    variable on OMPI_MCA_btl_tcp_if_include
+    lines_with 2 '^n[12] 10.78.0.0/24$'
+}
+
 @test "a network that is down on one node is a warning" {
     on n2 ip link set data0 down
     exchange

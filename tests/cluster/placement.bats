@@ -53,11 +53,11 @@ seats() { # WORDS SRUN-ARGS...
 }
 
 @test "more tasks than listed GPUs: they share evenly, with a warning" {
-    CUDA_VISIBLE_DEVICES=0,1 seats ignore=one-cpu -n4 --overcommit
+    CUDA_VISIBLE_DEVICES=0,1 seats torch,ignore=one-cpu -n4 -c1 --overcommit --exclusive
     one_message warning shared-gpus
     says 'NCCL refuses two ranks'
-    lines_with 2 '^task [02] cpus 1 gpu 0 '
-    lines_with 2 '^task [13] cpus 0 gpu 1 '
+    lines_with 2 '^task [02] cpus . gpu 0 .* local 0$'
+    lines_with 2 '^task [13] cpus 0 gpu 1 .* local 1$'
 }
 
 @test "one task a node keeps every GPU, NIC and CPU, and torchrun gets a worker for each GPU" {

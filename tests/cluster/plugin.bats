@@ -116,6 +116,15 @@ batch() { # SCRIPT SBATCH-ARGS...
     lines_with 4 '^exchange-ok'
 }
 
+@test "a heterogeneous step is checked as a whole" {
+    needs_namespaces
+    fault_island_bridge
+    run slurm srun --comm-tune --mpi=pmix -N1 ./exchange : -N1 ./exchange
+    ran
+    run slurm srun -Q --comm-tune=torch -N1 -n2 printenv WORLD_SIZE : -N1 printenv WORLD_SIZE
+    lines_with 3 '^3$'
+}
+
 @test "plain mpirun on three nodes runs the same, with one note" {
     needs_namespaces
     teardown

@@ -3,7 +3,7 @@
 static bool lacks_gpudirect(const struct step *step, const struct node *node)
 {
     (void)step;
-    return node->layout.gpus > 0 && node->layout.host.gpudirect == ANSWER_NO;
+    return node->layout.gpus > 0 && node->layout.host.gpudirect == ABSENT;
 }
 
 static bool has_acs(const struct step *step, const struct node *node)
@@ -14,7 +14,7 @@ static bool has_acs(const struct step *step, const struct node *node)
 static bool lacks_fabric_manager(const struct step *step, const struct node *node)
 {
     (void)step;
-    return node->layout.gpus > 0 && node->layout.host.fabric_manager == ANSWER_NO;
+    return node->layout.gpus > 0 && node->layout.host.fabric_manager == ABSENT;
 }
 
 /* Nodes may differ by design, so a GPU is missing only where this node was promised it, or has a task for it. */

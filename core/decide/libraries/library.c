@@ -2,6 +2,8 @@
 
 #include "core/base/string.h"
 
+#include <string.h>
+
 size_t first_endpoint(const struct survey *survey, size_t interface, uint8_t family)
 {
     for (size_t i = 0; i < survey->endpoint_count; i++)
@@ -24,6 +26,7 @@ void select_exact(struct arena *arena, const struct survey *survey, const char *
     char name[MAX_ENTRY];
 
     while (list_next(&list, ",", name, sizeof name)) {
+        name[strcspn(name, ":")] = '\0'; /* an alias counts as its interface */
         const size_t interface = survey_find_interface(survey, name);
 
         if (interface != NONE && first_endpoint(survey, interface, AF_UNSPEC) != NONE)

@@ -65,7 +65,7 @@ static void select_interfaces(struct arena *arena, const struct survey *survey, 
 /* Any exclude list replaces the default one, and with it the exclusion of loopback. */
 static const char *extend(struct arena *arena, const char *list, const char *names)
 {
-    const bool has_loopback = list_has(list, ",", "lo") || strstr(list, "127.0.0.");
+    const bool has_loopback = list_has(list, ",", "lo") || strstr(list, "127.0.0.") || list_has(names, ",", "lo");
 
     return arena_format(arena, "%s%s%s%s", list, *list ? "," : "", has_loopback ? "" : "127.0.0.1/8,", names);
 }
@@ -80,7 +80,7 @@ const struct library library_open_mpi = {
     .prefers_ipv4 = true,
     .uses_all_addresses = true,
     .binds_source = true,
-    .skips_loopback = true,
+    .takes_subnets = true,
     .only_where_worse = true,
     .uses_tcp = uses_tcp,
     .select = select_interfaces,

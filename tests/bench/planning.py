@@ -24,3 +24,11 @@ def plan():
         30, lambda: seconds(BUILD / "comm-tune", "plan", "--json", "--ntasks", "256", "--topology", largest),
         lambda: seconds(BUILD / "comm-tune", "--version"))
     row("plan for 256 tasks on the largest topology", planning * 1000, " ms", 50, f"--version {starting * 1000:.1f} ms")
+
+
+def deciding():
+    def milliseconds(nodes):
+        return float(subprocess.check_output([BUILD / "tests/decide_bench", str(nodes)]))
+
+    large, small = medians(9, lambda: milliseconds(1024), lambda: milliseconds(128))
+    row("deciding for 1,024 constructed nodes of 8 rails", large, " ms", 100, f"128 nodes {small:.1f} ms")
