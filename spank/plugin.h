@@ -26,6 +26,7 @@ void srun_exit(void);
 /* wishes.c */
 void copy_initial_variables(void);
 bool may_be_heterogeneous(void);
+bool tasks_folder(char *folder, size_t size);
 struct wishes read_wishes(spank_t spank);
 
 /* mpirun.c */

@@ -70,6 +70,15 @@ static struct port_range srun_ports(void)
     return range && range[0] ? (struct port_range){range[0], range[1]} : (struct port_range){0};
 }
 
+/* slurmstepd has not entered the tasks' folder yet when it starts the agent. */
+static void name_folder(void)
+{
+    char folder[PATH_MAX];
+
+    if (tasks_folder(folder, sizeof folder))
+        setenv(TICKET_FOLDER, folder, 1);
+}
+
 static int start_coordinator(spank_t spank)
 {
     static bool tried;
@@ -84,6 +93,7 @@ static int start_coordinator(spank_t spank)
     if (!spawn_coordinator(helper_path(), &request, &coordinator, &error))
         return report_unchecked(fallback_from_options(&request.options), error.text) ? 0 : -1;
     start_reaper();
+    name_folder();
     return 0;
 }
 
@@ -107,7 +117,8 @@ int srun_user_init(spank_t spank)
     uint32_t step_id = 0;
 
     spank_get_item(spank, S_JOB_STEPID, &step_id);
-    if (under_launcher || !option_resolve(&options, &error) || options.mode == MODE_OFF || step_id >= FIRST_SPECIAL_STEP)
+    if (under_launcher || !option_resolve(&options, &error) || options.mode == MODE_OFF ||
+        step_id >= FIRST_SPECIAL_STEP)
         return 0;
     if (!starts_mpirun_daemons(spank))
         return start_coordinator(spank);

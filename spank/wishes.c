@@ -63,6 +63,19 @@ bool may_be_heterogeneous(void)
     return found;
 }
 
+bool tasks_folder(char *folder, size_t size)
+{
+    struct command_line line;
+
+    read_command_line(&line);
+    const char *given = long_option(line.arguments, SMALLER(line.count, MOST_ARGUMENTS), "--chdir");
+    const bool known = given && *given == '/'
+                           ? string_copy(folder, size, given)
+                           : getcwd(folder, size) && (!given || string_append(folder, size, "/%s", given));
+    free(line.bytes);
+    return known;
+}
+
 struct wishes read_wishes(spank_t spank)
 {
     const struct environment initial = {initial_entries};

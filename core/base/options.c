@@ -129,9 +129,10 @@ static const struct word {
     const char *value; /* how the list of choices shows it; NULL for a word that takes none */
     bool (*take)(struct options *options, const char *value, struct error *error);
 } known_words[] = {
-    {"verbose", NULL, take_verbose},  {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
-    {"net", "NAME|CIDR", take_net},   {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
-    {"bind", "auto|none", take_bind}, {"gpus", "all|own", take_gpus},       {"nics", "all|own", take_nics}, {"profile", "NAME", take_profile},
+    {"verbose", NULL, take_verbose},   {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
+    {"net", "NAME|CIDR", take_net},    {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
+    {"bind", "auto|none", take_bind},  {"gpus", "all|own", take_gpus},       {"nics", "all|own", take_nics},
+    {"profile", "NAME", take_profile},
 };
 
 static bool refuse_word(const char *word, struct error *error)

@@ -61,7 +61,8 @@ static bool gives_distinct_gpus(const char *binding)
     size_t entries = 1;
 
     if (!map)
-        return !names_a_binding(binding) || strstr(binding, "per_task") || streq(binding, "single:1") || strstr(binding, "none");
+        return !names_a_binding(binding) || strstr(binding, "per_task") || streq(binding, "single:1") ||
+               strstr(binding, "none");
     for (const char *at = map; *at; at++)
         entries += *at == ',';
     return bitset_parse_list(map + strlen("map_gpu:"), &gpus) && bitset_count(&gpus) == entries;
@@ -82,9 +83,12 @@ struct wishes wishes_of_srun(char *const *arguments, size_t count, const struct 
                         long_option(arguments, count, "--cpu_b") ||
                         names_a_binding(wish(&command, "--mem-b", "SLURM_MEM_BIND")) || strchr(layout, ':') ||
                         !gives_distinct_gpus(gpu_binding);
-    wishes.gpus_per_task = !strstr(gpu_binding, "none") &&
-                           (strstr(gpu_binding, "per_task") || strstr(gpu_binding, "single") || strstr(gpu_binding, "map_gpu") || *wish(&command, "--ntasks-per-g", "SLURM_NTASKS_PER_GPU") || *wish(&command, "--gpus-per-t", "SLURM_GPUS_PER_TASK") ||
-                            strstr(wish(&command, "--tres-per-t", "SLURM_TRES_PER_TASK"), "gpu"));
+    wishes.gpus_per_task =
+        !strstr(gpu_binding, "none") &&
+        (strstr(gpu_binding, "per_task") || strstr(gpu_binding, "single") || strstr(gpu_binding, "map_gpu") ||
+         *wish(&command, "--ntasks-per-g", "SLURM_NTASKS_PER_GPU") ||
+         *wish(&command, "--gpus-per-t", "SLURM_GPUS_PER_TASK") ||
+         strstr(wish(&command, "--tres-per-t", "SLURM_TRES_PER_TASK"), "gpu"));
     /* From 23.11 on, SLURM_TRES_PER_TASK carries it. */
     if (!short_option(&command, "-c") && !*wish(&command, "--cpus-per-t", "SRUN_CPUS_PER_TASK") &&
         !strstr(wish(&command, "--tres-per-t", "SLURM_TRES_PER_TASK"), "cpu"))

@@ -35,7 +35,8 @@ static bool is_a_loss(const struct decision *decision, const struct network *net
     if (lacks_carrier_everywhere(decision, network))
         return false;
     /* A failing network's timing says nothing. */
-    return network->wanted && !(network->speed != 0 && network->speed < best->speed) && !leads_nowhere_by_design(decision, network) &&
+    return network->wanted && !(network->speed != 0 && network->speed < best->speed) &&
+           !leads_nowhere_by_design(decision, network) &&
            !class_has_interface(decision, chosen, 0, network_interface(decision, network, 0));
 }
 

@@ -70,7 +70,8 @@ struct finding *note_node(struct decision *decision, struct finding **finding, e
     return *finding;
 }
 
-struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test, const struct node **first)
+struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test,
+                              const struct node **first)
 {
     const struct step *step = decision->step;
     struct finding *finding = NULL;

@@ -45,7 +45,8 @@ struct finding *note_node(struct decision *decision, struct finding **finding, e
 
 /* A finding on the nodes that a test picks, or NULL. `first` receives the first of them. */
 typedef bool node_test(const struct step *step, const struct node *node);
-struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test, const struct node **first);
+struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test,
+                              const struct node **first);
 void be_patient(struct decision *decision, uint32_t ms);
 const char *describe_setting(struct decision *decision, const struct setting *setting);
 

@@ -3,7 +3,8 @@
 
 #include "core/base/string.h"
 
-static void check_address(struct decision *decision, size_t node, const struct setting *setting, struct finding **finding)
+static void check_address(struct decision *decision, size_t node, const struct setting *setting,
+                          struct finding **finding)
 {
     const struct survey *survey = node_survey(decision, node);
     struct address address;
@@ -33,11 +34,14 @@ static void set_addresses(struct decision *decision)
         if (steering.nodes[node].role != ROLE_UNSET || steering.class.count == 0)
             continue;
         const struct address *address = &survey->endpoints[steering.class.networks[0]->endpoints[node]].address;
-        set_variable(decision, node, "HCCL_IF_IP", arena_copy(decision->arena, address_host(address).text), "its address on that network");
-        offer_variable(decision, node, "HCCL_SOCKET_FAMILY", address->family == AF_INET ? "AF_INET" : "AF_INET6", "that address's family");
+        set_variable(decision, node, "HCCL_IF_IP", arena_copy(decision->arena, address_host(address).text),
+                     "its address on that network");
+        offer_variable(decision, node, "HCCL_SOCKET_FAMILY", address->family == AF_INET ? "AF_INET" : "AF_INET6",
+                       "that address's family");
     }
     if (finding) {
-        finding->headline = arena_format(decision->arena, "%s does not work on %s", finding->headline, blamed(decision, finding));
+        finding->headline =
+            arena_format(decision->arena, "%s does not work on %s", finding->headline, blamed(decision, finding));
         finding->advice = "unset HCCL_IF_IP, and comm-tune sets each node's own address";
     }
 }
@@ -54,13 +58,14 @@ static void set_ports(struct decision *decision)
         taken |= survey->hccl.taken_blocks;
         if (survey->hccl.taken_port == 0)
             continue;
-        finding_detail(decision->arena, note_node(decision, &finding, FINDING_HCCL_PORT_TAKEN, node), "port %u is taken on %s",
-                       survey->hccl.taken_port, survey->name);
+        finding_detail(decision->arena, note_node(decision, &finding, FINDING_HCCL_PORT_TAKEN, node),
+                       "port %u is taken on %s", survey->hccl.taken_port, survey->name);
         if (survey_setting(survey, "HCCL_IF_BASE_PORT"))
             finding->headline = describe_setting(decision, survey_setting(survey, "HCCL_IF_BASE_PORT"));
     }
     if (finding) {
-        finding->headline = arena_format(decision->arena, "%s starts a block of ports that is not free on %s", finding->headline, blamed(decision, finding));
+        finding->headline = arena_format(decision->arena, "%s starts a block of ports that is not free on %s",
+                                         finding->headline, blamed(decision, finding));
         finding->advice = "unset HCCL_IF_BASE_PORT, and comm-tune picks a free block";
     }
     /* Steps that start together begin their search at different blocks. */
@@ -69,7 +74,8 @@ static void set_ports(struct decision *decision)
 
         for (size_t node = 0; !(taken >> block & 1) && node < step->node_count; node++)
             if (node_survey(decision, node)->hccl.active)
-                offer_variable(decision, node, "HCCL_IF_BASE_PORT", arena_format(decision->arena, "%u", HCCL_FIRST_PORT + block * HCCL_BLOCK_SIZE),
+                offer_variable(decision, node, "HCCL_IF_BASE_PORT",
+                               arena_format(decision->arena, "%u", HCCL_FIRST_PORT + block * HCCL_BLOCK_SIZE),
                                "free on every node");
         if (!(taken >> block & 1))
             return;

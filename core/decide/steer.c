@@ -81,7 +81,8 @@ static void include_class(const struct steering *steering, size_t node, const ch
         const char *name = endpoint_interface(node_survey(decision, node), endpoint)->name;
         const struct address_text subnet = address_subnet(&node_survey(decision, node)->endpoints[endpoint].address);
 
-        text_add(&list, "%s%s", i ? "," : "", library->takes_subnets && !isalpha((unsigned char)*name) ? subnet.text : name);
+        text_add(&list, "%s%s", i ? "," : "",
+                 library->takes_subnets && !isalpha((unsigned char)*name) ? subnet.text : name);
     }
     const struct rdma_survey *rdma = &node_survey(decision, node)->rdma;
     for (size_t i = 0; library->lists_rdma_ports && i < rdma->port_count; i++)
@@ -113,7 +114,8 @@ static void extend_exclusion(const struct steering *steering, size_t node, const
         include_class(steering, node, "the best proven network that the job's setting leaves");
     else if (node == 0)
         add_finding(decision, FINDING_SETTING_DOUBTFUL)->headline = arena_format(
-            decision->arena, "%s cannot leave out %s, since as a prefix that takes the good interface too; use %s in its place",
+            decision->arena,
+            "%s cannot leave out %s, since as a prefix that takes the good interface too; use %s in its place",
             variable, names, library->variable);
 }
 

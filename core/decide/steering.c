@@ -136,7 +136,8 @@ static bool has_alias(const struct decision *decision, const struct network *net
 /* Open MPI copes with a dead second address on an interface, if that interface is its only one. */
 static void consider_doubtful_networks(struct steering *steering)
 {
-    const struct class doubtful = class_within(steering, steering->family ? steering->family : AF_INET, DEMAND_NOT_BAD, true);
+    const struct class doubtful =
+        class_within(steering, steering->family ? steering->family : AF_INET, DEMAND_NOT_BAD, true);
 
     if (doubtful.count > 0 && steering->class.count > 0 && !has_alias(steering->decision, doubtful.networks[0]) &&
         network_is_slower(steering->class.networks[0], doubtful.networks[0]))

@@ -169,7 +169,7 @@ static void offer_to_torchrun(struct decision *decision, size_t node, const stru
     offer_variable(decision, node, "PET_MASTER_PORT", port, reason);
     if (decision->step->nodes[node].layout.gpus > 0)
         offer_variable(decision, node, "PET_NPROC_PER_NODE", number(decision, decision->step->nodes[node].layout.gpus),
-              "one for each GPU");
+                       "one for each GPU");
     if (node == 0 && rendezvous->endpoint != NONE &&
         !address_equal(&node_survey(decision, 0)->endpoints[rendezvous->endpoint].address,
                        &node_survey(decision, 0)->own_name))
@@ -208,9 +208,10 @@ void plan_torch(struct decision *decision, const struct class *chosen)
             continue;
         const struct address *own = &node_survey(decision, node)->endpoints[network->endpoints[node]].address;
         offer_variable(decision, node, "PET_LOCAL_ADDR", arena_copy(decision->arena, address_host(own).text),
-              "a host name fails");
+                       "a host name fails");
         offer_variable(decision, node, "JAX_COORDINATOR_ADDRESS",
-              arena_format(decision->arena, "%s:%s", bracketed(decision, rendezvous.host), port), "a host name fails");
+                       arena_format(decision->arena, "%s:%s", bracketed(decision, rendezvous.host), port),
+                       "a host name fails");
     }
     decision->plan.torch = true;
 }

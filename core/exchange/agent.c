@@ -219,7 +219,7 @@ static void beat(void *context)
 /* slurmstepd shields itself from the out-of-memory killer, and a user's process must not inherit that. */
 static void become_ordinary(const struct environment *job)
 {
-    const char *folder = environment_get(job, "PWD");
+    const char *folder = environment_get(job, TICKET_FOLDER);
     int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
     if (fd >= 0)
@@ -228,7 +228,7 @@ static void become_ordinary(const struct environment *job)
     signal(SIGPIPE, SIG_IGN);
     raise_open_file_limit();
     /* Libraries look for some of their files in the job's folder. */
-    if ((!folder || chdir(folder) != 0) && chdir("/") != 0)
+    if (folder && chdir(folder) != 0 && chdir("/") != 0)
         return;
 }
 

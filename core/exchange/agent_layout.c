@@ -12,7 +12,8 @@ static void work(void *context)
     struct layout_chore *task = &agent->layout;
 
     task->machine = ARENA_NEW(&task->arena, struct machine, 1);
-    task->result = survey_layout(&task->arena, &agent->job, &agent->survey, &agent->request.share, &(struct program){agent->request.program, agent->request.script}, task->machine);
+    task->result = survey_layout(&task->arena, &agent->job, &agent->survey, &agent->request.share,
+                                 &(struct program){agent->request.program, agent->request.script}, task->machine);
 }
 
 void agent_start_layout(struct agent *agent)

@@ -56,7 +56,8 @@ void agent_prepare_rails(struct agent *agent, struct rail_prover *rails)
     rails->node = (struct rdma_node){
         .ports = agent->verbs_ports,
         .port_count = agent->verbs_ports ? survey->rdma.port_count : 0,
-        .class = {(uint8_t)setting_number(survey, "NCCL_IB_TC", UINT8_MAX), (uint8_t)setting_number(survey, "NCCL_IB_SL", 15),
+        .class = {(uint8_t)setting_number(survey, "NCCL_IB_TC", UINT8_MAX),
+                  (uint8_t)setting_number(survey, "NCCL_IB_SL", 15),
                   (uint16_t)setting_number(survey, "NCCL_IB_PKEY", UINT16_MAX),
                   (uint8_t)(31 - __builtin_clz(LARGER(probe_ms / DEFAULT_TIMEOUT_MS, 1)))},
         .trial_ms = LARGER(probe_ms / TRIALS_A_DEADLINE, SHORTEST_TRIAL_MS),

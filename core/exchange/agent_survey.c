@@ -80,10 +80,12 @@ static struct address resolve_in_time(struct agent *agent, const char *name)
 static bool runs_on_open_mpi_alone(struct agent *agent)
 {
     const struct survey *survey = &agent->survey;
-    const char *libraries = needed_libraries(&agent->arena, find_program(&agent->arena, &agent->job, agent->request.program, true));
+    const char *libraries =
+        needed_libraries(&agent->arena, find_program(&agent->arena, &agent->job, agent->request.program, true));
 
-    return linked_mpi(libraries) == MPI_OPEN_MPI && !strstr(libraries, "libnccl") && !strstr(libraries, "libcommtune") &&
-           survey->rdma.port_count == 0 && !survey->has_slingshot && library_open_mpi.uses_tcp(survey);
+    return linked_mpi(libraries) == MPI_OPEN_MPI && !strstr(libraries, "libnccl") &&
+           !strstr(libraries, "libcommtune") && survey->rdma.port_count == 0 && !survey->has_slingshot &&
+           library_open_mpi.uses_tcp(survey);
 }
 
 bool agent_survey(struct agent *agent, struct error *error)

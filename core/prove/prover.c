@@ -146,7 +146,8 @@ bool prover_start(struct prover *prover, bool check_names)
 
 bool prover_is_settled(const struct prover *prover)
 {
-    return prover->settled == prover->probe_count && !prover->timer.running && !name_check_is_running(&prover->names) && rail_prover_is_settled(&prover->rails);
+    return prover->settled == prover->probe_count && !prover->timer.running && !name_check_is_running(&prover->names) &&
+           rail_prover_is_settled(&prover->rails);
 }
 
 /* Whether ARP has had no answer for an address on one of this node's subnets: a dead link, and not a firewall. */

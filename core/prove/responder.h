@@ -8,7 +8,7 @@ struct responder {
     struct loop *loop;
     const struct secret *secret;
     uint32_t node;
-    uint32_t verdict; /* told to peers that ask; 0 while it is unknown */
+    uint32_t verdict;                          /* told to peers that ask; 0 while it is unknown */
     void (*take_trial)(void *context, int fd); /* for calls that start an RDMA trial */
     void *trial_context;
     struct doorway doorway;

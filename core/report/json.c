@@ -51,9 +51,9 @@ static json_t *rdma_json(const struct plan *plan)
 
     for (const struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++)
         json_array_append_new(rails, json_pack("{so ss ss sb so}", "name", json_text(rail->name), "link_layer",
-                                               rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "Ethernet", "result",
-                                               results[rail->proven ? CHECK_PASSED : CHECK_NOT_TESTED], "chosen", rail->chosen,
-                                               "declared_mbps", known(rail->rate)));
+                                               rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "Ethernet",
+                                               "result", results[rail->proven ? CHECK_PASSED : CHECK_NOT_TESTED],
+                                               "chosen", rail->chosen, "declared_mbps", known(rail->rate)));
     return json_pack("{ss so}", "result", results[plan->rdma], "rails", rails);
 }
 

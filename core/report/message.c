@@ -163,7 +163,10 @@ const char *report_plan(struct arena *arena, const struct step *step, const stru
     for (const struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++)
         add_line(&page, "  %s %-10s %-18s %s, declares %u Mb/s", rail->chosen ? "use " : "skip", rail->name,
                  rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "RoCE",
-                 !rail->proven ? "not tested" : rail->chosen ? "proven, and none is faster" : "slower, or of another kind", rail->rate);
+                 !rail->proven  ? "not tested"
+                 : rail->chosen ? "proven, and none is faster"
+                                : "slower, or of another kind",
+                 rail->rate);
     for (size_t i = count_shown(step, plan); i < plan->finding_count; i++) {
         const struct finding *finding = plan->findings[i];
 

@@ -32,9 +32,11 @@ static void read_driver(struct arena *arena, const char *root, struct host *host
             break;
         }
     }
-    const bool module = exists(arena, root, "/sys/module/nvidia_peermem") || exists(arena, root, "/sys/kernel/mm/memory_peers/nv_mem") ||
+    const bool module = exists(arena, root, "/sys/module/nvidia_peermem") ||
+                        exists(arena, root, "/sys/kernel/mm/memory_peers/nv_mem") ||
                         exists(arena, root, "/sys/kernel/mm/memory_peers/nv_mem_nc");
-    const bool old_kernel = read_value(kernel, sizeof kernel, "%s/proc/sys/kernel/osrelease", root) && strverscmp(kernel, "5.12") < 0;
+    const bool old_kernel =
+        read_value(kernel, sizeof kernel, "%s/proc/sys/kernel/osrelease", root) && strverscmp(kernel, "5.12") < 0;
     host->gpudirect = module || (strstr(text, "Open Kernel Module") && !old_kernel) ? PRESENT : ABSENT;
 }
 
@@ -49,7 +51,8 @@ static bool redirects_peer_traffic(const char *bridge)
 
     string_append(path, sizeof path, "%s/config", bridge);
     uint8_t *config = (uint8_t *)read_file(path, CONFIG_SIZE, &size, &ignored);
-    for (size_t at = FIRST_EXTENDED, hops = 0; config && at >= FIRST_EXTENDED && at + 8 <= size && hops < CONFIG_SIZE / 8; hops++) {
+    for (size_t at = FIRST_EXTENDED, hops = 0;
+         config && at >= FIRST_EXTENDED && at + 8 <= size && hops < CONFIG_SIZE / 8; hops++) {
         if (config[at] == CAPABILITY_ACS && config[at + 1] == 0)
             redirects = config[at + CONTROL] & REDIRECTS;
         at = (size_t)config[at + 3] << 4 | config[at + 2] >> 4;
@@ -87,7 +90,8 @@ static enum presence find_fabric_manager(struct arena *arena, const char *root)
     char name[32];
 
     for (size_t i = 0; i < processes.count; i++)
-        if (isdigit((unsigned char)*processes.names[i]) && read_value(name, sizeof name, "%s/proc/%s/comm", root, processes.names[i]) &&
+        if (isdigit((unsigned char)*processes.names[i]) &&
+            read_value(name, sizeof name, "%s/proc/%s/comm", root, processes.names[i]) &&
             starts_with(name, "nv-fabricmanage"))
             return PRESENT;
     const bool on_host = *root || (stat("/proc/self/ns/pid", &pids) == 0 && pids.st_ino == first_pid_namespace);

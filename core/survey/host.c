@@ -81,7 +81,8 @@ static bool imports_mpi4py(const char *path)
 
     if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !read_value(start, sizeof start, "%s", path))
         return false;
-    return starts_with(start, "from mpi4py import") || strstr(start, "\nfrom mpi4py import") || strstr(start, "\nimport mpi4py.MPI");
+    return starts_with(start, "from mpi4py import") || strstr(start, "\nfrom mpi4py import") ||
+           strstr(start, "\nimport mpi4py.MPI");
 }
 
 void survey_mpi(struct arena *arena, const struct environment *job, const struct program *program, struct host *host)
@@ -96,8 +97,9 @@ void survey_mpi(struct arena *arena, const struct environment *job, const struct
     if (is_empty(type) && host->is_mpi_program)
         type = slurm_conf_value(arena, "slurm.conf", "MpiDefault");
     /* Without a slurm.conf to read, the site's default may well be a PMI. */
-    host->has_pmi = (type ? *type && !streq(type, "none") : host->is_mpi_program) || environment_get(job, "PMIX_RANK") ||
-                    environment_get(job, "PMI_RANK") || environment_get(job, "I_MPI_PMI_LIBRARY") || strstr(libraries, "libpmi.so");
+    host->has_pmi = (type ? *type && !streq(type, "none") : host->is_mpi_program) ||
+                    environment_get(job, "PMIX_RANK") || environment_get(job, "PMI_RANK") ||
+                    environment_get(job, "I_MPI_PMI_LIBRARY") || strstr(libraries, "libpmi.so");
     for (size_t i = 0; (host->is_mpi_program || host->has_pmi) && !host->mpi_version && i < COUNT_OF(names); i++)
         host->mpi_version = library_version(arena, job, names[i]);
 }

@@ -51,8 +51,8 @@ static void read_gids(struct arena *arena, const char *folder, struct rdma_port 
         struct gid gid = {0};
         uint64_t index = 0;
 
-        if (!parse_number(slots.names[i], UINT8_MAX, &index) || !read_value(text, sizeof text, "%s/gids/%s", folder, slots.names[i]) ||
-            !parse_gid(text, &gid.address))
+        if (!parse_number(slots.names[i], UINT8_MAX, &index) ||
+            !read_value(text, sizeof text, "%s/gids/%s", folder, slots.names[i]) || !parse_gid(text, &gid.address))
             continue;
         gid.index = (uint32_t)index;
         read_value(text, sizeof text, "%s/gid_attrs/types/%s", folder, slots.names[i]);
@@ -84,7 +84,9 @@ static void read_port(struct arena *arena, const char *device, const char *folde
     port->state = strstr(text, ": ") ? arena_copy(arena, strstr(text, ": ") + 2) : "";
     read_value(text, sizeof text, "%s/link_layer", folder);
     if (node_type <= NODE_TYPE_ADAPTER)
-        port->link_layer = streq(text, "InfiniBand") ? LINK_INFINIBAND : streq(text, "Ethernet") ? LINK_ETHERNET : LINK_OTHER;
+        port->link_layer = streq(text, "InfiniBand") ? LINK_INFINIBAND
+                           : streq(text, "Ethernet") ? LINK_ETHERNET
+                                                     : LINK_OTHER;
     if (!port_is_active(port))
         return;
     port->rate = read_number(folder, "rate", 1000);

@@ -190,7 +190,8 @@ static int launch_checked(struct launch *launch)
         error_set(&error, "the launcher cannot wrap a program that is started with %.40s", unwrappable);
         return report_unchecked(fallback, error.text) ? become(launch, false) : EXIT_STOPPED;
     }
-    if (launch->segments[0].options.count == 1 && list_has("--version -V --help -h", " ", launch->segments[0].options.items[0]))
+    if (launch->segments[0].options.count == 1 &&
+        list_has("--version -V --help -h", " ", launch->segments[0].options.items[0]))
         return become(launch, false);
     if (launch->segments[launch->segment_count - 1].program.count == 0)
         return usage_error("there is no program behind the options of %s", launch->starter);

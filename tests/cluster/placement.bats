@@ -53,7 +53,7 @@ seats() { # WORDS SRUN-ARGS...
 }
 
 @test "more tasks than listed GPUs: they share evenly, with a warning" {
-    CUDA_VISIBLE_DEVICES=0,1 seats torch,ignore=one-cpu -n4 -c1 --overcommit --exclusive
+    CUDA_VISIBLE_DEVICES=0,1 seats torch,ignore=one-cpu,ignore=far-cpus -n4 --overcommit
     one_message warning shared-gpus
     says 'NCCL refuses two ranks'
     lines_with 2 '^task [02] cpus . gpu 0 .* local 0$'

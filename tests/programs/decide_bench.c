@@ -16,7 +16,8 @@ int main(int argc, char **argv)
     for (int rail = 0; rail < RAILS; rail++) {
         const char *device = arena_format(&arena, "mlx5_%d", rail);
 
-        add_address(step, EVERY, arena_format(&arena, "ib%d", rail), arena_format(&arena, "fd00:%d::#/64", rail), 400000);
+        add_address(step, EVERY, arena_format(&arena, "ib%d", rail), arena_format(&arena, "fd00:%d::#/64", rail),
+                    400000);
         for (struct node *node = step->nodes; node < step->nodes + step->node_count; node++)
             *ARENA_PUSH(&arena, node->survey.rdma.ports, node->survey.rdma.port_count) =
                 (struct rdma_port){device, 1, "ACTIVE", LINK_INFINIBAND, 400000, 4096};

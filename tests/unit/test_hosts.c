@@ -20,7 +20,8 @@ static struct step *gpu_step(uint32_t gpus)
     for (struct node *node = step->nodes; node < step->nodes + 3; node++) {
         node->tasks = 2;
         node->layout = (struct layout){.gpus = gpus, .cpus = 16};
-        *ARENA_PUSH(&arena, node->survey.rdma.ports, node->survey.rdma.port_count) = (struct rdma_port){"mlx5_0", 1, "ACTIVE", LINK_INFINIBAND};
+        *ARENA_PUSH(&arena, node->survey.rdma.ports, node->survey.rdma.port_count) =
+            (struct rdma_port){"mlx5_0", 1, "ACTIVE", LINK_INFINIBAND};
     }
     topology->gpus[topology->gpu_count++] = (struct device){.pci = "0000:03:00.0"};
     survey_gpu_stack(&arena, scratch_folder(), topology, &step->nodes[2].layout.host);
@@ -57,7 +58,8 @@ TEST(acs_on_a_switch_is_named_on_bare_metal_alone)
     scratch_file("sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0/0000:02:08.0/0000:03:00.0/class", "");
     scratch_file("sys/bus/pci/devices/.keep", "");
     assert_int_equal(symlink("../../../devices/pci0000:00/0000:00:01.0/0000:01:00.0/0000:02:08.0/0000:03:00.0",
-                             arena_format(&arena, "%s/sys/bus/pci/devices/0000:03:00.0", scratch_folder())), 0);
+                             arena_format(&arena, "%s/sys/bus/pci/devices/0000:03:00.0", scratch_folder())),
+                     0);
     assert_contains(message(gpu_step(2)), "on n3, at the bridge 0000:02:08.0");
     scratch_file("proc/cpuinfo", "flags : fpu hypervisor sse\n");
     assert_string_equal(message(gpu_step(2)), "");
@@ -124,7 +126,9 @@ TEST(switching_a_proven_fabric_off_is_kept_and_noted)
     assert_string_equal(message(step), "");
 }
 
-RUN(CASE(gpudirect_needs_a_module_or_dma_buf_and_only_gpu_steps_hear_of_it), CASE(acs_on_a_switch_is_named_on_bare_metal_alone),
-    CASE(nvswitch_without_its_fabric_manager_stops_only_where_all_processes_can_be_seen), CASE(a_missing_gpu_stops_and_a_smaller_grant_does_not),
-    CASE(the_node_with_another_version_is_named_with_both), CASE(a_low_hard_memlock_limit_names_the_node_and_slurms_setting),
+RUN(CASE(gpudirect_needs_a_module_or_dma_buf_and_only_gpu_steps_hear_of_it),
+    CASE(acs_on_a_switch_is_named_on_bare_metal_alone),
+    CASE(nvswitch_without_its_fabric_manager_stops_only_where_all_processes_can_be_seen),
+    CASE(a_missing_gpu_stops_and_a_smaller_grant_does_not), CASE(the_node_with_another_version_is_named_with_both),
+    CASE(a_low_hard_memlock_limit_names_the_node_and_slurms_setting),
     CASE(switching_a_proven_fabric_off_is_kept_and_noted))

@@ -42,11 +42,13 @@ static struct step *surveyed(size_t nodes)
     return step;
 }
 
-static void trial(struct step *step, size_t low, struct rdma_end from, size_t high, struct rdma_end to, enum rdma_result result)
+static void trial(struct step *step, size_t low, struct rdma_end from, size_t high, struct rdma_end to,
+                  enum rdma_result result)
 {
     struct evidence *evidence = &step->nodes[low].evidence;
 
-    *ARENA_PUSH(&arena, evidence->surprises, evidence->surprise_count) = (struct rdma_outcome){(uint32_t)high, from, to, result};
+    *ARENA_PUSH(&arena, evidence->surprises, evidence->surprise_count) =
+        (struct rdma_outcome){(uint32_t)high, from, to, result};
 }
 
 #define PORT(number) ((struct rdma_end){number, 0})
@@ -193,7 +195,9 @@ TEST(what_cannot_be_tested_is_left_alone)
     assert_left_alone(surveyed(2), "rdma-untested");
 }
 
-RUN(CASE(twelve_adapters_get_an_exact_list_and_a_loose_prefix_a_warning), CASE(down_slower_and_other_link_layers_are_left_out_in_silence),
-    CASE(rails_are_matched_by_evidence_where_names_and_order_mislead), CASE(one_node_without_a_working_port_sends_every_node_to_tcp),
-    CASE(a_table_with_holes_or_ipv6_alone_gets_a_proven_gid), CASE(a_port_at_half_rate_or_on_a_narrow_pcie_link_is_named),
-    CASE(what_cannot_be_tested_is_left_alone))
+RUN(CASE(twelve_adapters_get_an_exact_list_and_a_loose_prefix_a_warning),
+    CASE(down_slower_and_other_link_layers_are_left_out_in_silence),
+    CASE(rails_are_matched_by_evidence_where_names_and_order_mislead),
+    CASE(one_node_without_a_working_port_sends_every_node_to_tcp),
+    CASE(a_table_with_holes_or_ipv6_alone_gets_a_proven_gid),
+    CASE(a_port_at_half_rate_or_on_a_narrow_pcie_link_is_named), CASE(what_cannot_be_tested_is_left_alone))

@@ -16,7 +16,8 @@ static bool is_worth_naming(const struct decision *decision, const struct settin
     if (!starts_with(setting->name, "NCCL_") || (setting->file && starts_with(setting->file, "/etc/")) ||
         (strstr(setting->name, "_DISABLE") && streq(setting->value, "0")))
         return false;
-    if (streq(setting->name, "NCCL_IB_DISABLE") || (streq(setting->name, "NCCL_NET") && streq(setting->value, "Socket")))
+    if (streq(setting->name, "NCCL_IB_DISABLE") ||
+        (streq(setting->name, "NCCL_NET") && streq(setting->value, "Socket")))
         return decision->plan.rdma == CHECK_PASSED;
     return list_has(debugging_aids, " ", setting->name + strlen("NCCL_"));
 }
@@ -36,6 +37,7 @@ void check_copied_settings(struct decision *decision)
     if (names.length == 0)
         return;
     struct finding *finding = add_finding(decision, FINDING_COPIED_SETTINGS);
-    finding->headline = "these settings are kept, but are debugging aids or switch a proven path off; try the job without them";
+    finding->headline =
+        "these settings are kept, but are debugging aids or switch a proven path off; try the job without them";
     finding_detail(decision->arena, finding, "%s", names.string);
 }

@@ -27,13 +27,17 @@ void check_limits(struct decision *decision)
         }
     }
     if (memlock) {
-        memlock->headline = arena_format(decision->arena, "tasks on %s can lock only %" PRIu64 " KiB of memory (memlock), too little for RDMA",
-                                         blamed(decision, memlock), kib);
-        memlock->advice = "LimitMEMLOCK=infinity for slurmd, PropagateResourceLimitsExcept=MEMLOCK in slurm.conf, and no --propagate";
+        memlock->headline = arena_format(
+            decision->arena, "tasks on %s can lock only %" PRIu64 " KiB of memory (memlock), too little for RDMA",
+            blamed(decision, memlock), kib);
+        memlock->advice =
+            "LimitMEMLOCK=infinity for slurmd, PropagateResourceLimitsExcept=MEMLOCK in slurm.conf, and no --propagate";
     }
     if (open_files) {
-        open_files->headline = arena_format(decision->arena, "tasks on %s can open only %" PRIu64 " files, and may need %" PRIu64,
-                                            blamed(decision, open_files), most, files);
-        open_files->advice = "a higher LimitNOFILE for slurmd, PropagateResourceLimitsExcept=NOFILE in slurm.conf, and no --propagate";
+        open_files->headline =
+            arena_format(decision->arena, "tasks on %s can open only %" PRIu64 " files, and may need %" PRIu64,
+                         blamed(decision, open_files), most, files);
+        open_files->advice =
+            "a higher LimitNOFILE for slurmd, PropagateResourceLimitsExcept=NOFILE in slurm.conf, and no --propagate";
     }
 }

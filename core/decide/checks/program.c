@@ -17,7 +17,8 @@ void check_program(struct decision *decision)
                                          node->survey.missing_program, blamed(decision, finding));
     if (first->is_mpi_program && !first->has_pmi && world_size(decision->step) > 1) {
         finding = add_finding(decision, FINDING_NO_PMI);
-        finding->headline = "this MPI program gets no PMI from srun, so it will abort, or run each task as a job of its own";
+        finding->headline =
+            "this MPI program gets no PMI from srun, so it will abort, or run each task as a job of its own";
         finding->advice = "srun --mpi=pmix, or --mpi=pmi2 for MPICH";
     }
 }

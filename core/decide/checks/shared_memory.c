@@ -24,7 +24,8 @@ void check_shared_memory(struct decision *decision)
 
     if (!finding)
         return;
-    finding->headline = arena_format(decision->arena, "/dev/shm on %s has %" PRIu64 " MB free, and the step needs about %" PRIu64 " MB",
-                                     blamed(decision, finding), node->layout.host.shm_free_mib - 1, needed_mib(node));
+    finding->headline =
+        arena_format(decision->arena, "/dev/shm on %s has %" PRIu64 " MB free, and the step needs about %" PRIu64 " MB",
+                     blamed(decision, finding), node->layout.host.shm_free_mib - 1, needed_mib(node));
     finding->advice = "remove old files from it, or ask the administrator to enlarge it";
 }

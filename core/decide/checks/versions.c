@@ -63,7 +63,7 @@ void check_versions(struct decision *decision)
             }
         }
         if (finding)
-            finding->headline = arena_format(decision->arena, "the %s on %s is %.80s, and on the other nodes %.80s", parts[i].name,
-                                             blamed(decision, finding), odd, usual);
+            finding->headline = arena_format(decision->arena, "the %s on %s is %.80s, and on the other nodes %.80s",
+                                             parts[i].name, blamed(decision, finding), odd, usual);
     }
 }

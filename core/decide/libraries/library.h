@@ -28,7 +28,7 @@ struct library {
     bool binds_source;
     bool lists_rdma_ports; /* in the same list, so that one of interfaces alone switches RDMA off */
     bool skips_loopback;
-    bool takes_subnets; /* and takes for one any entry that starts with a digit */
+    bool takes_subnets;    /* and takes for one any entry that starts with a digit */
     bool survives_dead;    /* it may well run with one dead interface among several */
     bool only_where_worse; /* the variable is a risk in itself, so the library's own choice is kept where it is as good
                             */
@@ -42,7 +42,8 @@ struct library {
     const char *(*extend)(struct arena *arena, const char *list, const char *names);
 };
 
-extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric, library_mpich, library_hccl;
+extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric, library_mpich,
+    library_hccl;
 
 /* For the libraries' own use. */
 enum { MAX_ENTRY = 256 };

@@ -48,7 +48,6 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
     return *list == '^' ? arena_format(arena, "%s,%s", list, names) : NULL;
 }
 
-
 const struct library library_ucx = {
     .name = "UCX",
     .variable = "UCX_NET_DEVICES",

@@ -12,11 +12,13 @@ static void explain_untested(struct decision *decision, const char *why, size_t 
         }
     }
     if (lacking) {
-        lacking->headline = arena_format(decision->arena, "libibverbs is missing on %s, so its RDMA devices were not tested", blamed(decision, lacking));
+        lacking->headline =
+            arena_format(decision->arena, "libibverbs is missing on %s, so its RDMA devices were not tested",
+                         blamed(decision, lacking));
         lacking->advice = "ask the administrator to install rdma-core";
     } else {
-        add_finding(decision, FINDING_RDMA_UNTESTED)->headline =
-            arena_format(decision->arena, "the fabric was not tested: on %s, %s", node_survey(decision, first)->name, why);
+        add_finding(decision, FINDING_RDMA_UNTESTED)->headline = arena_format(
+            decision->arena, "the fabric was not tested: on %s, %s", node_survey(decision, first)->name, why);
     }
     decision->plan.rdma = CHECK_NOT_TESTED;
 }
@@ -46,7 +48,8 @@ void plan_fabric(struct decision *decision)
         any_proven |= class.rails[i]->proven;
     check_links(decision, &class);
     if (map->untested || (class.count > 0 && !any_proven)) {
-        explain_untested(decision, map->untested ? map->untested : "or on a peer, a driver call failed or hung", map->untested_node);
+        explain_untested(decision, map->untested ? map->untested : "or on a peer, a driver call failed or hung",
+                         map->untested_node);
         return;
     }
     for (size_t i = 0; i < class.count; i++)

@@ -13,13 +13,15 @@ static const char *describe_outcome(struct decision *decision, size_t from, cons
     };
     const struct survey *a = node_survey(decision, from), *b = node_survey(decision, outcome->node);
 
-    return arena_format(decision->arena, "%s %s -> %s %s  %s", a->name, port_name(decision, &a->rdma.ports[outcome->from.port]), b->name,
+    return arena_format(decision->arena, "%s %s -> %s %s  %s", a->name,
+                        port_name(decision, &a->rdma.ports[outcome->from.port]), b->name,
                         port_name(decision, &b->rdma.ports[outcome->to.port]), results[outcome->result]);
 }
 
 static bool is_failure(const struct decision *decision, size_t from, const struct rdma_outcome *outcome)
 {
-    return outcome->result > RDMA_UNTESTED && outcome->result <= RDMA_CORRUPT && outcome->node < decision->step->node_count &&
+    return outcome->result > RDMA_UNTESTED && outcome->result <= RDMA_CORRUPT &&
+           outcome->node < decision->step->node_count &&
            outcome->from.port < node_survey(decision, from)->rdma.port_count &&
            outcome->to.port < node_survey(decision, outcome->node)->rdma.port_count;
 }
@@ -31,8 +33,10 @@ void explain_port(struct decision *decision, struct finding *finding, size_t nod
     for (size_t from = 0; from <= node; from++) {
         const struct evidence *evidence = &decision->step->nodes[from].evidence;
 
-        for (const struct rdma_outcome *seen = evidence->surprises; seen < evidence->surprises + evidence->surprise_count; seen++) {
-            if (is_failure(decision, from, seen) && (from == node ? seen->from.port == port : seen->node == node && seen->to.port == port)) {
+        for (const struct rdma_outcome *seen = evidence->surprises;
+             seen < evidence->surprises + evidence->surprise_count; seen++) {
+            if (is_failure(decision, from, seen) &&
+                (from == node ? seen->from.port == port : seen->node == node && seen->to.port == port)) {
                 finding_detail(decision->arena, finding, "%s", describe_outcome(decision, from, seen));
                 finding->provisional = true;
                 return;
@@ -40,7 +44,8 @@ void explain_port(struct decision *decision, struct finding *finding, size_t nod
         }
     }
     finding_detail(decision->arena, finding, "%s %s  %s", node_survey(decision, node)->name, port_name(decision, own),
-                   port_is_down(own) ? arena_format(decision->arena, "the port is %.20s", own->state) : "it is on no rail that all nodes share");
+                   port_is_down(own) ? arena_format(decision->arena, "the port is %.20s", own->state)
+                                     : "it is on no rail that all nodes share");
 }
 
 static size_t port_on_rail(const struct decision *decision, size_t node, uint32_t label)
@@ -51,7 +56,8 @@ static size_t port_on_rail(const struct decision *decision, size_t node, uint32_
     return NONE;
 }
 
-static void explain_absence(struct decision *decision, struct finding *finding, size_t node, const struct rdma_port *model)
+static void explain_absence(struct decision *decision, struct finding *finding, size_t node,
+                            const struct rdma_port *model)
 {
     const struct rdma_survey *rdma = &node_survey(decision, node)->rdma;
     size_t down = NONE;
@@ -63,11 +69,13 @@ static void explain_absence(struct decision *decision, struct finding *finding, 
     if (down != NONE)
         explain_port(decision, finding, node, down);
     else
-        finding_detail(decision->arena, finding, "%s  it has no port like %s", node_survey(decision, node)->name, port_name(decision, model));
+        finding_detail(decision->arena, finding, "%s  it has no port like %s", node_survey(decision, node)->name,
+                       port_name(decision, model));
 }
 
 /* Blames the nodes that lack the rail; else those in the most failed trials. */
-static void explain_rail(struct decision *decision, struct finding *finding, uint32_t label, const struct rdma_port *model)
+static void explain_rail(struct decision *decision, struct finding *finding, uint32_t label,
+                         const struct rdma_port *model)
 {
     const size_t count = decision->step->node_count, before = finding->nodes.count;
     size_t *failures = ARENA_NEW(decision->arena, size_t, count), most = 0, shown = 0;
@@ -78,7 +86,8 @@ static void explain_rail(struct decision *decision, struct finding *finding, uin
 
         if (port == NONE)
             explain_absence(decision, finding, node, model);
-        for (const struct rdma_outcome *seen = evidence->surprises; seen < evidence->surprises + evidence->surprise_count; seen++) {
+        for (const struct rdma_outcome *seen = evidence->surprises;
+             seen < evidence->surprises + evidence->surprise_count; seen++) {
             if (is_failure(decision, node, seen) && seen->from.port == port) {
                 failures[node]++;
                 failures[seen->node]++;
@@ -98,14 +107,18 @@ static void explain_rail(struct decision *decision, struct finding *finding, uin
 }
 
 /* A port that only a few nodes have is their extra, such as a link to storage. */
-static bool is_a_loss(const struct decision *decision, const struct rail_class *class, uint32_t label, const struct rdma_port *model)
+static bool is_a_loss(const struct decision *decision, const struct rail_class *class, uint32_t label,
+                      const struct rdma_port *model)
 {
     size_t holders = 0;
 
     if (class->count == 0)
         return true;
-    for (size_t node = 0; node < decision->step->node_count; node++)
-        holders += port_on_rail(decision, node, label) != NONE;
+    for (size_t node = 0; node < decision->step->node_count; node++) {
+        const size_t port = port_on_rail(decision, node, label);
+
+        holders += port != NONE && !rail_of_port(decision, node, port);
+    }
     const struct rail *best = class->rails[0];
     return 2 * holders >= decision->step->node_count &&
            (model->rate > best->rate || (model->rate == best->rate && model->link_layer == best->link_layer));
@@ -121,7 +134,8 @@ void explain_lost_rails(struct decision *decision, const struct rail_class *clas
     for (size_t i = 0; i < rdma->port_count; i++) {
         const struct rdma_port *port = &rdma->ports[i];
 
-        if (!port_is_active(port) || rail_of_port(decision, reference, i) || !is_a_loss(decision, class, (uint32_t)i + 1, port))
+        if (!port_is_active(port) || rail_of_port(decision, reference, i) ||
+            !is_a_loss(decision, class, (uint32_t)i + 1, port))
             continue;
         finding = finding ? finding : add_finding(decision, class->count ? FINDING_RAIL_LOST : FINDING_RDMA_FALLBACK);
         text_item(&lost, ",", port_name(decision, port));
@@ -129,14 +143,17 @@ void explain_lost_rails(struct decision *decision, const struct rail_class *clas
     }
     if (!finding)
         return;
-    finding->headline = arena_format(decision->arena, "RDMA on %.100s does not work on %s, which leaves %.100s", lost.string,
-                                     blamed(decision, finding), class->count ? rail_names(decision, class, reference) : "TCP");
+    finding->headline =
+        arena_format(decision->arena, "RDMA on %.100s does not work on %s, which leaves %.100s", lost.string,
+                     blamed(decision, finding), class->count ? rail_names(decision, class, reference) : "TCP");
     if (finding->nodes.count > 0 && finding->nodes.count < decision->step->node_count)
-        finding->advice = arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+        finding->advice =
+            arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
     be_patient(decision, finding->provisional ? decision->step->timeout_ms / 4 : 0);
 }
 
-static void note_link(struct decision *decision, struct finding **finding, enum finding_kind kind, size_t node, const char *detail)
+static void note_link(struct decision *decision, struct finding **finding, enum finding_kind kind, size_t node,
+                      const char *detail)
 {
     *finding = *finding ? *finding : add_finding(decision, kind);
     blame(decision, *finding, node);
@@ -144,7 +161,8 @@ static void note_link(struct decision *decision, struct finding **finding, enum 
 }
 
 /* A narrow slot is how a machine was built where every node has it, and it is wide enough for the port's rate. */
-static void check_rail(struct decision *decision, const struct rail *rail, struct finding **slow, struct finding **uneven)
+static void check_rail(struct decision *decision, const struct rail *rail, struct finding **slow,
+                       struct finding **uneven)
 {
     enum { MBPS_A_FAST_LANE = 32000 };
     struct arena *arena = decision->arena;
@@ -162,10 +180,12 @@ static void check_rail(struct decision *decision, const struct rail *rail, struc
 
         if (port->rate != 0 && port->rate < rail->rate)
             note_link(decision, slow, FINDING_RDMA_SLOW_LINK, node,
-                      arena_format(arena, "%s runs at %g Gb/s, and its peers at %g", port_name(decision, port), port->rate / 1e3, rail->rate / 1e3));
+                      arena_format(arena, "%s runs at %g Gb/s, and its peers at %g", port_name(decision, port),
+                                   port->rate / 1e3, rail->rate / 1e3));
         if (width != 0 && (width < widest || (width < port->pcie_max_width && width * MBPS_A_FAST_LANE < port->rate)))
             note_link(decision, slow, FINDING_RDMA_SLOW_LINK, node,
-                      arena_format(arena, "%s has a PCIe link of x%u, and not x%u", port_name(decision, port), width, LARGER(widest, port->pcie_max_width)));
+                      arena_format(arena, "%s has a PCIe link of x%u, and not x%u", port_name(decision, port), width,
+                                   LARGER(widest, port->pcie_max_width)));
         if (port->mtu != 0 && port->mtu < best->mtu)
             note_link(decision, uneven, FINDING_RDMA_MTU, node,
                       arena_format(arena, "%s has MTU %u, and %s %s has MTU %u", port_name(decision, port), port->mtu,
@@ -180,11 +200,13 @@ void check_links(struct decision *decision, const struct rail_class *class)
     for (size_t i = 0; i < class->count; i++)
         check_rail(decision, class->rails[i], &slow, &uneven);
     if (slow) {
-        slow->headline = arena_format(decision->arena, "an RDMA link on %s is slower than it should be", blamed(decision, slow));
+        slow->headline =
+            arena_format(decision->arena, "an RDMA link on %s is slower than it should be", blamed(decision, slow));
         slow->cause = "a bad cable, or a card that is badly seated";
     }
     if (uneven) {
-        uneven->headline = arena_format(decision->arena, "the RDMA MTU on %s is smaller than on the other nodes", blamed(decision, uneven));
+        uneven->headline = arena_format(decision->arena, "the RDMA MTU on %s is smaller than on the other nodes",
+                                        blamed(decision, uneven));
         uneven->advice = "ask the administrator to give every port of the fabric one MTU";
     }
 }

@@ -14,7 +14,8 @@ uint32_t nccl_gid(const struct survey *survey, const struct rdma_port *port, uin
     const bool ranged = range_text && address_parse(range_text, &range);
 
     for (const struct gid *gid = port->gids; gid < port->gids + port->gid_count; gid++)
-        if (gid->address.family == family && !address_needs_scope(&gid->address) && (!ranged || address_within(&gid->address, &range)) &&
+        if (gid->address.family == family && !address_needs_scope(&gid->address) &&
+            (!ranged || address_within(&gid->address, &range)) &&
             (!best || (best->routable != wants_v2 && gid->routable == wants_v2)))
             best = gid;
     return best ? best->index : port_gid(port, 0) ? 0 : NO_GID;
@@ -35,7 +36,8 @@ static uint32_t own_gid(const struct survey *survey, const struct rdma_port *por
 static bool share_subnet(const struct survey *survey, const struct rdma_port *port, const struct rdma_port *other)
 {
     for (size_t i = 0; port->link_layer == LINK_ETHERNET && i < port->gid_count; i++) {
-        const size_t endpoint = address_needs_scope(&port->gids[i].address) ? NONE : survey_find_endpoint(survey, &port->gids[i].address);
+        const size_t endpoint =
+            address_needs_scope(&port->gids[i].address) ? NONE : survey_find_endpoint(survey, &port->gids[i].address);
 
         for (size_t j = 0; endpoint != NONE && j < other->gid_count; j++)
             if (address_within(&other->gids[j].address, &survey->endpoints[endpoint].address))
@@ -46,7 +48,8 @@ static bool share_subnet(const struct survey *survey, const struct rdma_port *po
 
 enum likeness { UNLIKE, SAME_LAYER, SAME_RATE, SAME_NAME, SAME_SUBNET, SAME_SUBNET_AND_NAME };
 
-static enum likeness compare_ports(const struct survey *survey, const struct rdma_port *port, const struct rdma_port *other)
+static enum likeness compare_ports(const struct survey *survey, const struct rdma_port *port,
+                                   const struct rdma_port *other)
 {
     if (!port_is_active(port) || !port_is_active(other) || port->link_layer != other->link_layer)
         return UNLIKE;
@@ -57,7 +60,8 @@ static enum likeness compare_ports(const struct survey *survey, const struct rdm
     return name ? SAME_NAME : port->rate == other->rate ? SAME_RATE : SAME_LAYER;
 }
 
-static void match_to_reference(const struct survey *survey, const struct rdma_survey *reference, struct port_spot *spots)
+static void match_to_reference(const struct survey *survey, const struct rdma_survey *reference,
+                               struct port_spot *spots)
 {
     bool taken[MAX_RDMA_PORTS] = {false};
 
@@ -136,8 +140,10 @@ static void list_gids(struct arena *arena, const struct rdma_port *port, struct 
 
     for (uint32_t kind = 0; entry->ethernet && kind < KINDS; kind++) {
         for (const struct gid *gid = port->gids; gid < port->gids + port->gid_count; gid++) {
-            const uint32_t own = !gid->routable ? NOT_ROUTABLE : gid->address.family == AF_INET ? IPV4
-                                 : address_needs_scope(&gid->address) ? LINK_LOCAL : IPV6;
+            const uint32_t own = !gid->routable                       ? NOT_ROUTABLE
+                                 : gid->address.family == AF_INET     ? IPV4
+                                 : address_needs_scope(&gid->address) ? LINK_LOCAL
+                                                                      : IPV6;
 
             if (own == kind && counts[kind]++ < (kind == IPV4 ? 2U : 1U))
                 *ARENA_PUSH(arena, entry->gids, entry->gid_count) = (struct card_gid){gid->index, kind};

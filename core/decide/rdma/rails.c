@@ -27,15 +27,19 @@ static bool same_end(struct rdma_end a, struct rdma_end b)
 }
 
 /* `low` is the node that made the trial. An expected pair has passed unless it is among the surprises. */
-static enum rdma_result result_between(const struct decision *decision, size_t low, struct rdma_end from, size_t high, struct rdma_end to)
+static enum rdma_result result_between(const struct decision *decision, size_t low, struct rdma_end from, size_t high,
+                                       struct rdma_end to)
 {
     const struct evidence *evidence = &decision->step->nodes[low].evidence;
-    const struct port_spot *a = &decision->map->rails.spots[low][from.port], *b = &decision->map->rails.spots[high][to.port];
+    const struct port_spot *a = &decision->map->rails.spots[low][from.port],
+                           *b = &decision->map->rails.spots[high][to.port];
 
-    for (const struct rdma_outcome *seen = evidence->surprises; seen < evidence->surprises + evidence->surprise_count; seen++)
+    for (const struct rdma_outcome *seen = evidence->surprises; seen < evidence->surprises + evidence->surprise_count;
+         seen++)
         if (seen->node == high && same_end(seen->from, from) && same_end(seen->to, to))
             return seen->result;
-    return a->rail != 0 && a->rail == b->rail && a->own_gid == from.gid && b->own_gid == to.gid ? RDMA_PASSED : RDMA_SILENT;
+    return a->rail != 0 && a->rail == b->rail && a->own_gid == from.gid && b->own_gid == to.gid ? RDMA_PASSED
+                                                                                                : RDMA_SILENT;
 }
 
 /* The worst result between a candidate and the rail's ends on the nodes before it. */
@@ -49,7 +53,8 @@ static enum rdma_result result_so_far(const struct decision *decision, const str
         rail_of_port(decision, node, ends[node].port))
         return RDMA_SILENT;
     for (size_t i = choose_peers(node, decision->step->node_count, peers); i-- > 0 && worst <= RDMA_UNTESTED;) {
-        const enum rdma_result result = peers[i] < node ? result_between(decision, peers[i], ends[peers[i]], node, ends[node]) : RDMA_PASSED;
+        const enum rdma_result result =
+            peers[i] < node ? result_between(decision, peers[i], ends[peers[i]], node, ends[node]) : RDMA_PASSED;
 
         worst = LARGER(worst, result);
     }
@@ -85,7 +90,8 @@ static void try_rail(struct decision *decision, struct rdma_end *scratch, struct
 
     scratch[0] = seed;
     for (size_t node = 0; node < count; node++) {
-        const enum rdma_result result = node == 0 ? result_so_far(decision, scratch, 0) : extend(decision, scratch, node);
+        const enum rdma_result result =
+            node == 0 ? result_so_far(decision, scratch, 0) : extend(decision, scratch, node);
 
         if (result > RDMA_UNTESTED)
             return;
@@ -134,7 +140,8 @@ static bool keeps_order(const struct decision *decision, const struct rail_class
 {
     for (size_t i = 0; i < class->count; i++)
         for (size_t node = 1; node < decision->step->node_count; node++)
-            if ((class->rails[i]->ends[node].port < rail->ends[node].port) != (class->rails[i]->ends[0].port < rail->ends[0].port))
+            if ((class->rails[i]->ends[node].port < rail->ends[node].port) !=
+                (class->rails[i]->ends[0].port < rail->ends[0].port))
                 return false;
     return true;
 }

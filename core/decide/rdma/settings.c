@@ -15,11 +15,13 @@ static bool in_class(const struct rail_class *class, size_t node, size_t port)
     return false;
 }
 
-static void headline(struct decision *decision, struct finding *finding, const struct setting *setting, const char *predicate)
+static void headline(struct decision *decision, struct finding *finding, const struct setting *setting,
+                     const char *predicate)
 {
     if (!finding)
         return;
-    finding->headline = arena_format(decision->arena, "%s %s on %s", describe_setting(decision, setting), predicate, blamed(decision, finding));
+    finding->headline = arena_format(decision->arena, "%s %s on %s", describe_setting(decision, setting), predicate,
+                                     blamed(decision, finding));
     finding->advice = arena_format(decision->arena, "unset %s, and comm-tune sets what each node needs", setting->name);
 }
 
@@ -37,8 +39,9 @@ static bool check_gid_index(struct decision *decision, const struct rail_class *
         if (!setting || end.gid == decision->map->rails.spots[node][end.port].own_gid || !port_gid(port, end.gid))
             continue;
         given = setting;
-        finding_detail(decision->arena, note_node(decision, &finding, FINDING_GID_INDEX, node), "on %s, index %u works on %s (%s)",
-                       node_survey(decision, node)->name, end.gid, port_name(decision, port), address_host(&port_gid(port, end.gid)->address).text);
+        finding_detail(decision->arena, note_node(decision, &finding, FINDING_GID_INDEX, node),
+                       "on %s, index %u works on %s (%s)", node_survey(decision, node)->name, end.gid,
+                       port_name(decision, port), address_host(&port_gid(port, end.gid)->address).text);
         finding->provisional |= decision->map->rails.spots[node][end.port].own_gid != NO_GID;
     }
     headline(decision, finding, given, "does not work");
@@ -47,7 +50,8 @@ static bool check_gid_index(struct decision *decision, const struct rail_class *
 
 static bool names_exactly(struct decision *decision, const char *list, const struct rdma_port *port)
 {
-    return nccl_list_matches(*list == '=' ? list : arena_format(decision->arena, "=%s", list), port->device, port->number);
+    return nccl_list_matches(*list == '=' ? list : arena_format(decision->arena, "=%s", list), port->device,
+                             port->number);
 }
 
 struct verdicts {
@@ -55,8 +59,10 @@ struct verdicts {
     const struct setting *setting;
 };
 
-/* "mlx5_1" also means mlx5_10. Such a match is an accident, and a warning; a port that the list names outright is a stop. */
-static void check_hca_list(struct decision *decision, const struct rail_class *nccl, size_t node, struct verdicts *verdicts)
+/* "mlx5_1" also means mlx5_10. Such a match is an accident, and a warning; a port that the list names outright is a
+ * stop. */
+static void check_hca_list(struct decision *decision, const struct rail_class *nccl, size_t node,
+                           struct verdicts *verdicts)
 {
     const struct rdma_survey *rdma = &node_survey(decision, node)->rdma;
     const char *list = verdicts->setting->value;
@@ -75,9 +81,10 @@ static void check_hca_list(struct decision *decision, const struct rail_class *n
             continue;
         const bool fatal = port_is_active(port) && !works && (outright || nccl->count == 0);
         struct finding *finding = note_node(decision, fatal ? &verdicts->dead : &verdicts->doubtful,
-                                       fatal ? FINDING_SETTING_UNREACHABLE : FINDING_SETTING_DOUBTFUL, node);
+                                            fatal ? FINDING_SETTING_UNREACHABLE : FINDING_SETTING_DOUBTFUL, node);
         if (works)
-            finding_detail(decision->arena, finding, "%s %s  it is slower, or of another kind", node_survey(decision, node)->name, port_name(decision, port));
+            finding_detail(decision->arena, finding, "%s %s  it is slower, or of another kind",
+                           node_survey(decision, node)->name, port_name(decision, port));
         else
             explain_port(decision, finding, node, i);
     }
@@ -93,12 +100,16 @@ static void extend_exclusion(struct decision *decision, const struct rail_class 
 
     text_add(&longer, "%s", list);
     for (size_t i = 0; i < rdma->port_count; i++)
-        if (port_is_active(&rdma->ports[i]) && !in_class(nccl, node, i) && nccl_list_matches(list, rdma->ports[i].device, rdma->ports[i].number))
+        if (port_is_active(&rdma->ports[i]) && !in_class(nccl, node, i) &&
+            nccl_list_matches(list, rdma->ports[i].device, rdma->ports[i].number))
             text_item(&longer, ",", port_name(decision, &rdma->ports[i]));
     for (size_t i = 0; i < rdma->port_count; i++)
-        keeps_class &= !in_class(nccl, node, i) || nccl_list_matches(longer.string, rdma->ports[i].device, rdma->ports[i].number);
+        keeps_class &=
+            !in_class(nccl, node, i) || nccl_list_matches(longer.string, rdma->ports[i].device, rdma->ports[i].number);
     if (!streq(longer.string, list))
-        set_variable(decision, node, "NCCL_IB_HCA", keeps_class ? longer.string : arena_format(decision->arena, "=%s", rail_names(decision, nccl, node)),
+        set_variable(decision, node, "NCCL_IB_HCA",
+                     keeps_class ? longer.string
+                                 : arena_format(decision->arena, "=%s", rail_names(decision, nccl, node)),
                      "the job's exclusion, and the ports that are dead or slower");
 }
 
@@ -124,14 +135,17 @@ static void set_gids(struct decision *decision, const struct rail_class *class, 
     for (size_t i = 0; gid && class->rails[0]->link_layer == LINK_ETHERNET && i < class->count; i++) {
         const struct rdma_end end = class->rails[i]->ends[node];
 
-        needed |= end.gid != (for_nccl ? decision->map->rails.spots[node][end.port].own_gid : ucx_gid(rail_port(decision, class->rails[i], node))) &&
+        needed |= end.gid != (for_nccl ? decision->map->rails.spots[node][end.port].own_gid
+                                       : ucx_gid(rail_port(decision, class->rails[i], node))) &&
                   (for_nccl || !class->rails[i]->own_gids);
         common &= end.gid == index;
     }
     if (needed && common)
-        offer_variable(decision, node, for_nccl ? "NCCL_IB_GID_INDEX" : "UCX_IB_GID_INDEX", arena_format(decision->arena, "%u", index), reason);
+        offer_variable(decision, node, for_nccl ? "NCCL_IB_GID_INDEX" : "UCX_IB_GID_INDEX",
+                       arena_format(decision->arena, "%u", index), reason);
     else if (needed && for_nccl)
-        offer_variable(decision, node, "NCCL_IB_ADDR_FAMILY", gid->address.family == AF_INET ? "AF_INET" : "AF_INET6", reason);
+        offer_variable(decision, node, "NCCL_IB_ADDR_FAMILY", gid->address.family == AF_INET ? "AF_INET" : "AF_INET6",
+                       reason);
 }
 
 /* NCCL falls back by itself only on a node with no active port, and the others would then wait for it. */
@@ -175,7 +189,9 @@ static void steer_nccl(struct decision *decision, const struct rail_class *class
         } else if (setting) {
             extend_exclusion(decision, &nccl, node, setting->value);
         } else {
-            set_variable(decision, node, "NCCL_IB_HCA", arena_format(decision->arena, "=%s", rail_names(decision, &nccl, node)), "the fastest proven rails");
+            set_variable(decision, node, "NCCL_IB_HCA",
+                         arena_format(decision->arena, "=%s", rail_names(decision, &nccl, node)),
+                         "the fastest proven rails");
         }
         if (nccl.count > 0)
             set_gids(decision, &nccl, node, true);
@@ -187,10 +203,12 @@ static void steer_nccl(struct decision *decision, const struct rail_class *class
     headline(decision, verdicts.empty, verdicts.setting, "selects no active port");
     headline(decision, verdicts.doubtful, verdicts.setting, "is a prefix that also matches a bad port");
     if (verdicts.doubtful && nccl.count > 0)
-        verdicts.doubtful->advice = arena_format(decision->arena, "the exact form, NCCL_IB_HCA==%s", rail_names(decision, &nccl, 0));
+        verdicts.doubtful->advice =
+            arena_format(decision->arena, "the exact form, NCCL_IB_HCA==%s", rail_names(decision, &nccl, 0));
     for (size_t node = 0; insists && node < decision->step->node_count; node++)
         if (survey_setting(node_survey(decision, node), "NCCL_NET"))
-            headline(decision, insists, survey_setting(node_survey(decision, node), "NCCL_NET"), "needs RDMA, which does not work");
+            headline(decision, insists, survey_setting(node_survey(decision, node), "NCCL_NET"),
+                     "needs RDMA, which does not work");
 }
 
 static void check_ucx_list(struct decision *decision)
@@ -204,7 +222,8 @@ static void check_ucx_list(struct decision *decision)
         size_t dead = NONE, working = 0;
 
         for (size_t i = 0; setting && *setting->value != '^' && i < survey->rdma.port_count; i++) {
-            if (!port_is_active(&survey->rdma.ports[i]) || !list_has(setting->value, ",", port_name(decision, &survey->rdma.ports[i])))
+            if (!port_is_active(&survey->rdma.ports[i]) ||
+                !list_has(setting->value, ",", port_name(decision, &survey->rdma.ports[i])))
                 continue;
             if (rail_of_port(decision, node, i))
                 working++;
@@ -213,7 +232,10 @@ static void check_ucx_list(struct decision *decision)
         }
         if (dead != NONE) {
             given = setting;
-            explain_port(decision, note_node(decision, &finding, working ? FINDING_SETTING_DOUBTFUL : FINDING_SETTING_UNREACHABLE, node), node, dead);
+            explain_port(
+                decision,
+                note_node(decision, &finding, working ? FINDING_SETTING_DOUBTFUL : FINDING_SETTING_UNREACHABLE, node),
+                node, dead);
         }
     }
     headline(decision, finding, given, "selects a port that does not work");

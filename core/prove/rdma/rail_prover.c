@@ -4,7 +4,8 @@
 
 enum { MOST_RUNNING = 96, MOST_TRIES = 8, MOST_EXTRA_ATTEMPTS = 512, FEWEST_EXTRA_A_PEER = 24 };
 
-static void add_attempt(struct rail_prover *prover, struct peer_rails *peer, struct rdma_end from, struct rdma_end to, bool expected)
+static void add_attempt(struct rail_prover *prover, struct peer_rails *peer, struct rdma_end from, struct rdma_end to,
+                        bool expected)
 {
     struct attempt *attempt = ARENA_NEW(prover->arena, struct attempt, 1);
 
@@ -44,13 +45,15 @@ static bool is_unproven(const struct rail_prover *prover, const struct peer_rail
     for (size_t i = 0; i < prover->attempt_count; i++) {
         const struct attempt *attempt = prover->attempts[i];
 
-        if (attempt->peer == peer && attempt->expected && (own ? attempt->outcome.from : attempt->outcome.to).port == port)
+        if (attempt->peer == peer && attempt->expected &&
+            (own ? attempt->outcome.from : attempt->outcome.to).port == port)
             return attempt->outcome.result > RDMA_UNTESTED;
     }
     return true;
 }
 
-static void add_other_gids(struct rail_prover *prover, struct peer_rails *peer, const struct card_port *own, const struct card_port *other)
+static void add_other_gids(struct rail_prover *prover, struct peer_rails *peer, const struct card_port *own,
+                           const struct card_port *other)
 {
     for (size_t i = 0; i < own->gid_count; i++)
         for (size_t j = 0; j < other->gid_count; j++)
@@ -141,7 +144,8 @@ void rail_prover_run(struct rail_prover *prover, bool retry)
             widen(prover, peer);
     for (size_t i = 0; i < prover->attempt_count && prover->running < MOST_RUNNING && !prover->node.stopping; i++) {
         struct attempt *attempt = prover->attempts[i];
-        const bool again = retry && attempt->expected && attempt->outcome.result != RDMA_PASSED && attempt->tries < MOST_TRIES;
+        const bool again =
+            retry && attempt->expected && attempt->outcome.result != RDMA_PASSED && attempt->tries < MOST_TRIES;
 
         if (attempt->running || attempt->peer->way.port == 0 || !(needs_a_try(attempt) || again))
             continue;

@@ -1,6 +1,7 @@
 /*
  * Proves the RDMA rails to the peers with higher numbers; a trial shows both directions. It first tries the pairs of
- * ports that the coordinator expects, with the job's own GIDs. Where those fail, it tries other GIDs and other partners.
+ * ports that the coordinator expects, with the job's own GIDs. Where those fail, it tries other GIDs and other
+ * partners.
  */
 #pragma once
 

@@ -27,7 +27,8 @@ static bool hear(const struct trial *trial, void *bytes, size_t size)
     return receive_whole(trial->fd, bytes, size, now_ms() + trial->node->deadline_ms);
 }
 
-static bool open_link(const struct trial *trial, struct verbs_link *link, uint32_t port, uint32_t gid, struct offer *own)
+static bool open_link(const struct trial *trial, struct verbs_link *link, uint32_t port, uint32_t gid,
+                      struct offer *own)
 {
     if (port < trial->node->port_count && gid <= UINT8_MAX) {
         *link = (struct verbs_link){.port = &trial->node->ports[port], .gid_index = (uint8_t)gid};
@@ -56,7 +57,8 @@ static bool await_message(const struct trial *trial, struct verbs_link *link, in
     enum { LONGEST_PAUSE_US = 5000 };
     enum arrival arrival = ARRIVAL_NOT_YET;
 
-    for (useconds_t pause = 50; (arrival = verbs_link_poll(link)) == ARRIVAL_NOT_YET; pause = SMALLER(2 * pause, LONGEST_PAUSE_US)) {
+    for (useconds_t pause = 50; (arrival = verbs_link_poll(link)) == ARRIVAL_NOT_YET;
+         pause = SMALLER(2 * pause, LONGEST_PAUSE_US)) {
         if (now_ms() >= deadline || trial->node->stopping || wait_for_fd(trial->fd, POLLIN, 0))
             return verbs_link_poll(link) == ARRIVAL_DONE;
         usleep(pause);
@@ -101,7 +103,8 @@ void trial_answer(void *context)
     const int64_t deadline = now_ms() + trial->node->deadline_ms;
     struct offer own = {0}, peer = {0};
     struct verbs_link link = {0};
-    const bool opened = hear(trial, &peer, sizeof peer) && open_link(trial, &link, ntohl(peer.port), ntohl(peer.gid), &own);
+    const bool opened =
+        hear(trial, &peer, sizeof peer) && open_link(trial, &link, ntohl(peer.port), ntohl(peer.gid), &own);
 
     if (tell(trial, &own, sizeof own) && opened && connect_link(trial, &link, &peer) == RDMA_PASSED &&
         await_message(trial, &link, deadline)) {

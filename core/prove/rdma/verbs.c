@@ -12,9 +12,10 @@
 #undef ibv_query_port
 #undef ibv_reg_mr
 
-#define VERBS(X) \
-    X(ibv_get_device_list) X(ibv_free_device_list) X(ibv_open_device) X(ibv_alloc_pd) X(ibv_query_port) X(ibv_query_gid) \
-    X(ibv_create_cq) X(ibv_destroy_cq) X(ibv_create_qp) X(ibv_modify_qp) X(ibv_destroy_qp) X(ibv_reg_mr) X(ibv_dereg_mr)
+#define VERBS(X)                                                                                                   \
+    X(ibv_get_device_list)                                                                                         \
+    X(ibv_free_device_list) X(ibv_open_device) X(ibv_alloc_pd) X(ibv_query_port) X(ibv_query_gid) X(ibv_create_cq) \
+        X(ibv_destroy_cq) X(ibv_create_qp) X(ibv_modify_qp) X(ibv_destroy_qp) X(ibv_reg_mr) X(ibv_dereg_mr)
 
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);
@@ -38,8 +39,8 @@ static void open_port(struct ibv_device **devices, struct rdma_port *surveyed, s
     struct ibv_context *context = devices && *devices ? verbs.ibv_open_device(*devices) : NULL;
     if (!context || verbs.ibv_query_port(context, surveyed->number, (struct _compat_ibv_port_attr *)&attributes) != 0)
         return;
-    *port = (struct verbs_port){context, verbs.ibv_alloc_pd(context), surveyed->number, attributes.lid, attributes.active_mtu,
-                                surveyed->link_layer == LINK_ETHERNET};
+    *port = (struct verbs_port){context,        verbs.ibv_alloc_pd(context), surveyed->number,
+                                attributes.lid, attributes.active_mtu,       surveyed->link_layer == LINK_ETHERNET};
     surveyed->mtu = 128U << attributes.active_mtu;
 }
 
@@ -84,14 +85,18 @@ bool verbs_link_open(struct verbs_link *link, const struct verbs_class *class, s
     union ibv_gid gid;
 
     if (!port->domain || verbs.ibv_query_gid(port->context, port->number, link->gid_index, &gid) != 0 ||
-        !(link->received = calloc(2, RDMA_MESSAGE_SIZE)) || !(link->completions = verbs.ibv_create_cq(port->context, 4, NULL, NULL, 0)) ||
+        !(link->received = calloc(2, RDMA_MESSAGE_SIZE)) ||
+        !(link->completions = verbs.ibv_create_cq(port->context, 4, NULL, NULL, 0)) ||
         !(link->region = verbs.ibv_reg_mr(port->domain, link->received, 2 * RDMA_MESSAGE_SIZE, IBV_ACCESS_LOCAL_WRITE)))
         return false;
     link->sent = link->received + RDMA_MESSAGE_SIZE;
-    link->queue_pair = verbs.ibv_create_qp(port->domain, &(struct ibv_qp_init_attr){
-        .send_cq = link->completions, .recv_cq = link->completions, .cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RC});
+    link->queue_pair = verbs.ibv_create_qp(port->domain, &(struct ibv_qp_init_attr){.send_cq = link->completions,
+                                                                                    .recv_cq = link->completions,
+                                                                                    .cap = {1, 1, 1, 1},
+                                                                                    .qp_type = IBV_QPT_RC});
     if (!link->queue_pair ||
-        verbs.ibv_modify_qp(link->queue_pair, &initial, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) != 0)
+        verbs.ibv_modify_qp(link->queue_pair, &initial,
+                            IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) != 0)
         return false;
     *own = (struct verbs_address){htonl(link->queue_pair->qp_num), htonl(port->lid), htonl(port->mtu)};
     memcpy(own->gid, gid.raw, sizeof own->gid);
@@ -109,19 +114,30 @@ int verbs_link_connect(struct verbs_link *link, const struct verbs_class *class,
         .dest_qp_num = ntohl(peer->queue_pair),
         .max_dest_rd_atomic = 1,
         .min_rnr_timer = 12,
-        .ah_attr = {.grh = {.sgid_index = link->gid_index, .hop_limit = UINT8_MAX, .traffic_class = class->traffic_class},
-                    .dlid = (uint16_t)ntohl(peer->lid), .sl = class->service_level, .is_global = port->ethernet, .port_num = port->number},
+        .ah_attr = {.grh = {.sgid_index = link->gid_index,
+                            .hop_limit = UINT8_MAX,
+                            .traffic_class = class->traffic_class},
+                    .dlid = (uint16_t)ntohl(peer->lid),
+                    .sl = class->service_level,
+                    .is_global = port->ethernet,
+                    .port_num = port->number},
     };
-    struct ibv_qp_attr sending = {.qp_state = IBV_QPS_RTS, .timeout = RETRY_AFTER_17_MS, .retry_cnt = MOST_RETRIES,
-                                  .rnr_retry = MOST_RETRIES, .max_rd_atomic = 1};
+    struct ibv_qp_attr sending = {.qp_state = IBV_QPS_RTS,
+                                  .timeout = RETRY_AFTER_17_MS,
+                                  .retry_cnt = MOST_RETRIES,
+                                  .rnr_retry = MOST_RETRIES,
+                                  .max_rd_atomic = 1};
 
     /* A longer deadline is for slower machines. */
     sending.timeout += class->slowness;
     memcpy(receiving.ah_attr.grh.dgid.raw, peer->gid, sizeof peer->gid);
-    const int result = verbs.ibv_modify_qp(link->queue_pair, &receiving, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-                                           IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-    return result ? result : verbs.ibv_modify_qp(link->queue_pair, &sending, IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                                                 IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
+    const int result = verbs.ibv_modify_qp(link->queue_pair, &receiving,
+                                           IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+                                               IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+    return result ? result
+                  : verbs.ibv_modify_qp(link->queue_pair, &sending,
+                                        IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                                            IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
 bool verbs_link_send(struct verbs_link *link)

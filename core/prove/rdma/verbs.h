@@ -1,4 +1,5 @@
-/* libibverbs, loaded at run time, and one reliable connection made with it. Any call may block, so only chores make them. */
+/* libibverbs, loaded at run time, and one reliable connection made with it. Any call may block, so only chores make
+ * them. */
 #pragma once
 
 #include "core/survey/rdma.h"
