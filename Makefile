@@ -2,7 +2,11 @@ VERSION := 0.1.0
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+MANDIR ?= $(PREFIX)/share/man
 BUILD ?= build
+override BUILD := $(patsubst $(CURDIR)/%,%,$(BUILD))
 CUDA_HOME ?= /usr/local/cuda
 NCCL_HOME ?= $(CUDA_HOME)
 
@@ -38,7 +42,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/t
 TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap decide_bench saboteur.so fake_gpu.so)
 GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix producer) $(BUILD)/tests/gpu_bootstrap
 
-.PHONY: all examples test-programs test demo bench test-gpu bench-gpu lint format clean
+.PHONY: all install uninstall examples test-programs test demo bench test-gpu bench-gpu lint format clean
 .SECONDARY:
 all: $(BUILD)/comm-tune $(BUILD)/libcommtune.so $(BUILD)/commtune.pc $(if $(HAVE_SLURM),$(BUILD)/comm_tune.so)
 	$(if $(HAVE_SLURM),,@echo "Skipped the plugin: slurm/spank.h was not found. The launcher does not need it.")
@@ -57,8 +61,12 @@ $(BUILD)/core.a: $(call objects,$(CORE))
 $(BUILD)/comm-tune: $(call objects,$(wildcard launcher/*.c launcher/*/*.c)) $(BUILD)/core.a
 	$(CC) $(CFLAGS) $(LINK) -pie $(LDFLAGS) $^ $(LIBS) -o $@
 
-$(BUILD)/comm_tune.so: $(call objects,$(wildcard spank/*.c) $(PLUGIN_CORE))
-	$(CC) $(CFLAGS) $(LINK) -shared -Wl,-z,nodelete $(LDFLAGS) $^ -ldl -o $@
+# The helper's installed path is compiled in here, so that `make install` can take another prefix than `make` had.
+PLUGIN_PARTS := spank/helper.c $(call objects,$(filter-out spank/helper.c,$(wildcard spank/*.c)) $(PLUGIN_CORE))
+link_plugin = $(CC) $(COMPILE) $(HARDEN) $(CPPFLAGS) $(CFLAGS) $(LINK) -shared -Wl,-z,nodelete $(LDFLAGS) $(PLUGIN_PARTS) -ldl -o $(1)
+
+$(BUILD)/comm_tune.so: $(PLUGIN_PARTS)
+	$(call link_plugin,$@)
 
 # A thread of the library can outlive the call that started it, so the library is never unloaded.
 $(BUILD)/libcommtune.so.1: $(call objects,$(wildcard lib/*.c) $(LIBRARY_CORE)) lib/libcommtune.map
@@ -68,9 +76,28 @@ $(BUILD)/libcommtune.so.1: $(call objects,$(wildcard lib/*.c) $(LIBRARY_CORE)) l
 $(BUILD)/libcommtune.so: $(BUILD)/libcommtune.so.1
 	ln -sf $(<F) $@
 
+fill_pc = sed 's|@INCLUDEDIR@|$(1)|; s|@LIBDIR@|$(2)|; s|@VERSION@|$(VERSION)|' lib/commtune.pc.in
+
 $(BUILD)/commtune.pc: lib/commtune.pc.in Makefile
 	@mkdir -p $(@D)
-	sed 's|@INCLUDEDIR@|$(CURDIR)/include|; s|@LIBDIR@|$(abspath $(BUILD))|; s|@VERSION@|$(VERSION)|' $< >$@
+	$(call fill_pc,$(CURDIR)/include,$(abspath $(BUILD))) >$@
+
+install: all
+	install -D $(BUILD)/comm-tune -t "$(DESTDIR)$(BINDIR)"
+	install -D -m 644 $(BUILD)/libcommtune.so.1 -t "$(DESTDIR)$(LIBDIR)"
+	ln -sf libcommtune.so.1 "$(DESTDIR)$(LIBDIR)/libcommtune.so"
+	install -D -m 644 include/*.h -t "$(DESTDIR)$(INCLUDEDIR)"
+	install -D -m 644 docs/libcommtune.3 -t "$(DESTDIR)$(MANDIR)/man3"
+	$(call fill_pc,$(INCLUDEDIR),$(LIBDIR)) | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/commtune.pc"
+ifneq ($(HAVE_SLURM),)
+	@$(call link_plugin,$(BUILD)/installed-plugin)
+	install -D -m 644 $(BUILD)/installed-plugin "$(DESTDIR)$(LIBDIR)/slurm/comm_tune.so"
+endif
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/comm-tune" "$(DESTDIR)$(MANDIR)/man3/libcommtune.3" \
+		$(foreach file,commtune.h commtune_mpi.h,"$(DESTDIR)$(INCLUDEDIR)/$(file)") \
+		$(foreach file,libcommtune.so libcommtune.so.1 pkgconfig/commtune.pc slurm/comm_tune.so,"$(DESTDIR)$(LIBDIR)/$(file)")
 
 $(BUILD)/examples/allreduce_%: examples/allreduce/allreduce_%.c examples/allreduce/allreduce.h $(BUILD)/libcommtune.so
 	@mkdir -p $(@D)

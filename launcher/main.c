@@ -17,7 +17,7 @@ static const char help[] =
     "  comm-tune [--tune=WORD,...] [--dry-run] mpirun MPIRUN-ARGS [--] PROGRAM ...\n"
     "      Start a job on a network that was just proven, each task beside its GPU and NIC.\n"
     "      Words: on (default), strict, repair, observe, off, verbose, torch, ignore=FINDING, net=NAME|CIDR,\n"
-    "             timeout=SECONDS, report=FILE, bind=auto|none, gpus=all|own, nics=all|own\n"
+    "             timeout=SECONDS, report=FILE, bind=auto|none, gpus=all|own, nics=all|own, profile=hccl\n"
     "  comm-tune plan [--topology FILE] --ntasks N [--cpus-per-task N] [--all-ports] [--json]\n"
     "      Show where N tasks would be placed, on this node or on the one in FILE.\n"
     "  comm-tune snapshot\n"

@@ -38,7 +38,7 @@ int option_register(spank_t spank)
         .arginfo = "WORD,...",
         .usage = "Prove the network between the nodes before the job starts. Words: on (default), strict, repair, "
                  "observe, off, verbose, torch, ignore=FINDING, net=NAME|CIDR, timeout=SECONDS, report=FILE, "
-                 "bind=auto|none, gpus=all|own, nics=all|own",
+                 "bind=auto|none, gpus=all|own, nics=all|own, profile=hccl",
         .has_arg = 2,
         .cb = take_option,
     };
