@@ -42,7 +42,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/t
 TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap decide_bench saboteur.so fake_gpu.so)
 GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix producer) $(BUILD)/tests/gpu_bootstrap
 
-.PHONY: all install uninstall examples test-programs test demo bench test-gpu bench-gpu lint format clean
+.PHONY: all install uninstall examples test-programs test demo bench test-newer test-gpu bench-gpu lint format clean
 .SECONDARY:
 all: $(BUILD)/comm-tune $(BUILD)/libcommtune.so $(BUILD)/commtune.pc $(if $(HAVE_SLURM),$(BUILD)/comm_tune.so)
 	$(if $(HAVE_SLURM),,@echo "Skipped the plugin: slurm/spank.h was not found. The launcher does not need it.")
@@ -131,6 +131,10 @@ test demo bench:
 	@tests/install-packages $@
 	@$(MAKE) -s -j$$(nproc) $(if $(filter demo,$@),all,test-programs)
 	@BUILD=$(abspath $(BUILD)) tests/$(if $(filter test,$@),run,$@/run)
+
+test-newer:
+	@tests/install-packages newer
+	tests/rig/newer sh -c 'make -s -j$$(nproc) test-programs && bats tests/cluster/launcher.bats tests/cluster/library.bats'
 
 test-gpu: examples test-programs
 	BUILD=$(abspath $(BUILD)) tests/gpu/run

@@ -49,7 +49,7 @@ static inline int commtune_mpi_poll(void *context)
 
     if (!state->done && MPI_Testall(state->count, state->requests, &state->done, MPI_STATUSES_IGNORE) != MPI_SUCCESS)
         return -1;
-    if (state->done && state->rank != 0)
+    if (state->done && state->rank != 0 && state->bytes && state->requests)
         memcpy(state->bytes, state->requests + state->size, state->length);
     return state->done != 0;
 }
@@ -103,8 +103,7 @@ static inline commtune_status commtune_init_mpi(MPI_Comm mpi, const commtune_opt
     const commtune_courier courier = {state.rank,         state.size,        &state,
                                       commtune_mpi_start, commtune_mpi_poll, commtune_mpi_job_rank};
     const commtune_status status = commtune_init_courier(&courier, options, comm, error);
-    state.bytes = state.requests ? state.requests + state.size : NULL;
-    state.length = 0;
+    state.bytes = NULL; /* they were the library's */
     commtune_mpi_finish(&state);
     MPI_Comm_set_errhandler(mpi, handler);
     MPI_Errhandler_free(&handler);

@@ -45,6 +45,7 @@ struct node_plan {
     struct placing placing;
     struct topology topology;
     struct visible_gpus step_gpus;
+    uint8_t devices_constrained;
 };
 
 /* Both are false where the plan is full. Any argument but the plan and the name may be NULL. */

@@ -99,6 +99,9 @@ static void frame_request(struct sitting *sitting, const struct task *task)
     if (sitting->own.count >= plan->step_gpus.count)
         return;
     sitting->slot = slot_of_own_gpus(&plan->step_gpus, &sitting->own, task->local_size);
+    /* A cgroup makes every task's GPU number 0. Without device files to tell them apart, Slurm's order has to do. */
+    if (sitting->slot != NONE && plan->devices_constrained && !*plan->topology.gpus[0].file)
+        sitting->slot = task->local_rank;
     request->gpus = &plan->step_gpus;
     request->gpus_in_blocks = true;
     if (sitting->slot == NONE) {

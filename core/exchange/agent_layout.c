@@ -80,6 +80,7 @@ void agent_store_layout(struct agent *agent, const struct proposal *proposal)
         return;
     answer->placing = proposal->placing;
     answer->topology = agent->layout.machine->topology;
+    answer->devices_constrained = agent->layout.result.devices_constrained;
     answer->step_gpus = agent->layout.machine->gpus;
     if (proposal->node.interfaces)
         keep_proven_nics(&answer->topology, &proposal->node);

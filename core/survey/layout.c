@@ -74,6 +74,12 @@ struct layout survey_layout(struct arena *arena, const struct environment *job, 
 
     layout.cpus = (uint32_t)bitset_count(&machine->cpus);
     layout.gpus = (uint32_t)machine->gpus.count;
+    /* The launcher's agent runs inside one task, whose cgroup may hide the other tasks' GPUs. */
+    if (layout.gpus > 0 && layout.gpus < layout.host.granted_gpus && environment_get(job, "SLURMD_TRES_BIND")) {
+        layout.gpus = layout.host.granted_gpus;
+        if (layout.gpus == machine->topology.gpu_count)
+            show_all_gpus(&machine->topology, &machine->gpus);
+    }
     if (layout.gpus > 0) {
         layout.remote_tasks = count_remote_tasks(job, machine, share->tasks);
         layout.devices_constrained = slurm_constrains_devices(arena);

@@ -51,7 +51,7 @@ static char *const *find_option(const struct launch *launch, const char *names, 
             char *const *option = &segment->options.items[i];
             const char *cursor = bare(*option);
 
-            if (**option != '-')
+            if (!*option || **option != '-')
                 continue;
             if (list_next(&cursor, "=", name, sizeof name) && list_has(names, " ", name) && skip-- == 0)
                 return option;
@@ -67,7 +67,7 @@ const char *mpirun_option(const struct launch *launch, const char *names, size_t
 
     if (!option)
         return NULL;
-    return strchr(*option, '=') ? strchr(*option, '=') + 1 : count_values(*option) > 0 ? option[1] : "";
+    return strchr(*option, '=') ? strchr(*option, '=') + 1 : count_values(*option) > 0 && option[1] ? option[1] : "";
 }
 
 const char *mpirun_parameter(const struct launch *launch, const char *names)

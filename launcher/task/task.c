@@ -113,10 +113,10 @@ int command_task(int argc, char **argv)
     static struct arena arena;
     char **program = argv + 1;
 
-    if (argc < 2)
+    if (argc < 2 || !program[0])
         return usage_error("'task' is for the launcher's own use");
-    for (char **argument = program; *argument; argument++)
-        *argument += **argument == ARGUMENT_ESCAPE;
+    for (int i = 1; i < argc; i++)
+        argv[i] += *argv[i] == ARGUMENT_ESCAPE;
     take_ticket_from_mpirun(&arena);
     ledger_undo(job);
 

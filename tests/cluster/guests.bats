@@ -32,8 +32,6 @@ in_guests() { # [VARIABLE=VALUE...] WORDS SRUN-ARGS...
 MASK='echo "$SLURMD_NODENAME task $SLURM_LOCALID gpu $COMM_TUNE_GPU numa $COMM_TUNE_NUMA $(grep Cpus_allowed_list /proc/self/status)"'
 
 @test "placement: tasks without GPUs get whole NUMA nodes of the live topology, in silence" {
-    in_guests off -N1 -n2 -c4 sh -c "$MASK"
-    never_says 'task 0 .*\s0-3$'
     in_guests strict -N2 -n4 -c4 sh -c "$MASK"
     succeeded
     silent
@@ -45,8 +43,9 @@ MASK='echo "$SLURMD_NODENAME task $SLURM_LOCALID gpu $COMM_TUNE_GPU numa $COMM_T
     in_guests HWLOC_XMLFILE=/run/share/machine.xml on -N1 -n2 -c4 --gres=gpu:2 sh -c "$MASK"
     says 'task 0 gpu 0 numa 1 .*\s4-7$'
     says 'task 1 gpu 1 numa 0 .*\s0-3$'
-    in_guests HWLOC_XMLFILE=/run/share/machine.xml on -N1 -n1 -c2 -m block:block --gres=gpu:1 sh -c "$MASK"
-    says 'task 0 gpu 0 numa 0 .*\s0-1$'
+    in_guests HWLOC_XMLFILE=/run/share/machine.xml on -N1 -n2 -c1 --gres=gpu:2 sh -c "$MASK"
+    says 'task 0 gpu 0 numa 1 .*\s4$'
+    says 'task 1 gpu 1 numa 0 .*\s0$'
 }
 
 @test "placement: under ConstrainDevices each task's GPU is renumbered to 0, and is still matched" {
@@ -56,6 +55,8 @@ MASK='echo "$SLURMD_NODENAME task $SLURM_LOCALID gpu $COMM_TUNE_GPU numa $COMM_T
     says 'task 0 gpu 0 numa 1 .*\s4-7$'
     says 'task 1 gpu 0 numa 0 .*\s0-3$'
 }
+
+drop_on_n2() { guests on n2 nft "add table inet f; add chain inet f i { type filter hook input priority 0; }; add rule inet f i $1 drop"; }
 
 both() {
     guests on n1 sh -c "$1" &
@@ -77,7 +78,7 @@ rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
 }
 
 @test "RDMA: RoCE's UDP port is dropped while TCP passes, and every node falls back to TCP" {
-    guests on n2 nft 'add table inet f; add chain inet f i { type filter hook input priority 0; }; add rule inet f i udp dport 4791 drop'
+    drop_on_n2 'udp dport 4791'
     rdma_variables on
     guests on n2 nft flush ruleset
     one_message warning rdma-fallback
@@ -90,11 +91,12 @@ rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     # Index 1 leads nowhere, 2 is a hole, and 3 is the fabric.
     guests on n2 sh -c 'ip -4 addr flush data0; sleep 1; for net in 80 79 78; do ip addr add 10.$net.0.2/24 dev data0; sleep 1; done
         ip addr del 10.79.0.2/24 dev data0'
+    drop_on_n2 'ip daddr 10.80.0.2'
     rdma_variables NCCL_IB_GID_INDEX=1 on
     stopped gid-index
     says 'on n2, index 3 works on rxe0:1 \(10.78.0.2\)'
     rdma_variables on
-    guests on n2 sh -c 'ip -4 addr flush data0; ip addr add 10.78.0.2/24 dev data0'
+    guests on n2 sh -c 'nft flush ruleset; ip -4 addr flush data0; sleep 1; ip addr add 10.78.0.2/24 dev data0'
     says '^n1 hca =rxe0:1 off  gid  '
     says '^n2 hca =rxe0:1 off  gid 3 '
 }

@@ -25,10 +25,11 @@ struct CUstream_st {
 
 static bool has_fault(int rank, const char *kind)
 {
+    const char *fault = getenv("FAKE_FAULT");
     char wanted[32];
 
     snprintf(wanted, sizeof wanted, "%d %s", rank, kind);
-    return getenv("FAKE_FAULT") && strcmp(getenv("FAKE_FAULT"), wanted) == 0;
+    return fault && strcmp(fault, wanted) == 0;
 }
 
 static FILE *open_share(const struct ncclComm *comm, int rank, const char *mode)
@@ -66,7 +67,9 @@ SUCCEEDS(ncclCommDestroy)
 
 int cuDeviceGetCount(int *count)
 {
-    *count = getenv("FAKE_GPUS") ? (int)strtol(getenv("FAKE_GPUS"), NULL, 10) : 2;
+    const char *given = getenv("FAKE_GPUS");
+
+    *count = given ? (int)strtol(given, NULL, 10) : 2;
     return 0;
 }
 

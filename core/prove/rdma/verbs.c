@@ -12,10 +12,12 @@
 #undef ibv_query_port
 #undef ibv_reg_mr
 
-#define VERBS(X)                                                                                                   \
-    X(ibv_get_device_list)                                                                                         \
-    X(ibv_free_device_list) X(ibv_open_device) X(ibv_alloc_pd) X(ibv_query_port) X(ibv_query_gid) X(ibv_create_cq) \
-        X(ibv_destroy_cq) X(ibv_create_qp) X(ibv_modify_qp) X(ibv_destroy_qp) X(ibv_reg_mr) X(ibv_dereg_mr)
+/* clang-format off */
+#define VERBS(X) \
+    X(ibv_get_device_list) X(ibv_free_device_list) X(ibv_open_device) X(ibv_alloc_pd) X(ibv_query_port) \
+    X(ibv_query_gid) X(ibv_create_cq) X(ibv_destroy_cq) X(ibv_create_qp) X(ibv_modify_qp) X(ibv_destroy_qp) \
+    X(ibv_reg_mr) X(ibv_dereg_mr)
+/* clang-format on */
 
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);

@@ -4,6 +4,9 @@
 
 #include <expat.h>
 
+/* New releases of expat deprecate XML_GetCurrentLineNumber, and old ones lack its successor. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 struct builder {
     struct arena *arena;
     XML_Parser parser;
