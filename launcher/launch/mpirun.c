@@ -97,12 +97,16 @@ static bool is_in_a_file(const struct survey *files, const char *prefix)
 
 static bool user_binds(const struct launch *launch, const struct survey *files)
 {
-    return mpirun_option(launch,
-                         "bind-to map-by rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
+    const char *mapping = mpirun_option(launch, "map-by", 0);
+
+    if (!mapping)
+        mapping = mpirun_parameter(launch, "rmaps_base_mapping_policy rmaps_default_mapping_policy");
+    /* ":oversubscribe" alone only qualifies the default mapping. */
+    return (mapping && *mapping != ':') || mpirun_option(launch,
+                         "bind-to rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
                          "bind-to-socket bycore npersocket ppr",
                          0) ||
-           mpirun_parameter(launch, "hwloc_base_binding_policy hwloc_default_binding_policy rmaps_base_mapping_policy "
-                                    "rmaps_default_mapping_policy") ||
+           mpirun_parameter(launch, "hwloc_base_binding_policy hwloc_default_binding_policy") ||
            is_in_a_file(files, "OMPI_MCA_hwloc_base_binding_policy");
 }
 

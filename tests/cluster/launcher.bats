@@ -19,7 +19,8 @@ start_sshd() {
             -o AuthorizedKeysFile=$RIG/key.pub -o StrictModes=no -o PidFile=none" 3>&-
     done
     export OMPI_MCA_plm_rsh_args="-F /dev/null -i $RIG/key -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR"
-    export OMPI_MCA_rmaps_base_oversubscribe=1
+    export PRTE_MCA_plm_ssh_args=$OMPI_MCA_plm_rsh_args
+    export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 }
 
 from_n1() { run on n1 timeout -k 5 "${LIMIT:-60}" "$@"; }
