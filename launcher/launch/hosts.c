@@ -5,6 +5,7 @@
 #include "core/base/file.h"
 #include "core/base/hostlist.h"
 #include "core/base/string.h"
+#include "core/base/text.h"
 #include "core/exchange/ticket.h"
 #include "core/survey/survey.h"
 
@@ -71,8 +72,25 @@ bool find_hosts(struct launch *launch, struct mpirun_hosts *hosts, struct error 
     return true;
 }
 
-/* One range that holds this host's address and those of all the others, since the interfaces' names may differ. */
-const char *daemon_network(struct arena *arena, const struct mpirun_hosts *hosts)
+static const char *interfaces_outside(struct arena *arena, const struct survey *own, const struct address *range)
+{
+    struct text names = text_new(arena);
+
+    for (size_t i = 0; i < own->interface_count; i++) {
+        bool inside = own->interfaces[i].loopback, addressed = false;
+
+        for (const struct endpoint *endpoint = own->endpoints; endpoint < own->endpoints + own->endpoint_count;
+             endpoint++) {
+            inside |= endpoint->interface == i && address_within(&endpoint->address, range);
+            addressed |= endpoint->interface == i && !address_needs_scope(&endpoint->address);
+        }
+        if (addressed && !inside)
+            text_item(&names, ",", own->interfaces[i].name);
+    }
+    return names.string;
+}
+
+struct daemon_network daemon_network(struct arena *arena, const struct mpirun_hosts *hosts)
 {
     enum { WIDEST_PREFIX = 9 };
     struct survey own = {0};
@@ -87,7 +105,7 @@ const char *daemon_network(struct arena *arena, const struct mpirun_hosts *hosts
         const size_t endpoint = survey_find_endpoint(&own, &source);
 
         if (endpoint == NONE)
-            return NULL;
+            return (struct daemon_network){0};
         if (address_is_loopback(&host))
             continue;
         if (range.family == AF_UNSPEC)
@@ -97,7 +115,10 @@ const char *daemon_network(struct arena *arena, const struct mpirun_hosts *hosts
     }
     /* Open MPI mishandles a range of one address. */
     range.prefix = SMALLER(range.prefix, 31);
-    return range.prefix >= WIDEST_PREFIX ? arena_copy(arena, address_subnet(&range).text) : NULL;
+    if (range.prefix < WIDEST_PREFIX)
+        return (struct daemon_network){0};
+    return (struct daemon_network){arena_copy(arena, address_subnet(&range).text),
+                                   interfaces_outside(arena, &own, &range)};
 }
 
 static void add_words(struct arena *arena, struct arguments *arguments, const char *words)

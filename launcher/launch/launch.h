@@ -49,7 +49,14 @@ struct mpirun_hosts {
 };
 
 bool find_hosts(struct launch *launch, struct mpirun_hosts *hosts, struct error *error);
-const char *daemon_network(struct arena *arena, const struct mpirun_hosts *hosts);
+
+/* Both are NULL where the routes to the hosts do not show one network. */
+struct daemon_network {
+    const char *range;  /* it holds this host's address and those of all the others */
+    const char *others; /* this host's interfaces outside it */
+};
+
+struct daemon_network daemon_network(struct arena *arena, const struct mpirun_hosts *hosts);
 bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct error *error);
 
 /* mpirun.c. An option's value, or a parameter's from the command line or the environment; else NULL. */

@@ -3,6 +3,7 @@
 
 #include "core/base/message.h"
 #include "core/base/string.h"
+#include "core/survey/program.h"
 #include "core/survey/survey.h"
 
 #include <stdlib.h>
@@ -102,12 +103,21 @@ static bool user_binds(const struct launch *launch, const struct survey *files)
     if (!mapping)
         mapping = mpirun_parameter(launch, "rmaps_base_mapping_policy rmaps_default_mapping_policy");
     /* ":oversubscribe" alone only qualifies the default mapping. */
-    return (mapping && *mapping != ':') || mpirun_option(launch,
+    return (mapping && *mapping != ':') ||
+           mpirun_option(launch,
                          "bind-to rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
                          "bind-to-socket bycore npersocket ppr",
                          0) ||
            mpirun_parameter(launch, "hwloc_base_binding_policy hwloc_default_binding_policy") ||
            is_in_a_file(files, "OMPI_MCA_hwloc_base_binding_policy");
+}
+
+static bool is_before_version_5(const struct launch *launch)
+{
+    const char *path = find_program(launch->arena, &process_environment, launch->starter, false);
+    char real[PATH_MAX];
+
+    return path && realpath(path, real) && starts_with(path_name(real), "orterun");
 }
 
 /* The daemons start before any probe can run, and would try every interface in turn. */
@@ -117,12 +127,15 @@ static void steer_daemons(struct launch *launch, const struct mpirun_hosts *host
         mpirun_parameter(
             launch, "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude if_include if_exclude") ||
         is_in_a_file(files, "OMPI_MCA_oob_tcp_if_") || is_in_a_file(files, "OMPI_MCA_prte_if_");
-    const char *network = steered ? NULL : daemon_network(launch->arena, hosts);
+    const struct daemon_network network = steered ? (struct daemon_network){0} : daemon_network(launch->arena, hosts);
 
-    if (network)
-        ARGUMENTS_ADD(launch->arena, &launch->added_variables,
-                      arena_format(launch->arena, "OMPI_MCA_oob_tcp_if_include=%s", network),
-                      arena_format(launch->arena, "PRTE_MCA_prte_if_include=%s", network));
+    /* Open MPI 5's runtime can fail to match a range, and the right interface's name may differ between nodes. */
+    if (network.range && is_before_version_5(launch))
+        arguments_add(launch->arena, &launch->added_variables,
+                      arena_format(launch->arena, "OMPI_MCA_oob_tcp_if_include=%s", network.range));
+    else if (!is_empty(network.others))
+        arguments_add(launch->arena, &launch->added_variables,
+                      arena_format(launch->arena, "PRTE_MCA_prte_if_exclude=%s", network.others));
 }
 
 static int prepare(struct launch *launch)

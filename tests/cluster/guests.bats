@@ -108,18 +108,20 @@ rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     says 'n2 rxe0:1 has MTU 1024, and n1 rxe0:1 has MTU 4096'
 }
 
-@test "RDMA: of two devices, the one on an isolated link is left out, and UCX completes only then" {
+@test "RDMA: of two devices, the one on an isolated link is left out, and perftest completes only then" {
+    # rxe0 is made anew, so that the isolated device comes first.
     both 'ip link add lone0 up type veth peer name lone1; ip link set lone1 up; ip addr add 10.90.0.$NODE/24 dev lone0
-        rdma link add rxe1 type rxe netdev lone0'
+        rdma link add rxe1 type rxe netdev lone0; rdma link del rxe0; rdma link add rxe0 type rxe netdev data0'
     perftest='if [ $SLURM_PROCID = 1 ]; then until grep -q listening server; do sleep 0.5; done; peer=n1; else
-        (until ss -Hltn | grep -q :13337; do sleep 0.5; done; echo listening >server) & fi
-        UCX_TLS=rc timeout 25 ucx_perftest $peer -t tag_bw -s 8192 -n 5 -w 1 && echo ucx-done'
+        (until ss -Hltn | grep -q :18515; do sleep 0.5; done; echo listening >server) & fi
+        timeout 60 ib_send_bw ${COMM_TUNE_NIC:+-d $COMM_TUNE_NIC} -F -x 1 -s 8192 -n 10 $peer && echo perftest-done'
     : >"$GUESTS/server"
     in_guests off -N2 -K sh -c "$perftest"
-    never_says ucx-done
+    says 'Device *: rxe1'
+    never_says perftest-done
     : >"$GUESTS/server"
-    PATIENCE=8 in_guests on -N2 sh -c "$RDMA; ${perftest/timeout 25/timeout 120}"
+    PATIENCE=8 in_guests on -N2 sh -c "$RDMA; $perftest"
     lines_with 2 ' hca =rxe0:1 .* nic rxe0 '
     says 'RDMA on rxe1:1 does not work'
-    lines_with 2 '^ucx-done'
+    lines_with 2 '^perftest-done'
 }
