@@ -101,7 +101,7 @@ static void give(struct dealer *dealer, size_t task, size_t candidate)
 /* Tasks with a near NIC choose first, so that those that are far from all of them even out the load. */
 static void deal_first_nics(struct dealer *dealer)
 {
-    for (remoteness turn = 0; turn <= MAX_PCI_DEPTH + DISTANCE_REMOTE; turn++) {
+    for (int turn = 0; turn <= MAX_PCI_DEPTH + DISTANCE_REMOTE; turn++) {
         for (size_t task = 0; task < dealer->request->tasks; task++) {
             size_t idlest = NONE;
 

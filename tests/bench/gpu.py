@@ -23,7 +23,7 @@ def gpu():
             return figure(rig, f"srun --comm-tune {STEP} {BUILD}/tests/gpu_bootstrap {mode}", r"booted in (\S+) s")
 
         by_hand, plugin, launcher = medians(
-            7, lambda: rate("NCCL_SOCKET_IFNAME=data0 srun"), lambda: rate("srun --comm-tune"),
+            21, lambda: rate("NCCL_SOCKET_IFNAME=data0 srun"), lambda: rate("srun --comm-tune"),
             lambda: rate(f"{rig.helper} srun"))
         basis = f"by hand {by_hand:.0f}, stock {rate('srun'):.0f}"
         for name, tuned in (("plugin", plugin), ("launcher", launcher)):

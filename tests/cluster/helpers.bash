@@ -95,9 +95,8 @@ eventually() { # CMD...
     fail "never happened: $*"
 }
 
-# The ids of the rig's own helper processes: the rig has a PID namespace to itself.
-helpers() { on head pgrep -f "^$RIG/build/[^ ]* ${1:-(agent|coordinator)}"; }
-no_helpers() { ! helpers; }
+# The rig has a PID namespace to itself.
+no_helpers() { ! on head pgrep -f "^$RIG/build/[^ ]* (agent|coordinator)"; }
 
 # Runs shell code in place of the helper on one node, or for one role. $real is the helper.
 wrap_helper() { # PATTERN-FOR-NODE:ROLE CODE

@@ -90,7 +90,7 @@ hold_port() { # NODE PORT
     fault_island_bridge
     HCCL_SOCKET_IFNAME=mgmt variable profile=hccl HCCL_IF_IP
     lines_with 2 unset
-    HCCL_SOCKET_IFNAME==virbr0 variable profile=hccl,timeout=0.5 HCCL_IF_IP
+    HCCL_SOCKET_IFNAME='=virbr0' variable profile=hccl,timeout=0.5 HCCL_IF_IP
     stopped setting-unreachable
     HCCL_IF_IP=10.78.0.1 variable profile=hccl HCCL_IF_IP
     says 'n2 does not have that address'

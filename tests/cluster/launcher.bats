@@ -52,7 +52,7 @@ hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
 }
 
 @test "input, output, status, descriptors and arguments pass through" {
-    arguments=('' ' two  words ' '$(false)' "it's" '"' $'line\nbreak' $'\xff' : %x -- -mca a b --comm-tune '*' '\')
+    arguments=('' ' two  words ' '$(false)' "it's" '"' $'line\nbreak' $'\xff' : %x -- -mca a b --comm-tune '*' "\\")
     # A second -- behind a colon would start another program.
     [ "$(slurm "$TUNE" srun -- printf '[%s]' "${arguments[@]:0:8}" | od -c)" = "$(printf '[%s]' "${arguments[@]:0:8}" | od -c)" ]
     unset 'arguments[7]'

@@ -11,10 +11,10 @@ setup() {
     export LD_LIBRARY_PATH=$PWD/fake
     # On loopback both nodes are one host, and would share their GPUs.
     # shellcheck disable=SC2016 # the tasks expand it
-    BOOT=(sh -c 'NCCL_HOSTID=$SLURMD_NODENAME exec "$0" "$@"' "$BUILD/tests/bootstrap")
+    PROGRAM=(sh -c 'NCCL_HOSTID=$SLURMD_NODENAME exec "$0" "$@"' "$BUILD/tests/bootstrap")
 }
 
-boot() { run slurm srun -N2 --ntasks-per-node="${TASKS:-2}" --mpi=pmix "${BOOT[@]}" "$@"; }
+boot() { run slurm srun -N2 --ntasks-per-node="${TASKS:-2}" --mpi=pmix "${PROGRAM[@]}" "$@"; }
 
 @test "from MPI and from PMIx, each rank gets a proven communicator on the GPU of its local rank" {
     for source in mpi pmix; do
@@ -36,7 +36,7 @@ boot() { run slurm srun -N2 --ntasks-per-node="${TASKS:-2}" --mpi=pmix "${BOOT[@
 }
 
 @test "the planned GPU beats the local rank, and the caller's configuration reaches NCCL" {
-    COMM_TUNE_GPU=1 CONFIG=mine run slurm srun -N2 --mpi=pmix "${BOOT[@]}" mpi 30
+    COMM_TUNE_GPU=1 CONFIG=mine run slurm srun -N2 --mpi=pmix "${PROGRAM[@]}" mpi 30
     lines_with 2 '^boot-ok .* device 1$'
     lines_with 2 '^nccl-called mine$'
 }
@@ -90,7 +90,7 @@ boot() { run slurm srun -N2 --ntasks-per-node="${TASKS:-2}" --mpi=pmix "${BOOT[@
     needs_namespaces
     drop n1 'iifname mgmt0 ip saddr 10.77.0.2 tcp dport != 6817-6818 tcp flags syn / syn,ack'
     fault_same_docker_address
-    run tuned on -N2 --mpi=pmix --export=ALL,SLURM_PMIX_DIRECT_CONN=false -- "${BOOT[@]}" mpi 30
+    run tuned on -N2 --mpi=pmix --export=ALL,SLURM_PMIX_DIRECT_CONN=false -- "${PROGRAM[@]}" mpi 30
     lines_with 2 '^boot-ok'
 }
 

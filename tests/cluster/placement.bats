@@ -5,7 +5,7 @@
 load helpers
 
 setup() {
-    taskset -c 0 true && taskset -c 1 true || skip "needs CPUs 0 and 1"
+    for cpu in 0 1; do taskset -c "$cpu" true || skip "needs CPUs 0 and 1"; done
     [ "$(cat /sys/devices/system/cpu/cpu{0,1}/topology/thread_siblings_list | sort -u | wc -l)" = 2 ] || skip "needs two cores"
     # Where Slurm knows of GPUs, it overwrites a job's own list.
     [[ $BATS_TEST_DESCRIPTION == *list* ]] || export RIG_GPUS='/dev/zero /dev/full'

@@ -26,6 +26,6 @@ struct trial {
     struct rdma_outcome outcome;
 };
 
-/* Both are a chore's work. The first reads the pair from `outcome`, and leaves the result there. */
-void trial_call(void *trial);
-void trial_answer(void *trial);
+/* Both are a chore's work on a trial. The first reads the pair from `outcome`, and leaves the result there. */
+void trial_call(void *context);
+void trial_answer(void *context);
