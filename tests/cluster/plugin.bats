@@ -12,6 +12,7 @@ batch() { # SCRIPT SBATCH-ARGS...
 }
 
 @test "the plugin is off until a job asks" {
+    unset "${!COMM_TUNE@}" "${!NCCL_@}" # srun would pass on the caller's own
     run slurm srun -N2 env
     succeeded
     never_says 'COMM_TUNE|NCCL_'
