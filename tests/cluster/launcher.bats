@@ -66,8 +66,11 @@ hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
         says '^out hello$'
         says '^err$'
     done
-    run slurm "$TUNE" srun -N2 --mpi=pmi2 -- sh -c 'test -S /proc/$$/fd/$PMI_FD && ls /proc/$$/fd | wc -l'
-    [ "$output" = "$(slurm srun -N2 --mpi=pmi2 sh -c 'test -S /proc/$$/fd/$PMI_FD && ls /proc/$$/fd | wc -l')" ]
+    # Counted by the shell itself: a pipeline would race with its closing of the pipe.
+    count='test -S /proc/$$/fd/$PMI_FD && set -- /proc/$$/fd/* && echo $#'
+    run slurm "$TUNE" srun -Q -N2 --mpi=pmi2 -- sh -c "$count"
+    lines_with 2 '^[0-9]+$'
+    [ "$output" = "$(slurm srun -Q -N2 --mpi=pmi2 sh -c "$count")" ]
 }
 
 @test "a signal to the launcher reaches the program" {
