@@ -2,6 +2,7 @@
 #include "lib/bootstrap.h"
 
 #include "core/base/clock.h"
+#include "core/base/environment.h"
 #include "core/base/file.h"
 #include "core/base/string.h"
 

@@ -23,7 +23,6 @@ struct settings {
 bool read_settings(const commtune_options *options, struct settings *settings, commtune_error *error);
 
 /* nodes.c */
-void own_node_name(char *name, size_t size);
 void node_of_rank(const commtune_courier *courier, int rank, char *name, size_t size);
 
 /* pmix.c: false unless this process has PMIx running. */

@@ -6,15 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-void own_node_name(char *name, size_t size)
-{
-    char hostname[256] = "";
-
-    gethostname(hostname, sizeof hostname - 1);
-    string_copy(name, size, getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : hostname);
-}
 
 /* Walks "8(x3),4" as Slurm's default, block distribution does. */
 static long node_index_of(const char *counts, long rank)

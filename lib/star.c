@@ -1,6 +1,7 @@
 #include "lib/star.h"
 
 #include "core/base/clock.h"
+#include "core/base/environment.h"
 #include "core/base/file.h"
 #include "core/base/socket.h"
 

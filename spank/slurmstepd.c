@@ -53,17 +53,12 @@ static void describe_share(spank_t spank, struct share *share)
 
 static void describe_node(spank_t spank, const struct environment *job)
 {
-    const char *name = getenv("SLURMD_NODENAME"); /* slurmstepd's own: the job's is not set yet, or is stale */
-
     char **argv = NULL;
     int argc = 0;
 
     if (spank_get_item(spank, S_JOB_ARGV, &argc, &argv) == ESPANK_SUCCESS && argc > 0)
         describe_program(argv, &request);
-    if (name)
-        string_copy(request.node, sizeof request.node, name);
-    else
-        gethostname(request.node, sizeof request.node - 1);
+    own_node_name(request.node, sizeof request.node); /* the job's SLURMD_NODENAME is not set yet, or is stale */
     spank_get_item(spank, S_JOB_ID, &request.job_id);
     describe_share(spank, &request.share);
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &request.world_size);

@@ -44,3 +44,11 @@ uint64_t environment_number(const struct environment *environment, const char *n
 
     return parse_number(environment_get(environment, name), limit, &number) ? number : fallback;
 }
+
+void own_node_name(char *name, size_t size)
+{
+    char hostname[256] = "";
+
+    gethostname(hostname, sizeof hostname - 1);
+    string_copy(name, size, getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : hostname);
+}

@@ -20,3 +20,6 @@ bool environment_set(const struct environment *environment, const char *name, co
 uint64_t environment_number(const struct environment *environment, const char *name, uint64_t limit, uint64_t fallback);
 
 bool entry_has_name(const char *entry, const char *name);
+
+/* Slurm's name for this node, from this process's own variables; or else the host name. */
+void own_node_name(char *name, size_t size);

@@ -72,13 +72,14 @@ static void set_ports(struct decision *decision)
     for (uint32_t i = 0; i < HCCL_BLOCKS; i++) {
         const uint32_t block = (step->job_id * 7 + step->step_id + i) % HCCL_BLOCKS;
 
-        for (size_t node = 0; !(taken >> block & 1) && node < step->node_count; node++)
+        if (taken >> block & 1)
+            continue;
+        for (size_t node = 0; node < step->node_count; node++)
             if (node_survey(decision, node)->hccl.active)
                 offer_variable(decision, node, "HCCL_IF_BASE_PORT",
                                arena_format(decision->arena, "%u", HCCL_FIRST_PORT + block * HCCL_BLOCK_SIZE),
                                "free on every node");
-        if (!(taken >> block & 1))
-            return;
+        return;
     }
 }
 

@@ -89,11 +89,10 @@ static bool take_part(struct arena *arena, char *const *program)
     const struct task task = identify_task(ticket_has_flag(job, "mpirun"));
     const struct fallback fallback = fallback_from_ticket(job);
     struct node_plan *plan = must_have(calloc(1, sizeof *plan));
-    char hostname[256] = "";
+    char node[256];
 
-    gethostname(hostname, sizeof hostname - 1);
-    struct gathering gathering = {&task,
-                                  arena_copy(arena, getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : hostname)};
+    own_node_name(node, sizeof node);
+    struct gathering gathering = {&task, node};
     if (task.world_size == 0)
         string_copy(plan->trouble, sizeof plan->trouble, "this mpirun is not Open MPI's");
     else if (task.local_rank == 0)

@@ -5,12 +5,9 @@ static void explain_untested(struct decision *decision, const char *why, size_t 
 {
     struct finding *lacking = NULL;
 
-    for (size_t node = 0; node < decision->step->node_count; node++) {
-        if (node_survey(decision, node)->rdma.lacks_verbs && !decision->map->rails.foreign) {
-            lacking = lacking ? lacking : add_finding(decision, FINDING_NO_VERBS);
-            blame(decision, lacking, node);
-        }
-    }
+    for (size_t node = 0; node < decision->step->node_count; node++)
+        if (node_survey(decision, node)->rdma.lacks_verbs && !decision->map->rails.foreign)
+            note_node(decision, &lacking, FINDING_NO_VERBS, node);
     if (lacking) {
         lacking->headline =
             arena_format(decision->arena, "libibverbs is missing on %s, so its RDMA devices were not tested",

@@ -155,9 +155,8 @@ void explain_lost_rails(struct decision *decision, const struct rail_class *clas
 static void note_link(struct decision *decision, struct finding **finding, enum finding_kind kind, size_t node,
                       const char *detail)
 {
-    *finding = *finding ? *finding : add_finding(decision, kind);
-    blame(decision, *finding, node);
-    finding_detail(decision->arena, *finding, "%s %s", node_survey(decision, node)->name, detail);
+    finding_detail(decision->arena, note_node(decision, finding, kind, node), "%s %s",
+                   node_survey(decision, node)->name, detail);
 }
 
 /* A narrow slot is how a machine was built where every node has it, and it is wide enough for the port's rate. */
