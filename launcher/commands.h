@@ -9,6 +9,7 @@ int command_launch(int argc, char **argv); /* from its first option on */
 int command_task(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_snapshot(int argc, char **argv);
+int command_config(int argc, char **argv);
 
 /* launch/launch.c */
 bool is_starter(const char *name);
@@ -17,6 +18,9 @@ const char *own_path(struct arena *arena);
 /* main.c: prints the error and where help is. Returns EXIT_USAGE. */
 int usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
 int print_help(void);
+
+/* The error for getopt_long's '?' or ':'. Yields false. */
+bool refuse_option(char **argv, int option, struct error *error);
 
 /* Returns the exit status: a result that could not be written is a failure. */
 int print_result(const char *text);

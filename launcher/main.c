@@ -7,6 +7,7 @@
 #include "core/exchange/helper.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,11 +18,13 @@ static const char help[] =
     "  comm-tune [--tune=WORD,...] [--dry-run] mpirun MPIRUN-ARGS [--] PROGRAM ...\n"
     "      Start a job on a network that was just proven, each task beside its GPU and NIC.\n"
     "      Words: on (default), strict, repair, observe, off, verbose, torch, ignore=FINDING, net=NAME|CIDR,\n"
-    "             timeout=SECONDS, report=FILE, bind=auto|none, gpus=all|own, nics=all|own, profile=hccl\n"
+    "             timeout=SECONDS, report=FILE, bind=auto|none, gpus=all|own, nics=all|own, profile=NAME\n"
     "  comm-tune plan [--topology FILE] --ntasks N [--cpus-per-task N] [--all-ports] [--json]\n"
     "      Show where N tasks would be placed, on this node or on the one in FILE.\n"
     "  comm-tune snapshot\n"
     "      Write all that comm-tune sees of this node, for a bug report or for plan --topology.\n"
+    "  comm-tune config [--partition NAME] [--json] [FILE]\n"
+    "      Show each value of the site's policy with its source, or check FILE before it is rolled out.\n"
     "  comm-tune --help | --version\n";
 
 int print_result(const char *text)
@@ -35,6 +38,11 @@ int print_result(const char *text)
 int print_help(void)
 {
     return print_result(help);
+}
+
+bool refuse_option(char **argv, int option, struct error *error)
+{
+    return FAIL(error, "%s: %s '%.60s'", argv[0], option == '?' ? "unknown option" : "no value for", argv[optind - 1]);
 }
 
 int usage_error(const char *format, ...)
@@ -54,7 +62,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(int argc, char **argv);
-    } commands[] = {{"task", command_task}, {"plan", command_plan}, {"snapshot", command_snapshot}};
+    } commands[] = {
+        {"task", command_task}, {"plan", command_plan}, {"snapshot", command_snapshot}, {"config", command_config}};
     const char *name = argc > 1 ? argv[1] : "";
 
     if (streq(name, "coordinator"))
@@ -70,5 +79,6 @@ int main(int argc, char **argv)
             return commands[i].run(argc - 1, argv + 1);
     if (*name == '-' || is_starter(name))
         return command_launch(argc - 1, argv + 1);
-    return usage_error("unknown command '%.60s'. The commands are: srun, mpirun, plan, snapshot", name);
+    return usage_error("unknown command '%.60s'. The commands are: srun, mpirun, check, bench, plan, snapshot, config",
+                       name);
 }

@@ -30,7 +30,7 @@ static bool parse_choices(int argc, char **argv, struct choices *choices, struct
         uint64_t *count = option == 'n' ? &choices->tasks : &choices->cpus_per_task;
 
         if (option == '?' || option == ':')
-            return FAIL(error, "plan: %s '%.60s'", option == '?' ? "unknown option" : "no value for", argv[optind - 1]);
+            return refuse_option(argv, option, error);
         if ((option == 'n' || option == 'c') && (!parse_number(optarg, MAX_TASKS_A_NODE, count) || *count == 0))
             return FAIL(error, "%s takes a number from 1 to %d, not '%.60s'",
                         option == 'n' ? "--ntasks" : "--cpus-per-task", MAX_TASKS_A_NODE, optarg);

@@ -1,20 +1,15 @@
 /* In sbatch and salloc. Slurm itself hands the option on to every srun inside. */
 #include "spank/plugin.h"
 
-#include "core/base/message.h"
-
 #include <stdlib.h>
 
 int allocator_post_opt(void)
 {
     const char *variable = getenv("COMM_TUNE");
-    struct options options;
-    struct error error;
+    struct orders orders;
 
-    if (!option_resolve(&options, &error)) {
-        say("error", "%s", error.text);
+    if (!option_resolve(NULL, &orders))
         return -1;
-    }
     if (variable)
         setenv("SLURM_COMM_TUNE", variable, 1);
     return 0;

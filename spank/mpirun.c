@@ -2,6 +2,7 @@
 #include "spank/plugin.h"
 
 #include "core/base/file.h"
+#include "core/base/log.h"
 #include "core/base/string.h"
 
 #include <fcntl.h>
@@ -46,13 +47,17 @@ static int parent_stderr(void)
 }
 
 /* mpirun sends its srun's output to /dev/null, so the note has to go to mpirun's own. */
-void note_mpirun_daemons(void)
+void note_mpirun_daemons(const struct options *options, uint32_t job_id)
 {
-    int fd = stderr_is_discarded() ? parent_stderr() : -1;
+    static const char *const note =
+        "mpirun starts its ranks itself, so they are not checked; use 'comm-tune mpirun' or srun";
 
-    dprintf(fd >= 0 ? fd : STDERR_FILENO,
-            "comm-tune: note: mpirun starts its ranks itself, so they are not checked; use 'comm-tune mpirun' or srun "
-            "[%s]\n",
-            finding_name(FINDING_MPIRUN_DAEMONS));
+    if (!options->unlogged)
+        log_launch(
+            &(const struct log_entry){job_id, 0, "untouched", FINDING_MPIRUN_DAEMONS, SEVERITY_NOTE, .message = note});
+    if (options->unasked && options->telling != TELL_ALL)
+        return;
+    int fd = stderr_is_discarded() ? parent_stderr() : -1;
+    dprintf(fd >= 0 ? fd : STDERR_FILENO, "comm-tune: note: %s [%s]\n", note, finding_name(FINDING_MPIRUN_DAEMONS));
     close_fd(&fd);
 }

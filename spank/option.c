@@ -1,4 +1,4 @@
-/* --comm-tune and COMM_TUNE. */
+/* --comm-tune and COMM_TUNE, on top of the site's policy. All of it runs as the user, and none in slurmstepd. */
 #include "spank/plugin.h"
 
 #include "core/base/message.h"
@@ -7,10 +7,11 @@
 #include <stdlib.h>
 
 /* The option comes once from an enclosing sbatch or salloc, and again for each time that it is typed. */
-enum { MOST_LAYERS = 4 };
+enum { MOST_TYPED = 4 };
+static char typed[MOST_TYPED][MAX_WORDS_LENGTH + 1];
+static size_t typed_count;
 
-static char layers[MOST_LAYERS][MAX_WORDS_LENGTH + 1];
-static size_t layer_count;
+struct policy site_policy;
 
 static int take_option(int value, const char *words, int remote)
 {
@@ -26,39 +27,53 @@ static int take_option(int value, const char *words, int remote)
         say("error", "--comm-tune: %s", error.text);
         return -1;
     }
-    layer_count = SMALLER(layer_count + 1, MOST_LAYERS);
-    string_copy(layers[layer_count - 1], sizeof layers[0], words);
+    typed_count = SMALLER(typed_count + 1, MOST_TYPED);
+    string_copy(typed[typed_count - 1], sizeof typed[0], words);
     return 0;
 }
 
-int option_register(spank_t spank)
+void option_register(spank_t spank)
 {
     static struct spank_option option = {
         .name = "comm-tune",
         .arginfo = "WORD,...",
-        .usage = "Prove the network between the nodes before the job starts. Words: on (default), strict, repair, "
-                 "observe, off, verbose, torch, ignore=FINDING, net=NAME|CIDR, timeout=SECONDS, report=FILE, "
-                 "bind=auto|none, gpus=all|own, nics=all|own, profile=hccl",
+        .usage = "Prove the network between the nodes before the job starts. Words: " WORDS_IN_BRIEF,
         .has_arg = 2,
         .cb = take_option,
     };
 
     spank_option_register(spank, &option);
-    return 0;
 }
 
-bool option_resolve(struct options *options, struct error *error)
+void option_load_policy(int argc, char **argv)
+{
+    policy_free(&site_policy);
+    site_policy = (struct policy){0};
+    for (int i = 0; i < argc; i++)
+        policy_add_argument(&site_policy, argv[i], (struct place_in_file){"plugstack.conf"});
+    policy_load(&site_policy, NULL);
+}
+
+bool option_resolve(const char *partition, struct orders *orders)
 {
     const char *variable = getenv("COMM_TUNE");
+    struct layer layers[1 + MOST_TYPED];
+    struct error error;
+    size_t count = 0;
 
     /* sbatch --export=NONE drops COMM_TUNE, and keeps the copy that allocator.c made. */
     if (!variable && getenv("SLURM_EXPORT_ENV"))
         variable = getenv("SLURM_COMM_TUNE");
-    *options = (struct options){0};
-    if (!is_empty(variable) && !options_parse(options, variable, error))
-        return FAIL(error, "COMM_TUNE: %s", error->text);
-    for (size_t i = 0; i < layer_count; i++)
-        if (!options_parse(options, layers[i], error))
-            return false;
+    if (!is_empty(variable))
+        layers[count++] = (struct layer){"COMM_TUNE", variable};
+    for (size_t i = 0; i < typed_count; i++)
+        layers[count++] = (struct layer){"--comm-tune", typed[i]};
+    if (policy_for_partition(&site_policy, NULL).disabled) {
+        orders->options.mode = MODE_OFF;
+        site_policy.broken = false;
+    } else if (!policy_orders(&site_policy, partition, layers, count, orders, &error)) {
+        say("error", "%s", error.text);
+        return false;
+    }
     return true;
 }

@@ -5,21 +5,18 @@
 
 SPANK_PLUGIN(comm_tune, 1)
 
+/* It never fails, since in slurmstepd that would drain the node. */
 int slurm_spank_init(spank_t spank, int argc, char **argv)
 {
-    (void)argc, (void)argv;
-    switch (spank_context()) {
-    case S_CTX_LOCAL:
-        return srun_init(spank);
-    case S_CTX_ALLOCATOR:
-        return option_register(spank);
-    case S_CTX_REMOTE:
-        /* A failure here would drain the node. */
+    const spank_context_t context = spank_context();
+
+    if (context == S_CTX_LOCAL)
+        srun_init();
+    if (context == S_CTX_LOCAL || context == S_CTX_ALLOCATOR)
+        option_load_policy(argc, argv);
+    if (context == S_CTX_LOCAL || context == S_CTX_ALLOCATOR || context == S_CTX_REMOTE)
         option_register(spank);
-        return 0;
-    default:
-        return 0;
-    }
+    return 0;
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)

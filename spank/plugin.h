@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "core/base/options.h"
 #include "core/base/wishes.h"
+#include "core/policy/policy.h"
 
 #include <slurm/spank.h>
 
@@ -11,27 +11,30 @@
 #define FIRST_SPECIAL_STEP 0xfffffff0U
 
 /* option.c: in srun, sbatch and salloc */
-int option_register(spank_t spank);
-bool option_resolve(struct options *options, struct error *error);
+extern struct policy site_policy;
+void option_register(spank_t spank);
+void option_load_policy(int argc, char **argv);
+bool option_resolve(const char *partition, struct orders *orders); /* prints its own error */
 
 /* allocator.c: in sbatch and salloc */
 int allocator_post_opt(void);
 
 /* srun.c */
-int srun_init(spank_t spank);
+void srun_init(void);
 int srun_post_opt(spank_t spank);
 int srun_user_init(spank_t spank);
 void srun_exit(void);
 
-/* wishes.c */
-void copy_initial_variables(void);
+/* command_line.c */
+void read_command_line(void);
 bool may_be_heterogeneous(void);
-bool tasks_folder(char *folder, size_t size);
+bool tasks_folder(spank_t spank, char *folder, size_t size);
+const char *read_partition(spank_t spank);
 struct wishes read_wishes(spank_t spank);
 
 /* mpirun.c */
 bool starts_mpirun_daemons(spank_t spank);
-void note_mpirun_daemons(void);
+void note_mpirun_daemons(const struct options *options, uint32_t job_id);
 
 /* slurmstepd.c */
 void stepd_user_init(spank_t spank);

@@ -17,17 +17,18 @@
 extern uint16_t *slurm_get_srun_port_range(void) __attribute__((weak));
 
 static bool under_launcher; /* which does the work itself */
+static bool started;
+static struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
 static struct child coordinator;
 static pthread_t reaper;
 static int link_copy = -1;
 
-int srun_init(spank_t spank)
+void srun_init(void)
 {
-    copy_initial_variables();
+    read_command_line();
     under_launcher = ticket_has_flag(&process_environment, "launcher");
     if (!under_launcher)
         ticket_remove(&process_environment);
-    return option_register(spank);
 }
 
 /* A thread, so that no zombie stays for as long as the job runs. */
@@ -71,58 +72,58 @@ static struct port_range srun_ports(void)
 }
 
 /* slurmstepd has not entered the tasks' folder yet when it starts the agent. */
-static void name_folder(void)
+static void name_folder(spank_t spank)
 {
     char folder[PATH_MAX];
 
-    if (tasks_folder(folder, sizeof folder))
+    if (tasks_folder(spank, folder, sizeof folder))
         setenv(TICKET_FOLDER, folder, 1);
 }
 
 static int start_coordinator(spank_t spank)
 {
-    static bool tried;
-    struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
     struct error error;
 
-    if (tried || !option_resolve(&request.options, &error))
-        return 0;
-    tried = true;
+    started = true;
     request.ports = srun_ports();
     request.wishes = read_wishes(spank);
     if (!spawn_coordinator(helper_path(), &request, &coordinator, &error))
-        return report_unchecked(fallback_from_options(&request.options), error.text) ? 0 : -1;
+        return report_unchecked(fallback_from_options(&request.orders.options), error.text, &process_environment) ? 0
+                                                                                                                  : -1;
     start_reaper();
-    name_folder();
+    name_folder(spank);
     return 0;
 }
 
 int srun_post_opt(spank_t spank)
 {
-    struct options options;
-    struct error error;
-
-    if (!option_resolve(&options, &error)) {
-        say("error", "%s", error.text);
+    if (under_launcher || started)
+        return 0;
+    if (!option_resolve(read_partition(spank), &request.orders))
         return -1;
-    }
     /* What local_user_init puts into the environment reaches only the first part of a heterogeneous step. */
-    return !under_launcher && options.mode != MODE_OFF && may_be_heterogeneous() ? start_coordinator(spank) : 0;
+    const bool wanted = request.orders.options.mode != MODE_OFF && !site_policy.broken;
+    return wanted && may_be_heterogeneous() ? start_coordinator(spank) : 0;
 }
 
+/* Only now is the partition known for sure. */
 int srun_user_init(spank_t spank)
 {
-    struct options options;
-    struct error error;
-    uint32_t step_id = 0;
+    const struct options *options = &request.orders.options;
+    uint32_t job_id = 0, step_id = 0;
 
+    spank_get_item(spank, S_JOB_ID, &job_id);
     spank_get_item(spank, S_JOB_STEPID, &step_id);
-    if (under_launcher || !option_resolve(&options, &error) || options.mode == MODE_OFF ||
-        step_id >= FIRST_SPECIAL_STEP)
+    if (under_launcher || started || step_id >= FIRST_SPECIAL_STEP ||
+        !option_resolve(read_partition(spank), &request.orders))
+        return 0;
+    if (site_policy.broken)
+        policy_report_broken(&site_policy, options, job_id, step_id);
+    if (site_policy.broken || options->mode == MODE_OFF)
         return 0;
     if (!starts_mpirun_daemons(spank))
         return start_coordinator(spank);
-    if (step_id == 0 && !options.ignored[FINDING_MPIRUN_DAEMONS])
-        note_mpirun_daemons();
+    if (step_id == 0 && !options->ignored[FINDING_MPIRUN_DAEMONS])
+        note_mpirun_daemons(options, job_id);
     return 0;
 }

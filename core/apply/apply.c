@@ -3,13 +3,20 @@
 #include "core/apply/limits.h"
 #include "core/apply/seat.h"
 #include "core/base/finding_kind.h"
+#include "core/base/log.h"
 #include "core/base/message.h"
 #include "core/base/string.h"
 
 #include <string.h>
 
-bool report_unchecked(struct fallback fallback, const char *cause)
+bool report_unchecked(struct fallback fallback, const char *cause, const struct environment *environment)
 {
+    if (!fallback.unlogged)
+        log_launch(&(const struct log_entry){(uint32_t)environment_number(environment, "SLURM_JOB_ID", UINT32_MAX, 0),
+                                             (uint32_t)environment_number(environment, "SLURM_STEP_ID", UINT32_MAX, 0),
+                                             fallback.stop ? "stop" : "untouched", FINDING_NOT_CHECKED,
+                                             SEVERITY_WARNING, environment_get(environment, "SLURMD_NODENAME"),
+                                             .message = cause});
     if (!fallback.quiet)
         say(fallback.stop ? "error" : "warning", "%.511s, so the job %s [%s]", cause,
             fallback.stop ? "was not started" : "starts untouched", finding_name(FINDING_NOT_CHECKED));
@@ -59,10 +66,8 @@ bool apply(const struct node_plan *plan, struct fallback fallback, const struct 
 {
     struct ledger ledger = {.environment = environment};
 
-    if (plan->outcome == OUTCOME_UNKNOWN) {
-        fallback.quiet |= task->rank != 0;
-        return report_unchecked(fallback, plan->trouble);
-    }
+    if (plan->outcome == OUTCOME_UNKNOWN)
+        return task->rank == 0 ? report_unchecked(fallback, plan->trouble, environment) : !fallback.stop;
     if (plan->outcome != OUTCOME_PLAN)
         return plan->outcome != OUTCOME_STOP;
     for (uint32_t i = 0; i < SMALLER(plan->assignment_count, MAX_ASSIGNMENTS); i++)

@@ -11,7 +11,7 @@ struct task {
 
 /* What a task does where its node got no verdict. */
 struct fallback {
-    bool stop, quiet;
+    bool stop, quiet, unlogged;
 };
 
 /* False where the task must not start. The first task speaks for a step whose first node got no verdict. */
@@ -19,4 +19,4 @@ bool apply(const struct node_plan *plan, struct fallback fallback, const struct 
            const struct environment *environment);
 
 /* The one message for a failure of comm-tune itself. False where the job must not start. */
-bool report_unchecked(struct fallback fallback, const char *cause);
+bool report_unchecked(struct fallback fallback, const char *cause, const struct environment *environment);

@@ -2,11 +2,14 @@
 
 #include "core/base/string.h"
 
+enum nature { ADVICE, FAULT };
+
 static const struct {
     const char *name;
     enum severity severity;
+    enum nature nature;
 } kinds[FINDING_KINDS] = {
-#define FINDING(id, name, severity) {name, SEVERITY_##severity},
+#define FINDING(id, name, severity, nature) {name, SEVERITY_##severity, nature},
 #include "core/base/findings.def"
 #undef FINDING
 };
@@ -19,6 +22,11 @@ const char *finding_name(enum finding_kind kind)
 enum severity finding_usual_severity(enum finding_kind kind)
 {
     return kinds[kind].severity;
+}
+
+bool finding_is_fault(enum finding_kind kind)
+{
+    return kinds[kind].nature == FAULT;
 }
 
 bool finding_from_name(const char *name, enum finding_kind *kind)

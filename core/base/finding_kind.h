@@ -11,7 +11,7 @@ enum severity {
 };
 
 enum finding_kind {
-#define FINDING(id, name, severity) FINDING_##id,
+#define FINDING(id, name, severity, nature) FINDING_##id,
 #include "core/base/findings.def"
 #undef FINDING
     FINDING_KINDS
@@ -19,5 +19,6 @@ enum finding_kind {
 
 const char *finding_name(enum finding_kind kind);
 enum severity finding_usual_severity(enum finding_kind kind);
+bool finding_is_fault(enum finding_kind kind);
 bool finding_from_name(const char *name, enum finding_kind *kind);
 const char *severity_name(enum severity severity);

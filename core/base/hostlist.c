@@ -172,11 +172,11 @@ const char *hostlist_compress(struct arena *arena, const struct hostlist *list)
 
 const char *hostlist_brief(struct arena *arena, const struct hostlist *list)
 {
-    enum { FEW = 3, WIDTH = 100 };
+    enum { WIDTH = 100 };
     struct numbered *names = NULL;
     const size_t count = sort_unique(arena, list, &names);
 
-    if (count <= FEW) {
+    if (count <= FEW_NODES) {
         struct text out = text_new(arena);
 
         for (size_t i = 0; i < count; i++)

@@ -3,7 +3,7 @@
 
 #include "core/base/arena.h"
 
-enum { MAX_NODES = 65536 };
+enum { MAX_NODES = 65536, FEW_NODES = 3 };
 
 struct hostlist {
     const char **names;

@@ -6,8 +6,6 @@
 #include <net/if.h>
 #include <string.h>
 
-enum { MIN_TIMEOUT_MS = 100, MAX_TIMEOUT_S = 300 };
-
 static const char *const mode_names[] = {"off", "observe", "repair", "on", "strict"};
 
 const char *mode_name(enum mode mode)
@@ -18,6 +16,11 @@ const char *mode_name(enum mode mode)
 bool mode_stops_on(enum mode mode, enum severity severity)
 {
     return (mode == MODE_ON && severity == SEVERITY_ERROR) || (mode == MODE_STRICT && severity >= SEVERITY_WARNING);
+}
+
+enum severity options_severity(const struct options *options, enum finding_kind kind)
+{
+    return options->severities[kind].is_set ? options->severities[kind].to : finding_usual_severity(kind);
 }
 
 static bool take_verbose(struct options *options, const char *value, struct error *error)
@@ -56,10 +59,22 @@ static bool take_nics(struct options *options, const char *value, struct error *
     return take_choice("nics", value, "all", "own", &options->own_nics, error);
 }
 
+bool options_add_profile(struct options *options, const char *name, struct error *error)
+{
+    if (!*name || strlen(name) >= MAX_PROFILE_NAME)
+        return FAIL(error, "takes a name or a file, of 1 to %d characters", MAX_PROFILE_NAME - 1);
+    for (size_t i = 0; i < options->profile_count; i++)
+        if (streq(options->profiles[i], name))
+            return true;
+    if (options->profile_count == MAX_PROFILES)
+        return FAIL(error, "can name at most %d profiles", MAX_PROFILES);
+    options->hccl |= same_word(name, "hccl");
+    return string_copy(options->profiles[options->profile_count++], MAX_PROFILE_NAME, name);
+}
+
 static bool take_profile(struct options *options, const char *value, struct error *error)
 {
-    options->hccl = streq(value, "hccl");
-    return options->hccl || FAIL(error, "profile= takes hccl, not '%.60s'", value);
+    return options_add_profile(options, value, error) || FAIL(error, "profile= %s", error->text);
 }
 
 static bool take_ignore(struct options *options, const char *value, struct error *error)
@@ -78,44 +93,13 @@ static bool take_ignore(struct options *options, const char *value, struct error
 
 static bool take_net(struct options *options, const char *value, struct error *error)
 {
-    struct address subnet;
-    const bool is_name = *value && strlen(value) < IF_NAMESIZE && !strpbrk(value, "/ \t\n^=*");
-
-    if (!address_parse(value, &subnet) && !is_name)
-        return FAIL(error, "net= takes an interface name such as ib0, or a subnet such as 10.1.0.0/16, not '%.60s'",
-                    value);
-    if (options->net_count == MAX_NETS)
-        return FAIL(error, "net= can be given at most %d times", MAX_NETS);
-    return string_copy(options->nets[options->net_count++], MAX_NET_LENGTH, value);
-}
-
-/* Not strtod, which obeys the locale and takes "inf", "1e3" and hexadecimal. */
-static bool parse_seconds(const char *text, uint64_t *ms)
-{
-    char whole[8] = "0", thousandths[] = "000";
-    const size_t point = strcspn(text, ".");
-    const char *fraction = text + point + (text[point] == '.');
-    uint64_t seconds = 0;
-
-    if (point >= sizeof whole - 1 || strlen(fraction) >= sizeof thousandths)
-        return false;
-    strncat(whole, text, point);
-    for (size_t i = 0; fraction[i]; i++)
-        thousandths[i] = fraction[i];
-    if (!parse_number(whole, MAX_TIMEOUT_S, &seconds) || !parse_number(thousandths, 999, ms))
-        return false;
-    *ms += seconds * 1000;
-    return true;
+    return net_list_add(&options->nets, value, IF_NAMESIZE - 1, error) || FAIL(error, "net= %s", error->text);
 }
 
 static bool take_timeout(struct options *options, const char *value, struct error *error)
 {
-    uint64_t ms = 0;
-
-    if (!parse_seconds(value, &ms) || ms < MIN_TIMEOUT_MS || ms > MAX_TIMEOUT_S * UINT64_C(1000))
-        return FAIL(error, "timeout= takes seconds from 0.1 to %d, not '%.60s'", MAX_TIMEOUT_S, value);
-    options->timeout_ms = (uint32_t)ms;
-    return true;
+    return parse_seconds(value, LONGEST_TIMEOUT_MS, &options->timeout_ms, error) ||
+           FAIL(error, "timeout= %s", error->text);
 }
 
 static bool take_report(struct options *options, const char *value, struct error *error)
@@ -178,7 +162,7 @@ bool options_parse(struct options *options, const char *words, struct error *err
 
         /* These words' networks replace those of an earlier layer. */
         if (starts_with(trimmed, "net=") && !has_nets) {
-            options->net_count = 0;
+            options->nets.count = 0;
             has_nets = true;
         }
         if (!take_word(options, trimmed, error))

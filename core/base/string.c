@@ -4,10 +4,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 bool streq(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) == 0;
+}
+
+bool same_word(const char *a, const char *b)
+{
+    return a && b && strcasecmp(a, b) == 0;
 }
 
 bool starts_with(const char *string, const char *prefix)
@@ -58,6 +64,16 @@ char *trim(char *string)
     return string;
 }
 
+char *unquote(char *string)
+{
+    const size_t length = strlen(string);
+
+    if (length < 2 || !strchr("\"'", *string) || strchr(string + 1, *string) != string + length - 1)
+        return string;
+    string[length - 1] = '\0';
+    return string + 1;
+}
+
 char *cut_last(char **string, char separator)
 {
     char *part = *string, *last = strrchr(part, separator);
@@ -82,6 +98,23 @@ bool parse_number(const char *string, uint64_t limit, uint64_t *number)
             return false;
     }
     *number = value;
+    return true;
+}
+
+/* Not strtod, which obeys the locale and takes "inf", "1e3" and hexadecimal. */
+bool parse_seconds(const char *string, uint32_t limit_ms, uint32_t *ms, struct error *error)
+{
+    enum { SHORTEST_MS = 100, DECIMALS = 3, MOST_DIGITS = 9 };
+    const size_t point = strcspn(string, ".");
+    const char *fraction = string + point + (string[point] == '.');
+    char digits[MOST_DIGITS + DECIMALS + 1] = "";
+    uint64_t number = 0;
+
+    if (point <= MOST_DIGITS && strlen(fraction) <= DECIMALS)
+        string_append(digits, sizeof digits, "%.*s%s%s", (int)point, string, fraction, &"000"[strlen(fraction)]);
+    if (!parse_number(digits, limit_ms, &number) || number < SHORTEST_MS)
+        return FAIL(error, "takes seconds from 0.1 to %u, not '%.60s'", limit_ms / 1000, string);
+    *ms = (uint32_t)number;
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "core/base/base.h"
 
 bool streq(const char *a, const char *b);
+bool same_word(const char *a, const char *b); /* in any letter case */
 bool starts_with(const char *string, const char *prefix);
 bool starts_with_any(const char *string, const char *const *prefixes, size_t count);
 bool is_empty(const char *string);
@@ -15,11 +16,17 @@ bool string_append(char *buffer, size_t size, const char *format, ...) PRINTF_LI
 /* Cuts blanks from both ends, in place. */
 char *trim(char *string);
 
+/* Cuts one pair of quotes off, in place, where they enclose the whole string. */
+char *unquote(char *string);
+
 /* strsep(3) from the other end: cuts off and returns the last part, and leaves NULL behind the first. */
 char *cut_last(char **string, char separator);
 
 /* Decimal digits only, and no more than `limit`. */
 bool parse_number(const char *string, uint64_t limit, uint64_t *number);
+
+/* From 0.1 to the limit, with up to three decimals. The error is the end of a sentence. */
+bool parse_seconds(const char *string, uint32_t limit_ms, uint32_t *ms, struct error *error);
 
 /* Walks a separated list, passing over empty items. An item longer than the buffer is cut. */
 bool list_next(const char **cursor, const char *separators, char *item, size_t size);

@@ -43,6 +43,18 @@ static const char *wish(const struct line *command, const char *stem, const char
     return value ? value : "";
 }
 
+const char *named_partition(char *const *arguments, size_t count)
+{
+    const struct line command = {arguments, count, &process_environment};
+    const char *name = environment_get(&process_environment, "SLURM_JOB_PARTITION");
+
+    if (is_empty(name))
+        name = short_option(&command, "-p");
+    if (is_empty(name))
+        name = wish(&command, "--part", "SLURM_PARTITION");
+    return *name ? name : NULL;
+}
+
 static bool names_a_binding(const char *value)
 {
     char word[16];

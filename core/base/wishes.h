@@ -15,3 +15,6 @@ struct wishes wishes_of_srun(char *const *arguments, size_t count, const struct 
 
 /* The value of a long option in either form, which getopt lets the user cut short to `stem`. "" where it has none. */
 const char *long_option(char *const *arguments, size_t count, const char *stem);
+
+/* The partition of the allocation that this process is in, or else the one that srun's options name; or NULL. */
+const char *named_partition(char *const *arguments, size_t count);

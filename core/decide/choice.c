@@ -34,6 +34,9 @@ static bool is_a_loss(const struct decision *decision, const struct network *net
     /* An interface without carrier declares no speed, and so would count as fast. */
     if (lacks_carrier_everywhere(decision, network))
         return false;
+    if (network->preferred != best->preferred)
+        return network->wanted && network->preferred &&
+               !class_has_interface(decision, chosen, 0, network_interface(decision, network, 0));
     /* A failing network's timing says nothing. */
     return network->wanted && !(network->speed != 0 && network->speed < best->speed) &&
            !leads_nowhere_by_design(decision, network) &&
@@ -55,9 +58,7 @@ static void explain_failed(struct decision *decision, struct network *network, c
         return;
     finding->headline =
         arena_format(decision->arena, "%s, which leaves %s", finding->headline, class_names(decision, chosen, 0));
-    if (finding->nodes.count < decision->step->node_count)
-        finding->advice =
-            arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+    advise_exclusion(decision, finding);
     be_patient(decision, EQUAL_PATIENCE_MS);
     if (network_is_slower(chosen->networks[0], network))
         be_patient(decision, decision->step->timeout_ms / 100 * FASTER_PATIENCE_PERCENT);
@@ -68,12 +69,15 @@ static void explain_proven(struct decision *decision, struct network *network, c
     const struct network *best = chosen->networks[0];
 
     if (network->chosen) {
-        network->remark =
-            decision->step->options.net_count ? "proven, and named by net=" : "proven, and none is faster";
+        network->remark = decision->step->options.nets.count ? "proven, and named by net="
+                          : network->preferred               ? "proven, and the site prefers it"
+                                                             : "proven, and none is faster";
     } else if (!network->wanted) {
         network->remark = "not named by net=";
     } else if (class_has_interface(decision, chosen, 0, network_interface(decision, network, 0))) {
         network->remark = "another address of a chosen interface";
+    } else if (best->preferred && !network->preferred) {
+        network->remark = "the site prefers another";
     } else {
         const bool timed = !network->speed || !best->speed || network->speed == best->speed;
 
@@ -130,8 +134,7 @@ static bool explain_partial(struct decision *decision, const struct survey *hold
     *finding = found;
     finding->headline = arena_format(decision->arena, "%s is missing on %s, which leaves %s", interface->name,
                                      blamed(decision, finding), class_names(decision, chosen, 0));
-    finding->advice =
-        arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+    advise_exclusion(decision, finding);
     return true;
 }
 
@@ -169,6 +172,6 @@ void explain_choice(struct decision *decision, const struct class *chosen)
         else
             explain_failed(decision, network, chosen);
     }
-    if (decision->step->options.net_count == 0)
+    if (decision->step->options.nets.count == 0)
         explain_partial_networks(decision, chosen);
 }

@@ -57,6 +57,7 @@ struct plan decide(struct arena *arena, const struct step *step, const struct ma
     if (step->options.torch)
         plan_torch(&decision, &chosen);
     plan_hccl(&decision, &chosen);
+    plan_profile(&decision);
     run_checks(&decision);
     plan_placement(&decision, &chosen);
     weigh_patience(&decision);

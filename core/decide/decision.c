@@ -43,6 +43,25 @@ struct variable *set_variable(struct decision *decision, size_t node, const char
     return variable;
 }
 
+void advise_exclusion(struct decision *decision, struct finding *finding)
+{
+    if (finding->nodes.count > 0 && finding->nodes.count < decision->step->node_count)
+        finding->advice =
+            arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+}
+
+void note_forbidden(struct decision *decision, size_t node, const struct setting *setting, const char *name)
+{
+    const bool is_first = !decision->forbidden;
+    struct finding *finding = note_node(decision, &decision->forbidden, FINDING_SETTING_FORBIDDEN, node);
+
+    if (!is_first)
+        return;
+    finding->headline = arena_format(decision->arena, "%s is kept and not tested, though the site rules %s out",
+                                     describe_setting(decision, setting), name);
+    finding->advice = arena_format(decision->arena, "unset %s", setting->name);
+}
+
 void be_patient(struct decision *decision, uint32_t ms)
 {
     decision->plan.patience_ms = SMALLER(LARGER(decision->plan.patience_ms, ms), decision->step->timeout_ms);
@@ -50,7 +69,7 @@ void be_patient(struct decision *decision, uint32_t ms)
 
 const char *describe_setting(struct decision *decision, const struct setting *setting)
 {
-    const bool parameter = setting->file && starts_with(setting->name, "OMPI_MCA_");
+    const bool parameter = setting->file && !setting->of_profile && starts_with(setting->name, "OMPI_MCA_");
 
     return arena_format(decision->arena, "%s=%.200s (from %s)", setting->name + (parameter ? strlen("OMPI_MCA_") : 0),
                         setting->value, setting->file ? setting->file : "the environment");

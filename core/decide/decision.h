@@ -20,6 +20,7 @@ struct decision {
     const struct step *step;
     const struct map *map;
     struct endpoint_proof **proofs; /* by node, then by endpoint */
+    struct finding *forbidden;
     struct plan plan;
 };
 
@@ -47,6 +48,11 @@ struct finding *note_node(struct decision *decision, struct finding **finding, e
 typedef bool node_test(const struct step *step, const struct node *node);
 struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test,
                               const struct node **first);
+void advise_exclusion(struct decision *decision, struct finding *finding);
+
+/* One finding for all the settings that select what the site rules out. */
+void note_forbidden(struct decision *decision, size_t node, const struct setting *setting, const char *name);
+
 void be_patient(struct decision *decision, uint32_t ms);
 const char *describe_setting(struct decision *decision, const struct setting *setting);
 
@@ -70,6 +76,7 @@ void check_routes(struct decision *decision);
 void steer_libraries(struct decision *decision);
 void plan_fabric(struct decision *decision);
 void plan_hccl(struct decision *decision, const struct class *chosen);
+void plan_profile(struct decision *decision);
 void run_checks(struct decision *decision);
 void plan_placement(struct decision *decision, const struct class *chosen);
 void plan_torch(struct decision *decision, const struct class *chosen);

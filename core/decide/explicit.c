@@ -109,6 +109,17 @@ static bool has_conflict(const struct steering *steering, size_t node)
            survey_setting(node_survey(steering->decision, node), exclude);
 }
 
+static void check_allowed(struct steering *steering, size_t node)
+{
+    const struct survey *survey = node_survey(steering->decision, node);
+    const struct node_view *view = &steering->nodes[node];
+
+    for (size_t i = 0; i < survey->endpoint_count; i++)
+        if (steering->decision->map->spots[node][i].standing == STANDING_FORBIDDEN &&
+            view->selection.interfaces[survey->endpoints[i].interface])
+            note_forbidden(steering->decision, node, view->setting, endpoint_interface(survey, i)->name);
+}
+
 static void check_node(struct steering *steering, struct findings *findings, size_t node)
 {
     const struct node_view *view = &steering->nodes[node];
@@ -116,6 +127,8 @@ static void check_node(struct steering *steering, struct findings *findings, siz
     const bool can_extend = view->role == ROLE_EXCLUSION && !view->setting->locked;
     const bool has_usable = census.good + census.unsure > 0 || view->selection.needs_no_ip;
 
+    if (view->role == ROLE_INCLUSION)
+        check_allowed(steering, node);
     if (can_extend && (has_usable || !steering->library->extend))
         return;
     if (has_conflict(steering, node))
@@ -178,8 +191,9 @@ static void check_speed(struct steering *steering)
     if (view->role != ROLE_INCLUSION || !best || steering->class.count == 0 || view->selection.needs_no_ip ||
         node_survey(decision, 0)->rdma.port_count > 0 || !network_is_slower(steering->class.networks[0], best))
         return;
-    add_finding(decision, FINDING_SETTING_SLOWER)->headline = arena_format(
-        decision->arena, "%s is kept, though %s is faster", describe_setting(decision, view->setting), best->name);
+    add_finding(decision, FINDING_SETTING_SLOWER)->headline =
+        arena_format(decision->arena, "%s is kept, though %s is %s", describe_setting(decision, view->setting),
+                     best->name, best->preferred ? "the site's choice" : "faster");
 }
 
 void check_explicit_settings(struct steering *steering)

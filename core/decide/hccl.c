@@ -22,6 +22,7 @@ static void check_address(struct decision *decision, size_t node, const struct s
 static void set_addresses(struct decision *decision)
 {
     const struct steering steering = view_library(decision, &library_hccl);
+    const bool needed = !decision->step->options.unasked || own_choice_is_worse(&steering);
     struct finding *finding = NULL;
 
     for (size_t node = 0; node < decision->step->node_count; node++) {
@@ -31,7 +32,7 @@ static void set_addresses(struct decision *decision)
         if (given)
             check_address(decision, node, given, &finding);
         /* The address would outrank the job's own choice of interface. */
-        if (steering.nodes[node].role != ROLE_UNSET || steering.class.count == 0)
+        if (!needed || steering.nodes[node].role != ROLE_UNSET || steering.class.count == 0)
             continue;
         const struct address *address = &survey->endpoints[steering.class.networks[0]->endpoints[node]].address;
         set_variable(decision, node, "HCCL_IF_IP", arena_copy(decision->arena, address_host(address).text),
@@ -69,7 +70,7 @@ static void set_ports(struct decision *decision)
         finding->advice = "unset HCCL_IF_BASE_PORT, and comm-tune picks a free block";
     }
     /* Steps that start together begin their search at different blocks. */
-    for (uint32_t i = 0; i < HCCL_BLOCKS; i++) {
+    for (uint32_t i = 0; i < HCCL_BLOCKS && (!step->options.unasked || step->options.hccl); i++) {
         const uint32_t block = (step->job_id * 7 + step->step_id + i) % HCCL_BLOCKS;
 
         if (taken >> block & 1)

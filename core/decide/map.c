@@ -1,6 +1,7 @@
 #include "core/decide/map.h"
 
 #include "core/base/string.h"
+#include "core/decide/site_lists.h"
 
 #include <stdlib.h>
 
@@ -20,21 +21,28 @@ bool looks_like_fabric(const char *interface)
     return starts_with_any(interface, prefixes, COUNT_OF(prefixes));
 }
 
-static enum standing first_look(const struct survey *survey, size_t endpoint)
+static enum standing first_look(const struct options *options, const struct survey *survey, size_t endpoint)
 {
     const struct address *address = &survey->endpoints[endpoint].address;
     const struct interface *interface = endpoint_interface(survey, endpoint);
 
     if (interface->loopback || address_is_loopback(address))
         return STANDING_LOOPBACK;
+    if (lists_endpoint(&options->forbidden, survey, endpoint))
+        return STANDING_FORBIDDEN;
     if (address_needs_scope(address))
         return STANDING_UNTESTED;
     return interface->carrier ? STANDING_PROBED : STANDING_NO_CARRIER;
 }
 
+bool is_untested(const struct spot *spot)
+{
+    return spot->standing == STANDING_UNTESTED || spot->standing == STANDING_FORBIDDEN;
+}
+
 static bool can_be_on_network(enum standing standing)
 {
-    return standing != STANDING_LOOPBACK && standing != STANDING_UNTESTED;
+    return standing != STANDING_LOOPBACK && standing != STANDING_UNTESTED && standing != STANDING_FORBIDDEN;
 }
 
 struct holder {
@@ -82,7 +90,7 @@ static void mark_standings(struct arena *arena, const struct step *step, struct 
 
         map->spots[node] = ARENA_NEW(arena, struct spot, survey->endpoint_count);
         for (size_t i = 0; i < survey->endpoint_count; i++) {
-            map->spots[node][i] = (struct spot){first_look(survey, i), NONE, NONE};
+            map->spots[node][i] = (struct spot){first_look(&step->options, survey, i), NONE, NONE};
             if (can_be_on_network(map->spots[node][i].standing))
                 *ARENA_PUSH(arena, holders, holder_count) = (struct holder){&survey->endpoints[i].address, node, i};
         }

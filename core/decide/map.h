@@ -7,8 +7,9 @@ enum { MAX_PROBED_ENDPOINTS = 64 };
 
 enum standing {
     STANDING_PROBED,
-    STANDING_UNTESTED, /* link-local, or past the limit */
-    STANDING_LOOPBACK, /* this and the rest cannot work, and need no probe */
+    STANDING_UNTESTED,  /* link-local, or past the limit */
+    STANDING_FORBIDDEN, /* by the site, and so not tested either */
+    STANDING_LOOPBACK,  /* this and the rest cannot work, and need no probe */
     STANDING_NO_CARRIER,
     STANDING_DUPLICATE,
 };
@@ -29,6 +30,8 @@ struct map {
 
 struct map map_draw(struct arena *arena, const struct step *step);
 struct card map_card(struct arena *arena, const struct step *step, const struct map *map, size_t node);
+
+bool is_untested(const struct spot *spot);
 
 /* Whether the name is that of a bridge for containers or guests. Names only break ties. */
 bool looks_host_local(const char *interface);

@@ -16,14 +16,15 @@ static void explain_net_word(struct decision *decision, const struct class *fail
     struct finding *finding = add_finding(decision, FINDING_NET_UNUSABLE);
     struct text nets = text_new(decision->arena);
 
-    for (size_t i = 0; i < options->net_count; i++)
-        text_add(&nets, "%snet=%s", i ? "," : "", options->nets[i]);
+    for (size_t i = 0; i < options->nets.count; i++)
+        text_add(&nets, "%snet=%s", i ? "," : "", options->nets.items[i]);
     if (failed->count > 0) {
         explain_failures(decision, finding, failed);
         finding->headline =
             arena_format(decision->arena, "%s does not work on %s", nets.string, blamed(decision, finding));
     } else {
-        finding->headline = arena_format(decision->arena, "%s names no network that every node is on", nets.string);
+        finding->headline = arena_format(decision->arena, "%s names no network that every node is on%s", nets.string,
+                                         options->forbidden.count ? ", and that the site allows" : "");
     }
     finding->advice = arena_format(decision->arena, "leave net= out, or name a network that works: %s", proven);
 }
@@ -38,7 +39,9 @@ static void explain_strays(struct decision *decision, struct finding *finding)
 
         for (size_t i = 0; i < survey->endpoint_count; i++) {
             reached |= endpoint_passed(decision, node, i, PATH_ROUTED);
-            if (shown == NONE || decision->map->spots[node][i].standing == STANDING_PROBED)
+            if (shown == NONE || decision->map->spots[node][i].standing == STANDING_PROBED ||
+                (decision->map->spots[node][i].standing == STANDING_FORBIDDEN &&
+                 decision->map->spots[node][shown].standing == STANDING_LOOPBACK))
                 shown = i;
         }
         if (reached)

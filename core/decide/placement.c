@@ -102,7 +102,7 @@ void plan_placement(struct decision *decision, const struct class *chosen)
     check_gpus(decision);
     check_cpus(decision);
     decision->plan.placing = (struct placing){
-        .places = true,
+        .places = !step->options.unasked || !step->options.bind_none,
         .binds = !step->options.bind_none && !step->wishes.binds_cpus,
         .own_gpus = step->options.own_gpus,
         .own_nics = step->options.own_nics,

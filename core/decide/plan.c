@@ -5,7 +5,7 @@ struct finding *plan_add_finding(struct arena *arena, const struct options *opti
 {
     struct finding *finding = ARENA_NEW(arena, struct finding, 1);
 
-    *finding = (struct finding){.kind = kind, .severity = finding_usual_severity(kind), .headline = ""};
+    *finding = (struct finding){.kind = kind, .severity = options_severity(options, kind), .headline = ""};
     if (!options->ignored[kind])
         *ARENA_PUSH(arena, plan->findings, plan->finding_count) = finding;
     return finding;
@@ -45,11 +45,13 @@ void plan_conclude(struct plan *plan, enum mode mode)
         plan->outcome = mode == MODE_OBSERVE || !plan->variables ? OUTCOME_UNTOUCHED : OUTCOME_PLAN;
 }
 
-struct plan plan_untouched(struct arena *arena, const struct options *options, const char *cause)
+struct plan plan_untouched(struct arena *arena, const struct options *options, const char *cause, struct hostlist nodes)
 {
     struct plan plan = {0};
+    struct finding *finding = plan_add_finding(arena, options, &plan, FINDING_NOT_CHECKED);
 
-    plan_add_finding(arena, options, &plan, FINDING_NOT_CHECKED)->headline = arena_copy(arena, cause);
+    finding->headline = arena_copy(arena, cause);
+    finding->nodes = nodes;
     plan_conclude(&plan, options->mode);
     return plan;
 }

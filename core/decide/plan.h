@@ -41,6 +41,7 @@ struct network {
     bool proven;       /* it passed between every probed pair */
     bool proven_bound; /* also from its own source addresses */
     bool wanted;       /* net= does not rule it out */
+    bool preferred;    /* by the site */
     bool chosen;
     const char *remark; /* why it was chosen or not */
 };
@@ -50,8 +51,9 @@ struct rail {
     const char *name;      /* as the first node calls it */
     enum link_layer link_layer;
     uint32_t rate;
-    bool proven;   /* else some pair could not be tested */
-    bool own_gids; /* it works with the GIDs that NCCL would take */
+    bool proven;    /* else some pair could not be tested */
+    bool own_gids;  /* it works with the GIDs that NCCL would take */
+    bool preferred; /* by the site */
     bool chosen;
 };
 
@@ -82,4 +84,5 @@ void finding_detail(struct arena *arena, struct finding *finding, const char *fo
 void plan_conclude(struct plan *plan, enum mode mode);
 
 /* The plan when comm-tune itself has failed. */
-struct plan plan_untouched(struct arena *arena, const struct options *options, const char *cause);
+struct plan plan_untouched(struct arena *arena, const struct options *options, const char *cause,
+                           struct hostlist nodes);

@@ -101,6 +101,9 @@ const char *describe_failure(struct decision *decision, size_t node, size_t endp
     case STANDING_UNTESTED:
         what = arena_format(arena, "%s  not tested", survey->name);
         break;
+    case STANDING_FORBIDDEN:
+        what = arena_format(arena, "%s  the site rules it out", survey->name);
+        break;
     case STANDING_PROBED:
         what = describe_miss(decision, node, endpoint, path);
         break;

@@ -2,19 +2,11 @@
 #include "core/decide/decision.h"
 
 #include "core/base/string.h"
+#include "core/decide/site_lists.h"
 
 size_t network_interface(const struct decision *decision, const struct network *network, size_t node)
 {
     return node_survey(decision, node)->endpoints[network->endpoints[node]].interface;
-}
-
-static bool matches_net(const struct survey *survey, size_t endpoint, const char *net)
-{
-    struct address subnet;
-
-    if (address_parse(net, &subnet))
-        return address_within(&survey->endpoints[endpoint].address, &subnet);
-    return streq(endpoint_interface(survey, endpoint)->name, net);
 }
 
 static uint32_t slower_of(uint32_t known, uint32_t other)
@@ -33,8 +25,8 @@ static void add_link(const struct decision *decision, struct network *network, s
     network->proven &= endpoint_passed(decision, node, endpoint, PATH_ROUTED);
     network->proven_bound &= endpoint_passed(decision, node, endpoint, PATH_BOUND);
     network->speed = slower_of(network->speed, endpoint_interface(survey, endpoint)->speed);
-    for (size_t i = 0; i < step->options.net_count; i++)
-        network->wanted |= matches_net(survey, endpoint, step->options.nets[i]);
+    network->wanted |= lists_endpoint(&step->options.nets, survey, endpoint);
+    network->preferred |= lists_endpoint(&step->options.preferred, survey, endpoint);
     for (size_t i = 0; i < timed->rate_count; i++) {
         if (timed->rates[i].interface == survey->endpoints[endpoint].interface) {
             network->rate = slower_of(network->rate, timed->rates[i].mbps);
@@ -59,7 +51,7 @@ static const struct network *add_network(struct decision *decision, const size_t
         .family = address->family,
         .proven = true,
         .proven_bound = true,
-        .wanted = decision->step->options.net_count == 0,
+        .wanted = decision->step->options.nets.count == 0,
         .remark = "failed",
     };
     for (size_t node = 0; node < decision->step->node_count; node++)
@@ -104,8 +96,11 @@ void judge_networks(struct decision *decision)
     }
 }
 
+/* The site's word outranks any speed. */
 bool network_is_slower(const struct network *network, const struct network *than)
 {
+    if (network->preferred != than->preferred)
+        return than->preferred;
     if (network->speed != 0 && than->speed != 0 && network->speed != than->speed)
         return network->speed < than->speed;
     return network->lagged && network->rate <= than->rate / RATE_GAP;

@@ -54,7 +54,7 @@ static bool keeps_class(const struct steering *steering, size_t node, const stru
     return all ? kept == steering->class.count : kept > 0;
 }
 
-static bool own_choice_is_worse(const struct steering *steering)
+bool own_choice_is_worse(const struct steering *steering)
 {
     for (size_t node = 0; node < steering->decision->step->node_count; node++) {
         const struct node_view *view = &steering->nodes[node];
@@ -128,6 +128,11 @@ static void remove_if_empty(struct decision *decision, size_t node, const char *
         set_variable(decision, node, name, NULL, "an empty value counts as unset");
 }
 
+static bool sets_only_where_worse(const struct steering *steering)
+{
+    return steering->library->only_where_worse || steering->decision->step->options.unasked;
+}
+
 static void steer_node(const struct steering *steering, size_t node, bool worse)
 {
     const struct library *library = steering->library;
@@ -137,7 +142,7 @@ static void steer_node(const struct steering *steering, size_t node, bool worse)
     if (view->role == ROLE_EXCLUSION) {
         if (!view->setting->locked && (!library->extend || keeps_class(steering, node, &view->selection, false)))
             extend_exclusion(steering, node, view->setting->value);
-    } else if (view->role == ROLE_UNSET && (worse || !library->only_where_worse) &&
+    } else if (view->role == ROLE_UNSET && (worse || !sets_only_where_worse(steering)) &&
                !(library->lists_rdma_ports && survey->rdma.untested && survey->rdma.port_count == 0)) {
         /* Even an empty line in a file makes an include list a conflict. */
         if (library->exclude_variable && survey_file_line(survey, library->exclude_variable))
@@ -177,8 +182,7 @@ static void explain_no_class(const struct steering *steering)
 static void steer(struct decision *decision, const struct library *library)
 {
     struct steering steering = view_library(decision, library);
-    /* A library's own choice is known only with a variable's risk in mind, or where the host name was resolved. */
-    const bool worse = library->only_where_worse && own_choice_is_worse(&steering);
+    const bool worse = sets_only_where_worse(&steering) && own_choice_is_worse(&steering);
     bool active = false;
 
     check_explicit_settings(&steering);
@@ -186,8 +190,10 @@ static void steer(struct decision *decision, const struct library *library)
         if (steering.nodes[node].role == ROLE_IDLE)
             continue;
         active = true;
-        remove_if_empty(decision, node, library->variable);
-        remove_if_empty(decision, node, library->exclude_variable);
+        if (worse || !decision->step->options.unasked) {
+            remove_if_empty(decision, node, library->variable);
+            remove_if_empty(decision, node, library->exclude_variable);
+        }
         if (steering.class.count > 0)
             steer_node(&steering, node, worse);
     }

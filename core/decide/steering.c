@@ -6,11 +6,11 @@ static const uint8_t families[] = {AF_UNSPEC, AF_INET, AF_INET6};
 
 static enum health endpoint_health(const struct steering *steering, size_t node, size_t endpoint)
 {
-    const enum standing standing = steering->decision->map->spots[node][endpoint].standing;
+    const struct spot *spot = &steering->decision->map->spots[node][endpoint];
 
-    if (standing == STANDING_LOOPBACK && steering->library->skips_loopback)
+    if (spot->standing == STANDING_LOOPBACK && steering->library->skips_loopback)
         return HEALTH_UNUSED;
-    if (standing == STANDING_UNTESTED)
+    if (is_untested(spot))
         return HEALTH_UNSURE;
     return endpoint_passed(steering->decision, node, endpoint,
                            steering->library->binds_source ? PATH_BOUND : PATH_ROUTED)

@@ -37,5 +37,8 @@ bool interface_is_fast(const struct steering *steering, size_t node, size_t inte
 
 struct steering view_library(struct decision *decision, const struct library *library);
 
+/* Whether the library, left to itself on some node, would fail or be slower. */
+bool own_choice_is_worse(const struct steering *steering);
+
 /* Probes have been over what the explicit settings select. This adds the findings. */
 void check_explicit_settings(struct steering *steering);

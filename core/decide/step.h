@@ -4,6 +4,7 @@
 #include "core/base/hostlist.h"
 #include "core/base/options.h"
 #include "core/base/wishes.h"
+#include "core/policy/profile.h"
 #include "core/prove/evidence.h"
 #include "core/survey/layout.h"
 
@@ -16,6 +17,7 @@ struct node {
 
 struct step {
     struct options options;
+    struct profile profile;
     struct wishes wishes;
     bool by_launcher;
     uint32_t job_id, step_id;

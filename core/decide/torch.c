@@ -52,7 +52,7 @@ static const char *master_fault(struct decision *decision, size_t node, struct r
         return NULL;
     if (address_is_loopback(&survey->master_name))
         return arena_format(decision->arena, "on %s it means %s, the node itself", survey->name, host.text);
-    if (endpoint == NONE || decision->map->spots[0][endpoint].standing == STANDING_UNTESTED)
+    if (endpoint == NONE || is_untested(&decision->map->spots[0][endpoint]))
         return NULL;
     rendezvous->endpoint = endpoint;
     return endpoint_passed(decision, 0, endpoint, PATH_ROUTED) ? NULL

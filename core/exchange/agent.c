@@ -190,7 +190,7 @@ static enum outcome converse(struct agent *agent, struct talk *talk)
 static bool take_part(struct agent *agent, struct error *error)
 {
     const struct agent_request *request = &agent->request;
-    const struct join join = {PROTOCOL_VERSION,     COMM_TUNE_VERSION,   request->node,   request->first_rank,
+    const struct join join = {protocol_version,     COMM_TUNE_VERSION,   request->node,   request->first_rank,
                               request->share.tasks, request->world_size, request->job_id, request->step_id};
     struct talk talk = {0};
 

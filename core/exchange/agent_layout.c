@@ -11,9 +11,13 @@ static void work(void *context)
     struct agent *agent = context;
     struct layout_chore *task = &agent->layout;
 
-    task->machine = ARENA_NEW(&task->arena, struct machine, 1);
-    task->result = survey_layout(&task->arena, &agent->job, &agent->survey, &agent->request.share,
-                                 &(struct program){agent->request.program, agent->request.script}, task->machine);
+    const struct program program = {agent->request.program, agent->request.script};
+
+    /* A job that did not ask is never placed without GPUs, and need not wait for hwloc. */
+    if (!ticket_has_flag(&agent->job, "unasked") || job_may_have_gpus(&agent->job))
+        task->machine = ARENA_NEW(&task->arena, struct machine, 1);
+    task->result =
+        survey_layout(&task->arena, &agent->job, &agent->survey, &agent->request.share, &program, task->machine);
 }
 
 void agent_start_layout(struct agent *agent)
@@ -30,7 +34,7 @@ void agent_report_layout(struct agent *agent)
     if (task->deadline == 0 || (chore_is_running(&task->chore) && now_ms() < task->deadline))
         return;
     task->deadline = 0;
-    task->usable = task->chore.done && !task->result.trouble;
+    task->usable = task->chore.done && task->machine && !task->result.trouble;
     channel_send(agent->channel, "layout", record_to_json(layout_fields, task->chore.done ? &task->result : &too_slow));
 }
 

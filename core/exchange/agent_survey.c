@@ -98,20 +98,27 @@ bool agent_survey(struct agent *agent, struct error *error)
     survey_identity(arena, survey);
     if (!survey_interfaces(arena, survey, error) || !survey_settings(arena, survey, &agent->job, error))
         return false;
+    survey_profile(arena, survey, environment_get(&agent->job, TICKET_PROFILE));
     survey_stack(arena, &agent->job, survey);
     agent_survey_rdma(agent);
     if (survey->has_ascend || ticket_has_flag(&agent->job, "hccl"))
         survey_hccl(survey);
     agent_start_layout(agent);
 
-    if (ticket_has_flag(&agent->job, "torch")) {
+    if (agent->request.share.tasks == agent->request.world_size && !ticket_has_flag(&agent->job, "torch"))
+        return true;
+    /* Gloo and MPICH go by the host's name, and are left to it where the job did not ask. */
+    if (ticket_has_flag(&agent->job, "torch") || ticket_has_flag(&agent->job, "unasked"))
         survey->own_name = resolve_in_time(agent, survey->hostname);
+    if (ticket_has_flag(&agent->job, "torch")) {
         survey->master_name = resolve_in_time(agent, survey_value(survey, "MASTER_ADDR"));
         if (agent->request.first_rank == 0)
             hold_master_port(agent);
     }
 
-    const struct port_range ports = survey_job_ports(survey, runs_on_open_mpi_alone(agent));
+    struct port_range ports = survey_job_ports(survey, false);
+    if (ports.low == 0 && !port_range_parse(environment_get(&agent->job, TICKET_PROBE_PORTS), &ports))
+        ports = survey_job_ports(survey, runs_on_open_mpi_alone(agent));
     agent->probe_listener = listen_in_range(ports);
     if (agent->probe_listener < 0)
         return FAIL(error, "it cannot listen on a port from %u to %u: %s", ports.low, ports.high, strerror(errno));

@@ -140,8 +140,12 @@ static void coordinate(struct coordinator *coordinator)
     const bool agreed = gather(coordinator) && coordinator_prove(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
-    if (!agreed && !coordinator->lacks_wrapper)
-        coordinator->plan = plan_untouched(&coordinator->arena, options, describe_trouble(coordinator));
+    if (!agreed && !coordinator->lacks_wrapper) {
+        struct hostlist nodes = {0};
+        const char *cause = describe_trouble(coordinator, &nodes);
+
+        coordinator->plan = plan_untouched(&coordinator->arena, options, cause, nodes);
+    }
     if (cancelled && coordinator->roster.member_count > 0)
         coordinator->plan.outcome = OUTCOME_STOP;
     report_publish(&coordinator->arena, &coordinator->step, &coordinator->plan,
@@ -199,8 +203,9 @@ int coordinator_main(void)
     raise_open_file_limit();
     if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) &&
         detach(request) && loop_open(&coordinator.loop, &error) && watch_for_cancellation(&coordinator)) {
-        coordinator.deadlines = deadlines_from(request->options.timeout_ms, 0);
-        coordinator.step = (struct step){.options = request->options,
+        coordinator.deadlines = deadlines_from(request->orders.options.timeout_ms, request->orders.options.join_ms);
+        coordinator.step = (struct step){.options = request->orders.options,
+                                         .profile = request->orders.profile,
                                          .wishes = request->wishes,
                                          .by_launcher = request->starter != STARTER_NONE,
                                          .timeout_ms = coordinator.deadlines.probe};

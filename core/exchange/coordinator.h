@@ -39,8 +39,8 @@ void send_trouble(const char *cause);
 /* Leaves the plan in `plan`. False on any trouble. */
 bool coordinator_prove(struct coordinator *coordinator);
 
-/* Says in words which nodes failed to take part. */
-const char *describe_trouble(struct coordinator *coordinator);
+/* Says in words which nodes failed to take part, and lists them. */
+const char *describe_trouble(struct coordinator *coordinator, struct hostlist *nodes);
 
 /* Asks the nodes that have not joined whether they have the launcher's wrapper. Returns a stop for those without. */
 bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadline);

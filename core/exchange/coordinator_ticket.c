@@ -45,15 +45,26 @@ static const char *own_addresses(struct arena *arena)
 static const char *flags(struct arena *arena, const struct coordinator_request *request)
 {
     static const char *const starters[] = {"plugin", "launcher", "launcher,mpirun"};
-    const struct options *options = &request->options;
+    const struct options *options = &request->orders.options;
     const struct fallback fallback = fallback_from_options(options);
 
-    return arena_format(arena, "%s%s%s%s%s", starters[request->starter], fallback.stop ? ",strict" : "",
-                        fallback.quiet ? ",quiet" : "", options->torch ? ",torch" : "", options->hccl ? ",hccl" : "");
+    const struct {
+        bool holds;
+        const char *name;
+    } all[] = {{fallback.stop, "strict"}, {fallback.quiet, "quiet"}, {fallback.unlogged, "unlogged"},
+               {options->torch, "torch"}, {options->hccl, "hccl"},   {options->unasked, "unasked"}};
+    struct text list = text_new(arena);
+
+    text_item(&list, ",", starters[request->starter]);
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (all[i].holds)
+            text_item(&list, ",", all[i].name);
+    return list.string;
 }
 
 static void send_ticket(struct coordinator *coordinator, uint16_t port)
 {
+    const struct orders *orders = &coordinator->request.orders;
     struct text ticket = text_new(&coordinator->arena);
 
     text_add(&ticket, TICKET_ADDRESSES "=%s%c", own_addresses(&coordinator->arena), '\0');
@@ -62,12 +73,17 @@ static void send_ticket(struct coordinator *coordinator, uint16_t port)
     text_add(&ticket, TICKET_TIMEOUT "=%u%c", coordinator->deadlines.probe, '\0');
     text_add(&ticket, TICKET_JOIN "=%u%c", coordinator->deadlines.join, '\0');
     text_add(&ticket, TICKET_FLAGS "=%s%c", flags(&coordinator->arena, &coordinator->request), '\0');
+    if (orders->options.ports.low)
+        text_add(&ticket, TICKET_PROBE_PORTS "=%u-%u%c", orders->options.ports.low, orders->options.ports.high, '\0');
+    if (*orders->profile.variables && orders->options.mode != MODE_OBSERVE)
+        text_add(&ticket, TICKET_PROFILE "=%s%c", orders->profile.variables, '\0');
     write_all(CHILD_PARENT_FD, ticket.string, ticket.length + 1);
 }
 
 bool coordinator_listen(struct coordinator *coordinator)
 {
-    const int listener = listen_in_range(coordinator->request.ports);
+    const struct port_range ports = coordinator->request.orders.options.ports;
+    const int listener = listen_in_range(ports.low ? ports : coordinator->request.ports);
 
     random_fill(&coordinator->secret, sizeof coordinator->secret);
     coordinator->roster =

@@ -102,7 +102,7 @@ bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadlin
     return true;
 }
 
-const char *describe_trouble(struct coordinator *coordinator)
+const char *describe_trouble(struct coordinator *coordinator, struct hostlist *nodes)
 {
     struct arena *arena = &coordinator->arena;
     const struct roster *roster = &coordinator->roster;
@@ -116,15 +116,15 @@ const char *describe_trouble(struct coordinator *coordinator)
         if (member->fault || member->lost)
             hostlist_add(arena, member->fault ? &faulty : &lost, member->join.node);
     }
+    *nodes = fault ? faulty : lost;
     if (fault)
         return arena_format(arena, "comm-tune cannot work on %s: %.300s", hostlist_brief(arena, &faulty), fault);
     if (roster->doorway.local_errno)
         return arena_format(arena, "comm-tune cannot take more nodes: %s", strerror(roster->doorway.local_errno));
     if (!roster_is_complete(roster)) {
-        const struct hostlist missing = missing_nodes(coordinator);
-
+        *nodes = missing_nodes(coordinator);
         return arena_format(arena, "%s did not join within %u s (a slow prolog, a missing helper or a firewall)",
-                            missing.count ? hostlist_brief(arena, &missing) : "some nodes",
+                            nodes->count ? hostlist_brief(arena, nodes) : "some nodes",
                             coordinator->deadlines.join / 1000);
     }
     if (lost.count > 0)

@@ -14,7 +14,7 @@
 #include "core/base/record.h"
 #include "core/decide/plan.h"
 
-enum { PROTOCOL_VERSION = 1 };
+extern const uint32_t protocol_version;
 
 struct join {
     uint32_t protocol;

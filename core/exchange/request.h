@@ -5,6 +5,7 @@
 #include "core/base/options.h"
 #include "core/base/socket.h"
 #include "core/base/wishes.h"
+#include "core/policy/policy.h"
 
 #include <limits.h>
 
@@ -24,9 +25,9 @@ enum starter { STARTER_NONE, STARTER_SRUN, STARTER_MPIRUN };
 
 struct coordinator_request {
     struct request_header header;
-    struct options options;
+    struct orders orders;
     struct wishes wishes;
-    struct port_range ports;
+    struct port_range ports; /* SrunPortRange */
     enum starter starter;
     char starter_path[PATH_MAX], wrapper_path[PATH_MAX];
 };

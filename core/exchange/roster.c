@@ -38,10 +38,10 @@ static void take_join(struct member *member, const json_t *message)
     *ARENA_PUSH(roster->arena, roster->members, roster->member_count) = member;
     roster->tasks += join->tasks;
     roster->world_size = LARGER(roster->world_size, join->world_size);
-    if (join->protocol != PROTOCOL_VERSION)
+    if (join->protocol != protocol_version)
         set_fault(member,
-                  arena_format(roster->arena, "it has version %.20s (protocol %u), and the launching host %s (%d)",
-                               join->release, join->protocol, COMM_TUNE_VERSION, PROTOCOL_VERSION));
+                  arena_format(roster->arena, "it has version %.20s (protocol %u), and the launching host %s (%u)",
+                               join->release, join->protocol, COMM_TUNE_VERSION, protocol_version));
 }
 
 static void take_evidence(struct member *member, const json_t *message)

@@ -20,12 +20,17 @@ struct fallback fallback_from_options(const struct options *options)
 {
     const bool ignored = options->ignored[FINDING_NOT_CHECKED];
 
-    return (struct fallback){.stop = options->mode == MODE_STRICT && !ignored, .quiet = ignored};
+    const enum severity severity = options_severity(options, FINDING_NOT_CHECKED);
+    const bool stop = !ignored && mode_stops_on(options->mode, severity);
+    const bool untold = severity < SEVERITY_WARNING || (options->unasked && options->telling == TELL_NOTHING);
+
+    return (struct fallback){stop, ignored || (untold && !stop), ignored || options->unlogged};
 }
 
 struct fallback fallback_from_ticket(const struct environment *job)
 {
-    return (struct fallback){.stop = ticket_has_flag(job, "strict"), .quiet = ticket_has_flag(job, "quiet")};
+    return (struct fallback){ticket_has_flag(job, "strict"), ticket_has_flag(job, "quiet"),
+                             ticket_has_flag(job, "unlogged")};
 }
 
 void describe_program(char *const *argv, struct agent_request *request)
@@ -80,8 +85,8 @@ static bool read_ticket(int link, int64_t deadline, char *ticket, size_t size)
 bool spawn_coordinator(const char *helper, const struct coordinator_request *request, struct child *coordinator,
                        struct error *error)
 {
-    const int64_t deadline = now_ms() + 2 * (int64_t)deadlines_from(request->options.timeout_ms, 0).reply;
-    char ticket[4096];
+    const int64_t deadline = now_ms() + 2 * (int64_t)deadlines_from(request->orders.options.timeout_ms, 0).reply;
+    char ticket[4096 + MAX_PROFILE_TEXT];
 
     if (!start_helper(coordinator, helper, "coordinator", request_file(request, sizeof *request, &process_environment),
                       -1, error))

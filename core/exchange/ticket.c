@@ -1,5 +1,6 @@
 #include "core/exchange/ticket.h"
 
+#include "core/base/options.h"
 #include "core/base/string.h"
 
 #include <string.h>
@@ -8,7 +9,7 @@ struct deadlines deadlines_from(uint32_t timeout_ms, uint32_t join_ms)
 {
     enum { SHORTEST_REPLY_MS = 3000, LONGEST_REPLY_MS = 20000 };
     const uint32_t probe = timeout_ms ? SMALLER(timeout_ms, LONGEST_TIMEOUT_MS) : DEFAULT_TIMEOUT_MS;
-    const uint32_t join = join_ms ? join_ms : LARGER(probe, DEFAULT_JOIN_MS);
+    const uint32_t join = LARGER(probe, join_ms ? join_ms : DEFAULT_JOIN_MS);
 
     return (struct deadlines){
         .join = SMALLER(join, LONGEST_JOIN_MS),

@@ -73,12 +73,15 @@ static json_t *nodes_json(const struct step *step, const struct plan *plan)
     return list;
 }
 
+const char *verdict_name(enum outcome outcome)
+{
+    return outcome == OUTCOME_PLAN ? "plan" : outcome == OUTCOME_STOP ? "stop" : "untouched";
+}
+
 json_t *report_json(const struct step *step, const struct plan *plan)
 {
-    static const char *const outcomes[] = {"untouched", "untouched", "plan", "stop"};
-
     return json_pack("{ss si sI sI ss ss so so so so}", "format", "comm-tune report", "version", 1, "job",
                      (json_int_t)step->job_id, "step", (json_int_t)step->step_id, "mode", mode_name(step->options.mode),
-                     "verdict", outcomes[plan->outcome], "findings", findings_json(plan), "networks",
+                     "verdict", verdict_name(plan->outcome), "findings", findings_json(plan), "networks",
                      networks_json(plan), "rdma", rdma_json(plan), "nodes", nodes_json(step, plan));
 }

@@ -18,15 +18,27 @@ PRINTF_LIKE(2, 3) static void add_line(struct page *page, const char *format, ..
     page->lines++;
 }
 
-/* Advice comes only in a job's first step. */
-static size_t count_shown(const struct step *step, const struct plan *plan)
+/* Advice comes only in a job's first step. For a job that did not ask, it goes to the system log alone. */
+static bool is_shown(const struct step *step, const struct finding *finding)
 {
-    const enum severity least = step->step_id == 0 || step->options.verbose ? SEVERITY_NOTE : SEVERITY_WARNING;
-    size_t count = 0;
+    const struct options *options = &step->options;
 
-    while (count < plan->finding_count && plan->findings[count]->severity >= least)
-        count++;
-    return count;
+    if (mode_stops_on(options->mode, finding->severity))
+        return true;
+    if (options->unasked && options->telling != TELL_ALL)
+        return options->telling == TELL_FAULTS &&
+               finding->severity >= (finding_is_fault(finding->kind) ? SEVERITY_WARNING : SEVERITY_ERROR);
+    return finding->severity >= (step->step_id == 0 || options->verbose ? SEVERITY_NOTE : SEVERITY_WARNING);
+}
+
+static struct plan with_shown_findings(struct arena *arena, const struct step *step, const struct plan *plan)
+{
+    struct plan shown = {.outcome = plan->outcome};
+
+    for (size_t i = 0; i < plan->finding_count; i++)
+        if (is_shown(step, plan->findings[i]))
+            *ARENA_PUSH(arena, shown.findings, shown.finding_count) = plan->findings[i];
+    return shown;
 }
 
 static void add_body(struct page *page, const struct finding *finding, const char *indent, size_t room)
@@ -56,11 +68,12 @@ static void add_first(struct page *page, const struct plan *plan)
     add_body(page, finding, "  ", ROOM);
 }
 
-const char *report_message(struct arena *arena, const struct step *step, const struct plan *plan)
+const char *report_message(struct arena *arena, const struct step *step, const struct plan *whole)
 {
     enum { ROOM_FOR_OTHERS = 4, CLOSING_LINES = 2 };
     struct page page = {.text = text_new(arena)};
-    const size_t count = count_shown(step, plan);
+    const struct plan visible = with_shown_findings(arena, step, whole), *plan = &visible;
+    const size_t count = plan->finding_count;
     size_t shown = 1;
 
     if (count == 0)
@@ -167,8 +180,11 @@ const char *report_plan(struct arena *arena, const struct step *step, const stru
                  : rail->chosen ? "proven, and none is faster"
                                 : "slower, or of another kind",
                  rail->rate);
-    for (size_t i = count_shown(step, plan); i < plan->finding_count; i++) {
+    for (size_t i = 0; i < plan->finding_count; i++) {
         const struct finding *finding = plan->findings[i];
+
+        if (is_shown(step, finding))
+            continue;
 
         add_line(&page, "  info %s [%s]", finding->headline, finding_name(finding->kind));
         if (finding->detail_count > 0)

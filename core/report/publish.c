@@ -1,6 +1,7 @@
 #include "core/report/report.h"
 
 #include "core/base/file.h"
+#include "core/base/log.h"
 #include "core/base/text.h"
 
 #include <string.h>
@@ -37,6 +38,25 @@ static void write_report(struct arena *arena, const struct step *step, struct pl
     plan->outcome = outcome;
 }
 
+/* A few nodes stand by their plain names, so that grep finds them. */
+static const char *logged_nodes(struct arena *arena, const struct hostlist *nodes)
+{
+    return nodes->count <= FEW_NODES ? hostlist_brief(arena, nodes) : hostlist_compress(arena, nodes);
+}
+
+static void log_findings(struct arena *arena, const struct step *step, const struct plan *plan)
+{
+    const struct finding *first = plan->findings[0];
+    struct text others = text_new(arena);
+
+    for (size_t i = 1; i < plan->finding_count; i++)
+        text_add(&others, "%s%s:%s", i > 1 ? ";" : "", finding_name(plan->findings[i]->kind),
+                 logged_nodes(arena, &plan->findings[i]->nodes));
+    log_launch(&(const struct log_entry){step->job_id, step->step_id, verdict_name(plan->outcome), first->kind,
+                                         first->severity, logged_nodes(arena, &first->nodes), others.string,
+                                         first->headline});
+}
+
 void report_publish(struct arena *arena, const struct step *step, struct plan *plan, bool silent)
 {
     struct text out = text_new(arena);
@@ -46,6 +66,8 @@ void report_publish(struct arena *arena, const struct step *step, struct plan *p
     if (step->options.verbose && plan->variables)
         text_add(&out, "%s", report_plan(arena, step, plan));
     text_add(&out, "%s", report_message(arena, step, plan));
+    if (!silent && plan->finding_count > 0 && !step->options.unlogged)
+        log_findings(arena, step, plan);
     if (!silent)
         write_all(STDERR_FILENO, out.string, out.length);
 }

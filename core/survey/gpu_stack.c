@@ -101,6 +101,10 @@ static enum presence find_fabric_manager(struct arena *arena, const char *root)
 void survey_gpu_stack(struct arena *arena, const char *root, const struct topology *topology, struct host *host)
 {
     read_driver(arena, root, host);
+    if (topology->gpu_count > 0)
+        host->gpu_model = labelled_value(
+            arena, arena_format(arena, "%s/proc/driver/nvidia/gpus/%s/information", root, topology->gpus[0].pci),
+            "Model");
     find_acs(arena, root, topology, host);
     if (list_folder(arena, "%s/proc/driver/nvidia-nvswitch/devices", root).count > 0)
         host->fabric_manager = find_fabric_manager(arena, root);

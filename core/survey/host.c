@@ -21,6 +21,8 @@ const struct field host_fields[] = {
     NUMBER_FIELD(struct host, gpudirect),
     NUMBER_FIELD(struct host, fabric_manager),
     OPTIONAL_TEXT_FIELD(struct host, acs_bridge),
+    OPTIONAL_TEXT_FIELD(struct host, cpu_model),
+    OPTIONAL_TEXT_FIELD(struct host, gpu_model),
     OPTIONAL_TEXT_FIELD(struct host, driver_version),
     OPTIONAL_TEXT_FIELD(struct host, mpi_version),
     FLAG_FIELD(struct host, is_mpi_program),
@@ -39,6 +41,20 @@ void survey_limits(const char *root, const struct environment *job, struct host 
     string_append(shm, sizeof shm, "%s/dev/shm", root);
     if (statvfs(shm, &space) == 0 && space.f_blocks > 0)
         host->shm_free_mib = (uint64_t)space.f_bavail * space.f_frsize / (1024 * 1024) + 1;
+}
+
+const char *labelled_value(struct arena *arena, const char *path, const char *label)
+{
+    char text[512];
+    char *line = read_value(text, sizeof text, "%s", path) ? strstr(text, label) : NULL;
+    char *value = line ? strchr(strsep(&line, "\n"), ':') : NULL;
+
+    return value ? arena_copy(arena, trim(value + 1)) : NULL;
+}
+
+const char *cpu_model(struct arena *arena)
+{
+    return labelled_value(arena, "/proc/cpuinfo", "model name");
 }
 
 static const char *find_library(struct arena *arena, const struct environment *job, const char *name)

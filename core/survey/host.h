@@ -15,6 +15,7 @@ struct host {
     enum presence gpudirect, fabric_manager;
     const char *acs_bridge; /* one above a GPU that sends peer traffic through the CPU */
 
+    const char *cpu_model, *gpu_model;
     const char *driver_version, *mpi_version;
     bool is_mpi_program, has_pmi;
 };
@@ -30,6 +31,10 @@ struct program {
 void survey_limits(const char *root, const struct environment *job, struct host *host);
 void survey_gpu_stack(struct arena *arena, const char *root, const struct topology *topology, struct host *host);
 void survey_mpi(struct arena *arena, const struct environment *job, const struct program *program, struct host *host);
+
+/* What follows "LABEL: " in the first few lines of a file in /proc, or NULL. */
+const char *labelled_value(struct arena *arena, const char *path, const char *label);
+const char *cpu_model(struct arena *arena);
 
 /* The version in the name of the library that the job would load, or NULL. */
 const char *library_version(struct arena *arena, const struct environment *job, const char *name);

@@ -59,6 +59,9 @@ struct layout survey_layout(struct arena *arena, const struct environment *job, 
 
     survey_limits("", job, &layout.host);
     survey_mpi(arena, job, program, &layout.host);
+    layout.host.cpu_model = cpu_model(arena);
+    if (!machine)
+        return layout;
     if (share->tasks > MAX_TASKS_A_NODE)
         layout.trouble = arena_format(arena, "it has more than the limit of %d tasks", MAX_TASKS_A_NODE);
     else if (!machine_from_node(job, survey, machine, &error))

@@ -15,5 +15,6 @@ struct layout {
 
 extern const struct field layout_fields[];
 
+/* Without a `machine` to fill, it leaves the topology out. */
 struct layout survey_layout(struct arena *arena, const struct environment *job, const struct survey *survey,
                             const struct share *share, const struct program *program, struct machine *machine);

@@ -67,16 +67,6 @@ static void read_variables(struct reader *reader)
     }
 }
 
-static char *unquote(char *value)
-{
-    const size_t length = strlen(value);
-
-    if (length < 2 || !strchr("\"'", value[0]) || value[length - 1] != value[0])
-        return value;
-    value[length - 1] = '\0';
-    return value + 1;
-}
-
 /* A tuning file holds "-mca NAME VALUE" as well as "NAME = VALUE". */
 static char *split_mca_line(char *line, char **value)
 {
@@ -210,4 +200,17 @@ bool survey_settings(struct arena *arena, struct survey *survey, const struct en
     if (reader.too_long)
         return FAIL(error, "%s is longer than the limit of %d characters", reader.too_long, MAX_SETTING_LENGTH);
     return survey->setting_count <= MAX_SETTINGS || FAIL(error, "the job has more than %d settings", MAX_SETTINGS);
+}
+
+/* From the last line up, since of two profiles the later wins. */
+void survey_profile(struct arena *arena, struct survey *survey, const char *lines)
+{
+    for (char *rest = arena_copy(arena, lines); rest && survey->setting_count < MAX_SETTINGS;) {
+        char *value = cut_last(&rest, '\n');
+        const char *name = strsep(&value, "=");
+
+        if (value)
+            *ARENA_PUSH(arena, survey->settings, survey->setting_count) =
+                (struct setting){name, value, "the profile", .of_profile = true};
+    }
 }

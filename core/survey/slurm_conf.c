@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum { MAX_CONF_SIZE = 16 * 1024 * 1024, MAX_INCLUDE_DEPTH = 4 };
 
@@ -20,9 +21,7 @@ static const char *text_value(struct arena *arena, char *text, const char *path,
         char *value = trim(strsep(&line, "#"));
 
         if (path && strncasecmp(value, "include ", 8) == 0 && depth < MAX_INCLUDE_DEPTH) {
-            const char *name = trim(value + 8);
-            const int folder = *name == '/' ? 0 : (int)(path_name(path) - path);
-            const char *included = file_value(arena, arena_format(arena, "%.*s%s", folder, path, name), key, depth + 1);
+            const char *included = file_value(arena, path_beside(arena, path, trim(value + 8)), key, depth + 1);
 
             found = is_empty(included) ? found : included;
         } else if (strcasecmp(trim(strsep(&value, "=")), key) == 0 && value) {
@@ -47,15 +46,23 @@ const char *slurm_text_value(struct arena *arena, const char *text, const char *
     return text_value(arena, arena_copy(arena, text), NULL, key, 0);
 }
 
+const char *path_beside(struct arena *arena, const char *path, const char *name)
+{
+    return arena_format(arena, "%.*s%s", *name == '/' ? 0 : (int)(path_name(path) - path), path, name);
+}
+
+const char *slurm_conf_path(void)
+{
+    static const char *const usual = "/etc/slurm/slurm.conf", *const configless = "/run/slurm/conf/slurm.conf";
+
+    if (getenv("SLURM_CONF"))
+        return getenv("SLURM_CONF");
+    return access(usual, F_OK) == 0 ? usual : configless;
+}
+
 const char *slurm_conf_value(struct arena *arena, const char *file, const char *key)
 {
-    const char *conf = getenv("SLURM_CONF");
+    const char *conf = slurm_conf_path();
 
-    if (conf)
-        return file_value(
-            arena,
-            streq(file, "slurm.conf") ? conf : arena_format(arena, "%.*s%s", (int)(path_name(conf) - conf), conf, file),
-            key, 0);
-    const char *value = file_value(arena, arena_format(arena, "/etc/slurm/%s", file), key, 0);
-    return value ? value : file_value(arena, arena_format(arena, "/run/slurm/conf/%s", file), key, 0);
+    return file_value(arena, streq(file, "slurm.conf") ? conf : path_beside(arena, conf, file), key, 0);
 }

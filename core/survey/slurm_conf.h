@@ -7,3 +7,9 @@ const char *slurm_conf_value(struct arena *arena, const char *file, const char *
 
 /* The same, in the text of such a file or of `scontrol show config`. */
 const char *slurm_text_value(struct arena *arena, const char *text, const char *key);
+
+/* Where slurm.conf is, or would be. */
+const char *slurm_conf_path(void);
+
+/* `name` as a file that `path` names would mean it: in the same folder, unless it is a full path. */
+const char *path_beside(struct arena *arena, const char *path, const char *name);

@@ -28,6 +28,7 @@ struct setting {
     const char *name, *value;
     const char *file; /* NULL for the environment */
     bool locked;      /* the environment cannot override it */
+    bool of_profile;  /* it takes effect only once comm-tune sets it */
 };
 
 /* The blocks that comm-tune picks from lie above the usual ephemeral ports. */
@@ -67,6 +68,7 @@ struct survey {
 
 bool survey_interfaces(struct arena *arena, struct survey *survey, struct error *error);
 bool survey_settings(struct arena *arena, struct survey *survey, const struct environment *job, struct error *error);
+void survey_profile(struct arena *arena, struct survey *survey, const char *lines);
 void survey_identity(struct arena *arena, struct survey *survey);
 void survey_hccl(struct survey *survey);
 

@@ -17,11 +17,9 @@ static const struct field endpoint_fields[] = {
 };
 
 static const struct field setting_fields[] = {
-    TEXT_FIELD(struct setting, name),
-    TEXT_FIELD(struct setting, value),
-    OPTIONAL_TEXT_FIELD(struct setting, file),
-    FLAG_FIELD(struct setting, locked),
-    END_OF_FIELDS,
+    TEXT_FIELD(struct setting, name),          TEXT_FIELD(struct setting, value),
+    OPTIONAL_TEXT_FIELD(struct setting, file), FLAG_FIELD(struct setting, locked),
+    FLAG_FIELD(struct setting, of_profile),    END_OF_FIELDS,
 };
 
 static const struct field gid_fields[] = {

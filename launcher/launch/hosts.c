@@ -164,7 +164,7 @@ static const char *sign_of_no_way(struct arena *arena, const struct command *tes
 /* A host file may hold more hosts than the job takes, and mpirun starts a daemon on each all the same. */
 bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct error *error)
 {
-    const uint32_t patience = deadlines_from(launch->request.options.timeout_ms, 0).reply;
+    const uint32_t patience = deadlines_from(launch->request.orders.options.timeout_ms, 0).reply;
     const int64_t deadline = now_ms() + 2 * (int64_t)patience;
     const size_t count = hosts->by_slurm ? 0 : SMALLER(hosts->count, MOST_CHECKED);
     struct arena *arena = launch->arena;

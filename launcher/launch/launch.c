@@ -13,6 +13,7 @@
 #include "core/exchange/spawn.h"
 #include "core/exchange/ticket.h"
 #include "launcher/commands.h"
+#include "launcher/site.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,39 +45,52 @@ bool is_starter(const char *name)
     return dialect_of(name) != NULL;
 }
 
+struct layers {
+    struct layer *items;
+    size_t count;
+};
+
+static void add_layer(struct arena *arena, struct layers *layers, const char *source, const char *words)
+{
+    *ARENA_PUSH(arena, layers->items, layers->count) = (struct layer){source, words};
+}
+
 /* A line that has the plugin's option works behind the launcher too, with or without the plugin. */
-static bool take_plugin_option(struct launch *launch, struct arguments *options, struct error *error)
+static void take_plugin_option(struct arena *arena, struct arguments *options, struct layers *layers)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < options->count; i++) {
         const char *option = options->items[i];
 
-        if (!streq(option, "--comm-tune") && !starts_with(option, "--comm-tune="))
+        if (streq(option, "--comm-tune") || starts_with(option, "--comm-tune="))
+            add_layer(arena, layers, "--comm-tune", strchr(option, '=') ? strchr(option, '=') + 1 : "");
+        else
             options->items[kept++] = options->items[i];
-        else if (!options_parse(&launch->request.options, strchr(option, '=') ? strchr(option, '=') + 1 : "", error))
-            return FAIL(error, "--comm-tune: %s", error->text);
     }
     options->count = kept;
-    return true;
 }
 
-static bool resolve_options(struct launch *launch, const struct arguments *tunes, struct error *error)
+bool resolve_orders(struct launch *launch, const struct arguments *tunes, struct error *error)
 {
-    struct options *options = &launch->request.options;
+    struct arena *arena = launch->arena;
+    const struct arguments *options = &launch->segments[0].options;
     const char *variable = getenv("COMM_TUNE"), *inherited = getenv(INHERITED_OPTION);
+    struct layers layers = {0};
 
-    if (!options_parse(options, variable, error))
-        return FAIL(error, "COMM_TUNE: %s", error->text);
-    if (inherited && !options_parse(options, streq(inherited, "(null)") ? "" : inherited, error))
-        return false;
+    /* To use the launcher is to ask. A lone comma does so without naming a mode. */
+    add_layer(arena, &layers, "COMM_TUNE", is_empty(variable) ? "," : variable);
+    if (inherited)
+        add_layer(arena, &layers, "--comm-tune", streq(inherited, "(null)") ? "" : inherited);
     for (size_t i = 0; i < launch->segment_count; i++)
-        if (!take_plugin_option(launch, &launch->segments[i].options, error))
-            return false;
+        take_plugin_option(arena, &launch->segments[i].options, &layers);
     for (size_t i = 0; i < tunes->count; i++)
-        if (!options_parse(options, tunes->items[i], error))
-            return FAIL(error, "--tune: %s", error->text);
-    return true;
+        add_layer(arena, &layers, "--tune", tunes->items[i]);
+    load_site_policy(arena, &launch->policy, NULL);
+
+    const char *partition = find_partition(arena, &launch->policy, options->items,
+                                           launch->dialect->kind == STARTER_SRUN ? options->count : 0);
+    return policy_orders(&launch->policy, partition, layers.items, layers.count, &launch->request.orders, error);
 }
 
 static const char *find_unwrappable(const struct launch *launch)
@@ -88,7 +102,8 @@ static const char *find_unwrappable(const struct launch *launch)
         for (size_t i = 0; i < segment->options.count; i++) {
             const char *option = segment->options.items[i], *cursor = option;
 
-            if (*option == '-' && list_next(&cursor, "=", name, sizeof name) &&
+            if (*option == '-' && !(launch->segment_count == 1 && streq(option, "--multi-prog")) &&
+                list_next(&cursor, "=", name, sizeof name) &&
                 list_has(launch->dialect->unwrappable, " ", name + strspn(name, "-")))
                 return option;
         }
@@ -119,6 +134,11 @@ static struct arguments final_command(const struct launch *launch, bool wrapped)
         if (segment == launch->segments || launch->dialect->kind == STARTER_SRUN)
             arguments_add_all(arena, &command, launch->added_options.items, launch->added_options.count);
         arguments_add_all(arena, &command, segment->options.items, segment->options.count);
+        if (wrapped && launch->task_table) {
+            arguments_add(arena, &command, launch->task_table);
+            arguments_add_all(arena, &command, segment->program.items + 1, segment->program.count - 1);
+            continue;
+        }
         if (wrapped && segment->program.count > 0)
             ARGUMENTS_ADD(arena, &command, launch->self, "task");
         for (size_t i = 0; i < segment->program.count; i++)
@@ -152,6 +172,12 @@ static int become(const struct launch *launch, bool wrapped)
     return EXIT_STOPPED;
 }
 
+static int become_untouched(const struct launch *launch)
+{
+    setenv(TICKET_FLAGS, "launcher", 1); /* keeps the plugin off as well */
+    return become(launch, false);
+}
+
 static void hand_ticket_to_mpirun(struct arena *arena)
 {
     struct arguments copies = {0};
@@ -182,13 +208,13 @@ static bool start_coordinator(struct launch *launch, struct error *error)
 
 static int launch_checked(struct launch *launch)
 {
-    const struct fallback fallback = fallback_from_options(&launch->request.options);
+    const struct fallback fallback = fallback_from_options(&launch->request.orders.options);
     const char *unwrappable = find_unwrappable(launch);
     struct error error;
 
     if (unwrappable) {
         error_set(&error, "the launcher cannot wrap a program that is started with %.40s", unwrappable);
-        return report_unchecked(fallback, error.text) ? become(launch, false) : EXIT_STOPPED;
+        return report_unchecked(fallback, error.text, &process_environment) ? become_untouched(launch) : EXIT_STOPPED;
     }
     if (launch->segments[0].options.count == 1 &&
         list_has("--version -V --help -h", " ", launch->segments[0].options.items[0]))
@@ -201,7 +227,7 @@ static int launch_checked(struct launch *launch)
         return status;
     if (launch->dry_run || start_coordinator(launch, &error))
         return become(launch, true);
-    return report_unchecked(fallback, error.text) ? become(launch, false) : EXIT_STOPPED;
+    return report_unchecked(fallback, error.text, &process_environment) ? become_untouched(launch) : EXIT_STOPPED;
 }
 
 const char *own_path(struct arena *arena)
@@ -234,7 +260,7 @@ int command_launch(int argc, char **argv)
     launch.self = own_path(&arena);
     launch.request.starter = launch.dialect->kind;
     if (!split_command(&launch, argv + at + 1, (size_t)(argc - at - 1), &error) ||
-        !resolve_options(&launch, &tunes, &error))
+        !resolve_orders(&launch, &tunes, &error))
         return usage_error("%s", error.text);
     if (!launch.dry_run &&
         (strchr(launch.starter, '/') ? access(launch.starter, X_OK) != 0
@@ -245,8 +271,9 @@ int command_launch(int argc, char **argv)
 
     ticket_remove(&process_environment);
     ledger_undo(&process_environment);
-    if (launch.request.options.mode != MODE_OFF)
-        return launch_checked(&launch);
-    setenv(TICKET_FLAGS, "launcher", 1); /* keeps the plugin off as well */
-    return become(&launch, false);
+    if (launch.policy.broken)
+        policy_report_broken(&launch.policy, &launch.request.orders.options,
+                             (uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", UINT32_MAX, 0), 0);
+    return launch.policy.broken || launch.request.orders.options.mode == MODE_OFF ? become_untouched(&launch)
+                                                                                  : launch_checked(&launch);
 }

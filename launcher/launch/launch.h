@@ -17,8 +17,10 @@ struct launch {
     struct segment *segments;
     size_t segment_count;
     bool dry_run;
+    struct policy policy;
 
     struct coordinator_request request;
+    const char *task_table;           /* with --multi-prog: a copy of its file, in which each program is wrapped */
     struct arguments added_options;   /* for every segment */
     struct arguments added_variables; /* "NAME=value" */
 };
@@ -62,6 +64,12 @@ bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct
 /* mpirun.c. An option's value, or a parameter's from the command line or the environment; else NULL. */
 const char *mpirun_option(const struct launch *launch, const char *names, size_t skip);
 const char *mpirun_parameter(const struct launch *launch, const char *names);
+
+/* multi_prog.c: sets the task table. */
+bool wrap_task_table(struct launch *launch, const char *path, struct error *error);
+
+/* launch.c: the site's policy and all the words. It takes the plugin's option off srun's. */
+bool resolve_orders(struct launch *launch, const struct arguments *tunes, struct error *error);
 
 /* launch.c: prints a stop in the form of the coordinator's. Returns EXIT_STOPPED. */
 int stop_launch(enum finding_kind kind, const char *cause);

@@ -140,7 +140,7 @@ static void steer_daemons(struct launch *launch, const struct mpirun_hosts *host
 
 static int prepare(struct launch *launch)
 {
-    const struct options *options = &launch->request.options;
+    const struct options *options = &launch->request.orders.options;
     struct mpirun_hosts hosts = {0};
     struct survey files = {0};
     struct error error;

@@ -3,6 +3,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "core/base/message.h"
 #include "core/base/string.h"
 #include "core/survey/program.h"
 #include "core/survey/slurm_conf.h"
@@ -118,9 +119,15 @@ static int prepare(struct launch *launch)
     const struct arguments *program = &launch->segments[launch->segment_count - 1].program;
     const char *shown = NULL;
 
+    struct error error;
+
+    if (has_option(launch, "--multi-prog") && !wrap_task_table(launch, program->items[0], &error)) {
+        say("error", "%s", error.text);
+        return EXIT_STOPPED;
+    }
     launch->request.wishes = wishes_of_srun(options->items, options->count, &process_environment);
     port_range_parse(cluster_setting(launch, "SrunPortRange", &shown), &launch->request.ports);
-    if (launch->request.options.mode != MODE_OBSERVE && !has_option(launch, "--mpi") &&
+    if (launch->request.orders.options.mode != MODE_OBSERVE && !has_option(launch, "--mpi") &&
         is_empty(getenv("SLURM_MPI_TYPE"))) {
         const char *usual = cluster_setting(launch, "MpiDefault", &shown);
 

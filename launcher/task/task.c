@@ -110,11 +110,12 @@ int command_task(int argc, char **argv)
 {
     enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
     static struct arena arena;
-    char **program = argv + 1;
+    const bool verbatim = argc > 1 && streq(argv[1], "--");
+    char **program = argv + 1 + verbatim;
 
-    if (argc < 2 || !program[0])
+    if (!program[0])
         return usage_error("'task' is for the launcher's own use");
-    for (int i = 1; i < argc; i++)
+    for (int i = 1; !verbatim && i < argc; i++)
         argv[i] += *argv[i] == ARGUMENT_ESCAPE;
     take_ticket_from_mpirun(&arena);
     ledger_undo(job);

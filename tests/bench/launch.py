@@ -23,6 +23,13 @@ def healthy():
         row("the agent's peak memory", max(map(int, (rig.folder / "peak-agent").read_text().split())) / 1024, " MB", 16)
 
 
+def site_default():
+    with cluster(2) as rig:
+        stock, tuned = medians(
+            200, lambda: rig.run("srun true", plugin=None)[0], lambda: rig.run("srun true", plugin="default=repair")[0])
+        ratio_row("srun true on one node, under default=repair", tuned, stock, 1.25)
+
+
 def repairs():
     for fault in ("same_docker_address", "island_bridge", "mtu_black_hole", "data_firewalled", "slow_management"):
         with cluster(2, f"fault_{fault}") as rig:
@@ -50,4 +57,4 @@ def throughput():
             f"{tuned:.0f} MB/s, by hand {by_hand:.0f}, stock {rate('srun', 10):.0f}", at_least=True)
 
 
-BENCHMARKS = (healthy, repairs, stop, throughput)
+BENCHMARKS = (healthy, site_default, repairs, stop, throughput)

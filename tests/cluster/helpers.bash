@@ -13,7 +13,7 @@ on() { "$ROOT/tests/rig/rig" on "$@"; }
 start_rig() { # [NODES]
     local name
     for name in $(compgen -e); do
-        case $name in NCCL_* | OMPI_* | UCX_* | GLOO_* | FI_* | MASTER_* | COMM_TUNE | RANK) unset "$name" ;; esac
+        case $name in NCCL_* | OMPI_* | UCX_* | GLOO_* | FI_* | MASTER_* | COMM_TUNE | RANK | XDG_CONFIG_HOME) unset "$name" ;; esac
     done
     RIG=$(mktemp -d /tmp/comm-tune-rig.XXXXXX)
     export RIG HOME=$RIG/work OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -41,6 +41,25 @@ teardown() {
 fail() {
     printf "%s\n--- status %s, output:\n%s\n" "$1" "${status:-}" "$(tail -n 30 <<<"${output:-}")" >&2
     return 1
+}
+
+plugin_arguments() { echo "required $RIG/build/comm_tune.so $*" >"$RIG/plugstack.conf"; }
+
+# Gives every node a /dev of its own, whose log socket fills $RIG/syslog.
+capture_log() {
+    local node
+    for node in head n1 n2; do
+        # shellcheck disable=SC2016 # the node's shell expands them
+        on "$node" sh -ec 'mkdir -p "$RIG/dev" && mount -t tmpfs dev "$RIG/dev" && cd /dev &&
+            cp -a null zero random urandom fd std* "$RIG/dev" && mkdir -m 1777 "$RIG/dev/shm" &&
+            ln -s "$RIG/log" "$RIG/dev/log" && mount --bind "$RIG/dev" /dev'
+    done
+    on head setsid -f "$PYTHON" -uc 'import socket, sys
+log = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+log.bind(sys.argv[1])
+while True:
+    print(*(line for line in [log.recv(65536).decode() + "\n"] if "comm-tune[" in line), end="")' "$RIG/log" >"$RIG/syslog" 2>&1 3>&-
+    eventually test -S "$RIG/log"
 }
 
 slurm() { on head timeout -k 5 "${LIMIT:-60}" "$@"; }

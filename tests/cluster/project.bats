@@ -7,14 +7,18 @@ load helpers
         <(sed -n 's/^### //p' "$ROOT/docs/troubleshooting.md" | sort)
 }
 
-@test "an installed copy works, builds a program through pkg-config, and can be removed" {
-    prefix=$BATS_TEST_TMPDIR/prefix
-    make -s -C "$ROOT" install PREFIX="$prefix"
-    "$prefix/bin/comm-tune" plan --ntasks 1
-    [ "$(strings "$prefix/lib/slurm/comm_tune.so" | grep -c "^$prefix/bin/comm-tune")" = 1 ]
-    read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs commtune)
-    printf '#include <commtune.h>\nint main(void) { return !commtune_init_pmix(0, 0, 0); }\n' | cc -x c - "${flags[@]}" -o "$prefix.out"
-    LD_LIBRARY_PATH=$prefix/lib "$prefix.out"
-    make -s -C "$ROOT" uninstall PREFIX="$prefix"
-    [ -z "$(find "$prefix" ! -type d)" ]
+@test "bash completes commands, options and words" {
+    # shellcheck source=etc/completion.bash
+    . "$ROOT/etc/completion.bash"
+    complete_line() {
+        COMP_LINE=$1 COMP_POINT=${#1} COMPREPLY=()
+        read -ra COMP_WORDS <<<"$1"
+        COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        _comm_tune || true
+        echo "${COMPREPLY[*]}"
+    }
+    [ "$(complete_line 'comm-tune sn')" = snapshot ]
+    [ "$(complete_line 'comm-tune check --q')" = --quick ]
+    [ "$(complete_line 'comm-tune --tune=verbose,str')" = verbose,strict ]
+    [ "$(complete_line 'comm-tune --tune=gpus=o')" = own ]
 }

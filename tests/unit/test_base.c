@@ -20,11 +20,11 @@ TEST(words_are_laid_over_each_other)
     struct error error;
 
     assert_true(options_parse(&options, "strict,net=ib0,net=10.0.0.0/8,timeout=.25", &error));
-    assert_int_equal(options.net_count, 2);
+    assert_int_equal(options.nets.count, 2);
     assert_true(options_parse(&options, "torch, net=eth0,ignore=no-network", &error));
     assert_int_equal(options.mode, MODE_STRICT);
     assert_int_equal(options.timeout_ms, 250);
-    assert_int_equal(options.net_count, 1);
+    assert_int_equal(options.nets.count, 1);
     assert_true(options.torch && options.ignored[FINDING_NO_NETWORK]);
     assert_true(options_parse(&options, "off", &error) && options_parse(&options, "verbose", &error));
     assert_int_equal(options.mode, MODE_ON);

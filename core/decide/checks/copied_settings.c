@@ -12,8 +12,9 @@ static bool is_worth_naming(const struct decision *decision, const struct settin
         "IB_QPS_PER_CONNECTION CHECKS_DISABLE PXN_DISABLE P2P_PXN_LEVEL P2P_DISABLE P2P_LEVEL SHM_DISABLE "
         "IB_PCI_RELAXED_ORDERING IB_MERGE_NICS NVLS_ENABLE CUMEM_ENABLE CUMEM_HOST_ENABLE DMABUF_ENABLE";
 
-    /* What is in /etc is the site's, and no business of the user's. */
-    if (!starts_with(setting->name, "NCCL_") || (setting->file && starts_with(setting->file, "/etc/")) ||
+    /* What is in /etc is the site's, and no business of the user's. A profile was chosen on purpose. */
+    if (!starts_with(setting->name, "NCCL_") || setting->of_profile ||
+        (setting->file && starts_with(setting->file, "/etc/")) ||
         (strstr(setting->name, "_DISABLE") && streq(setting->value, "0")))
         return false;
     if (streq(setting->name, "NCCL_IB_DISABLE") ||

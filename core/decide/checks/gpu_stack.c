@@ -40,8 +40,7 @@ static void check_gpu_counts(struct decision *decision)
     }
     if (finding) {
         finding->headline = arena_format(decision->arena, "a GPU is missing on %s", blamed(decision, finding));
-        finding->advice =
-            arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+        advise_exclusion(decision, finding);
     }
 }
 

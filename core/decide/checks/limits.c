@@ -13,7 +13,9 @@ void check_limits(struct decision *decision)
     struct finding *memlock = NULL, *open_files = NULL;
     uint64_t kib = 0, most = 0;
 
-    decision->plan.raising = (struct raising){uses_rdma, tasks > 1 ? (uint32_t)SMALLER(files, UINT32_MAX) : 0};
+    /* A job that did not ask keeps its limit of open files, until its peers alone would take half the usual one. */
+    const bool raises_files = tasks > (step->options.unasked ? FILES_FOR_THE_PROGRAM / FILES_A_PEER / 2 : 1);
+    decision->plan.raising = (struct raising){uses_rdma, raises_files ? (uint32_t)SMALLER(files, UINT32_MAX) : 0};
     for (size_t node = 0; node < step->node_count; node++) {
         const struct host *host = &step->nodes[node].layout.host;
 

@@ -2,6 +2,7 @@
 #include "core/decide/rdma/fabric.h"
 
 #include "core/base/string.h"
+#include "core/decide/site_lists.h"
 
 static const char *describe_outcome(struct decision *decision, size_t from, const struct rdma_outcome *outcome)
 {
@@ -120,6 +121,8 @@ static bool is_a_loss(const struct decision *decision, const struct rail_class *
         holders += port != NONE && !rail_of_port(decision, node, port);
     }
     const struct rail *best = class->rails[0];
+    if (best->preferred != lists_port(&decision->step->options.preferred, model))
+        return !best->preferred;
     return 2 * holders >= decision->step->node_count &&
            (model->rate > best->rate || (model->rate == best->rate && model->link_layer == best->link_layer));
 }
@@ -134,8 +137,8 @@ void explain_lost_rails(struct decision *decision, const struct rail_class *clas
     for (size_t i = 0; i < rdma->port_count; i++) {
         const struct rdma_port *port = &rdma->ports[i];
 
-        if (!port_is_active(port) || rail_of_port(decision, reference, i) ||
-            !is_a_loss(decision, class, (uint32_t)i + 1, port))
+        if (!port_is_active(port) || decision->map->rails.spots[reference][i].forbidden ||
+            rail_of_port(decision, reference, i) || !is_a_loss(decision, class, (uint32_t)i + 1, port))
             continue;
         finding = finding ? finding : add_finding(decision, class->count ? FINDING_RAIL_LOST : FINDING_RDMA_FALLBACK);
         text_item(&lost, ",", port_name(decision, port));
@@ -146,9 +149,7 @@ void explain_lost_rails(struct decision *decision, const struct rail_class *clas
     finding->headline =
         arena_format(decision->arena, "RDMA on %.100s does not work on %s, which leaves %.100s", lost.string,
                      blamed(decision, finding), class->count ? rail_names(decision, class, reference) : "TCP");
-    if (finding->nodes.count > 0 && finding->nodes.count < decision->step->node_count)
-        finding->advice =
-            arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+    advise_exclusion(decision, finding);
     be_patient(decision, finding->provisional ? decision->step->timeout_ms / 4 : 0);
 }
 

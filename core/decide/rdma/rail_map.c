@@ -1,6 +1,7 @@
 #include "core/decide/rdma/rail_map.h"
 
 #include "core/base/string.h"
+#include "core/decide/site_lists.h"
 
 #include <string.h>
 #include <strings.h>
@@ -67,7 +68,7 @@ static void match_to_reference(const struct survey *survey, const struct rdma_su
 
     for (enum likeness least = SAME_SUBNET_AND_NAME; least != UNLIKE; least--) {
         for (size_t i = 0; i < survey->rdma.port_count; i++) {
-            for (size_t j = 0; spots[i].rail == 0 && j < reference->port_count; j++) {
+            for (size_t j = 0; spots[i].rail == 0 && !spots[i].forbidden && j < reference->port_count; j++) {
                 if (!taken[j] && compare_ports(survey, &survey->rdma.ports[i], &reference->ports[j]) >= least) {
                     taken[j] = true;
                     spots[i].rail = (uint32_t)j + 1;
@@ -125,9 +126,11 @@ struct rail_map rail_map_draw(struct arena *arena, const struct step *step)
         const struct survey *survey = &step->nodes[node].survey;
 
         map.spots[node] = ARENA_NEW(arena, struct port_spot, survey->rdma.port_count);
-        match_to_reference(survey, &step->nodes[map.reference].survey.rdma, map.spots[node]);
         for (size_t i = 0; i < survey->rdma.port_count; i++)
-            map.spots[node][i].own_gid = own_gid(survey, &survey->rdma.ports[i]);
+            map.spots[node][i] =
+                (struct port_spot){.own_gid = own_gid(survey, &survey->rdma.ports[i]),
+                                   .forbidden = lists_port(&step->options.forbidden, &survey->rdma.ports[i])};
+        match_to_reference(survey, &step->nodes[map.reference].survey.rdma, map.spots[node]);
     }
     return map;
 }
@@ -158,7 +161,7 @@ void rail_map_card(struct arena *arena, const struct step *step, const struct ra
     for (size_t i = 0; !map->untested && i < rdma->port_count; i++) {
         const struct port_spot *spot = &map->spots[card->node][i];
 
-        if (!port_is_active(&rdma->ports[i]))
+        if (!port_is_active(&rdma->ports[i]) || spot->forbidden)
             continue;
         struct card_port *entry = ARENA_PUSH(arena, card->ports, card->port_count);
         *entry = (struct card_port){(uint32_t)i, spot->rail, spot->own_gid, rdma->ports[i].link_layer == LINK_ETHERNET};

@@ -6,6 +6,7 @@
 struct port_spot {
     uint32_t rail;    /* ports with one number are expected to be connected; 0 for one that has no partner */
     uint32_t own_gid; /* the one that NCCL would take, or NO_GID */
+    bool forbidden;   /* by the site */
 };
 
 struct rail_map {

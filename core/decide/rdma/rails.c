@@ -2,6 +2,7 @@
 #include "core/decide/rdma/fabric.h"
 
 #include "core/decide/libraries/library.h"
+#include "core/decide/site_lists.h"
 
 const struct rdma_port *rail_port(const struct decision *decision, const struct rail *rail, size_t node)
 {
@@ -101,6 +102,7 @@ static void try_rail(struct decision *decision, struct rdma_end *scratch, struct
     for (size_t node = 0; node < count; node++) {
         rail.ends[node] = scratch[node];
         rail.own_gids &= scratch[node].gid == decision->map->rails.spots[node][scratch[node].port].own_gid;
+        rail.preferred |= lists_port(&decision->step->options.preferred, rail_port(decision, &rail, node));
         /* The fastest link's rate, so that one port that trained low does not cost every node the rail. */
         rail.rate = LARGER(rail.rate, rail_port(decision, &rail, node)->rate);
     }
@@ -146,6 +148,12 @@ static bool keeps_order(const struct decision *decision, const struct rail_class
     return true;
 }
 
+/* Positive where `a` is the better. The site's word outranks any rate. */
+static int compare_rails(const struct rail *a, const struct rail *b)
+{
+    return a->preferred != b->preferred ? a->preferred - b->preferred : (a->rate > b->rate) - (a->rate < b->rate);
+}
+
 static struct rail_class class_on_layer(struct decision *decision, enum link_layer layer, bool for_nccl)
 {
     const struct plan *plan = &decision->plan;
@@ -154,9 +162,9 @@ static struct rail_class class_on_layer(struct decision *decision, enum link_lay
     for (struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++) {
         if (rail->link_layer != layer || (for_nccl && !nccl_may_use(decision, rail)))
             continue;
-        if (class.count > 0 && rail->rate > class.rails[0]->rate)
+        if (class.count > 0 && compare_rails(rail, class.rails[0]) > 0)
             class = (struct rail_class){0};
-        if (class.count == 0 || (rail->rate == class.rails[0]->rate && keeps_order(decision, &class, rail)))
+        if (class.count == 0 || (compare_rails(rail, class.rails[0]) == 0 && keeps_order(decision, &class, rail)))
             *ARENA_PUSH(decision->arena, class.rails, class.count) = rail;
     }
     return class;
@@ -169,8 +177,9 @@ struct rail_class best_rails(struct decision *decision, bool for_nccl)
 
     if (infiniband.count == 0 || roce.count == 0)
         return roce.count ? roce : infiniband;
-    if (infiniband.rails[0]->rate != roce.rails[0]->rate)
-        return roce.rails[0]->rate > infiniband.rails[0]->rate ? roce : infiniband;
+    const int order = compare_rails(roce.rails[0], infiniband.rails[0]);
+    if (order != 0)
+        return order > 0 ? roce : infiniband;
     return roce.count > infiniband.count ? roce : infiniband;
 }
 

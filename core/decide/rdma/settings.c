@@ -77,6 +77,10 @@ static void check_hca_list(struct decision *decision, const struct rail_class *n
         if (!nccl_list_matches(list, port->device, port->number) || (!port_is_active(port) && (outright || named == 0)))
             continue;
         selected += port_is_active(port);
+        if (decision->map->rails.spots[node][i].forbidden) {
+            note_forbidden(decision, node, verdicts->setting, port->device);
+            continue;
+        }
         if (in_class(nccl, node, i) || (works && outright))
             continue;
         const bool fatal = port_is_active(port) && !works && (outright || nccl->count == 0);
@@ -170,6 +174,17 @@ static bool nccl_is_kept_off(const struct survey *survey)
     return streq(survey_value(survey, "NCCL_IB_DISABLE"), "1") || (net && strcasecmp(net, "Socket") == 0);
 }
 
+/* Left to itself, NCCL takes every active port. */
+static bool has_port_to_avoid(const struct decision *decision, const struct rail_class *class, size_t node)
+{
+    const struct rdma_survey *rdma = &node_survey(decision, node)->rdma;
+
+    for (size_t i = 0; i < rdma->port_count; i++)
+        if (port_is_active(&rdma->ports[i]) && !in_class(class, node, i))
+            return true;
+    return false;
+}
+
 static void steer_nccl(struct decision *decision, const struct rail_class *class)
 {
     const struct rail_class nccl = best_rails(decision, true);
@@ -188,7 +203,7 @@ static void steer_nccl(struct decision *decision, const struct rail_class *class
             keep_nccl_on_tcp(decision, node, &insists);
         } else if (setting) {
             extend_exclusion(decision, &nccl, node, setting->value);
-        } else {
+        } else if (!decision->step->options.unasked || has_port_to_avoid(decision, &nccl, node)) {
             set_variable(decision, node, "NCCL_IB_HCA",
                          arena_format(decision->arena, "=%s", rail_names(decision, &nccl, node)),
                          "the fastest proven rails");
@@ -225,7 +240,9 @@ static void check_ucx_list(struct decision *decision)
             if (!port_is_active(&survey->rdma.ports[i]) ||
                 !list_has(setting->value, ",", port_name(decision, &survey->rdma.ports[i])))
                 continue;
-            if (rail_of_port(decision, node, i))
+            if (decision->map->rails.spots[node][i].forbidden)
+                note_forbidden(decision, node, setting, survey->rdma.ports[i].device);
+            else if (rail_of_port(decision, node, i))
                 working++;
             else
                 dead = i;

@@ -1,0 +1,88 @@
+/* In srun: what the user's own options say. SPANK shows a plugin neither those nor the command line. */
+#include "spank/plugin.h"
+
+#include "core/base/file.h"
+#include "core/base/string.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_ARGUMENTS = 512, MAX_COMMAND_LINE = 16 * 1024 * 1024 };
+
+static char *initial_variables[64];
+
+static struct {
+    char *arguments[MOST_ARGUMENTS];
+    size_t count, total; /* the second also counts those that did not fit */
+} line;
+
+static char *const *initial_entries(void *unused)
+{
+    (void)unused;
+    return initial_variables;
+}
+
+/* srun writes its own settings into the variables that it reads, so they are copied before it does. */
+static void copy_initial_variables(void)
+{
+    static const char *const prefixes[] = {"SLURM_CPU_BIND=",      "SLURM_MEM_BIND=",    "SLURM_GPU",
+                                           "SLURM_TRES_",          "SLURM_GRES_FLAGS=",  "SLURM_DISTRIBUTION=",
+                                           "SLURM_CPUS_PER_TASK=", "SRUN_CPUS_PER_TASK="};
+    size_t count = 0;
+
+    for (char **entry = environ; *entry && count < COUNT_OF(initial_variables) - 1; entry++)
+        if (starts_with_any(*entry, prefixes, COUNT_OF(prefixes)) && (initial_variables[count] = strdup(*entry)))
+            count++;
+}
+
+void read_command_line(void)
+{
+    struct error ignored;
+    size_t size = 0;
+    char *bytes = read_file("/proc/self/cmdline", MAX_COMMAND_LINE, &size, &ignored);
+
+    copy_initial_variables();
+    line.arguments[0] = bytes;
+    line.count = line.total = 0;
+    for (size_t at = 0; bytes && at < size; at += strlen(bytes + at) + 1, line.total++)
+        if (line.count < MOST_ARGUMENTS)
+            line.arguments[line.count++] = bytes + at;
+}
+
+/* How many arguments are srun's own. Before it has an allocation, srun does not say where the program begins. */
+static size_t count_options(spank_t spank)
+{
+    char **program = NULL;
+    int program_count = 0;
+
+    spank_get_item(spank, S_JOB_ARGV, &program_count, &program);
+    return SMALLER(line.total - SMALLER((size_t)program_count, line.total), line.count);
+}
+
+bool may_be_heterogeneous(void)
+{
+    for (size_t i = 0; i < line.count; i++)
+        if (streq(line.arguments[i], ":") || starts_with(line.arguments[i], "--het-group"))
+            return true;
+    return false;
+}
+
+bool tasks_folder(spank_t spank, char *folder, size_t size)
+{
+    const char *given = long_option(line.arguments, count_options(spank), "--chdir");
+
+    if (given && *given == '/')
+        return string_copy(folder, size, given);
+    return getcwd(folder, size) && (!given || string_append(folder, size, "/%s", given));
+}
+
+const char *read_partition(spank_t spank)
+{
+    return named_partition(line.arguments, count_options(spank));
+}
+
+struct wishes read_wishes(spank_t spank)
+{
+    return wishes_of_srun(line.arguments, count_options(spank), &(const struct environment){initial_entries});
+}

@@ -1,0 +1,49 @@
+# The tests' programs and commands. docs/testing.md describes them.
+.PHONY: test-programs test demo bench test-newer test-gpu bench-gpu lint
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap decide_bench saboteur.so fake_gpu.so container.so \
+	other-version)
+
+FIXTURE := $(call objects,tests/unit/fixture.c) $(BUILD)/core.a
+
+$(BUILD)/tests/decide_bench: $(call objects,tests/programs/decide_bench.c) $(FIXTURE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/test_%: $(call objects,tests/unit/test_%.c) $(FIXTURE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/other-version: core/exchange/version.c $(HELPER_PARTS)
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(CFLAGS) -DPROTOCOL_VERSION=9999 $(LINK) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/tests/%.so: tests/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) -O2 -fPIC -shared $< -ldl -o $@
+
+$(BUILD)/tests/%: tests/programs/%.c $(BUILD)/libcommtune.so $(wildcard include/*)
+	@mkdir -p $(@D)
+	mpicc -O2 -Iinclude $(WARNINGS) $< -Wl,--as-needed $(WITH_LIBRARY) $(if $(filter gpu_%,$*),$(WITH_CUDA)) -o $@
+
+test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+
+test demo bench:
+	@tests/install-packages $@
+	@$(MAKE) -s -j$$(nproc) $(if $(filter demo,$@),all,test-programs)
+	@BUILD=$(abspath $(BUILD)) tests/$(if $(filter test,$@),run,$@/run)
+
+test-newer:
+	@tests/install-packages newer
+	tests/rig/tree newer sh -c 'make -s -j$$(nproc) test-programs && bats tests/cluster/launcher.bats tests/cluster/library.bats tests/cluster/stack.bats'
+
+test-gpu: examples test-programs
+	BUILD=$(abspath $(BUILD)) tests/gpu/run
+
+bench-gpu: examples test-programs
+	BUILD=$(abspath $(BUILD)) tests/bench/run gpu
+
+lint:
+	@tests/install-packages lint
+	@HAVE_CUDA=$(HAVE_CUDA) tests/lint $(COMPILE) $(CUDA_FLAGS)
