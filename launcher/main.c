@@ -19,6 +19,12 @@ static const char help[] =
     "      Start a job on a network that was just proven, each task beside its GPU and NIC.\n"
     "      Words: on (default), strict, repair, observe, off, verbose, torch, ignore=FINDING, net=NAME|CIDR,\n"
     "             timeout=SECONDS, report=FILE, bind=auto|none, gpus=all|own, nics=all|own, profile=NAME\n"
+    "  comm-tune check [--quick] [--all-pairs] [--json] [--html FILE] [--tune=WORD,...] [-- SRUN-ARGS]\n"
+    "      Measure the links between the nodes, and name a slow node, a slow link or a split fabric.\n"
+    "  comm-tune bench [-b SIZE] [-e SIZE] [-f FACTOR] [-g GPUS] [-n N] [-w N] [--collective NAME,...]\n"
+    "                  [--backend nccl|mpi] [--sweep [--budget SECONDS] [--save NAME]] [--json] [--tune=WORD,...]\n"
+    "                  [-- SRUN-ARGS]\n"
+    "      Run NCCL's or MPI's collectives under the plan. --sweep looks for faster settings, and writes a profile.\n"
     "  comm-tune plan [--topology FILE] --ntasks N [--cpus-per-task N] [--all-ports] [--json]\n"
     "      Show where N tasks would be placed, on this node or on the one in FILE.\n"
     "  comm-tune snapshot\n"
@@ -62,8 +68,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(int argc, char **argv);
-    } commands[] = {
-        {"task", command_task}, {"plan", command_plan}, {"snapshot", command_snapshot}, {"config", command_config}};
+    } commands[] = {{"task", command_task},
+                    {"check", command_check},
+                    {"plan", command_plan},
+                    {"snapshot", command_snapshot},
+                    {"config", command_config}};
     const char *name = argc > 1 ? argv[1] : "";
 
     if (streq(name, "coordinator"))

@@ -5,12 +5,17 @@
 #include <poll.h>
 #include <time.h>
 
-int64_t now_us(void)
+int64_t now_ns(void)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+int64_t now_us(void)
+{
+    return now_ns() / 1000;
 }
 
 int64_t now_ms(void)

@@ -3,6 +3,7 @@
 
 #include "core/base/base.h"
 
+int64_t now_ns(void);
 int64_t now_us(void);
 int64_t now_ms(void);
 

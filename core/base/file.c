@@ -130,6 +130,17 @@ bool write_file(const char *path, const char *contents, struct error *error)
     return false;
 }
 
+bool can_write_file(const char *path, struct error *error)
+{
+    char folder[PATH_MAX] = "";
+    struct stat status;
+
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return !S_ISDIR(status.st_mode) || FAIL(error, "it is a folder");
+    string_append(folder, sizeof folder, "%.*s.", (int)(path_name(path) - path), path);
+    return (*path && access(folder, W_OK) == 0) || FAIL(error, "%s", strerror(*path ? errno : ENOENT));
+}
+
 bool find_in_path(const char *folders, const char *name, int mode, char *path, size_t size)
 {
     struct stat status;

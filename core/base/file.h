@@ -18,5 +18,8 @@ char *read_file(const char *path, size_t limit, size_t *size, struct error *erro
 /* Writes the file whole or not at all. */
 bool write_file(const char *path, const char *contents, struct error *error);
 
+/* Whether that could work, for those who would learn it only after long work. */
+bool can_write_file(const char *path, struct error *error);
+
 /* Finds a file in a colon-separated list of folders. `mode` is that of access(2). */
 bool find_in_path(const char *folders, const char *name, int mode, char *path, size_t size);

@@ -19,6 +19,15 @@ json_t *json_text(const char *string)
     return value;
 }
 
+json_t *json_texts(const char *const *strings, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_text(strings[i]));
+    return list;
+}
+
 json_t *json_address(const struct address *address)
 {
     return address->family == AF_UNSPEC ? json_null() : json_string(address_cidr(address).text);

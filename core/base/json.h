@@ -8,6 +8,7 @@
 
 /* Null for NULL. JSON cannot hold broken UTF-8, so such text is made printable. */
 json_t *json_text(const char *string);
+json_t *json_texts(const char *const *strings, size_t count);
 json_t *json_address(const struct address *address);
 
 /* A copy in the arena, or `fallback`. */

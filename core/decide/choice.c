@@ -11,7 +11,7 @@ static bool leads_nowhere_by_design(const struct decision *decision, const struc
 {
     const enum result furthest = furthest_miss(decision, network);
 
-    if (passed_anywhere(decision, network) || furthest == RESULT_STALLED)
+    if (network->passed_somewhere || furthest == RESULT_STALLED)
         return false;
     if (decision->map->spots[0][network->endpoints[0]].standing == STANDING_DUPLICATE)
         return !looks_like_fabric(network->name);

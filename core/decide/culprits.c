@@ -1,12 +1,5 @@
 #include "core/decide/culprits.h"
 
-static size_t peers_a_node(const struct decision *decision)
-{
-    size_t peers[MAX_PEERS];
-
-    return choose_peers(0, decision->step->node_count, peers);
-}
-
 enum result furthest_miss(const struct decision *decision, const struct network *network)
 {
     enum result furthest = RESULT_PASSED;
@@ -18,20 +11,6 @@ enum result furthest_miss(const struct decision *decision, const struct network 
             furthest = tally->result;
     }
     return furthest;
-}
-
-bool passed_anywhere(const struct decision *decision, const struct network *network)
-{
-    const size_t peers = peers_a_node(decision);
-
-    for (size_t node = 0; node < decision->step->node_count; node++) {
-        const size_t endpoint = network->endpoints[node];
-
-        if (decision->map->spots[node][endpoint].standing == STANDING_PROBED &&
-            decision->proofs[node][endpoint].paths[PATH_ROUTED].missed < peers)
-            return true;
-    }
-    return false;
 }
 
 /* For each node, the failed probes that it took part in. */
@@ -47,7 +26,7 @@ static void count_involvement(const struct decision *decision, const struct netw
         const struct evidence *evidence = &step->nodes[node].evidence;
 
         if (decision->map->spots[node][network->endpoints[node]].standing != STANDING_PROBED)
-            nodes[node].as_target += peers_a_node(decision);
+            nodes[node].as_target += decision->peer_count;
         for (const struct miss *miss = evidence->misses; miss < evidence->misses + evidence->miss_count; miss++) {
             if (miss->path == PATH_ROUTED && miss->node < step->node_count &&
                 miss->endpoint == network->endpoints[miss->node]) {
@@ -70,11 +49,11 @@ static void find_culprits(struct decision *decision, struct finding *finding, co
     bool telling = false, deaf = false, mute = false;
 
     for (size_t i = 0; i < failed->count; i++)
-        telling |= passed_anywhere(decision, failed->networks[i]);
+        telling |= failed->networks[i]->passed_somewhere;
     for (size_t i = 0; i < failed->count; i++) {
-        if (!telling || passed_anywhere(decision, failed->networks[i])) {
+        if (!telling || failed->networks[i]->passed_somewhere) {
             count_involvement(decision, failed->networks[i], nodes);
-            everything += peers_a_node(decision);
+            everything += decision->peer_count;
         }
     }
     for (size_t node = 0; node < count; node++) {

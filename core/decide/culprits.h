@@ -8,6 +8,3 @@ void explain_failures(struct decision *decision, struct finding *finding, const 
 
 /* The result that came furthest among a network's misses; RESULT_PASSED where it has none. */
 enum result furthest_miss(const struct decision *decision, const struct network *network);
-
-/* Whether some probe on the network passed. */
-bool passed_anywhere(const struct decision *decision, const struct network *network);

@@ -20,6 +20,7 @@ struct decision {
     const struct step *step;
     const struct map *map;
     struct endpoint_proof **proofs; /* by node, then by endpoint */
+    size_t peer_count;              /* of each node */
     struct finding *forbidden;
     struct plan plan;
 };
@@ -59,6 +60,7 @@ const char *describe_setting(struct decision *decision, const struct setting *se
 /* proof.c */
 void weigh_evidence(struct decision *decision);
 bool endpoint_passed(const struct decision *decision, size_t node, size_t endpoint, enum path path);
+bool endpoint_was_reached(const struct decision *decision, size_t node, size_t endpoint); /* by any peer */
 const char *describe_failure(struct decision *decision, size_t node, size_t endpoint, enum path path);
 
 /* rank.c */

@@ -55,15 +55,11 @@ static void explain_strays(struct decision *decision, struct finding *finding)
 
 static bool reached_by_anyone(const struct decision *decision, const struct finding *finding)
 {
-    size_t peers[MAX_PEERS];
-    const size_t peer_count = choose_peers(0, decision->step->node_count, peers);
-
     for (size_t node = 0; node < decision->step->node_count; node++) {
         const struct survey *survey = node_survey(decision, node);
 
         for (size_t i = 0; survey->name == finding->nodes.names[0] && i < survey->endpoint_count; i++)
-            if (decision->map->spots[node][i].standing == STANDING_PROBED &&
-                decision->proofs[node][i].paths[PATH_ROUTED].missed < peer_count)
+            if (endpoint_was_reached(decision, node, i))
                 return true;
     }
     return false;

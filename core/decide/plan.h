@@ -40,8 +40,9 @@ struct network {
     bool lagged;       /* some link was far behind another network's, in every round */
     bool proven;       /* it passed between every probed pair */
     bool proven_bound; /* also from its own source addresses */
-    bool wanted;       /* net= does not rule it out */
-    bool preferred;    /* by the site */
+    bool passed_somewhere;
+    bool wanted;    /* net= does not rule it out */
+    bool preferred; /* by the site */
     bool chosen;
     const char *remark; /* why it was chosen or not */
 };

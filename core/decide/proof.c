@@ -18,6 +18,9 @@ void weigh_evidence(struct decision *decision)
 {
     const struct step *step = decision->step;
 
+    size_t peers[MAX_PEERS];
+
+    decision->peer_count = choose_peers(0, step->node_count, peers);
     decision->proofs = ARENA_NEW(decision->arena, struct endpoint_proof *, step->node_count);
     for (size_t node = 0; node < step->node_count; node++)
         decision->proofs[node] =
@@ -34,6 +37,12 @@ bool endpoint_passed(const struct decision *decision, size_t node, size_t endpoi
 
     return decision->map->spots[node][endpoint].standing == STANDING_PROBED && paths[PATH_ROUTED].missed == 0 &&
            paths[path].missed == 0;
+}
+
+bool endpoint_was_reached(const struct decision *decision, size_t node, size_t endpoint)
+{
+    return decision->map->spots[node][endpoint].standing == STANDING_PROBED &&
+           decision->proofs[node][endpoint].paths[PATH_ROUTED].missed < decision->peer_count;
 }
 
 static const char *describe_result(struct decision *decision, size_t node, size_t endpoint, enum path path)

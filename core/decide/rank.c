@@ -23,6 +23,7 @@ static void add_link(const struct decision *decision, struct network *network, s
     const struct evidence *timed = &step->nodes[(node + step->node_count - 1) % step->node_count].evidence;
 
     network->proven &= endpoint_passed(decision, node, endpoint, PATH_ROUTED);
+    network->passed_somewhere |= endpoint_was_reached(decision, node, endpoint);
     network->proven_bound &= endpoint_passed(decision, node, endpoint, PATH_BOUND);
     network->speed = slower_of(network->speed, endpoint_interface(survey, endpoint)->speed);
     network->wanted |= lists_endpoint(&step->options.nets, survey, endpoint);

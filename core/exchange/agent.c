@@ -48,32 +48,69 @@ static void report_fault(struct agent *agent, struct talk *talk, const char *cau
 static void report_evidence(struct agent *agent, struct talk *talk)
 {
     struct arena scratch = {0};
-    const struct evidence_message report = {prover_evidence(&agent->prover, &scratch), talk->poll,
-                                            prover_is_settled(&agent->prover)};
+    const struct evidence_message report = {prover_evidence(agent->prover, &scratch), talk->poll,
+                                            prover_is_settled(agent->prover)};
 
     channel_send(agent->channel, "evidence", record_to_json(evidence_message_fields, &report));
     talk->reported_settled = report.settled;
     arena_free(&scratch);
 }
 
-static bool start_probes(struct agent *agent)
+static void hand_over(void *context, enum purpose purpose, int fd)
+{
+    struct agent *agent = context;
+
+    if (purpose == PURPOSE_RDMA)
+        rail_prover_answer(&agent->prover->rails, fd);
+    else
+        agent_answer_gauge(agent, fd);
+}
+
+static bool start_answering(struct agent *agent)
 {
     const int listeners[] = {agent->probe_listener, agent->master_listener};
 
-    if (agent->card_count < 2 || agent->probing)
-        return false;
     agent->probe_listener = agent->master_listener = -1;
-    responder_start(&agent->responder, &agent->loop, &agent->secret, agent->cards[0].node);
+    if (!agent->responder.loop)
+        responder_start(&agent->responder, &agent->loop, &agent->secret, hand_over, agent);
+    agent->responder.node = agent->cards[0].node;
     for (size_t i = 0; i < COUNT_OF(listeners); i++)
         if (listeners[i] >= 0 && !responder_listen(&agent->responder, listeners[i]))
             return false;
-    agent->prover = (struct prover){&agent->arena, &agent->loop,     &agent->secret,
-                                    agent->cards,  agent->cards + 1, agent->card_count - 1};
-    agent_prepare_rails(agent, &agent->prover.rails);
-    agent->responder.take_trial = rail_prover_answer;
-    agent->responder.trial_context = &agent->prover.rails;
-    agent->probing = prover_start(&agent->prover, ticket_has_flag(&agent->job, "torch"));
+    return true;
+}
+
+static bool start_probes(struct agent *agent, struct talk *talk)
+{
+    if (agent->card_count < 2 || agent->probing || !start_answering(agent))
+        return false;
+    agent->prover = ARENA_NEW(&agent->arena, struct prover, 1);
+    *agent->prover = (struct prover){&agent->arena, &agent->loop,     &agent->secret,
+                                     agent->cards,  agent->cards + 1, agent->card_count - 1};
+    agent->cards = NULL;
+    agent->card_count = 0;
+    agent_prepare_rails(agent, &agent->prover->rails);
+    talk->reported_settled = false;
+    agent->probing = prover_start(agent->prover, ticket_has_flag(&agent->job, "torch"));
     return agent->probing;
+}
+
+static void stop_probes(struct agent *agent)
+{
+    prover_stop(agent->prover);
+    agent->probing = false;
+}
+
+static bool take_gauge(struct agent *agent, struct talk *talk, const json_t *message, struct error *error)
+{
+    struct gauge_message gauge = {0};
+
+    stop_probes(agent);
+    if (!record_from_json(&agent->arena, gauge_message_fields, message, &gauge, error))
+        return false;
+    talk->deadline = now_ms() + gauge.slot_ms + 2 * (int64_t)agent->deadlines.reply;
+    agent_gauge(agent, &gauge);
+    return true;
 }
 
 /* Once it is stored, the node goes on with it even if this process dies. */
@@ -81,8 +118,7 @@ static bool accept_proposal(struct agent *agent, struct talk *talk, const json_t
 {
     struct proposal proposal;
 
-    prover_stop(&agent->prover);
-    agent->probing = false;
+    stop_probes(agent);
     if (!record_from_json(&agent->arena, proposal_fields, message, &proposal, error))
         return false;
     for (const struct variable *set = proposal.node.items; set < proposal.node.items + proposal.node.count; set++)
@@ -125,7 +161,7 @@ static void take_message(struct agent *agent, struct talk *talk, const json_t *m
         fine = record_from_json(&agent->arena, card_fields, message,
                                 ARENA_PUSH(&agent->arena, agent->cards, agent->card_count), &error);
     } else if (message_is(message, "probe") && !talk->faulted) {
-        fine = start_probes(agent);
+        fine = start_probes(agent, talk);
         talk->deadline = now_ms() + 2 * (int64_t)agent->deadlines.reply;
     } else if (message_is(message, "poll") && agent->probing) {
         talk->poll = (uint32_t)json_get_number(message, "poll", UINT32_MAX);
@@ -133,6 +169,10 @@ static void take_message(struct agent *agent, struct talk *talk, const json_t *m
         report_evidence(agent, talk);
     } else if (message_is(message, "proposal")) {
         fine = accept_proposal(agent, talk, message, &error);
+    } else if (message_is(message, "gauge")) {
+        fine = take_gauge(agent, talk, message, &error);
+    } else if (message_is(message, "placement")) {
+        agent_send_placement(agent);
     }
     if (!fine)
         report_fault(agent, talk, error.text);
@@ -140,23 +180,23 @@ static void take_message(struct agent *agent, struct talk *talk, const json_t *m
 
 static void watch_probes(struct agent *agent, struct talk *talk)
 {
-    const int cause = agent->prover.local_errno ? agent->prover.local_errno : agent->responder.doorway.local_errno;
+    const int cause = agent->prover->local_errno ? agent->prover->local_errno : agent->responder.doorway.local_errno;
 
     if (cause)
         report_fault(agent, talk, arena_format(&agent->arena, "it cannot probe: %s", strerror(cause)));
-    else if (!talk->reported_settled && prover_is_settled(&agent->prover))
+    else if (!talk->reported_settled && prover_is_settled(agent->prover))
         report_evidence(agent, talk);
 }
 
 /* A node that holds a proposal cannot give up alone: the others may have been told to go on with it. */
 static void ask_peers(struct agent *agent, struct talk *talk, int64_t *next_question)
 {
-    if (agent->prover.verdict == (uint32_t)talk->proposed) {
+    if (agent->prover->verdict == (uint32_t)talk->proposed) {
         take_verdict(agent, talk, talk->proposed);
-    } else if (agent->prover.verdict != OUTCOME_UNKNOWN) {
+    } else if (agent->prover->verdict != OUTCOME_UNKNOWN) {
         talk->done = true;
     } else if (now_ms() >= *next_question) {
-        prover_ask_verdict(&agent->prover);
+        prover_ask_verdict(agent->prover);
         *next_question = now_ms() + ASK_PEERS_EVERY_MS;
     }
 }
@@ -247,7 +287,7 @@ static void find_place_in_step(struct agent *agent)
 
 static void release(struct agent *agent)
 {
-    prover_stop(&agent->prover);
+    prover_stop(agent->prover);
     responder_stop(&agent->responder);
     close_fd(&agent->probe_listener);
     close_fd(&agent->master_listener);
@@ -268,6 +308,7 @@ int agent_main(void)
     struct agent agent = {.probe_listener = -1, .master_listener = -1, .loop.epoll = -1};
     struct error error = {"cannot start a timer"};
 
+    agent.prover = ARENA_NEW(&agent.arena, struct prover, 1);
     if (!request_read(&agent.arena, &agent.request, sizeof agent.request, &agent.job, &error))
         return EXIT_BAD_REQUEST;
     become_ordinary(&agent.job);

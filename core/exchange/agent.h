@@ -35,7 +35,7 @@ struct agent {
     int probe_listener, master_listener;
     struct card *cards; /* this node's, then its peers' */
     size_t card_count;
-    struct prover prover;
+    struct prover *prover; /* a new one for each set of cards, since trials may still point into the old */
     struct responder responder;
     bool probing;
 
@@ -53,3 +53,8 @@ void agent_start_layout(struct agent *agent);
 /* Sends the layout once, when it is there or overdue. */
 void agent_report_layout(struct agent *agent);
 void agent_store_layout(struct agent *agent, const struct proposal *proposal);
+
+/* For `check`. */
+void agent_gauge(struct agent *agent, const struct gauge_message *message);
+void agent_answer_gauge(struct agent *agent, int fd);
+void agent_send_placement(struct agent *agent);

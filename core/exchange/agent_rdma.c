@@ -52,7 +52,7 @@ void agent_prepare_rails(struct agent *agent, struct rail_prover *rails)
     const struct survey *survey = &agent->survey;
     const uint32_t probe_ms = agent->deadlines.probe;
 
-    *rails = (struct rail_prover){&agent->arena, &agent->loop, &agent->secret, agent->cards};
+    *rails = (struct rail_prover){&agent->arena, &agent->loop, &agent->secret, agent->prover->self};
     rails->node = (struct rdma_node){
         .ports = agent->verbs_ports,
         .port_count = agent->verbs_ports ? survey->rdma.port_count : 0,

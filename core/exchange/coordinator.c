@@ -4,10 +4,12 @@
 #include "core/base/child.h"
 #include "core/base/chore.h"
 #include "core/base/clock.h"
+#include "core/base/file.h"
 #include "core/exchange/helper.h"
 #include "core/report/report.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -57,14 +59,16 @@ static bool wait_for_all(struct coordinator *coordinator, int64_t deadline)
  * The clock starts with the first node, since every node may have a long prolog before it. Until then the wait is
  * the launch's own: it ends when the parent does.
  */
-static bool gather(struct coordinator *coordinator)
+bool coordinator_gather(struct coordinator *coordinator)
 {
     struct roster *roster = &coordinator->roster;
 
     roster_await(roster, has_surveyed);
     while (roster->member_count == 0 && !roster->doorway.local_errno && coordinator_turn(coordinator, INT64_MAX))
         continue;
-    const int64_t deadline = now_ms() + coordinator->deadlines.join;
+    coordinator->began_ms = now_ms();
+
+    const int64_t deadline = coordinator->began_ms + coordinator->deadlines.join;
     if (roster->member_count > 0) {
         coordinator->step.job_id = roster->members[0]->join.job_id;
         coordinator->step.step_id = roster->members[0]->join.step_id;
@@ -74,16 +78,25 @@ static bool gather(struct coordinator *coordinator)
         coordinator->lacks_wrapper = find_nodes_without_wrapper(coordinator, deadline);
     const bool complete = !coordinator->lacks_wrapper && wait_for_all(coordinator, deadline);
     roster_sort(roster);
-    if (!complete || !coordinator_collect(coordinator, has_surveyed))
+    return complete && coordinator_draw_step(coordinator);
+}
+
+bool coordinator_draw_step(struct coordinator *coordinator)
+{
+    struct roster *roster = &coordinator->roster;
+
+    if (!coordinator_collect(coordinator, has_surveyed))
         return false;
     doorway_close(&roster->doorway);
 
     struct step *step = &coordinator->step;
+    step->probed_ms = 0;
     step->node_count = roster->member_count;
     step->nodes = ARENA_NEW(&coordinator->arena, struct node, step->node_count);
     for (size_t i = 0; i < step->node_count; i++) {
-        const struct member *member = roster->members[i];
+        struct member *member = roster->members[i];
 
+        member->report = (struct evidence_message){0};
         step->nodes[i] = (struct node){member->join.first_rank, member->join.tasks, member->survey};
     }
     coordinator->map = map_draw(&coordinator->arena, step);
@@ -128,6 +141,12 @@ static void announce(struct coordinator *coordinator)
     broadcast(roster, "done", coordinator->plan.outcome);
 }
 
+void coordinator_dismiss(struct coordinator *coordinator)
+{
+    broadcast(&coordinator->roster, "verdict", OUTCOME_UNTOUCHED);
+    broadcast(&coordinator->roster, "done", OUTCOME_UNTOUCHED);
+}
+
 /* Whenever the first node gets no verdict, its first task prints the step's one message. */
 static bool first_node_speaks(const struct roster *roster)
 {
@@ -137,7 +156,7 @@ static bool first_node_speaks(const struct roster *roster)
 static void coordinate(struct coordinator *coordinator)
 {
     const struct options *options = &coordinator->step.options;
-    const bool agreed = gather(coordinator) && coordinator_prove(coordinator) && propose(coordinator);
+    const bool agreed = coordinator_gather(coordinator) && coordinator_prove(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
     if (!agreed && !coordinator->lacks_wrapper) {
@@ -153,7 +172,7 @@ static void coordinate(struct coordinator *coordinator)
     announce(coordinator);
 }
 
-static void parent_ended(void *context)
+void coordinator_cancel(void *context)
 {
     struct coordinator *coordinator = context;
 
@@ -182,7 +201,8 @@ static bool watch_for_cancellation(struct coordinator *coordinator)
     sigprocmask(SIG_BLOCK, &interrupt, NULL);
     watch_start(&coordinator->interrupts, &coordinator->loop, signalfd(-1, &interrupt, SFD_CLOEXEC), EPOLLIN,
                 interrupted, coordinator);
-    return watch_start(&coordinator->parent, &coordinator->loop, CHILD_PARENT_FD, EPOLLIN, parent_ended, coordinator);
+    return watch_start(&coordinator->parent, &coordinator->loop, CHILD_PARENT_FD, EPOLLIN, coordinator_cancel,
+                       coordinator);
 }
 
 /* The launcher becomes srun or mpirun, which would never reap a child that they did not start. */
@@ -193,32 +213,50 @@ static bool detach(const struct coordinator_request *request)
     return true;
 }
 
+bool coordinator_open(struct coordinator *coordinator, struct error *error)
+{
+    const struct coordinator_request *request = &coordinator->request;
+    const struct options *options = &request->orders.options;
+
+    coordinator->deadlines = deadlines_from(options->timeout_ms, options->join_ms);
+    coordinator->step = (struct step){.options = *options,
+                                      .profile = request->orders.profile,
+                                      .wishes = request->wishes,
+                                      .by_launcher = request->starter != STARTER_NONE,
+                                      .timeout_ms = coordinator->deadlines.probe};
+    return loop_open(&coordinator->loop, error) && coordinator_listen(coordinator, error);
+}
+
+void coordinator_close(struct coordinator *coordinator)
+{
+    roster_close(&coordinator->roster);
+    watch_stop(&coordinator->parent);
+    watch_stop(&coordinator->interrupts);
+    if (chores_remain())
+        return;
+    loop_close(&coordinator->loop);
+    arena_free(&coordinator->plan_arena);
+    arena_free(&coordinator->arena);
+}
+
 int coordinator_main(void)
 {
-    struct coordinator coordinator = {.loop.epoll = -1};
-    const struct coordinator_request *request = &coordinator.request;
+    static struct coordinator coordinator = {.loop.epoll = -1};
     struct error error = {"cannot watch the launcher"};
+    struct environment job;
 
     signal(SIGPIPE, SIG_IGN);
     raise_open_file_limit();
-    if (request_read(&coordinator.arena, &coordinator.request, sizeof *request, &coordinator.job, &error) &&
-        detach(request) && loop_open(&coordinator.loop, &error) && watch_for_cancellation(&coordinator)) {
-        coordinator.deadlines = deadlines_from(request->orders.options.timeout_ms, request->orders.options.join_ms);
-        coordinator.step = (struct step){.options = request->orders.options,
-                                         .profile = request->orders.profile,
-                                         .wishes = request->wishes,
-                                         .by_launcher = request->starter != STARTER_NONE,
-                                         .timeout_ms = coordinator.deadlines.probe};
-        if (coordinator_listen(&coordinator))
-            coordinate(&coordinator);
+    if (request_read(&coordinator.arena, &coordinator.request, sizeof coordinator.request, &job, &error) &&
+        detach(&coordinator.request) && coordinator_open(&coordinator, &error) &&
+        watch_for_cancellation(&coordinator)) {
+        write_all(CHILD_PARENT_FD, coordinator.ticket.string, coordinator.ticket.length + 1);
+        coordinate(&coordinator);
     } else {
-        send_trouble(error.text);
+        dprintf(CHILD_PARENT_FD, TICKET_PREFIX "TROUBLE=%s%c%c", error.text, '\0', '\0');
     }
-    roster_close(&coordinator.roster);
+    coordinator_close(&coordinator);
     if (chores_remain())
         _exit(0);
-    loop_close(&coordinator.loop);
-    arena_free(&coordinator.plan_arena);
-    arena_free(&coordinator.arena);
     return 0;
 }

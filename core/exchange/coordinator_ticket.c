@@ -1,8 +1,6 @@
-/* Opens the coordinator's port, and tells its parent how agents can find it. */
+/* Opens the coordinator's port, and writes the ticket that leads agents to it. */
 #include "core/exchange/coordinator.h"
 
-#include "core/base/child.h"
-#include "core/base/file.h"
 #include "core/base/text.h"
 #include "core/decide/map.h"
 #include "core/exchange/spawn.h"
@@ -10,11 +8,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-
-void send_trouble(const char *cause)
-{
-    dprintf(CHILD_PARENT_FD, TICKET_PREFIX "TROUBLE=%s%c%c", cause, '\0', '\0');
-}
 
 /* The likelier ones come first, because an agent tries them in turn. Loopback serves a step on this host. */
 static const char *own_addresses(struct arena *arena)
@@ -51,8 +44,9 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
     const struct {
         bool holds;
         const char *name;
-    } all[] = {{fallback.stop, "strict"}, {fallback.quiet, "quiet"}, {fallback.unlogged, "unlogged"},
-               {options->torch, "torch"}, {options->hccl, "hccl"},   {options->unasked, "unasked"}};
+    } all[] = {{fallback.stop, "strict"},   {fallback.quiet, "quiet"}, {fallback.unlogged, "unlogged"},
+               {options->torch, "torch"},   {options->hccl, "hccl"},   {options->unasked, "unasked"},
+               {request->is_check, "check"}};
     struct text list = text_new(arena);
 
     text_item(&list, ",", starters[request->starter]);
@@ -62,7 +56,7 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
     return list.string;
 }
 
-static void send_ticket(struct coordinator *coordinator, uint16_t port)
+static struct text write_ticket(struct coordinator *coordinator, uint16_t port)
 {
     const struct orders *orders = &coordinator->request.orders;
     struct text ticket = text_new(&coordinator->arena);
@@ -77,10 +71,10 @@ static void send_ticket(struct coordinator *coordinator, uint16_t port)
         text_add(&ticket, TICKET_PROBE_PORTS "=%u-%u%c", orders->options.ports.low, orders->options.ports.high, '\0');
     if (*orders->profile.variables && orders->options.mode != MODE_OBSERVE)
         text_add(&ticket, TICKET_PROFILE "=%s%c", orders->profile.variables, '\0');
-    write_all(CHILD_PARENT_FD, ticket.string, ticket.length + 1);
+    return ticket;
 }
 
-bool coordinator_listen(struct coordinator *coordinator)
+bool coordinator_listen(struct coordinator *coordinator, struct error *error)
 {
     const struct port_range ports = coordinator->request.orders.options.ports;
     const int listener = listen_in_range(ports.low ? ports : coordinator->request.ports);
@@ -88,10 +82,8 @@ bool coordinator_listen(struct coordinator *coordinator)
     random_fill(&coordinator->secret, sizeof coordinator->secret);
     coordinator->roster =
         (struct roster){.arena = &coordinator->arena, .loop = &coordinator->loop, .secret = &coordinator->secret};
-    if (listener < 0 || !roster_open(&coordinator->roster, listener)) {
-        send_trouble(arena_format(&coordinator->arena, "comm-tune cannot listen on a port: %s", strerror(errno)));
-        return false;
-    }
-    send_ticket(coordinator, socket_port(listener));
+    if (listener < 0 || !roster_open(&coordinator->roster, listener))
+        return FAIL(error, "comm-tune cannot listen on a port: %s", strerror(errno));
+    coordinator->ticket = write_ticket(coordinator, socket_port(listener));
     return true;
 }

@@ -26,7 +26,7 @@ static const char *ask_for_node_list(struct coordinator *coordinator)
     return roster->node_list;
 }
 
-static struct hostlist missing_nodes(struct coordinator *coordinator)
+struct hostlist missing_nodes(struct coordinator *coordinator)
 {
     struct arena *arena = &coordinator->arena;
     const struct roster *roster = &coordinator->roster;

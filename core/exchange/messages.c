@@ -131,3 +131,42 @@ const struct field proposal_fields[] = {
     FLAG_FIELD(struct proposal, torch),
     END_OF_FIELDS,
 };
+
+static const struct field way_fields[] = {
+    NUMBER_FIELD(struct destination, from),
+    NUMBER_FIELD(struct destination, to),
+    ADDRESS_FIELD(struct destination, address),
+    NUMBER_FIELD(struct destination, port),
+    END_OF_FIELDS,
+};
+
+static const struct field gauge_order_fields[] = {
+    RECORD_FIELD(struct gauge_order, way, way_fields),
+    FLAG_FIELD(struct gauge_order, rdma),
+    RECORD_FIELD(struct gauge_order, from, end_fields),
+    RECORD_FIELD(struct gauge_order, to, end_fields),
+    NUMBER_FIELD(struct gauge_order, stream_ms),
+    NUMBER_FIELD(struct gauge_order, patience_ms),
+    END_OF_FIELDS,
+};
+
+const struct field gauge_message_fields[] = {
+    NUMBER_FIELD(struct gauge_message, slot),
+    NUMBER_FIELD(struct gauge_message, slot_ms),
+    RECORD_FIELD(struct gauge_message, order, gauge_order_fields),
+    END_OF_FIELDS,
+};
+
+static const struct field reading_fields[] = {
+    NUMBER_FIELD(struct reading, result),
+    NUMBER_FIELD(struct reading, kbps),
+    NUMBER_FIELD(struct reading, round_trip_ns),
+    FLAG_FIELD(struct reading, cpu_bound),
+    END_OF_FIELDS,
+};
+
+const struct field reading_message_fields[] = {
+    NUMBER_FIELD(struct reading_message, slot),
+    RECORD_FIELD(struct reading_message, reading, reading_fields),
+    END_OF_FIELDS,
+};

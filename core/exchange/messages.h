@@ -6,6 +6,7 @@
  *
  * `layout` follows the survey when the topology has been read, at any time before the proposal.
  * Where some node does not join, the coordinator asks `who` should have, and gets `nodes`.
+ * `check` has no proposal. It sends `gauge` and gets a `reading`, asks for the `placement`, and may send cards again.
  * An agent may send `fault` at any time, and the coordinator `verdict`. Those two and `join` are the same in every
  * release, so that two releases can agree to leave the job alone.
  */
@@ -13,6 +14,7 @@
 
 #include "core/base/record.h"
 #include "core/decide/plan.h"
+#include "core/prove/gauge.h"
 
 extern const uint32_t protocol_version;
 
@@ -38,4 +40,17 @@ struct proposal {
     struct raising raising;
 };
 
+/* An order with no stream only asks for a sign of life. */
+struct gauge_message {
+    uint32_t slot;
+    uint32_t slot_ms; /* the longest that any node's order can take */
+    struct gauge_order order;
+};
+
+struct reading_message {
+    uint32_t slot;
+    struct reading reading;
+};
+
+extern const struct field gauge_message_fields[], reading_message_fields[];
 extern const struct field join_fields[], card_fields[], evidence_message_fields[], proposal_fields[];

@@ -29,6 +29,7 @@ struct coordinator_request {
     struct wishes wishes;
     struct port_range ports; /* SrunPortRange */
     enum starter starter;
+    bool is_check;
     char starter_path[PATH_MAX], wrapper_path[PATH_MAX];
 };
 
@@ -41,6 +42,7 @@ struct agent_request {
     bool is_part; /* of a heterogeneous step, so that first_rank does not order the nodes */
     char program[PATH_MAX], script[PATH_MAX];
     bool program_is_missing;
+    bool is_check; /* so the agent may take as long as it stays alive; never set in slurmstepd */
     struct share share;
 };
 

@@ -80,6 +80,11 @@ static void take_message(struct member *member, const json_t *message)
             set_fault(member, error.text);
     } else if (message_is(message, "evidence") && roster->takes_evidence) {
         take_evidence(member, message);
+    } else if (message_is(message, "reading")) {
+        if (!record_from_json(roster->arena, reading_message_fields, message, &member->reading, &error))
+            set_fault(member, error.text);
+    } else if (message_is(message, "placement") && !roster->placement) {
+        roster->placement = json_deep_copy(message);
     } else if (message_is(message, "ready")) {
         member->progress = PROGRESS_READY;
     }
@@ -136,6 +141,7 @@ bool roster_open(struct roster *roster, int listener)
 void roster_close(struct roster *roster)
 {
     doorway_close(&roster->doorway);
+    json_decref(roster->placement);
     for (size_t i = 0; i < roster->connection_count; i++) {
         channel_close(&roster->connections[i]->channel);
         arena_free(&roster->connections[i]->report_arena);
@@ -175,4 +181,21 @@ void roster_drop_awaited(struct roster *roster)
             set_lost(roster->members[i]);
         update_awaited(roster->members[i]);
     }
+}
+
+void roster_remove_troubled(struct roster *roster)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < roster->member_count; i++) {
+        struct member *member = roster->members[i];
+
+        if (is_troubled(member))
+            channel_close(&member->channel);
+        else
+            roster->members[kept++] = member;
+        update_awaited(member);
+    }
+    roster->member_count = kept;
+    roster->troubled = 0;
 }

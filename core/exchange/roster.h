@@ -17,6 +17,7 @@ struct member {
     bool has_layout;
     struct evidence_message report;
     struct arena report_arena;
+    struct reading_message reading;
     const char *fault; /* what the agent, or its release, says is wrong */
     bool lost;         /* it hung up or fell silent, and gets no verdict */
     bool awaited;
@@ -37,7 +38,8 @@ struct roster {
 
     const char *node_list; /* the step's nodes, once an agent has been asked for them */
     bool takes_evidence;
-    uint32_t poll;
+    uint32_t poll, slot;
+    json_t *placement; /* once an agent has been asked for it */
     bool (*has_answered)(const struct member *member);
     size_t awaited;
 };
@@ -53,3 +55,6 @@ void roster_await(struct roster *roster, bool (*has_answered)(const struct membe
 
 /* Hangs up on the members that are still awaited. */
 void roster_drop_awaited(struct roster *roster);
+
+/* Goes on without the members that are lost or have a fault. */
+void roster_remove_troubled(struct roster *roster);

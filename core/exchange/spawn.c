@@ -125,9 +125,8 @@ static int answer_file(void)
 }
 
 /* True once the agent has closed its link, and false where its heartbeat stops or its time is up. */
-static bool wait_for_agent(int link, const struct deadlines *deadlines)
+static bool wait_for_agent(int link, const struct deadlines *deadlines, int64_t end)
 {
-    const int64_t end = now_ms() + deadlines_total(deadlines);
     char beats[64];
 
     while (now_ms() < end && wait_for_fd(link, POLLIN, SMALLER(end, now_ms() + 2 * (int64_t)deadlines->reply)))
@@ -146,7 +145,8 @@ void run_agent(const char *helper, const struct agent_request *request, const st
 
     if (start_helper(&agent, helper, "agent", answer < 0 ? -1 : request_file(request, sizeof *request, job), answer,
                      &cause)) {
-        const bool ended = wait_for_agent(agent.link, &deadlines);
+        const bool ended = wait_for_agent(agent.link, &deadlines,
+                                          request->is_check ? INT64_MAX : now_ms() + deadlines_total(&deadlines));
 
         child_finish(&agent, now_ms() + (ended ? EXIT_WAIT_MS : 0), &cause);
         /* An agent that died after it agreed to a plan has left that plan here, and the other nodes go on with it. */

@@ -94,7 +94,7 @@ static void read_reply(struct call *call)
                memcmp(call->reply.nonce, call->sent.nonce, NONCE_SIZE) != 0) {
         end(call, RESULT_WRONG_NODE);
     } else if (call->to_send == 0) {
-        if (call->sent.purpose == PURPOSE_RDMA)
+        if (call->sent.purpose >= PURPOSE_RDMA)
             call->kept_fd = watch_release(&call->watch);
         end(call, RESULT_PASSED);
     } else {

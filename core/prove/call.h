@@ -14,6 +14,7 @@ enum purpose {
     PURPOSE_TRANSFER, /* the responder sends one byte back */
     PURPOSE_VERDICT,  /* no bytes follow: the greeting's answer holds the verdict */
     PURPOSE_RDMA,     /* both ends hand the connection to an RDMA trial */
+    PURPOSE_GAUGE,    /* or to a gauge */
 };
 
 /* In network byte order on the wire. */
@@ -45,7 +46,7 @@ struct call {
     size_t reply_size, to_send, to_receive;
     int64_t greeted_us;
     enum result result; /* so far */
-    int kept_fd;        /* the connection, once a call for RDMA has passed */
+    int kept_fd;        /* the connection, once a call that hands it over has passed */
     int local_errno;    /* set where this node, and not the network, failed */
 
     /* Called when the call has ended by itself, which may be within call_start. The caller sets these two. */

@@ -104,6 +104,16 @@ struct evidence {
     bool busy; /* a timed transfer or an RDMA trial is still under way */
 };
 
+enum reading_result { READING_UNTESTED, READING_FAILED, READING_TAKEN };
+
+/* One of `check`'s measurements, of one direction of a link. */
+struct reading {
+    enum reading_result result;
+    uint32_t kbps;
+    uint32_t round_trip_ns; /* the shortest */
+    bool cpu_bound;         /* one end's CPU set the pace, so the link may be faster */
+};
+
 /* Only a gap of this factor demotes a network. */
 enum { RATE_GAP = 3 };
 

@@ -55,8 +55,8 @@ static bool admit(void *context, int fd, const void *first_bytes)
     if (send(fd, &reply, sizeof reply, MSG_NOSIGNAL) != (ssize_t)sizeof reply)
         return false;
 
-    if (asked.purpose == PURPOSE_RDMA && responder->take_trial) {
-        responder->take_trial(responder->trial_context, fd);
+    if (asked.purpose >= PURPOSE_RDMA && responder->hand_over) {
+        responder->hand_over(responder->context, asked.purpose, fd);
         return true;
     }
 
@@ -73,9 +73,10 @@ static bool admit(void *context, int fd, const void *first_bytes)
     return true;
 }
 
-void responder_start(struct responder *responder, struct loop *loop, const struct secret *secret, uint32_t node)
+void responder_start(struct responder *responder, struct loop *loop, const struct secret *secret,
+                     void (*hand_over)(void *, enum purpose, int), void *context)
 {
-    *responder = (struct responder){.loop = loop, .secret = secret, .node = node};
+    *responder = (struct responder){.loop = loop, .secret = secret, .hand_over = hand_over, .context = context};
     doorway_open(&responder->doorway, loop, sizeof(struct greeting), admit, responder);
 }
 

@@ -8,14 +8,15 @@ struct responder {
     struct loop *loop;
     const struct secret *secret;
     uint32_t node;
-    uint32_t verdict;                          /* told to peers that ask; 0 while it is unknown */
-    void (*take_trial)(void *context, int fd); /* for calls that start an RDMA trial */
-    void *trial_context;
+    uint32_t verdict;                                               /* told to peers that ask; 0 while it is unknown */
+    void (*hand_over)(void *context, enum purpose purpose, int fd); /* for calls that start a trial or a gauge */
+    void *context;
     struct doorway doorway;
     struct answer *answers;
 };
 
-/* Calls wait in the listeners' queues until this node knows its number. */
-void responder_start(struct responder *responder, struct loop *loop, const struct secret *secret, uint32_t node);
+/* The caller then sets `node`. Calls wait in the listeners' queues until this node knows its number. */
+void responder_start(struct responder *responder, struct loop *loop, const struct secret *secret,
+                     void (*hand_over)(void *, enum purpose, int), void *context);
 bool responder_listen(struct responder *responder, int listener);
 void responder_stop(struct responder *responder);

@@ -1,15 +1,6 @@
 /* docs/reference.md describes this format. Fields may be added, and never changed or removed. */
 #include "core/report/report.h"
 
-static json_t *strings_json(const char *const *strings, size_t count)
-{
-    json_t *list = json_array();
-
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_text(strings[i]));
-    return list;
-}
-
 json_t *findings_json(const struct plan *plan)
 {
     json_t *list = json_array();
@@ -19,9 +10,9 @@ json_t *findings_json(const struct plan *plan)
 
         json_array_append_new(list, json_pack("{ss ss so so so so so}", "name", finding_name(finding->kind), "severity",
                                               severity_name(finding->severity), "nodes",
-                                              strings_json(finding->nodes.names, finding->nodes.count), "message",
+                                              json_texts(finding->nodes.names, finding->nodes.count), "message",
                                               json_text(finding->headline), "details",
-                                              strings_json(finding->details, finding->detail_count), "cause",
+                                              json_texts(finding->details, finding->detail_count), "cause",
                                               json_text(finding->cause), "advice", json_text(finding->advice)));
     }
     return list;

@@ -17,6 +17,7 @@ struct launch {
     struct segment *segments;
     size_t segment_count;
     bool dry_run;
+    const char *slurm_settings; /* what scontrol shows, once it has been asked */
     struct policy policy;
 
     struct coordinator_request request;
@@ -64,6 +65,9 @@ bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct
 /* mpirun.c. An option's value, or a parameter's from the command line or the environment; else NULL. */
 const char *mpirun_option(const struct launch *launch, const char *names, size_t skip);
 const char *mpirun_parameter(const struct launch *launch, const char *names);
+
+/* srun.c: the job's wishes, and SrunPortRange. */
+void read_srun_request(struct launch *launch);
 
 /* multi_prog.c: sets the task table. */
 bool wrap_task_table(struct launch *launch, const char *path, struct error *error);

@@ -59,18 +59,18 @@ static bool has_option(const struct launch *launch, const char *stem)
 }
 
 /* A login node of a configless cluster has no slurm.conf. */
-static const char *cluster_setting(struct launch *launch, const char *key, const char **shown)
+static const char *cluster_setting(struct launch *launch, const char *key)
 {
     const char *value = slurm_conf_value(launch->arena, "slurm.conf", key);
     struct arguments scontrol = {0};
 
     if (value)
         return value;
-    if (!*shown) {
+    if (!launch->slurm_settings) {
         ARGUMENTS_ADD(launch->arena, &scontrol, "scontrol", "show", "config");
-        *shown = command_run(launch->arena, &scontrol, now_ms() + QUESTION_MS).output;
+        launch->slurm_settings = command_run(launch->arena, &scontrol, now_ms() + QUESTION_MS).output;
     }
-    return slurm_text_value(launch->arena, *shown, key);
+    return slurm_text_value(launch->arena, launch->slurm_settings, key);
 }
 
 /* --mpi=list also names a plugin that cannot load its library. srun loads it before it finds that no job can have this
@@ -113,23 +113,27 @@ static void choose_mpi(struct launch *launch)
         arguments_add(launch->arena, &launch->added_options, "--mpi=pmi2");
 }
 
-static int prepare(struct launch *launch)
+void read_srun_request(struct launch *launch)
 {
     const struct arguments *options = &launch->segments[0].options;
-    const struct arguments *program = &launch->segments[launch->segment_count - 1].program;
-    const char *shown = NULL;
 
+    launch->request.wishes = wishes_of_srun(options->items, options->count, &process_environment);
+    port_range_parse(cluster_setting(launch, "SrunPortRange"), &launch->request.ports);
+}
+
+static int prepare(struct launch *launch)
+{
+    const struct arguments *program = &launch->segments[launch->segment_count - 1].program;
     struct error error;
 
     if (has_option(launch, "--multi-prog") && !wrap_task_table(launch, program->items[0], &error)) {
         say("error", "%s", error.text);
         return EXIT_STOPPED;
     }
-    launch->request.wishes = wishes_of_srun(options->items, options->count, &process_environment);
-    port_range_parse(cluster_setting(launch, "SrunPortRange", &shown), &launch->request.ports);
+    read_srun_request(launch);
     if (launch->request.orders.options.mode != MODE_OBSERVE && !has_option(launch, "--mpi") &&
         is_empty(getenv("SLURM_MPI_TYPE"))) {
-        const char *usual = cluster_setting(launch, "MpiDefault", &shown);
+        const char *usual = cluster_setting(launch, "MpiDefault");
 
         if (is_empty(usual) || streq(usual, "none") || streq(usual, "(null)"))
             choose_mpi(launch);

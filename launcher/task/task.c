@@ -67,6 +67,7 @@ static void lead_node(struct arena *arena, struct gathering *gathering, char *co
         .port_offset = under_mpirun ? (uint32_t)getppid() : 0,
         .first_rank = gathering->task->rank,
         .world_size = gathering->task->world_size,
+        .is_check = ticket_has_flag(job, "check"),
     };
     struct rlimit files;
 

@@ -10,7 +10,7 @@ setup() { export DEB_BUILD_OPTIONS=noopt CFLAGS=-O0 OUT=$BATS_TEST_TMPDIR; }
     needs_namespaces
     make -s -C "$ROOT" deb BUILD="$OUT" >"$OUT/log" 2>&1 || fail "$(tail -n 30 "$OUT/log")"
     lintian --allow-root --fail-on error,warning "$OUT"/*.deb
-    release=$(sinfo --version | grep -oE '[0-9]+\.[0-9]+' | head -n 1)
+    release=$(dpkg-query --show slurm-client | grep -oE '[0-9]+\.[0-9]+' | head -n 1)
     dpkg-deb --field "$OUT"/*.deb Depends | grep -q "(>= $release).*(<< "
     cp "$ROOT"/tests/rig/{rig,faults.bash} "$ROOT/tests/programs/installed-job" "$ROOT/examples/scatter/scatter.py" "$OUT"
     chmod 755 "$OUT"

@@ -23,7 +23,7 @@ repaired() { stock_exchange && ran && silent; }
 
 @test "--multi-prog, through the plugin and through the launcher" {
     start
-    printf '# ranks\n0 ./exchange 1\n1 sh -c "exec ./exchange %%t"\n' | tr '"' "'" >tasks
+    printf '# ranks\n0 ./exchange 1\n1 sh -c "exec ./exchange $0" %%t\n' | tr '"' "'" >tasks
     for starter in '' comm-tune; do
         run slurm $starter srun -N2 --mpi=pmix --multi-prog tasks
         ran
@@ -59,8 +59,8 @@ repaired() { stock_exchange && ran && silent; }
 }
 
 @test "contain_spank" {
-    [[ $(sinfo --version) > 'slurm-wlm 24' ]] || skip "it came with Slurm 24.05"
     RIG_CONF=SlurmdParameters=config_overrides,contain_spank start
+    [[ $(slurm sinfo --version | tr -cd 0-9.) > 24 ]] || skip "it came with Slurm 24.05"
     slurm scontrol show config | grep -q contain_spank
     repaired
     drop n2 'ip saddr { 10.77.0.1, 10.78.0.1 } tcp dport != 6818 tcp flags syn / syn,ack'

@@ -166,9 +166,8 @@ void rail_prover_use_way(struct rail_prover *prover, const struct destination *w
     }
 }
 
-void rail_prover_answer(void *context, int fd)
+void rail_prover_answer(struct rail_prover *prover, int fd)
 {
-    struct rail_prover *prover = context;
     struct trial *trial = ARENA_NEW(prover->arena, struct trial, 1);
 
     *trial = (struct trial){.node = &prover->node, .fd = fd};

@@ -45,7 +45,7 @@ void rail_prover_use_way(struct rail_prover *prover, const struct destination *w
 void rail_prover_run(struct rail_prover *prover, bool retry);
 
 /* Answers another node's trial, and takes the connection over. */
-void rail_prover_answer(void *context, int fd);
+void rail_prover_answer(struct rail_prover *prover, int fd);
 
 /* Busy until each attempt has had its fair tries, and settled once all expected ones have passed. */
 bool rail_prover_is_busy(const struct rail_prover *prover);

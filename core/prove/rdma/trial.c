@@ -13,7 +13,7 @@
 /* In network byte order. */
 struct offer {
     uint32_t port, gid; /* those that the other end is to use */
-    uint32_t opened;
+    uint32_t streams, opened;
     struct verbs_address address;
 };
 
@@ -31,7 +31,8 @@ static bool open_link(const struct trial *trial, struct verbs_link *link, uint32
                       struct offer *own)
 {
     if (port < trial->node->port_count && gid <= UINT8_MAX) {
-        *link = (struct verbs_link){.port = &trial->node->ports[port], .gid_index = (uint8_t)gid};
+        *link =
+            (struct verbs_link){.port = &trial->node->ports[port], .gid_index = (uint8_t)gid, .streams = own->streams};
         own->opened = htonl(verbs_link_open(link, &trial->node->class, &own->address));
     }
     return own->opened != 0;
@@ -83,7 +84,7 @@ void trial_call(void *context)
 {
     struct trial *trial = context;
     struct rdma_outcome *outcome = &trial->outcome;
-    struct offer own = {htonl(outcome->to.port), htonl(outcome->to.gid)}, peer = {0};
+    struct offer own = {htonl(outcome->to.port), htonl(outcome->to.gid), htonl(trial->stream_ms)}, peer = {0};
     struct verbs_link link = {0};
 
     outcome->result = RDMA_UNTESTED;
@@ -91,7 +92,7 @@ void trial_call(void *context)
         hear(trial, &peer, sizeof peer) && peer.opened)
         outcome->result = connect_link(trial, &link, &peer);
     if (outcome->result == RDMA_PASSED)
-        outcome->result = exchange(trial, &link);
+        outcome->result = trial->stream_ms ? trial_stream(trial, &link, &peer.address) : exchange(trial, &link);
     reset_on_close(trial->fd);
     close_fd(&trial->fd);
     verbs_link_close(&link);
@@ -103,16 +104,18 @@ void trial_answer(void *context)
     const int64_t deadline = now_ms() + trial->node->deadline_ms;
     struct offer own = {0}, peer = {0};
     struct verbs_link link = {0};
-    const bool opened =
-        hear(trial, &peer, sizeof peer) && open_link(trial, &link, ntohl(peer.port), ntohl(peer.gid), &own);
+    const bool heard = hear(trial, &peer, sizeof peer);
 
-    if (tell(trial, &own, sizeof own) && opened && connect_link(trial, &link, &peer) == RDMA_PASSED &&
+    own.streams = peer.streams;
+    const bool opened = heard && open_link(trial, &link, ntohl(peer.port), ntohl(peer.gid), &own);
+
+    if (tell(trial, &own, sizeof own) && opened && connect_link(trial, &link, &peer) == RDMA_PASSED && !peer.streams &&
         await_message(trial, &link, deadline)) {
         for (size_t i = 0; i < RDMA_MESSAGE_SIZE; i++)
             link.sent[i] = (uint8_t)~link.received[i];
         verbs_link_send(&link);
     }
-    wait_for_fd(trial->fd, POLLIN, deadline);
+    wait_for_fd(trial->fd, POLLIN, deadline + (peer.streams ? ntohl(peer.streams) + trial->node->deadline_ms : 0));
     close_fd(&trial->fd);
     verbs_link_close(&link);
 }

@@ -24,8 +24,13 @@ struct trial {
     struct rdma_node *node;
     int fd; /* the trial closes it */
     struct rdma_outcome outcome;
+    uint32_t stream_ms; /* for `check`: measure the link for this long, in place of the one message */
+    struct reading reading;
 };
 
 /* Both are a chore's work on a trial. The first reads the pair from `outcome`, and leaves the result there. */
 void trial_call(void *context);
 void trial_answer(void *context);
+
+/* stream.c */
+enum rdma_result trial_stream(struct trial *trial, struct verbs_link *link, const struct verbs_address *peer);

@@ -84,24 +84,34 @@ bool verbs_link_open(struct verbs_link *link, const struct verbs_class *class, s
 {
     const struct verbs_port *port = link->port;
     struct ibv_qp_attr initial = {.qp_state = IBV_QPS_INIT, .port_num = port->number, .pkey_index = class->pkey_index};
+    const int remote = link->streams ? IBV_ACCESS_REMOTE_WRITE : 0;
     union ibv_gid gid;
+
+    initial.qp_access_flags = (unsigned)remote;
 
     if (!port->domain || verbs.ibv_query_gid(port->context, port->number, link->gid_index, &gid) != 0 ||
         !(link->received = calloc(2, RDMA_MESSAGE_SIZE)) ||
-        !(link->completions = verbs.ibv_create_cq(port->context, 4, NULL, NULL, 0)) ||
-        !(link->region = verbs.ibv_reg_mr(port->domain, link->received, 2 * RDMA_MESSAGE_SIZE, IBV_ACCESS_LOCAL_WRITE)))
+        !(link->completions = verbs.ibv_create_cq(port->context, link->streams ? 2 * WRITE_DEPTH : 4, NULL, NULL, 0)) ||
+        !(link->region =
+              verbs.ibv_reg_mr(port->domain, link->received, 2 * RDMA_MESSAGE_SIZE, IBV_ACCESS_LOCAL_WRITE | remote)))
         return false;
     link->sent = link->received + RDMA_MESSAGE_SIZE;
-    link->queue_pair = verbs.ibv_create_qp(port->domain, &(struct ibv_qp_init_attr){.send_cq = link->completions,
-                                                                                    .recv_cq = link->completions,
-                                                                                    .cap = {1, 1, 1, 1},
-                                                                                    .qp_type = IBV_QPT_RC});
+    link->queue_pair = verbs.ibv_create_qp(
+        port->domain, &(struct ibv_qp_init_attr){.send_cq = link->completions,
+                                                 .recv_cq = link->completions,
+                                                 .cap = {link->streams ? 2 * WRITE_DEPTH : 1, 1, 1, 1},
+                                                 .qp_type = IBV_QPT_RC});
     if (!link->queue_pair ||
         verbs.ibv_modify_qp(link->queue_pair, &initial,
                             IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) != 0)
         return false;
     *own = (struct verbs_address){htonl(link->queue_pair->qp_num), htonl(port->lid), htonl(port->mtu)};
     memcpy(own->gid, gid.raw, sizeof own->gid);
+    if (link->streams) {
+        own->buffer_high = htonl((uint32_t)((uint64_t)(uintptr_t)link->received >> 32));
+        own->buffer_low = htonl((uint32_t)(uintptr_t)link->received);
+        own->key = htonl(link->region->rkey);
+    }
     return post_receive(link);
 }
 
@@ -150,7 +160,22 @@ bool verbs_link_send(struct verbs_link *link)
     return ibv_post_send(link->queue_pair, &request, &refused) == 0;
 }
 
-/* A send that succeeds makes no completion, so any that comes is the arrival or an error. */
+bool verbs_link_write(struct verbs_link *link, const struct verbs_address *peer, size_t count, uint32_t size)
+{
+    struct ibv_sge part = {(uintptr_t)link->received, size, link->region->lkey};
+    struct ibv_send_wr request = {.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE}, *refused = NULL;
+
+    request.wr.rdma.remote_addr = (uint64_t)ntohl(peer->buffer_high) << 32 | ntohl(peer->buffer_low);
+    request.wr.rdma.rkey = ntohl(peer->key);
+    while (count-- > 0) {
+        request.send_flags = count == 0 ? IBV_SEND_SIGNALED : 0;
+        if (ibv_post_send(link->queue_pair, &request, &refused) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* A send that succeeds makes no completion, so any that comes is what the caller waits for, or an error. */
 enum arrival verbs_link_poll(struct verbs_link *link)
 {
     struct ibv_wc completion;

@@ -30,14 +30,19 @@ struct verbs_class {
 struct verbs_address {
     uint32_t queue_pair, lid, mtu;
     uint8_t gid[16];
+    uint32_t buffer_high, buffer_low, key; /* only of a link that streams */
 };
 
 /* Several full packets at the largest MTU. */
 enum { RDMA_MESSAGE_SIZE = 4 * 4096 };
 
+/* How many writes a link that streams may have under way. */
+enum { WRITE_DEPTH = 64 };
+
 struct verbs_link {
     const struct verbs_port *port;
     uint8_t gid_index;
+    bool streams; /* the other end may write to its buffers */
     struct ibv_cq *completions;
     struct ibv_qp *queue_pair;
     struct ibv_mr *region;
@@ -49,6 +54,9 @@ bool verbs_link_open(struct verbs_link *link, const struct verbs_class *class, s
 /* Returns 0 or an errno. On RoCE it waits for ARP. */
 int verbs_link_connect(struct verbs_link *link, const struct verbs_class *class, const struct verbs_address *peer);
 bool verbs_link_send(struct verbs_link *link);
+
+/* The last of them makes a completion. */
+bool verbs_link_write(struct verbs_link *link, const struct verbs_address *peer, size_t count, uint32_t size);
 
 enum arrival { ARRIVAL_NOT_YET, ARRIVAL_DONE, ARRIVAL_FAILED };
 enum arrival verbs_link_poll(struct verbs_link *link);

@@ -1,0 +1,25 @@
+/* A check's verdict as text, as JSON and as a page. */
+#pragma once
+
+#include "core/examine/verdict.h"
+
+const char *check_text(struct arena *arena, const struct verdict *verdict, bool coloured);
+json_t *check_json(struct arena *arena, const struct verdict *verdict);
+const char *check_page(struct arena *arena, const struct verdict *verdict);
+
+/* grid.c: a lane as a matrix of senders and receivers. With many nodes, a cell stands for a block of them. */
+struct cell {
+    enum standing_of_link standing;
+    const struct link *worst; /* NULL where nothing is known */
+};
+
+struct grid {
+    struct cell *cells; /* by row */
+    size_t side, block;
+};
+
+struct grid draw_grid(struct arena *arena, const struct examination *examination, const struct lane *lane,
+                      size_t longest_side);
+const char *grid_label(struct arena *arena, const struct step *step, const struct grid *grid, size_t index);
+const char *describe_lane(struct arena *arena, const struct lane *lane);
+const char *all_nodes(struct arena *arena, const struct step *step);

@@ -1,0 +1,245 @@
+/* One HTML file with no script and nothing to fetch, so that it can be attached to a ticket. */
+#include "core/report/check/check.h"
+
+#include "core/base/text.h"
+
+#include <string.h>
+#include <time.h>
+
+enum { LONGEST_SIDE = 64, NODES_WITH_NUMBERS = 12, MOST_LABELS = 16, MOST_CULPRITS = 200, MOST_TASKS = 16 };
+
+static const char style[] =
+    "body{font:15px/1.5 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1120px;margin:24px auto;padding:0 "
+    "16px}"
+    "h1{font-size:22px;margin:0}h2{font-size:17px;margin:28px 0 8px;border-bottom:1px solid "
+    "#d8dde4}h3{font-size:15px;margin:0}"
+    "p{margin:4px 0}code{font:14px ui-monospace,monospace;overflow-wrap:anywhere}.dim{color:#596475;font-size:13px}"
+    "header{padding:14px 18px;border-left:6px solid;border-radius:4px;overflow-wrap:anywhere}"
+    "header code{background:#fff;padding:2px 6px;border:1px solid #d8dde4;user-select:all}"
+    ".passed{background:#eaf6ee;border-color:#23854a}.failed{background:#fdeeee;border-color:#b3261e}"
+    ".incomplete{background:#fff6e0;border-color:#b97b00}"
+    ".maps{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(440px,100%),1fr));gap:16px 32px}"
+    "svg{width:100%;max-width:540px;font-size:12px}rect{shape-rendering:crispEdges}.n{text-anchor:middle;pointer-"
+    "events:none}"
+    "table{border-collapse:collapse;width:100%}td,th{text-align:left;vertical-align:top;padding:4px 14px 4px 0;"
+    "border-bottom:1px solid #eceff3}th{font-size:13px;color:#596475}td:first-child{white-space:nowrap;width:1%}"
+    "i{display:inline-block;width:11px;height:11px;margin:0 4px 0 12px}";
+
+/* Blue and orange, which also differ for the colour-blind. */
+static const char *const colours[] = {"#f1f3f6", "#7db3dd", "#f08a24", "#7a1410"};
+
+static const char *escaped(struct arena *arena, const char *string)
+{
+    struct text text = text_new(arena);
+
+    for (const char *at = printable(arena, string ? string : ""); *at; at++)
+        if (strchr("<>&\"'", *at))
+            text_add(&text, "&#%d;", *at);
+        else
+            text_add(&text, "%c", *at);
+    return text.string;
+}
+
+struct canvas {
+    struct text *page;
+    const struct step *step;
+    const struct lane *lane;
+    struct grid grid;
+    double left, top, pitch;
+};
+
+static void draw_cell(const struct canvas *canvas, size_t row, size_t column)
+{
+    struct arena *arena = canvas->page->arena;
+    const struct cell *cell = &canvas->grid.cells[row * canvas->grid.side + column];
+    const double x = canvas->left + (double)column * canvas->pitch, y = canvas->top + (double)row * canvas->pitch;
+    const double size = canvas->pitch - (canvas->grid.side <= 2 * MOST_LABELS);
+    const struct link *link = cell->worst;
+
+    if (!link)
+        return;
+    const char *rate = cell->standing == LINK_DEAD ? "blocked" : rate_in_words(arena, link->best.kbps);
+    const double share = (double)link->best.kbps / LARGER(canvas->lane->typical.kbps, 1);
+    text_add(canvas->page,
+             "<rect x='%g' y='%g' width='%g' height='%g' fill='%s' opacity='%.2f'><title>%s &rarr; %s: %s", x, y, size,
+             size, colours[cell->standing], cell->standing == LINK_GOOD ? SMALLER(LARGER(share, 0.4), 1) : 1,
+             escaped(arena, canvas->step->nodes[link->from].survey.name),
+             escaped(arena, canvas->step->nodes[link->to].survey.name), rate);
+    if (cell->standing != LINK_DEAD)
+        text_add(canvas->page, ", %s", trip_in_words(arena, link->best.round_trip_ns));
+    text_add(canvas->page, "</title></rect>");
+    if (canvas->grid.side <= NODES_WITH_NUMBERS)
+        text_add(canvas->page, "<text class='n' x='%g' y='%g'%s>%s</text>", x + size / 2, y + size / 2 + 4,
+                 cell->standing == LINK_DEAD ? " fill='#fff'" : "",
+                 cell->standing == LINK_DEAD
+                     ? "&times;"
+                     : arena_format(arena, "%.*f", link->best.kbps < 9995000 ? 2 : link->best.kbps < 99950000,
+                                    link->best.kbps / 1e6));
+}
+
+static void draw_map(struct text *page, const struct verdict *verdict, const struct lane *lane)
+{
+    enum { MAP = 384, WIDEST_CELL = 60, LETTER = 7, LONGEST_LABEL = 24 };
+    struct arena *arena = page->arena;
+    struct canvas canvas = {page, verdict->step, lane, draw_grid(arena, verdict->examination, lane, LONGEST_SIDE)};
+    const size_t side = canvas.grid.side, every = (side + MOST_LABELS - 1) / MOST_LABELS;
+    size_t letters = 0;
+
+    for (size_t i = 0; i < side; i += every)
+        letters = LARGER(letters, SMALLER(strlen(grid_label(arena, verdict->step, &canvas.grid, i)), LONGEST_LABEL));
+    canvas.left = canvas.top = (double)(LETTER * letters + 12);
+    canvas.pitch = (double)SMALLER(MAP / side, (size_t)WIDEST_CELL);
+
+    const double size = canvas.pitch * (double)side;
+    text_add(page,
+             "<div><h3>%s</h3><p class='dim'>%s</p><svg role='img' viewBox='0 0 %g %g'><rect x='%g' y='%g' width='%g' "
+             "height='%g' fill='%s'/>",
+             escaped(arena, lane->name), escaped(arena, describe_lane(arena, lane)), canvas.left + MAP + 8,
+             canvas.top + size + 4, canvas.left, canvas.top, size, size, colours[LINK_UNKNOWN]);
+    for (size_t i = 0; i < side; i += every) {
+        const char *label = escaped(arena, grid_label(arena, verdict->step, &canvas.grid, i));
+        const double middle = canvas.left + ((double)i + 0.5) * canvas.pitch + 4;
+
+        text_add(
+            page,
+            "<text x='%g' y='%g' text-anchor='end'>%s</text><text transform='translate(%g %g) rotate(-90)'>%s</text>",
+            canvas.left - 5, middle, label, middle, canvas.top - 5, label);
+    }
+    for (size_t i = 0; i < side * side; i++)
+        draw_cell(&canvas, i / side, i % side);
+    text_add(page, "</svg></div>\n");
+}
+
+static void add_maps(struct text *page, const struct verdict *verdict)
+{
+    const struct examination *examination = verdict->examination;
+    const size_t nodes = verdict->step->node_count, block = (nodes + LONGEST_SIDE - 1) / LONGEST_SIDE;
+
+    if (examination->lane_count == 0)
+        return;
+    text_add(page, "<h2>Bandwidth</h2><p class='dim'>Rows send and columns receive%s.",
+             nodes <= NODES_WITH_NUMBERS ? ", in Gb/s" : "");
+    if (block > 1)
+        text_add(page, " A cell is the worst link between two blocks of %zu nodes; point at it for their names.",
+                 block);
+    text_add(
+        page,
+        " <i style='background:%s'></i>good <i style='background:%s'></i>slow <i style='background:%s'></i>blocked "
+        "<i style='background:%s'></i>not measured</p><div class='maps'>\n",
+        colours[LINK_GOOD], colours[LINK_SLOW], colours[LINK_DEAD], colours[LINK_UNKNOWN]);
+    for (size_t i = 0; i < examination->lane_count; i++)
+        draw_map(page, verdict, &examination->lanes[i]);
+    text_add(page, "</div>\n");
+}
+
+static void add_row(struct text *page, const char *tag, const char *headline, const char *const *details, size_t count)
+{
+    text_add(page, "<tr><td><b>%s</b></td><td>%s", tag, escaped(page->arena, headline));
+    for (size_t i = 0; i < count; i++)
+        if (details[i])
+            text_add(page, "<br><span class='dim'>%s</span>", escaped(page->arena, details[i]));
+    text_add(page, "</td></tr>\n");
+}
+
+static void add_culprits(struct text *page, const struct verdict *verdict)
+{
+    if (verdict->culprit_count == 0)
+        return;
+    text_add(page, "<h2>Suspects</h2><table>\n");
+    for (const struct culprit *culprit = verdict->culprits;
+         culprit < verdict->culprits + SMALLER(verdict->culprit_count, MOST_CULPRITS); culprit++)
+        add_row(page, culprit->matters ? culprit->kind : "aside",
+                arena_format(page->arena, "%s%s%s", culprit->headline,
+                             culprit->matters ? "" : ", on a network that jobs would not use",
+                             culprit->confirmed ? "" : " (not confirmed)"),
+                culprit->details, culprit->detail_count);
+    text_add(page, "</table>\n");
+    if (verdict->culprit_count > MOST_CULPRITS)
+        text_add(page, "<p class='dim'>and %zu more, which --json lists</p>\n", verdict->culprit_count - MOST_CULPRITS);
+}
+
+static void add_findings(struct text *page, const struct plan *plan)
+{
+    enum { MOST_DETAILS = 4 };
+
+    text_add(page, "<h2>Findings of the launch's checks</h2>%s<table>\n", plan->finding_count ? "" : "<p>None.</p>");
+    for (size_t i = 0; i < plan->finding_count; i++) {
+        const struct finding *finding = plan->findings[i];
+        const char *lines[MOST_DETAILS + 2] = {
+            [MOST_DETAILS] = finding->cause ? arena_format(page->arena, "Likely cause: %s", finding->cause) : NULL,
+            finding->advice ? arena_format(page->arena, "Try: %s", finding->advice) : NULL};
+
+        for (size_t j = 0; j < SMALLER(finding->detail_count, MOST_DETAILS); j++)
+            lines[j] = finding->details[j];
+        add_row(page, severity_name(finding->severity),
+                arena_format(page->arena, "%s [%s]", finding->headline, finding_name(finding->kind)), lines,
+                COUNT_OF(lines));
+    }
+    text_add(page, "</table>\n");
+}
+
+static const char *list_of(struct arena *arena, const json_t *items, const char *key)
+{
+    struct text list = text_new(arena);
+    const json_t *item = NULL;
+    size_t i = 0;
+
+    json_array_foreach (items, i, item)
+        text_item(&list, ", ",
+                  key ? json_get_text(arena, item, key, json_get_text(arena, item, "pci", ""))
+                      : arena_format(arena, "%lld", json_integer_value(item)));
+    return list.length ? escaped(arena, list.string) : "&ndash;";
+}
+
+static void add_placement(struct text *page, const struct verdict *verdict)
+{
+    struct arena *arena = page->arena;
+    const size_t tasks = json_array_size(verdict->placement);
+
+    if (tasks == 0)
+        return;
+    text_add(
+        page,
+        "<h2>Placement on %s</h2><table><tr><th>Task</th><th>CPUs</th><th>NUMA</th><th>GPU</th><th>NIC</th></tr>\n",
+        escaped(arena, verdict->step->nodes[0].survey.name));
+    for (size_t i = 0; i < SMALLER(tasks, MOST_TASKS); i++) {
+        const json_t *task = json_array_get(verdict->placement, i);
+
+        text_add(page, "<tr><td>%zu</td><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n", i,
+                 escaped(arena, json_get_text(arena, task, "cpus", "")),
+                 list_of(arena, json_object_get(task, "numa"), NULL),
+                 list_of(arena, json_object_get(task, "gpus"), "pci"),
+                 list_of(arena, json_object_get(task, "nics"), "name"));
+    }
+    text_add(page, "</table>\n");
+    if (tasks > MOST_TASKS)
+        text_add(page, "<p class='dim'>and %zu more tasks, which --json lists</p>\n", tasks - MOST_TASKS);
+}
+
+const char *check_page(struct arena *arena, const struct verdict *verdict)
+{
+    const char *conclusion = conclusion_name(verdict->conclusion);
+    struct text page = text_new(arena);
+    char date[32];
+
+    strftime(date, sizeof date, "%F %R %Z", localtime(&(const time_t){time(NULL)}));
+    text_add(
+        &page,
+        "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'><meta name='viewport' "
+        "content='width=device-width'>"
+        "<title>comm-tune check: %s</title><style>%s</style></head><body>\n<header class='%s'><h1>Check %s: %s</h1>",
+        conclusion, style, conclusion, conclusion, escaped(arena, verdict->summary));
+    if (*verdict->exclude)
+        text_add(&page, "<p>Run jobs with <code>--exclude=%s</code></p>", escaped(arena, verdict->exclude));
+    text_add(&page,
+             "<p class='dim'>%s &middot; %s &middot; job %u &middot; %s &middot; %.1f s &middot; "
+             "comm-tune " COMM_TUNE_VERSION "</p></header>\n",
+             escaped(arena, all_nodes(arena, verdict->step)), escaped(arena, verdict->coverage), verdict->step->job_id,
+             date, verdict->seconds);
+    add_culprits(&page, verdict);
+    add_maps(&page, verdict);
+    add_findings(&page, verdict->plan);
+    add_placement(&page, verdict);
+    text_add(&page, "</body></html>\n");
+    return page.string;
+}

@@ -1,0 +1,123 @@
+#include "core/report/check/check.h"
+
+#include "core/base/text.h"
+#include "core/report/report.h"
+
+#include <string.h>
+
+enum { NODES_WITH_NUMBERS = 12, LONGEST_SIDE = 32, MOST_CULPRITS = 20, NUMBER_WIDTH = 6 };
+
+struct screen {
+    struct text text;
+    const struct verdict *verdict;
+    bool coloured;
+};
+
+static void paint(struct screen *screen, const char *colour, const char *text)
+{
+    text = printable(screen->text.arena, text);
+    if (screen->coloured && *colour)
+        text_add(&screen->text, "\033[%sm%s\033[0m", colour, text);
+    else
+        text_add(&screen->text, "%s", text);
+}
+
+static void add_cell(struct screen *screen, const struct cell *cell, bool with_numbers)
+{
+    static const char *const colours[] = {"", "30;42", "30;43", "97;41"}, *const marks[] = {"  ", " .", " s", " X"};
+    struct arena *arena = screen->text.arena;
+    const char *text = marks[cell->standing];
+
+    if (with_numbers && (cell->standing == LINK_GOOD || cell->standing == LINK_SLOW))
+        text = arena_format(arena, "%*.*f%c", NUMBER_WIDTH - 1,
+                            cell->worst->best.kbps < 9995000 ? 2 : cell->worst->best.kbps < 99950000,
+                            cell->worst->best.kbps / 1e6, cell->standing == LINK_SLOW ? '!' : ' ');
+    else if (with_numbers)
+        text = arena_format(arena, "%*s ", NUMBER_WIDTH - 1, text);
+    paint(screen, colours[cell->standing], text);
+}
+
+static void add_matrix(struct screen *screen, const struct lane *lane)
+{
+    struct arena *arena = screen->text.arena;
+    const struct step *step = screen->verdict->step;
+    const struct grid grid = draw_grid(arena, screen->verdict->examination, lane, LONGEST_SIDE);
+    const bool with_numbers = step->node_count <= NODES_WITH_NUMBERS;
+    int width = 0;
+
+    for (size_t row = 0; row < grid.side; row++)
+        width = LARGER(width, (int)strlen(grid_label(arena, step, &grid, row)));
+    text_add(&screen->text, "\n");
+    paint(screen, "1", lane->name);
+    text_add(&screen->text, ": %s\n  %s; rows send, and the columns are the same nodes", describe_lane(arena, lane),
+             with_numbers ? "Gb/s (! slow, X blocked)" : ". good, s slow, X blocked");
+    if (grid.block > 1)
+        text_add(&screen->text, "; a cell is the worst of %zu by %zu", grid.block, grid.block);
+    if (with_numbers)
+        text_add(&screen->text, "\n  %*s ", width, "");
+    /* Names differ at their ends. */
+    for (size_t column = 0; with_numbers && column < grid.side; column++) {
+        const char *name = grid_label(arena, step, &grid, column);
+
+        text_add(&screen->text, "%*s ", NUMBER_WIDTH - 1,
+                 printable(arena, name + LARGER((int)strlen(name) - NUMBER_WIDTH + 1, 0)));
+    }
+    for (size_t row = 0; row < grid.side; row++) {
+        text_add(&screen->text, "\n  %-*s ", width, grid_label(arena, step, &grid, row));
+        for (size_t column = 0; column < grid.side; column++)
+            add_cell(screen, &grid.cells[row * grid.side + column], with_numbers);
+    }
+    text_add(&screen->text, "\n");
+}
+
+static void add_culprit(struct screen *screen, const struct culprit *culprit)
+{
+    paint(screen, culprit->matters ? "1;31" : "1;33", culprit->matters ? "suspect: " : "aside: ");
+    paint(screen, "", culprit->headline);
+    text_add(&screen->text, "%s%s\n", culprit->matters ? "" : ", on a network that jobs would not use",
+             culprit->confirmed ? "" : " (not confirmed)");
+    for (size_t i = 0; i < culprit->detail_count; i++)
+        text_add(&screen->text, "  %s\n", printable(screen->text.arena, culprit->details[i]));
+}
+
+static void add_finding_lines(struct screen *screen, const struct finding *finding)
+{
+    enum { MOST_DETAILS = 4 };
+    struct arena *arena = screen->text.arena;
+
+    text_add(&screen->text, "%s: %s [%s]\n", severity_name(finding->severity), printable(arena, finding->headline),
+             finding_name(finding->kind));
+    for (size_t i = 0; i < SMALLER(finding->detail_count, MOST_DETAILS); i++)
+        text_add(&screen->text, "  %s\n", printable(arena, finding->details[i]));
+    if (finding->cause)
+        text_add(&screen->text, "  likely cause: %s\n", finding->cause);
+    if (finding->advice && !(finding_is_fault(finding->kind) && *screen->verdict->exclude))
+        text_add(&screen->text, "  try: %s\n", printable(arena, finding->advice));
+}
+
+const char *check_text(struct arena *arena, const struct verdict *verdict, bool coloured)
+{
+    static const char *const colours[] = {"1;32", "1;31", "1;33"};
+    struct screen screen = {text_new(arena), verdict, coloured};
+    const struct plan *plan = verdict->plan;
+
+    text_add(&screen.text, "Checked %s in %.1f s: %s\n", printable(arena, all_nodes(arena, verdict->step)),
+             verdict->seconds, verdict->coverage);
+    for (size_t i = 0; i < verdict->examination->lane_count; i++)
+        add_matrix(&screen, &verdict->examination->lanes[i]);
+    text_add(&screen.text, "%s", verdict->examination->lane_count ? "\n" : "");
+    for (size_t i = 0; i < plan->finding_count; i++)
+        if (plan->findings[i]->severity >= SEVERITY_NOTE || plan->findings[i]->kind == FINDING_RDMA_UNTESTED ||
+            verdict->step->options.verbose)
+            add_finding_lines(&screen, plan->findings[i]);
+    for (size_t i = 0; i < SMALLER(verdict->culprit_count, MOST_CULPRITS); i++)
+        add_culprit(&screen, &verdict->culprits[i]);
+    if (verdict->culprit_count > MOST_CULPRITS)
+        text_add(&screen.text, "and %zu more, which --json lists\n", verdict->culprit_count - MOST_CULPRITS);
+    paint(&screen, colours[verdict->conclusion],
+          arena_format(arena, "verdict: %s", conclusion_name(verdict->conclusion)));
+    text_add(&screen.text, ": %s\n", printable(arena, verdict->summary));
+    if (*verdict->exclude)
+        text_add(&screen.text, "--exclude=%s\n", printable(arena, verdict->exclude));
+    return screen.text.string;
+}

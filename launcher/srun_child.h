@@ -1,0 +1,33 @@
+/* A step that `check` or `bench` starts and watches. srun is in a process group of its own, so Ctrl-C is theirs. */
+#pragma once
+
+#include "core/base/command.h"
+
+struct srun_child {
+    pid_t pid;
+    int input, output; /* pipes to the tasks' standard input, and from their standard output */
+    int errors;        /* a file with srun's standard error, or -1 where that is this process's own */
+};
+
+/* srun's options as the user gave them behind "--", and the words of --tune. */
+struct step_wishes {
+    struct arguments options, tunes;
+};
+
+/* Takes what is left behind getopt. False outside an allocation, where there is nothing. */
+bool take_srun_options(struct arena *arena, struct step_wishes *wishes, int argc, char **argv, struct error *error);
+
+/* Adds the user's options, so that the step runs beside any other of its job. */
+void add_srun_options(struct arena *arena, struct arguments *command, const struct step_wishes *wishes);
+
+/* `variables` are "NAME=value", and may be NULL. */
+bool srun_start(struct srun_child *child, const struct arguments *command, const struct arguments *variables,
+                bool keeps_errors, struct error *error);
+
+/* Gives it a moment to end, and then ends its step. Returns its exit status, or -1; and what it printed, if that was
+ * kept. */
+int srun_finish(struct arena *arena, struct srun_child *child, uint32_t grace_ms, const char **errors);
+
+/* From now on SIGINT, SIGTERM and SIGHUP do not end this process, but make the descriptor readable for good. */
+int interruption_fd(void);
+bool is_interrupted(void);
