@@ -8,6 +8,8 @@ enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 int command_launch(int argc, char **argv); /* from its first option on */
 int command_task(int argc, char **argv);
 int command_check(int argc, char **argv);
+int command_bench(int argc, char **argv);
+int command_rank(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_snapshot(int argc, char **argv);
 int command_config(int argc, char **argv);

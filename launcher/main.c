@@ -68,10 +68,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(int argc, char **argv);
-    } commands[] = {{"task", command_task},
-                    {"check", command_check},
-                    {"plan", command_plan},
-                    {"snapshot", command_snapshot},
+    } commands[] = {{"task", command_task},    {"check", command_check}, {"bench", command_bench},
+                    {"rank", command_rank},    {"plan", command_plan},   {"snapshot", command_snapshot},
                     {"config", command_config}};
     const char *name = argc > 1 ? argv[1] : "";
 

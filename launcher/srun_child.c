@@ -23,10 +23,13 @@ bool take_srun_options(struct arena *arena, struct step_wishes *wishes, int argc
 {
     if (optind < argc && !streq(argv[optind - 1], "--"))
         return FAIL(error, "%s: unexpected argument '%.60s'; srun's go behind --", argv[0], argv[optind]);
-    for (int i = optind; i < argc; i++)
+    for (int i = optind; i < argc; i++) {
         if (streq(argv[i], ":") || streq(argv[i], "--"))
             return FAIL(error, "%s takes srun's options for one group of nodes, with no '%s' and no program", argv[0],
                         argv[i]);
+        if (starts_with_any(argv[i], (const char *const[]){"-o", "--output", "--pty", "--multi-prog"}, 4))
+            return FAIL(error, "%s reads its own tasks' output, and cannot take srun's '%.60s'", argv[0], argv[i]);
+    }
     arguments_add_all(arena, &wishes->options, argv + optind, (size_t)(argc - optind));
     return wishes->options.count > 0 || getenv("SLURM_JOB_ID") ||
            FAIL(error, "%s runs inside an allocation, or with srun's arguments: comm-tune %s -- -N4", argv[0], argv[0]);
@@ -40,6 +43,7 @@ void add_srun_options(struct arena *arena, struct arguments *command, const stru
     for (size_t i = 0; i < wishes->options.count; i++)
         if (!in_job || !starts_with(wishes->options.items[i], "--exclusive"))
             arguments_add(arena, command, wishes->options.items[i]);
+    ARGUMENTS_ADD(arena, command, "--input=all");
     if (in_job)
         arguments_add(arena, command, "--overlap");
 }
@@ -82,6 +86,28 @@ bool srun_start(struct srun_child *child, const struct arguments *command, const
     child->input = input[1];
     child->output = output[0];
     return child->pid > 0;
+}
+
+const char *srun_read_line(struct arena *arena, struct srun_child *child, int64_t deadline)
+{
+    struct pollfd events[] = {{child->output, POLLIN}, {interruption_fd(), POLLIN}};
+    const char *end = NULL;
+
+    while (!(end = memchr(child->unread, '\n', child->unread_size)) && child->unread_size < sizeof child->unread) {
+        if (now_ms() >= deadline || poll(events, COUNT_OF(events), ms_until(deadline)) < 0 || events[1].revents)
+            return NULL;
+        const ssize_t got = events[0].revents ? read(child->output, child->unread + child->unread_size,
+                                                     sizeof child->unread - child->unread_size)
+                                              : 0;
+        if (events[0].revents && got <= 0)
+            return NULL;
+        child->unread_size += (size_t)got;
+    }
+
+    const size_t length = end ? (size_t)(end - child->unread) : child->unread_size, used = length + (end != NULL);
+    const char *line = arena_format(arena, "%.*s", (int)length, child->unread);
+    memmove(child->unread, child->unread + used, child->unread_size -= used);
+    return line;
 }
 
 static bool ends_by(pid_t pid, int64_t deadline)

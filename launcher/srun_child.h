@@ -3,10 +3,15 @@
 
 #include "core/base/command.h"
 
+/* srun's exit status for an option that it does not know. */
+enum { SRUN_REFUSES = 255 };
+
 struct srun_child {
     pid_t pid;
     int input, output; /* pipes to the tasks' standard input, and from their standard output */
     int errors;        /* a file with srun's standard error, or -1 where that is this process's own */
+    char unread[32 * 1024];
+    size_t unread_size;
 };
 
 /* srun's options as the user gave them behind "--", and the words of --tune. */
@@ -23,6 +28,9 @@ void add_srun_options(struct arena *arena, struct arguments *command, const stru
 /* `variables` are "NAME=value", and may be NULL. */
 bool srun_start(struct srun_child *child, const struct arguments *command, const struct arguments *variables,
                 bool keeps_errors, struct error *error);
+
+/* The next line of the tasks' output. NULL at its end, at the deadline, and after an interruption. */
+const char *srun_read_line(struct arena *arena, struct srun_child *child, int64_t deadline);
 
 /* Gives it a moment to end, and then ends its step. Returns its exit status, or -1; and what it printed, if that was
  * kept. */

@@ -129,7 +129,7 @@ static void measure_links(struct session *session, enum depth depth)
 
 static void conduct(struct session *session, struct srun_child *srun, enum depth depth, struct casualties *casualties)
 {
-    enum { END_MS = 2000, SRUN_REFUSES = 255 };
+    enum { END_MS = 2000 };
     struct coordinator *coordinator = &session->coordinator;
     struct verdict *verdict = &session->verdict;
 

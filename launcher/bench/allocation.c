@@ -1,0 +1,108 @@
+/* The nodes that `bench` runs on: getting them, and learning what their links can carry. */
+#include "launcher/bench/bench.h"
+
+#include "core/base/message.h"
+#include "core/base/string.h"
+#include "launcher/check/session.h"
+#include "launcher/commands.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define JOB_MARK "comm-tune-job "
+
+/* The holder's tasks only wait for the end of their input. */
+int hold_allocation(struct bench *bench, struct srun_child *holder)
+{
+    struct arena *arena = &bench->arena;
+    struct arguments command = {0}, variables = {0};
+    struct error error;
+    char word[256];
+
+    if (getenv("SLURM_JOB_ID"))
+        return 0;
+    arguments_add(arena, &command, "srun");
+    add_srun_options(arena, &command, &bench->step);
+    ARGUMENTS_ADD(arena, &command, "--mpi=none", "--", "/bin/sh", "-c",
+                  "echo " JOB_MARK "$SLURM_JOB_ID $SLURM_JOB_PARTITION; read -r _; exit 0");
+    arguments_add(arena, &variables, TICKET_FLAGS "=launcher");
+    if (!srun_start(holder, &command, &variables, false, &error)) {
+        say("error", "%s", error.text);
+        return EXIT_FAILED;
+    }
+    for (const char *line = NULL; (line = srun_read_line(arena, holder, INT64_MAX));) {
+        const char *cursor = strstr(line, JOB_MARK);
+
+        if (cursor)
+            cursor += strlen(JOB_MARK);
+        if (!list_next(&cursor, " ", word, sizeof word))
+            continue;
+        setenv("SLURM_JOB_ID", word, 1);
+        if (list_next(&cursor, " ", word, sizeof word))
+            setenv("SLURM_JOB_PARTITION", word, 1);
+        return 0;
+    }
+    if (!is_interrupted() && srun_finish(arena, holder, 1000, NULL) == SRUN_REFUSES)
+        return usage_error("srun refuses its arguments");
+    say("error", "%s", is_interrupted() ? "it was interrupted" : "srun gave no allocation");
+    return EXIT_FAILED;
+}
+
+/* A collective goes at the pace of its slowest link. One TCP stream can fall short of a fast one. */
+static double lane_rate(const struct lane *lane, bool *is_declared)
+{
+    const struct link *slowest = NULL;
+
+    for (const struct link *link = lane->links; link < lane->links + lane->link_count; link++)
+        if (link->best.result == READING_TAKEN && (!slowest || link->best.kbps < slowest->best.kbps))
+            slowest = link;
+    if (slowest && (!slowest->best.cpu_bound || slowest->best.kbps / 1000 >= lane->declared_mbps))
+        return slowest->best.kbps / 8e6;
+    *is_declared = true;
+    return lane->declared_mbps / 8e3;
+}
+
+static void describe_platform(struct arena *arena, const struct verdict *verdict, struct platform *platform)
+{
+    const struct examination *examination = verdict->examination;
+    const struct step *step = verdict->step;
+    struct text links = text_new(arena);
+    struct hostlist nodes = {0};
+
+    platform->has_rdma = verdict->plan->rdma == CHECK_PASSED;
+    for (size_t i = 0; i < examination->lane_count; i++) {
+        const struct lane *lane = &examination->lanes[i];
+
+        if (lane->chosen && (lane->rail != NULL) == platform->has_rdma) {
+            platform->link_rate += lane_rate(lane, &platform->rate_is_declared);
+            text_item(&links, ",", printable(arena, lane->name));
+        }
+    }
+    for (size_t i = 0; i < step->node_count; i++)
+        hostlist_add(arena, &nodes, printable(arena, step->nodes[i].survey.name));
+    platform->links = links.string;
+    platform->nodes = hostlist_compress(arena, &nodes);
+    platform->node_count = nodes.count;
+    for (enum trait trait = 0; trait < TRAITS; trait++)
+        platform->traits[trait] = arena_copy(arena, step_trait(arena, &step->nodes[0], verdict->plan, trait));
+}
+
+/* Whether a finding stops the job is for the ranks' own launch to say. */
+int survey_platform(struct bench *bench)
+{
+    static struct session session;
+    const struct verdict *verdict = &session.verdict;
+    int status = 0;
+
+    session_run(&session, &bench->step, DEPTH_RATES);
+    if (session.is_misused) {
+        status = usage_error("%s", verdict->trouble);
+    } else if (verdict->trouble) {
+        say("error", "%s", verdict->summary);
+        status = EXIT_FAILED;
+    } else {
+        describe_platform(&bench->arena, verdict, &bench->platform);
+    }
+    session_close(&session);
+    return status;
+}

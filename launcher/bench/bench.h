@@ -1,0 +1,63 @@
+/* `comm-tune bench`, on the host where it was typed. */
+#pragma once
+
+#include "core/base/hostlist.h"
+#include "core/policy/profile.h"
+#include "launcher/bench/workload.h"
+#include "launcher/srun_child.h"
+
+/* What the nodes are, as a short check found them. */
+struct platform {
+    const char *nodes, *links; /* the links' names; "" on one host */
+    size_t node_count;
+    bool has_rdma;
+    double link_rate; /* of one node's proven links together, in GB/s; 0 where there are none */
+    bool rate_is_declared;
+    const char *traits[TRAITS];
+};
+
+struct bench {
+    struct arena arena;
+    struct step_wishes step;
+    struct workload workload;
+    bool json, sweeps, sizes_given;
+    uint32_t budget_s;
+    const char *profile_name;
+    struct platform platform;
+};
+
+/* One step, in new processes. */
+struct run {
+    const char *backend, *version; /* NULL until the ranks have met */
+    uint32_t ranks;
+    struct row *rows;
+    size_t row_count;
+    struct hostlist transports, notes;
+    const char *failure; /* NULL where it ended well */
+    const char *errors;  /* what srun printed, for a quiet run */
+    int64_t took_ms;
+};
+
+struct run_terms {
+    const struct workload *workload;
+    const struct arguments *variables; /* optional */
+    uint32_t limit_ms;                 /* 0 for none, as long as results keep coming */
+    bool quiet;
+    void (*changed)(struct bench *bench, const struct run *run); /* optional: called for each row, as it comes */
+};
+
+/* run.c */
+struct run run_ranks(struct bench *bench, const struct run_terms *terms);
+double mean_bus_bandwidth(const struct run *run, enum collective only); /* COLLECTIVES for all */
+
+/* allocation.c. Outside a job, it gets one and enters it, so that all steps run on the same nodes. */
+int hold_allocation(struct bench *bench, struct srun_child *holder);
+int survey_platform(struct bench *bench);
+
+/* table.c */
+void print_last_row(struct bench *bench, const struct run *run);
+const char *table_ending(struct bench *bench, const struct run *run);
+json_t *run_json(struct bench *bench, const struct run *run);
+
+/* sweep.c. Like the two of allocation.c, it returns the exit status. */
+int sweep(struct bench *bench);

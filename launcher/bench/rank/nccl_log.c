@@ -1,0 +1,79 @@
+#include "launcher/bench/rank/meeting.h"
+
+#include "core/base/file.h"
+#include "core/base/string.h"
+#include "core/base/text.h"
+#include "launcher/bench/rank/rank.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static int log_fd = -1;
+static bool user_wants_log;
+
+void capture_nccl_log(void)
+{
+    const char *level = getenv("NCCL_DEBUG");
+    char path[32];
+
+    log_fd = memfd_create("nccl-log", MFD_CLOEXEC);
+    user_wants_log = same_word(level, "INFO") || same_word(level, "TRACE");
+    snprintf(path, sizeof path, "/proc/self/fd/%d", log_fd);
+    setenv("NCCL_DEBUG_FILE", path, 1);
+    setenv("NCCL_DEBUG", "INFO", !user_wants_log);
+    setenv("NCCL_DEBUG_SUBSYS", "INIT,NET,P2P,SHM", !user_wants_log);
+}
+
+/* From "NET/Socket : Using [0]eth0:10.0.0.1<0> [1]..." or "NET/IB : Using [0]mlx5_0:1/IB [RO]; OOB ...". */
+static const char *devices_of(struct arena *arena, const char *log, const char *transport)
+{
+    const char *line = strstr(log, arena_format(arena, "%s : Using", transport));
+    struct text names = text_new(arena);
+    char word[128];
+
+    if (line)
+        line = arena_format(arena, "%.*s", (int)strcspn(line, ";\n"), line);
+    while (list_next(&line, " ", word, sizeof word)) {
+        char *name = *word == '[' ? strchr(word, ']') : NULL;
+
+        if (name && strchr(++name, ':'))
+            text_item(&names, ",", strsep(&name, ":"));
+    }
+    return names.length ? arena_format(arena, " on %s", names.string) : "";
+}
+
+/* Each connection has a line such as "Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA". */
+void report_transports(void)
+{
+    enum { LONGEST_LOG = 256 * 1024 * 1024 };
+    struct arena arena = {0};
+    struct text seen = text_new(&arena);
+    struct error ignored;
+    char *log = read_fd(log_fd, LONGEST_LOG, NULL, &ignored);
+
+    for (const char *at = log; at && (at = strstr(at, " via "));) {
+        char way[128];
+
+        at += strlen(" via ");
+        if (!list_next(&at, " \n", way, sizeof way) ||
+            !starts_with_any(way, (const char *const[]){"NET/", "P2P/", "SHM", "COLLNET/"}, 4) ||
+            list_has(seen.string, " ", way))
+            continue;
+        text_item(&seen, " ", way);
+
+        const bool on_net = starts_with(way, "NET/"), direct = strstr(way, "GDRDMA");
+        if (on_net)
+            way[strlen("NET/") + strcspn(way + strlen("NET/"), "/")] = '\0';
+        tell_bench("transport",
+                   arena_format(&arena, "%s%s%s", way, on_net ? devices_of(&arena, log, way) : "",
+                                direct ? " with GPUDirect" : ""),
+                   NULL);
+    }
+    if (log && user_wants_log)
+        write_all(STDERR_FILENO, log, strlen(log));
+    free(log);
+    arena_free(&arena);
+}

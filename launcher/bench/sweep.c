@@ -1,0 +1,228 @@
+/*
+ * Screens the candidates in turn with the baseline, and then tries the best of them again in fresh pairs. Only those
+ * pairs count as proof: among many candidates, one always looks good by luck.
+ */
+#include "launcher/bench/sweep.h"
+
+#include "core/base/clock.h"
+#include "core/base/environment.h"
+#include "core/base/file.h"
+#include "core/base/message.h"
+#include "core/base/string.h"
+#include "core/base/text.h"
+#include "core/survey/survey.h"
+#include "launcher/commands.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_BUDGET_S = 180, SCREENING_PERCENT = 55, SCREENING_ROUNDS = 3, CANDIDATES_A_BASELINE = 3 };
+
+static int compare_rates(const void *left, const void *right)
+{
+    const double a = *(const double *)left, b = *(const double *)right;
+
+    return (a > b) - (a < b);
+}
+
+double median_rate(const struct candidate *candidate)
+{
+    const size_t count = candidate->run_count;
+
+    if (count == 0 || candidate->failure)
+        return 0;
+    qsort(candidate->rates, count, sizeof *candidate->rates, compare_rates);
+    return (candidate->rates[(count - 1) / 2] + candidate->rates[count / 2]) / 2;
+}
+
+/* Returns its rate, or 0 where it failed. */
+static double try_candidate(struct sweep *sweep, struct candidate *candidate)
+{
+    enum { PATIENCE_FACTOR = 4, PATIENCE_SLACK_MS = 5000 };
+    struct arena *arena = &sweep->bench->arena;
+    struct arguments variables = {0};
+    char setting[256];
+
+    for (const char *cursor = candidate->settings; list_next(&cursor, " ", setting, sizeof setting);)
+        arguments_add(arena, &variables, arena_copy(arena, setting));
+
+    const struct run run = run_ranks(
+        sweep->bench, &(const struct run_terms){&sweep->workload, &variables,
+                                                (uint32_t)(PATIENCE_FACTOR * sweep->run_ms + PATIENCE_SLACK_MS), true});
+    const double rate = run.failure ? 0 : mean_bus_bandwidth(&run, COLLECTIVES);
+    if (is_interrupted())
+        return 0;
+    if (rate > 0)
+        *ARENA_PUSH(arena, candidate->rates, candidate->run_count) = rate;
+    if (rate > 0 && candidate == &sweep->baseline)
+        sweep->run_ms = (sweep->run_ms + run.took_ms) / 2;
+    if (candidate != &sweep->baseline)
+        candidate->failure = run.failure;
+    say("sweep", "%s: %s", *candidate->settings ? candidate->settings : "the defaults",
+        run.failure ? run.failure : arena_format(arena, "%.3g GB/s", rate));
+    return rate;
+}
+
+static bool has_time(const struct sweep *sweep, int64_t until)
+{
+    return !is_interrupted() && now_ms() + sweep->run_ms <= until;
+}
+
+static unsigned transports_in_use(const struct sweep *sweep)
+{
+    const struct run *pilot = &sweep->pilot;
+    unsigned used = NCCL_ON_ANY;
+
+    if (!streq(pilot->backend, "NCCL"))
+        return sweep->bench->platform.has_rdma                                              ? MPI_ON_RDMA
+               : sweep->bench->platform.link_rate > 0 && strstr(pilot->version, "Open MPI") ? MPI_ON_TCP
+                                                                                            : 0;
+    for (size_t i = 0; i < pilot->transports.count; i++)
+        used |= starts_with(pilot->transports.names[i], "NET/Socket") ? NCCL_ON_SOCKETS
+                : starts_with(pilot->transports.names[i], "NET/IB")   ? NCCL_ON_RDMA
+                                                                      : 0;
+    return used;
+}
+
+/* The job's own setting would beat the profile's. */
+static bool is_set_already(const struct survey *own, const char *settings)
+{
+    char setting[256];
+
+    while (list_next(&settings, " ", setting, sizeof setting)) {
+        setting[strcspn(setting, "=")] = '\0';
+        if (survey_setting(own, setting))
+            return true;
+    }
+    return false;
+}
+
+static void choose_candidates(struct sweep *sweep)
+{
+    struct arena *arena = &sweep->bench->arena;
+    const unsigned used = transports_in_use(sweep);
+    struct survey own = {0};
+    struct error ignored;
+
+    survey_settings(arena, &own, &process_environment, &ignored);
+    sweep->candidates = ARENA_NEW(arena, struct candidate, knob_count + 1);
+    for (const struct knob *knob = knobs; knob < knobs + knob_count; knob++)
+        if ((knob->transport & used) && !is_set_already(&own, knob->settings))
+            sweep->candidates[sweep->candidate_count++] = (struct candidate){knob->family, knob->settings};
+}
+
+static size_t count_better(const struct sweep *sweep, const struct candidate *candidate, bool in_family)
+{
+    size_t count = 0;
+
+    for (const struct candidate *other = sweep->candidates; other < sweep->candidates + sweep->candidate_count; other++)
+        count += (!in_family || streq(other->family, candidate->family)) && median_rate(other) > median_rate(candidate);
+    return count;
+}
+
+/* The best of each family that has gained, as one more candidate. */
+static void combine_winners(struct sweep *sweep)
+{
+    struct text settings = text_new(&sweep->bench->arena);
+    size_t families = 0;
+
+    for (const struct candidate *candidate = sweep->candidates; candidate < sweep->candidates + sweep->candidate_count;
+         candidate++) {
+        if (count_better(sweep, candidate, true) == 0 &&
+            median_rate(candidate) > 1.03 * median_rate(&sweep->baseline)) {
+            text_item(&settings, " ", candidate->settings);
+            families++;
+        }
+    }
+    if (families < 2)
+        return;
+    memmove(sweep->candidates + 1, sweep->candidates, sweep->candidate_count++ * sizeof *sweep->candidates);
+    sweep->candidates[0] = (struct candidate){"all", settings.string};
+}
+
+/* Each later round leaves the worse half out. */
+static void screen(struct sweep *sweep, int64_t until)
+{
+    for (size_t round = 0, runs = 0; round < SCREENING_ROUNDS; round++) {
+        const size_t places = LARGER(sweep->candidate_count >> round, 2);
+
+        for (struct candidate *candidate = sweep->candidates; candidate < sweep->candidates + sweep->candidate_count;
+             candidate++) {
+            if (candidate->failure || (candidate->run_count > 0 && count_better(sweep, candidate, false) >= places))
+                continue;
+            if (has_time(sweep, until))
+                try_candidate(sweep, candidate);
+            if (++runs % CANDIDATES_A_BASELINE == 0 && has_time(sweep, until))
+                try_candidate(sweep, &sweep->baseline);
+        }
+        if (round == 0)
+            combine_winners(sweep);
+    }
+}
+
+/* The number of pairs is fixed before the first, since to stop at a lucky moment would bias the test. */
+static void confirm(struct sweep *sweep, struct candidate *finalist)
+{
+    const size_t planned = (size_t)SMALLER(LARGER(sweep->ends_ms - now_ms(), 0) / (2 * sweep->run_ms + 1), MOST_PAIRS);
+    double baselines[MOST_PAIRS], candidates[MOST_PAIRS];
+    size_t pairs = 0;
+
+    sweep->finalist = finalist;
+    for (size_t turn = 0;
+         planned >= FEWEST_PAIRS && turn < planned && !finalist->failure && has_time(sweep, sweep->ends_ms); turn++) {
+        for (size_t half = 0; half < 2 && !is_interrupted(); half++) {
+            const bool is_baseline = (turn + half) % 2 == 0;
+
+            (is_baseline ? baselines : candidates)[pairs] =
+                try_candidate(sweep, is_baseline ? &sweep->baseline : finalist);
+        }
+        pairs += !is_interrupted() && baselines[pairs] > 0 && candidates[pairs] > 0;
+    }
+    if (!finalist->failure && !is_interrupted())
+        sweep->gain = weigh_gain(baselines, candidates, pairs);
+}
+
+/* Without sizes from the user, one at which an operation is long enough to show bandwidth, and short enough to repeat.
+ */
+static bool fly_pilot(struct sweep *sweep)
+{
+    enum { WANTED_NS = 10000000, LARGEST = 256 << 20 };
+    struct workload *workload = &sweep->workload;
+    const struct run *pilot = &sweep->pilot;
+
+    sweep->pilot = run_ranks(sweep->bench, &(const struct run_terms){workload});
+    if (pilot->failure)
+        return false;
+    sweep->run_ms = pilot->took_ms;
+    for (uint64_t ns = pilot->rows[0].out_of_place.ns;
+         !sweep->bench->sizes_given && ns < WANTED_NS && workload->last_size < LARGEST; ns *= 2)
+        workload->first_size = workload->last_size *= 2;
+    return true;
+}
+
+int sweep(struct bench *bench)
+{
+    const int64_t budget_ms = 1000 * (int64_t)(bench->budget_s ? bench->budget_s : DEFAULT_BUDGET_S),
+                  started = now_ms();
+    struct sweep sweep = {bench, bench->workload, .ends_ms = started + budget_ms, .baseline.settings = ""};
+    struct candidate *best = NULL;
+    struct error error;
+
+    sweep.workload.skips_in_place = true;
+    if (!prepare_profile_folder(bench, &error))
+        return usage_error("%s", error.text);
+    if (!fly_pilot(&sweep) || sweep.pilot.ranks < 2) {
+        say("error", "%s", sweep.pilot.failure ? sweep.pilot.failure : "a sweep needs two ranks or more");
+        return EXIT_FAILED;
+    }
+    choose_candidates(&sweep);
+    if (try_candidate(&sweep, &sweep.baseline) > 0)
+        screen(&sweep, started + budget_ms * SCREENING_PERCENT / 100);
+    for (struct candidate *candidate = sweep.candidates; candidate < sweep.candidates + sweep.candidate_count;
+         candidate++)
+        if (median_rate(candidate) > median_rate(best ? best : &sweep.baseline))
+            best = candidate;
+    if (best)
+        confirm(&sweep, best);
+    return conclude_sweep(&sweep);
+}

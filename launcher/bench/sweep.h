@@ -1,0 +1,29 @@
+/* A sweep's state, shared by the search and by what it leaves behind. */
+#pragma once
+
+#include "launcher/bench/bench.h"
+#include "launcher/bench/candidates.h"
+
+struct candidate {
+    const char *family, *settings; /* "" for the baseline */
+    double *rates;                 /* each run's mean bus bandwidth */
+    size_t run_count;
+    const char *failure;
+};
+
+struct sweep {
+    struct bench *bench;
+    struct workload workload;
+    struct run pilot; /* the baseline's first run */
+    int64_t ends_ms, run_ms;
+    struct candidate baseline, *candidates;
+    size_t candidate_count;
+    const struct candidate *finalist;
+    struct gain gain;
+};
+
+double median_rate(const struct candidate *candidate);
+
+/* sweep_result.c. Returns the exit status. */
+bool prepare_profile_folder(struct bench *bench, struct error *error);
+int conclude_sweep(struct sweep *sweep);

@@ -1,0 +1,218 @@
+/* What a sweep leaves behind: its table, and a profile where a gain was proven. */
+#include "launcher/bench/sweep.h"
+
+#include "core/base/file.h"
+#include "core/base/message.h"
+#include "core/base/string.h"
+#include "core/base/text.h"
+#include "launcher/commands.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+static const char *now_as(struct arena *arena, bool for_a_name)
+{
+    const struct tm *now = localtime(&(const time_t){time(NULL)});
+    char text[64];
+
+    if (for_a_name)
+        strftime(text, sizeof text, "sweep-%Y%m%d-%H%M%S", now);
+    else
+        strftime(text, sizeof text, "%F %R %Z", now);
+    return arena_copy(arena, text);
+}
+
+/* Before the work, so that its result cannot be lost. */
+bool prepare_profile_folder(struct bench *bench, struct error *error)
+{
+    char path[PATH_MAX];
+
+    if (!bench->profile_name)
+        bench->profile_name = now_as(&bench->arena, true);
+    if (!profile_path(bench->profile_name, path, sizeof path))
+        return FAIL(error, "there is no home folder for the profile: name a file with --save");
+    for (char *slash = path; !strchr(bench->profile_name, '/') && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0777);
+    }
+    return can_write_file(path, error) || FAIL(error, "cannot write the profile %.300s: %.300s", path, error->text);
+}
+
+static const char *describe_method(const struct sweep *sweep)
+{
+    const struct workload *workload = &sweep->workload;
+    struct text text = text_new(&sweep->bench->arena);
+
+    for (enum collective collective = 0; collective < COLLECTIVES; collective++)
+        if (workload->collectives >> collective & 1)
+            text_item(&text, ",", collective_name(collective));
+    text_add(&text, " of %" PRIu64, workload->first_size);
+    if (workload->last_size > workload->first_size)
+        text_add(&text, " to %" PRIu64, workload->last_size);
+    text_add(&text, " bytes, %u iterations, %u ranks of %s %s", workload->iterations, sweep->pilot.ranks,
+             sweep->pilot.backend, sweep->pilot.version);
+    for (size_t i = 0; i < sweep->pilot.transports.count; i++)
+        text_add(&text, "%s%.200s", i ? " and " : " over ", sweep->pilot.transports.names[i]);
+    return text.string;
+}
+
+static const char *describe_gain(const struct sweep *sweep)
+{
+    const struct gain *gain = &sweep->gain;
+
+    return arena_format(&sweep->bench->arena, "%+.1f%% bus bandwidth (from %+.1f%% to %+.1f%%), in %zu pairs of runs",
+                        100 * (gain->ratio - 1), 100 * (gain->low - 1), 100 * (gain->high - 1), gain->pairs);
+}
+
+static void add_record(struct text *file, const char *key, const char *value)
+{
+    char *copy = is_empty(value) ? NULL : make_printable(arena_format(file->arena, "%.*s", MAX_ENTRY_VALUE, value));
+
+    for (char *quote = copy; quote && (quote = strchr(quote, '"'));)
+        *quote = '\'';
+    if (copy)
+        text_add(file, "%s = \"%s\"\n", key, copy);
+}
+
+static const char *profile_text(const struct sweep *sweep)
+{
+    struct bench *bench = sweep->bench;
+    const char *name = path_name(bench->profile_name);
+    const bool on_gpus = streq(sweep->pilot.backend, "NCCL");
+    struct text file = text_new(&bench->arena);
+    char setting[256];
+
+    text_add(&file,
+             "# Written by comm-tune bench --sweep. A site can copy both sections into comm-tune.conf.\n[profile %s]\n",
+             name);
+    for (const char *cursor = sweep->finalist->settings; list_next(&cursor, " ", setting, sizeof setting);)
+        text_add(&file, "%s\n", setting);
+    text_add(&file, "\n[measured %s]\n", name);
+    for (enum trait trait = 0; trait < TRAITS; trait++)
+        add_record(&file, trait_name(trait),
+                   trait != TRAIT_NCCL ? bench->platform.traits[trait]
+                   : on_gpus           ? sweep->pilot.version
+                                       : NULL);
+    add_record(&file, "date", now_as(&bench->arena, false));
+    add_record(&file, "nodes", bench->platform.nodes);
+    add_record(&file, "method", describe_method(sweep));
+    add_record(&file, "result", describe_gain(sweep));
+    return file.string;
+}
+
+static size_t count_tried(const struct sweep *sweep)
+{
+    size_t tried = 0;
+
+    for (size_t i = 0; i < sweep->candidate_count; i++)
+        tried += sweep->candidates[i].run_count > 0 || sweep->candidates[i].failure;
+    return tried;
+}
+
+/* NULL where the sweep came to an answer. */
+static const char *why_unfinished(const struct sweep *sweep)
+{
+    if (is_interrupted())
+        return "it was interrupted";
+    if (sweep->baseline.run_count == 0)
+        return "the defaults failed";
+    if ((sweep->candidate_count > 0 && count_tried(sweep) == 0) ||
+        (sweep->finalist && !sweep->finalist->failure && sweep->gain.pairs < FEWEST_PAIRS))
+        return "the budget was too short to tell a gain from noise: raise --budget";
+    return NULL;
+}
+
+static const char *summarise(const struct sweep *sweep, const char *path)
+{
+    struct arena *arena = &sweep->bench->arena;
+
+    if (why_unfinished(sweep))
+        return why_unfinished(sweep);
+    if (path)
+        return arena_format(arena, "%s gives %s", sweep->finalist->settings, describe_gain(sweep));
+    if (sweep->candidate_count == 0)
+        return "the defaults are best: there is no setting to try on this transport";
+    if (sweep->gain.pairs == 0)
+        return "the defaults are best: no candidate that works was faster";
+    return arena_format(arena, "the defaults are best: %s gave %s, which is not beyond the noise",
+                        sweep->finalist->settings, describe_gain(sweep));
+}
+
+static void add_line(struct text *table, const struct sweep *sweep, const struct candidate *candidate)
+{
+    const char *name = *candidate->settings ? candidate->settings : "the defaults";
+    const double rate = median_rate(candidate);
+
+    if (rate > 0)
+        text_add(table, "%6zu  %8.3g  %+6.1f%%  %s\n", candidate->run_count, rate,
+                 100 * (rate / median_rate(&sweep->baseline) - 1), name);
+    else
+        text_add(table, "%6zu  %8s  %7s  %s (%s)\n", candidate->run_count, "-", "-", name,
+                 candidate->failure ? candidate->failure : "not tried");
+}
+
+static const char *as_text(const struct sweep *sweep, const char *path)
+{
+    struct text table = text_new(&sweep->bench->arena);
+
+    text_add(&table, "# %s\n# runs     busbw     gain  setting (the median, in GB/s)\n", describe_method(sweep));
+    add_line(&table, sweep, &sweep->baseline);
+    for (size_t i = 0; i < sweep->candidate_count; i++)
+        add_line(&table, sweep, &sweep->candidates[i]);
+    text_add(&table, "result: %s\n", summarise(sweep, path));
+    if (path)
+        text_add(&table, "wrote %s; use it with --comm-tune=profile=%s\n", printable(table.arena, path),
+                 printable(table.arena, sweep->bench->profile_name));
+    return table.string;
+}
+
+static json_t *candidate_json(const struct candidate *candidate)
+{
+    json_t *rates = json_array();
+
+    for (size_t i = 0; i < candidate->run_count; i++)
+        json_array_append_new(rates, json_real(candidate->rates[i]));
+    return json_pack("{ss so so}", "settings", candidate->settings, "busbw", rates, "error",
+                     json_text(candidate->failure));
+}
+
+static json_t *as_json(const struct sweep *sweep, const char *path)
+{
+    const struct gain *gain = &sweep->gain;
+    json_t *candidates = json_array();
+
+    for (size_t i = 0; i < sweep->candidate_count; i++)
+        json_array_append_new(candidates, candidate_json(&sweep->candidates[i]));
+    return json_pack("{ss si so so so so so so so}", "format", "comm-tune sweep", "version", 1, "summary",
+                     json_text(summarise(sweep, path)), "method", json_text(describe_method(sweep)), "profile",
+                     json_text(path ? sweep->bench->profile_name : NULL), "file", json_text(path), "gain",
+                     gain->pairs < FEWEST_PAIRS
+                         ? json_null()
+                         : json_pack("{ss sf sf sf si}", "settings", sweep->finalist->settings, "ratio", gain->ratio,
+                                     "low", gain->low, "high", gain->high, "pairs", (int)gain->pairs),
+                     "baseline", candidate_json(&sweep->baseline), "candidates", candidates);
+}
+
+int conclude_sweep(struct sweep *sweep)
+{
+    struct bench *bench = sweep->bench;
+    const bool gains = gain_is_real(&sweep->gain);
+    int status = why_unfinished(sweep) ? EXIT_FAILED : 0;
+    struct error error;
+    char path[PATH_MAX];
+
+    profile_path(bench->profile_name, path, sizeof path);
+    if (gains && !write_file(path, profile_text(sweep), &error)) {
+        say("error", "%s gives %s, but %s cannot be written: %s", sweep->finalist->settings, describe_gain(sweep), path,
+            error.text);
+        return EXIT_FAILED;
+    }
+    const char *written = gains ? path : NULL;
+    return print_result(bench->json ? json_pretty(&bench->arena, as_json(sweep, written)) : as_text(sweep, written)) ==
+                   0
+               ? status
+               : EXIT_FAILED;
+}
