@@ -15,6 +15,12 @@ $(BUILD)/tests/test_%: $(call objects,tests/unit/test_%.c) $(FIXTURE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
+$(BUILD)/tests/test_sweep: $(call objects,launcher/bench/candidates.c)
+
+$(BUILD)/tests/fake_gpu.so: $(wildcard tests/programs/fake_gpu/*)
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) -O2 -fPIC -shared $(filter %.c,$^) -o $@
+
 $(BUILD)/tests/other-version: core/exchange/version.c $(HELPER_PARTS)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CFLAGS) -DPROTOCOL_VERSION=9999 $(LINK) $(LDFLAGS) $^ $(LIBS) -o $@
@@ -42,7 +48,7 @@ test-gpu: examples test-programs
 	BUILD=$(abspath $(BUILD)) tests/gpu/run
 
 bench-gpu: examples test-programs
-	BUILD=$(abspath $(BUILD)) tests/bench/run gpu
+	BUILD=$(abspath $(BUILD)) tests/bench/run gpu gpu_agreement gpu_sweep
 
 lint:
 	@tests/install-packages lint

@@ -153,7 +153,8 @@ static struct receipt receive_stream(int fd, const struct terms *terms)
 
     const int64_t started = now_us(), cpu = own_cpu_us();
     struct mark first = {started}, last = first;
-    while (last.us - started < length_us && wait_for_fd(fd, POLLIN, (started + length_us) / 1000) &&
+    /* On a very slow link the arrivals are far apart, and the last one comes late. */
+    while (last.us - started < length_us && wait_for_fd(fd, POLLIN, (started + 2 * length_us) / 1000) &&
            discard_filler(fd, &endless)) {
         last = (struct mark){now_us(), SIZE_MAX - endless};
         if (first.us - started < length_us / 4)

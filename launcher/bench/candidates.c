@@ -12,7 +12,8 @@ const struct knob knobs[] = {
     {NCCL_ON_SOCKETS, "sockets", "NCCL_SOCKET_NTHREADS=8 NCCL_NSOCKS_PERTHREAD=2"},
     {NCCL_ON_RDMA, "queue pairs", "NCCL_IB_QPS_PER_CONNECTION=2"},
     {NCCL_ON_RDMA, "queue pairs", "NCCL_IB_QPS_PER_CONNECTION=4 NCCL_IB_SPLIT_DATA_ON_QPS=1"},
-    {NCCL_ON_RDMA, "routing", "NCCL_IB_ADAPTIVE_ROUTING=1"},
+    {NCCL_ON_RDMA, "routing", "NCCL_IB_ADAPTIVE_ROUTING=1"}, /* the default on InfiniBand alone */
+    {NCCL_ON_RDMA, "routing", "NCCL_IB_ADAPTIVE_ROUTING=0"},
     {NCCL_ON_ANY, "channels", "NCCL_MIN_NCHANNELS=16"},
     {NCCL_ON_ANY, "channels", "NCCL_MIN_NCHANNELS=4"},
     {NCCL_ON_RDMA, "channels", "NCCL_MIN_NCHANNELS=32"},

@@ -1,10 +1,11 @@
 """The targets that need a real GPU. Two rig nodes share it."""
 
 import glob
+import json
 import os
 import re
 
-from rig import BUILD, cluster, medians, row
+from rig import BUILD, ROOT, cluster, medians, row
 
 STEP = "-N2 --gres=gpu:1 --mpi=pmix"
 
@@ -13,9 +14,13 @@ def figure(rig, command, pattern):
     return max(map(float, re.findall(pattern, rig.run(command)[1])))
 
 
-def gpu():
+def gpu_cluster(fault):
     os.environ["RIG_GPUS"] = sorted(glob.glob("/dev/nvidia[0-9]*"))[0]
-    with cluster(2, "fault_slow_management") as rig:
+    return cluster(2, fault)
+
+
+def gpu():
+    with gpu_cluster("fault_slow_management") as rig:
         def rate(launch):
             return figure(rig, f"{launch} {STEP} {BUILD}/examples/allreduce_mpi", r"(\d+) MB/s")
 
@@ -36,3 +41,30 @@ def gpu():
         producer = f"{rig.helper} srun -n1 -c8 --gres=gpu:1 {BUILD}/examples/producer"
         gain, = medians(3, lambda: figure(rig, producer, r"producer-ok .*: (\S+) times"))
         row("the producer and its four consumers", gain, "x", 4.5, "over the serial loop", at_least=True)
+
+
+def bench_rate(rig, words="on"):
+    line = f"{rig.helper} bench --json --tune={words} --collective all-reduce -b 64M -e 64M -n 20 -- -N2 --gres=gpu:1"
+    return json.loads(rig.run(f"({line} 2>/dev/null)")[1])["collectives"][0]["sizes"][0]["in_place"]["busbw"]
+
+
+def gpu_agreement():
+    python = os.environ.get("GPU_PYTHON", "python3")
+    torch = f"srun --comm-tune=torch -N2 --gres=gpu:1 {python} {ROOT}/tests/programs/torch_all_reduce.py"
+    with gpu_cluster("fault_slow_management") as rig:
+        ours, theirs = medians(9, lambda: bench_rate(rig), lambda: figure(rig, torch, r"(\S+) GB/s"))
+        row("bench's distance from PyTorch's all-reduce", 100 * abs(ours / theirs - 1), "%", 5,
+            f"{ours:.3f} GB/s, PyTorch {theirs:.3f}")
+
+
+def gpu_sweep():
+    with gpu_cluster("fault_slow_management") as rig:
+        profile = rig.folder / "swept.conf"
+        print(rig.run(f"({rig.helper} bench --sweep --save {profile} -- -N2 --gres=gpu:1 2>/dev/null)")[1], end="")
+        if profile.exists():
+            usual, tuned = medians(5, lambda: bench_rate(rig), lambda: bench_rate(rig, f"profile={profile}"))
+            row("the sweep's profile, in fresh jobs", tuned / usual, "x", 1, f"{tuned:.3f} GB/s, without {usual:.3f}",
+                at_least=True)
+
+
+BENCHMARKS = (gpu, gpu_agreement, gpu_sweep)

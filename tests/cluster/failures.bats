@@ -124,7 +124,6 @@ cancel_during_probes() { # CMD...
 }
 
 is_probing() { on n1 ss -Htn state syn-sent | grep -q .; }
-has_no_jobs() { [ -z "$(slurm squeue -h)" ]; }
 
 press_ctrl_c_twice() {
     group=$(on head pgrep -o -x srun)

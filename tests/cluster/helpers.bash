@@ -90,6 +90,10 @@ lines_with() { [ "$(grep -cE -- "$2" <<<"$output")" = "$1" ] || fail "expected $
 silent() { never_says '(^| )comm-tune:'; }
 ran() { succeeded && says '^exchange-ok'; }
 
+# Like `run`, but standard error stays out of the output, which `holds` then tests with jq.
+run_json() { status=0 && { output=$("$@") || status=$?; }; }
+holds() { jq -e "$1" <<<"$output" >/dev/null || output=$(jq -c 'del(.networks)' <<<"$output") fail "expected: $1"; }
+
 one_message() { # LEVEL FINDING
     lines_with 1 '(^| )comm-tune:' && says "comm-tune: $1: .*\[$2\]"
 }
@@ -113,6 +117,8 @@ eventually() { # CMD...
     done
     fail "never happened: $*"
 }
+
+has_no_jobs() { [ -z "$(slurm squeue -h)" ]; }
 
 # The rig has a PID namespace to itself.
 no_helpers() { ! on head pgrep -f "^$RIG/build/[^ ]* (agent|coordinator)"; }

@@ -73,3 +73,15 @@ once() { [ "${VIA:-}" != launcher ] || skip "it does not depend on the way of st
     says '^producer-ok'
     lines_with 2 '^train-ok'
 }
+
+@test "bench runs all five collectives on the planned network, and cuts a size that cannot fit" {
+    once
+    fault_dead_ib0
+    LIMIT=120 run_json slurm comm-tune bench --json -b 1M -e 4M -n 3 -w 1 -- -N2 --gres=gpu:1
+    succeeded
+    holds '.backend == "NCCL" and ([.. | .wrong? | numbers] | length == 27 and add == 0)'
+    holds '.transports | length == 1 and (.[0] | startswith("NET/Socket on ") and (contains("ib0") | not))'
+    LIMIT=120 run slurm comm-tune bench -b 1T -e 1T -n 1 -w 0 --collective broadcast -- -n1 --gres=gpu:1
+    succeeded
+    says 'sizes were cut at'
+}

@@ -35,8 +35,23 @@ firewall() { # NODE RULE
 }
 
 drop() { firewall "$1" "$2 drop"; }
-throttle() { inside "$1" tc qdisc add dev "$2" root tbf rate "$3" burst 256k latency 50ms; }
+throttle() { inside "$1" tc qdisc replace dev "$2" root tbf rate "$3" burst 256k latency 50ms; }
+throttle_inbound() { throttle switch "data-$1" "$2"; }
 rename() { inside "$1" sh -c "ip link set $2 down && ip link set $2 name $3 && ip link set $3 up"; }
+
+throttle_toward() { # NODE ADDRESS RATE
+    inside "$1" tc -batch - <<BATCH
+qdisc add dev data0 root handle 1: htb
+class add dev data0 parent 1: classid 1:1 htb rate $3 burst 256k quantum 65536
+filter add dev data0 parent 1: protocol ip u32 match ip dst $2 flowid 1:1
+BATCH
+}
+
+# These nodes get a switch of their own on the data network.
+split_data() { # NODE...
+    inside switch ip link add apart up type bridge
+    for node; do inside switch ip link set "data-$node" master apart; done
+}
 
 # Without gso_max_segs 1, veth carries oversized TCP segments through a narrow port and hides the fault.
 jumbo() { # NODE SWITCH-PORT-MTU

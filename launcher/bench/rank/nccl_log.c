@@ -37,9 +37,10 @@ static const char *devices_of(struct arena *arena, const char *log, const char *
     if (line)
         line = arena_format(arena, "%.*s", (int)strcspn(line, ";\n"), line);
     while (list_next(&line, " ", word, sizeof word)) {
-        char *name = *word == '[' ? strchr(word, ']') : NULL;
+        char *name = strrchr(word, ']') && *word == '[' ? strrchr(word, ']') + 1 : word;
 
-        if (name && strchr(++name, ':'))
+        /* The devices of a merged NIC stand apart from their numbers. */
+        if (strchr(name, ':') > name && (name != word || strchr(name, '/')))
             text_item(&names, ",", strsep(&name, ":"));
     }
     return names.length ? arena_format(arena, " on %s", names.string) : "";
@@ -58,11 +59,12 @@ void report_transports(void)
         char way[128];
 
         at += strlen(" via ");
-        if (!list_next(&at, " \n", way, sizeof way) ||
+        /* A plugin's name may hold blanks. */
+        if (!list_next(&at, starts_with(at, "NET/") ? "\n" : " \n", way, sizeof way) ||
             !starts_with_any(way, (const char *const[]){"NET/", "P2P/", "SHM", "COLLNET/"}, 4) ||
-            list_has(seen.string, " ", way))
+            list_has(seen.string, "\n", way))
             continue;
-        text_item(&seen, " ", way);
+        text_item(&seen, "\n", way);
 
         const bool on_net = starts_with(way, "NET/"), direct = strstr(way, "GDRDMA");
         if (on_net)

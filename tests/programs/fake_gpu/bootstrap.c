@@ -1,8 +1,5 @@
-/*
- * Stands in for the CUDA driver and NCCL where there is no GPU. Device memory is host memory, and ranks meet through
- * files in the current folder. FAKE_GPUS is the number of devices; FAKE_FAULT is "RANK die|hang|fail|miscount".
- */
-#include "lib/runtime.h"
+/* What libcommtune calls. */
+#include "tests/programs/fake_gpu/fake_gpu.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -10,20 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define UNUSED __attribute__((unused))
-
-struct ncclComm {
-    struct nccl_id id;
-    int rank, size;
-    int32_t *values;
-    size_t count;
-};
-
 struct CUstream_st {
     struct ncclComm *reducing;
 };
 
-static bool has_fault(int rank, const char *kind)
+bool has_fault(int rank, const char *kind)
 {
     const char *fault = getenv("FAKE_FAULT");
     char wanted[32];
@@ -150,7 +138,8 @@ int ncclGetUniqueId(struct nccl_id *id)
 
 int ncclCommInitRankConfig(struct ncclComm **comm, int size, struct nccl_id id, int rank, const char *config)
 {
-    printf("nccl-called %s\n", config ? config + sizeof(size_t) : "without a configuration");
+    if (!getenv("NCCL_DEBUG_FILE"))
+        printf("nccl-called %s\n", config ? config + sizeof(size_t) : "without a configuration");
     fflush(stdout);
     if (has_fault(rank, "die"))
         raise(SIGKILL);
@@ -166,9 +155,12 @@ int ncclCommGetAsyncError(UNUSED struct ncclComm *comm, int *result)
     return *result = 0;
 }
 
-int ncclAllReduce(cuda_pointer in, cuda_pointer out, size_t count, UNUSED int type, UNUSED int operation,
-                  struct ncclComm *comm, cuda_stream stream)
+int ncclAllReduce(cuda_pointer in, cuda_pointer out, size_t count, int type, int operation, struct ncclComm *comm,
+                  cuda_stream stream)
 {
+    if (type == FAKE_FLOAT || type == FAKE_DOUBLE)
+        return reduce_reals(host(in), host(out), count, type, operation, comm);
+
     FILE *file = open_share(comm, comm->rank, "w");
 
     fwrite(host(in), sizeof(int32_t), count, file);
