@@ -107,14 +107,13 @@ static bool complete_workload(struct bench *bench, struct error *error)
 {
     struct workload *workload = &bench->workload;
 
-    bench->sizes_given = workload->first_size || workload->last_size;
     workload->ends_when_slow = workload->last_size == 0;
     if (workload->first_size == 0)
         workload->first_size = workload->last_size ? SMALLER(workload->last_size, MEBIBYTE) : MEBIBYTE;
     if (workload->factor == 0)
         workload->factor = workload->ends_when_slow ? 4 : 2;
     if (workload->ends_when_slow)
-        workload->last_size = bench->sweeps ? workload->first_size : LARGER(workload->first_size, 1024 * MEBIBYTE);
+        workload->last_size = LARGER(workload->first_size, 1024 * MEBIBYTE);
     if (workload->collectives == 0)
         workload->collectives = bench->sweeps ? 1U << ALL_REDUCE : (1U << COLLECTIVES) - 1;
     if (!bench->sweeps && (bench->budget_s || bench->profile_name))

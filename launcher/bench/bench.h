@@ -20,7 +20,7 @@ struct bench {
     struct arena arena;
     struct step_wishes step;
     struct workload workload;
-    bool json, sweeps, sizes_given;
+    bool json, sweeps;
     uint32_t budget_s;
     const char *profile_name;
     struct platform platform;

@@ -67,7 +67,7 @@ static bool take_note(struct bench *bench, const struct run_terms *terms, struct
                *text = printable(arena, json_get_text(arena, note, "text", ""));
 
     if (streq(type, "relay")) {
-        write_all(srun->input, arena_format(arena, "%s\n", text), strlen(text) + 1);
+        write_all(srun->input, text, strlen(text));
     } else if (streq(type, "backend") && run->backend && !streq(run->backend, text)) {
         fail(run, "some tasks have a GPU and others have none; --backend mpi measures them all");
         return false;

@@ -182,11 +182,9 @@ static void confirm(struct sweep *sweep, struct candidate *finalist)
         sweep->gain = weigh_gain(baselines, candidates, pairs);
 }
 
-/* Without sizes from the user, one at which an operation is long enough to show bandwidth, and short enough to repeat.
- */
+/* Without sizes from the user, it takes the first at which an operation is long enough to show bandwidth. */
 static bool fly_pilot(struct sweep *sweep)
 {
-    enum { WANTED_NS = 10000000, LARGEST = 256 << 20 };
     struct workload *workload = &sweep->workload;
     const struct run *pilot = &sweep->pilot;
 
@@ -194,9 +192,9 @@ static bool fly_pilot(struct sweep *sweep)
     if (pilot->failure)
         return false;
     sweep->run_ms = pilot->took_ms;
-    for (uint64_t ns = pilot->rows[0].out_of_place.ns;
-         !sweep->bench->sizes_given && ns < WANTED_NS && workload->last_size < LARGEST; ns *= 2)
-        workload->first_size = workload->last_size *= 2;
+    if (workload->ends_when_slow)
+        workload->first_size = workload->last_size = pilot->rows[pilot->row_count - 1].size;
+    workload->ends_when_slow = false;
     return true;
 }
 

@@ -57,14 +57,20 @@ def gpu_agreement():
             f"{ours:.3f} GB/s, PyTorch {theirs:.3f}")
 
 
-def gpu_sweep():
-    with gpu_cluster("fault_slow_management") as rig:
+def sweep_under(fault):
+    with gpu_cluster(f"fault_{fault}") as rig:
         profile = rig.folder / "swept.conf"
-        print(rig.run(f"({rig.helper} bench --sweep --save {profile} -- -N2 --gres=gpu:1 2>/dev/null)")[1], end="")
+        sweep = f"{rig.helper} bench --sweep --budget 150 --save {profile} -- -N2 --gres=gpu:1"
+        print(f"a sweep under {fault}:", rig.run(f"({sweep} 2>/dev/null)")[1].strip(), sep="\n")
         if profile.exists():
-            usual, tuned = medians(5, lambda: bench_rate(rig), lambda: bench_rate(rig, f"profile={profile}"))
-            row("the sweep's profile, in fresh jobs", tuned / usual, "x", 1, f"{tuned:.3f} GB/s, without {usual:.3f}",
+            usual, tuned = medians(3, lambda: bench_rate(rig), lambda: bench_rate(rig, f"profile={profile}"))
+            row("its profile, in fresh jobs", tuned / usual, "x", 1, f"{tuned:.3f} GB/s, without {usual:.3f}",
                 at_least=True)
+
+
+def gpu_sweep():
+    sweep_under("slow_management")
+    sweep_under("capped_streams")
 
 
 BENCHMARKS = (gpu, gpu_agreement, gpu_sweep)

@@ -77,7 +77,7 @@ once() { [ "${VIA:-}" != launcher ] || skip "it does not depend on the way of st
 @test "bench runs all five collectives on the planned network, and cuts a size that cannot fit" {
     once
     fault_dead_ib0
-    LIMIT=120 run_json slurm comm-tune bench --json -b 1M -e 4M -n 3 -w 1 -- -N2 --gres=gpu:1
+    LIMIT=40 run_json slurm comm-tune bench --json -b 1M -e 4M -n 3 -w 1 -- -N2 --gres=gpu:1
     succeeded
     holds '.backend == "NCCL" and ([.. | .wrong? | numbers] | length == 27 and add == 0)'
     holds '.transports | length == 1 and (.[0] | startswith("NET/Socket on ") and (contains("ib0") | not))'

@@ -79,6 +79,12 @@ fault_mtu_black_hole() { jumbo n1 9000 && jumbo n2 1500; }
 fault_data_firewalled() { drop n2 'iifname data0'; }
 fault_slow_management() { throttle n1 mgmt0 200mbit && throttle n2 mgmt0 200mbit; }
 
+# As in a cloud, one TCP stream gets only a part of the link.
+fault_capped_streams() {
+    fault_slow_management
+    for node in n1 n2; do inside "$node" tc qdisc add dev data0 root fq maxrate 1gbit; done
+}
+
 fault_only_slurm_ports_open() {
     block_job_ports n1 '10.77.0.2, 10.78.0.2'
     block_job_ports n2 '10.77.0.1, 10.78.0.1'

@@ -1,4 +1,4 @@
-/* Rank 0's invitation goes out as a note, and comes back to every task on its standard input. */
+/* Rank 0's invitation goes out in notes, and comes back to every task on its standard input. */
 #include "launcher/bench/rank/meeting.h"
 
 #include "core/base/clock.h"
@@ -33,15 +33,16 @@ static struct {
 
 static int start_delivery(void *context, void *bytes, size_t size)
 {
-    char text[LONGEST_INVITATION];
+    char text[LONGEST_NOTE_TEXT + 1];
 
     (void)context;
     post.bytes = bytes;
     post.size = size;
-    if (2 * size >= sizeof text)
+    if (2 * size > LONGEST_INVITATION)
         return -1;
-    if (post.rank == 0)
-        tell_bench("relay", sodium_bin2hex(text, sizeof text, bytes, size), NULL);
+    for (size_t at = 0, piece = LONGEST_NOTE_TEXT / 2; post.rank == 0 && at < size; at += piece)
+        tell_bench("relay", sodium_bin2hex(text, sizeof text, (unsigned char *)bytes + at, SMALLER(piece, size - at)),
+                   NULL);
     return 0;
 }
 

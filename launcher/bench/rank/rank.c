@@ -17,7 +17,7 @@ void tell_bench(const char *type, const char *text, json_t *body)
     json_t *note = body ? body : json_object();
 
     json_object_set_new(note, "type", json_string(type));
-    json_object_set_new(note, "text", json_text(text));
+    json_object_set_new(note, "text", json_text(text ? arena_format(&arena, "%.*s", LONGEST_NOTE_TEXT, text) : NULL));
     const char *line = arena_format(&arena, NOTE_MARK "%s\n", json_compact(&arena, note));
     write_all(STDOUT_FILENO, line, strlen(line));
     arena_free(&arena);
@@ -31,7 +31,7 @@ void give_up(const char *format, ...)
 
     own_node_name(node, sizeof node);
     va_start(arguments, format);
-    tell_bench("error", arena_format(&arena, "on %s: %.800s", node, arena_vformat(&arena, format, arguments)), NULL);
+    tell_bench("error", arena_format(&arena, "on %s: %s", node, arena_vformat(&arena, format, arguments)), NULL);
     va_end(arguments);
     _exit(EXIT_FAILED);
 }

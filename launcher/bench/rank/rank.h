@@ -26,6 +26,9 @@ struct backend open_mpi(struct arena *arena);
 /* measure.c */
 void measure_workload(struct arena *arena, const struct backend *backend, const struct workload *workload);
 
+/* Slurm cuts a line at 1,024 bytes, and another task's may come between the parts. */
+enum { LONGEST_NOTE_TEXT = 640 };
+
 /* rank.c. `body` may be NULL, and is taken over. */
 void tell_bench(const char *type, const char *text, json_t *body);
 _Noreturn void give_up(const char *format, ...) PRINTF_LIKE(1, 2);
