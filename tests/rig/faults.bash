@@ -79,10 +79,18 @@ fault_mtu_black_hole() { jumbo n1 9000 && jumbo n2 1500; }
 fault_data_firewalled() { drop n2 'iifname data0'; }
 fault_slow_management() { throttle n1 mgmt0 200mbit && throttle n2 mgmt0 200mbit; }
 
-# As in a cloud, one TCP stream gets only a part of the link.
+# As on a bond or in a cloud, one TCP stream gets only a part of the link: 1 of 16 lanes, by its source port.
 fault_capped_streams() {
     fault_slow_management
-    for node in n1 n2; do inside "$node" tc qdisc add dev data0 root fq maxrate 1gbit; done
+    for node in n1 n2; do
+        {
+            echo "qdisc add dev data0 root handle 1: htb"
+            for lane in $(seq 16); do
+                echo "class add dev data0 parent 1: classid 1:$lane htb rate 1gbit burst 256k quantum 65536"
+                echo "filter add dev data0 parent 1: protocol ip u32 match ip sport $((2 * lane - 2)) 0x1e flowid 1:$lane"
+            done
+        } | inside "$node" tc -batch -
+    done
 }
 
 fault_only_slurm_ports_open() {
