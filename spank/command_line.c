@@ -70,7 +70,7 @@ bool may_be_heterogeneous(void)
 
 bool tasks_folder(spank_t spank, char *folder, size_t size)
 {
-    const char *given = long_option(line.arguments, count_options(spank), "--chdir");
+    const char *given = named_folder(line.arguments, count_options(spank));
 
     if (given && *given == '/')
         return string_copy(folder, size, given);

@@ -55,6 +55,16 @@ const char *named_partition(char *const *arguments, size_t count)
     return *name ? name : NULL;
 }
 
+const char *named_folder(char *const *arguments, size_t count)
+{
+    const struct line command = {arguments, count, &process_environment};
+    const char *folder = short_option(&command, "-D");
+
+    if (!folder)
+        folder = wish(&command, "--chdir", "SLURM_REMOTE_CWD");
+    return *folder ? folder : environment_get(&process_environment, "SLURM_WORKING_DIR");
+}
+
 static bool names_a_binding(const char *value)
 {
     char word[16];

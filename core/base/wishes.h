@@ -18,3 +18,6 @@ const char *long_option(char *const *arguments, size_t count, const char *stem);
 
 /* The partition of the allocation that this process is in, or else the one that srun's options name; or NULL. */
 const char *named_partition(char *const *arguments, size_t count);
+
+/* The folder that srun is told to start the tasks in, or NULL. */
+const char *named_folder(char *const *arguments, size_t count);

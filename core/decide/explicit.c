@@ -59,7 +59,8 @@ static const struct network *network_meant(const struct steering *steering)
     for (size_t node = 0; node < decision->step->node_count; node++) {
         const struct node_view *view = &steering->nodes[node];
 
-        for (size_t i = 0; view->role == ROLE_INCLUSION && i < decision->plan.network_count; i++)
+        for (size_t i = 0;
+             view->role == ROLE_INCLUSION && !view->selection.is_ignored && i < decision->plan.network_count; i++)
             if (view->selection.interfaces[network_interface(decision, &decision->plan.networks[i], node)])
                 return &decision->plan.networks[i];
     }
@@ -79,7 +80,8 @@ static void explain_missing(struct steering *steering, struct finding *finding, 
     if (missing)
         text_add(&line, "%s has no usable interface '%.40s'; ", survey->name, missing);
     const struct network *meant = network_meant(steering);
-    if (meant && !steering->nodes[node].selection.interfaces[network_interface(decision, meant, node)]) {
+    if (meant && (steering->nodes[node].selection.is_ignored ||
+                  !steering->nodes[node].selection.interfaces[network_interface(decision, meant, node)])) {
         text_add(&line, "on %s, that network (%s) is called %s", survey->name, meant->subnet,
                  endpoint_interface(survey, meant->endpoints[node])->name);
     } else {
@@ -120,6 +122,18 @@ static void check_allowed(struct steering *steering, size_t node)
             note_forbidden(steering->decision, node, view->setting, endpoint_interface(survey, i)->name);
 }
 
+/* The job then runs unless the library's own choice fails, which comm-tune cannot change beside the setting. */
+static void note_ignored(struct steering *steering, struct findings *findings, size_t node, const struct census *census)
+{
+    const bool fails = census->fatal > 0 || census->good + census->unsure == 0;
+    struct finding *finding =
+        note(steering, findings, fails ? FINDING_SETTING_NO_INTERFACE : FINDING_SETTING_SYNTAX, node);
+
+    explain_missing(steering, finding, node);
+    if (fails && census->culprit != NONE)
+        explain_dead(steering, finding, node, census->culprit);
+}
+
 static void check_node(struct steering *steering, struct findings *findings, size_t node)
 {
     const struct node_view *view = &steering->nodes[node];
@@ -127,12 +141,14 @@ static void check_node(struct steering *steering, struct findings *findings, siz
     const bool can_extend = view->role == ROLE_EXCLUSION && !view->setting->locked;
     const bool has_usable = census.good + census.unsure > 0 || view->selection.needs_no_ip;
 
-    if (view->role == ROLE_INCLUSION)
+    if (view->role == ROLE_INCLUSION && !view->selection.is_ignored)
         check_allowed(steering, node);
     if (can_extend && (has_usable || !steering->library->extend))
         return;
     if (has_conflict(steering, node))
         note(steering, findings, FINDING_SETTING_CONFLICT, node);
+    else if (view->selection.is_ignored)
+        note_ignored(steering, findings, node, &census);
     else if (view->selection.missing || (!has_usable && census.bad == 0))
         explain_missing(steering, note(steering, findings, FINDING_SETTING_NO_INTERFACE, node), node);
     else if (census.fatal > 0 || !has_usable)
@@ -146,6 +162,7 @@ static void write_headlines(struct steering *steering, const struct findings *fi
     static const char *const predicates[FINDING_KINDS] = {
         [FINDING_SETTING_CONFLICT] = "conflicts with an exclude list",
         [FINDING_SETTING_NO_INTERFACE] = "names no usable interface",
+        [FINDING_SETTING_SYNTAX] = "is ignored, since it matches no interface",
         [FINDING_SETTING_UNREACHABLE] = "selects an interface that does not work",
         [FINDING_SETTING_DOUBTFUL] = "also selects an interface that does not work",
     };

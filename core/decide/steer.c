@@ -66,12 +66,23 @@ bool own_choice_is_worse(const struct steering *steering)
     return false;
 }
 
+static bool excludes_port(const struct steering *steering, size_t node, const struct rdma_port *port)
+{
+    const struct setting *setting = steering->nodes[node].setting;
+
+    return setting && *setting->value == '^' &&
+           !list_allows(setting->value, arena_format(steering->decision->arena, "%s,%s", port->device,
+                                                     port_name(steering->decision, port)));
+}
+
 static void include_class(const struct steering *steering, size_t node, const char *reason)
 {
     const struct library *library = steering->library;
     struct decision *decision = steering->decision;
     struct class class = steering->class;
     struct text list = text_new(decision->arena);
+
+    bool on_bridge = false;
 
     if (library->most_names)
         class.count = SMALLER(class.count, library->most_names);
@@ -83,10 +94,14 @@ static void include_class(const struct steering *steering, size_t node, const ch
 
         text_add(&list, "%s%s", i ? "," : "",
                  library->takes_subnets && !isalpha((unsigned char)*name) ? subnet.text : name);
+        on_bridge |= endpoint_interface(node_survey(decision, node), endpoint)->bridge;
     }
+    if (on_bridge && library->bridge_switch)
+        offer_variable(decision, node, library->bridge_switch, "y", "the best network is on a bridge");
+
     const struct rdma_survey *rdma = &node_survey(decision, node)->rdma;
     for (size_t i = 0; library->lists_rdma_ports && i < rdma->port_count; i++)
-        if (!avoids_port(steering, node, i))
+        if (!avoids_port(steering, node, i) && !excludes_port(steering, node, &rdma->ports[i]))
             text_add(&list, ",%s", port_name(decision, &rdma->ports[i]));
     set_variable(decision, node, library->variable, list.string, reason)->rival =
         library->exclude_variable ? library->exclude_variable : library->rival;
@@ -105,7 +120,7 @@ static void extend_exclusion(const struct steering *steering, size_t node, const
 
     if (!*names && library->extend)
         return;
-    if (longer.value)
+    if (longer.value && !library->excludes_lately)
         library->select(decision->arena, survey, &longer, &left);
     if (keeps_class(steering, node, &left, !library->exclude_variable))
         set_variable(decision, node, variable, longer.value, "the job's exclusion, and what is dead or slower")->rival =

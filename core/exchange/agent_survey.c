@@ -107,7 +107,7 @@ bool agent_survey(struct agent *agent, struct error *error)
 
     if (agent->request.share.tasks == agent->request.world_size && !ticket_has_flag(&agent->job, "torch"))
         return true;
-    /* Gloo and MPICH go by the host's name, and are left to it where the job did not ask. */
+    /* Gloo goes by the host's name, and is left to it where the job did not ask. */
     if (ticket_has_flag(&agent->job, "torch") || ticket_has_flag(&agent->job, "unasked"))
         survey->own_name = resolve_in_time(agent, survey->hostname);
     if (ticket_has_flag(&agent->job, "torch")) {

@@ -18,11 +18,14 @@
 static void read_link(int fd, struct interface *interface)
 {
     struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
+    struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
     struct ifreq request = {0};
 
     string_copy(request.ifr_name, sizeof request.ifr_name, interface->name);
     if (ioctl(fd, SIOCGIFMTU, &request) == 0)
         interface->mtu = (uint32_t)request.ifr_mtu;
+    request.ifr_data = (char *)&driver;
+    interface->bridge = ioctl(fd, SIOCETHTOOL, &request) == 0 && streq(driver.driver, "bridge");
     request.ifr_data = (char *)&link;
     if (ioctl(fd, SIOCETHTOOL, &request) == 0 && ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN &&
         ethtool_cmd_speed(&link) != UINT16_MAX)

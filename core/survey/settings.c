@@ -35,6 +35,11 @@ static bool is_wanted(const char *name)
         "UCX_",
         "FI_",
         "MPIR_CVAR_",
+        "MPIR_PARAM_",
+        "MPICH_INTERFACE_",
+        "MPICH_CH3_",
+        "MPICH_NEMESIS_",
+        "MPICH_NETWORK_",
         "GLOO_",
         "HCCL_",
         "MASTER_ADDR",
@@ -74,7 +79,12 @@ static char *split_mca_line(char *line, char **value)
     const bool flag = starts_with(line, "-mca") || starts_with(line, "--mca");
 
     *value = flag ? trim(line + strcspn(line, " \t")) : line;
-    return strsep(value, flag ? " \t" : "=");
+    char *name = strsep(value, flag ? " \t" : "=");
+
+    /* In the other form, quotes are part of the value. */
+    if (flag && *value)
+        *value = unquote(trim(*value));
+    return name;
 }
 
 static void read_line(struct reader *reader, enum syntax syntax, const char *path, char *line)
@@ -88,7 +98,7 @@ static void read_line(struct reader *reader, enum syntax syntax, const char *pat
     /* NCCL trims nothing, so a stray blank or carriage return is part of the name or value there. */
     if (syntax != SYNTAX_NCCL) {
         name = trim(name);
-        value = mca ? unquote(trim(value)) : trim(strsep(&value, ";"));
+        value = trim(mca ? value : strsep(&value, ";"));
     }
     name = arena_format(reader->arena, "%s%s", mca ? "OMPI_MCA_" : "", name);
     if (is_wanted(name))

@@ -12,7 +12,7 @@ struct interface {
     const char *name;
     uint32_t mtu;
     uint32_t speed; /* declared, in Mb/s; 0 where unknown */
-    bool up, carrier, loopback;
+    bool up, carrier, loopback, bridge;
     bool has_alias; /* one of its addresses has a label, such as eth0:1 */
 };
 

@@ -3,10 +3,15 @@
 #include "core/base/record.h"
 
 static const struct field interface_fields[] = {
-    TEXT_FIELD(struct interface, name),      NUMBER_FIELD(struct interface, mtu),
-    NUMBER_FIELD(struct interface, speed),   FLAG_FIELD(struct interface, up),
-    FLAG_FIELD(struct interface, carrier),   FLAG_FIELD(struct interface, loopback),
-    FLAG_FIELD(struct interface, has_alias), END_OF_FIELDS,
+    TEXT_FIELD(struct interface, name),
+    NUMBER_FIELD(struct interface, mtu),
+    NUMBER_FIELD(struct interface, speed),
+    FLAG_FIELD(struct interface, up),
+    FLAG_FIELD(struct interface, carrier),
+    FLAG_FIELD(struct interface, loopback),
+    FLAG_FIELD(struct interface, has_alias),
+    FLAG_FIELD(struct interface, bridge),
+    END_OF_FIELDS,
 };
 
 static const struct field endpoint_fields[] = {

@@ -52,6 +52,9 @@ TEST(each_library_has_its_own_list_grammar)
         {INCLUDE, "10.2.0.0/16", ""},
         {INCLUDE, "eth10,ib0", "setting-no-interface"},
         {INCLUDE, "10.2.0.1", "setting-no-interface"},
+        {"FI_TCP_IFACE", "eth9", ""},
+        {"NCCL_COMM_ID", "10.1.0.1:4000", "setting-unreachable"},
+        {"NCCL_COMM_ID", "10.2.0.1:4000", ""},
         {INCLUDE, "eth10,lo", "setting-doubtful"},
         {INCLUDE, "10.0.0.0/8", "setting-unreachable"},
         {EXCLUDE, "lo,eth0,10.2.0.0/24", "setting-unreachable"},
@@ -70,6 +73,33 @@ TEST(each_library_has_its_own_list_grammar)
         if (!streq(finding_names(&plan, SEVERITY_NOTE), cases[i][2]))
             fail_msg("%s=%s gives '%s'", cases[i][0], cases[i][1], finding_names(&plan, SEVERITY_NOTE));
     }
+}
+
+TEST(a_range_that_open_mpi_ignores_stops_no_healthy_job)
+{
+    struct step *step = new_step(2, "on");
+
+    add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
+    add_setting(step, EVERY, INCLUDE, "\"eth0\"", "mca-params.conf");
+
+    const struct plan plan = plan_for(step);
+    assert_int_equal(plan.outcome, OUTCOME_PLAN);
+    assert_contains(plan.findings[0]->headline, "is ignored, since it matches no interface on n1,n2");
+}
+
+TEST(ucx_and_mpich_get_only_what_each_of_their_releases_can_take)
+{
+    struct step *step = three_networks(2, "on");
+
+    add_setting(step, EVERY, "UCX_NET_DEVICES", "^docker0", NULL);
+    add_setting(step, EVERY, "MPICH_INTERFACE_HOSTNAME", "10.0.0.1", NULL);
+    step->nodes[1].survey.interfaces[survey_find_interface(&step->nodes[1].survey, "eth10")].bridge = true;
+
+    const struct plan plan = plan_for(step);
+    assert_string_equal(planned(&plan, 0, "UCX_NET_DEVICES"), "eth10");
+    assert_string_equal(planned(&plan, 0, "UCX_TCP_BRIDGE_ENABLE"), "unset");
+    assert_string_equal(planned(&plan, 1, "UCX_TCP_BRIDGE_ENABLE"), "y");
+    assert_string_equal(planned(&plan, 0, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE"), "unset");
 }
 
 TEST(exclusions_grow_unless_a_prefix_would_take_the_good_interface)
@@ -202,6 +232,8 @@ TEST(a_fault_on_many_nodes_is_one_short_message)
 }
 
 RUN(CASE(the_fastest_proven_network_wins_in_silence), CASE(each_library_has_its_own_list_grammar),
+    CASE(a_range_that_open_mpi_ignores_stops_no_healthy_job),
+    CASE(ucx_and_mpich_get_only_what_each_of_their_releases_can_take),
     CASE(exclusions_grow_unless_a_prefix_would_take_the_good_interface), CASE(open_mpi_never_gets_both_lists),
     CASE(a_setting_of_a_transport_that_is_off_stops_nothing), CASE(nodes_without_a_setting_follow_the_one_that_has_it),
     CASE(an_empty_variable_uncovers_the_file), CASE(rdma_is_never_switched_off),

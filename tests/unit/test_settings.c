@@ -41,9 +41,9 @@ TEST(open_mpi_goes_from_the_override_file_to_the_sites)
     scratch_file("etc/openmpi-mca-params.conf", "btl_tcp_if_include = first\n\tbtl_tcp_if_include=site\r\n");
     assert_string_equal(survey_value(settings_of(&job), name), "site");
     scratch_file(".openmpi/mca-params.conf", "# a comment\nbtl_tcp_if_include = \"home\"");
-    assert_string_equal(survey_value(settings_of(&job), name), "home");
+    assert_string_equal(survey_value(settings_of(&job), name), "\"home\"");
     environment_set(&job, "OMPI_MCA_mca_base_envar_file_prefix",
-                    scratch_file("tune", "--mca btl_tcp_if_include tuned\n"));
+                    scratch_file("tune", "--mca btl_tcp_if_include \"tuned\"\n"));
     assert_string_equal(survey_value(settings_of(&job), name), "tuned");
     environment_set(&job, name, "variable");
     assert_string_equal(survey_value(settings_of(&job), name), "variable");

@@ -13,7 +13,7 @@ void run_checks(struct decision *decision)
 {
     static void (*const checks[])(struct decision *) = {
         check_program,  check_limits,   check_shared_memory,   check_gpu_stack,
-        check_versions, check_spelling, check_copied_settings,
+        check_versions, check_spelling, check_copied_settings, check_comm_id,
     };
 
     for (size_t i = 0; i < COUNT_OF(checks); i++)

@@ -56,7 +56,8 @@ static const struct {
     {"GLOO_SOCKET_IFNAME", "=^/* ;", "exact names with commas, such as eth0,eth1"},
     {"OMPI_MCA_btl_tcp_if_include OMPI_MCA_btl_tcp_if_exclude", "=^* ;",
      "names or IPv4 ranges with commas, such as eth0,10.1.0.0/16"},
-    {"UCX_NET_DEVICES", "=/* ;", "exact names with commas, such as mlx5_0:1,eth0"},
+    {"UCX_NET_DEVICES", "=/* ;",
+     "exact names with commas, such as mlx5_0:1,eth0; only from UCX 1.21 on also a ^ or no port"},
     {"FI_TCP_IFACE", "=^/*, ;", "one exact name, such as eth0"},
 };
 

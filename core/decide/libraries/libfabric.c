@@ -11,7 +11,10 @@ static void select_interfaces(struct arena *arena, const struct survey *survey, 
 {
     if (setting)
         select_exact(arena, survey, setting->value, selection);
-    else
+    /* It passes over a name that the node lacks, so that is replaced as an exclusion would be. */
+    selection->is_exclusion = selection->missing != NULL;
+    selection->missing = NULL;
+    if (!setting || selection->is_exclusion)
         select_running(survey, selection);
 }
 

@@ -9,6 +9,7 @@ struct selection {
     bool *interfaces;
     const char *missing; /* an entry that the node lacks, where the library then fails */
     bool is_exclusion;   /* the setting says what to leave out, and so may be extended */
+    bool is_ignored;     /* the setting matches nothing, and the library then makes its own choice */
     bool needs_no_ip;    /* it selects devices of another kind */
 };
 
@@ -17,6 +18,7 @@ struct library {
     const char *variable;
     const char *exclude_variable; /* where exclusions have a variable of their own; the two then conflict */
     const char *rival;            /* another variable that names the interface, and that comm-tune does not read */
+    const char *bridge_switch;    /* a variable without which it passes over a bridge */
     const char *list_prefix;
     size_t most_names; /* 0 for no limit */
 
@@ -28,6 +30,7 @@ struct library {
     bool binds_source;
     bool lists_rdma_ports; /* in the same list, so that one of interfaces alone switches RDMA off */
     bool skips_loopback;
+    bool excludes_lately;  /* only its latest releases read an exclusion, so a longer one is written as exact names */
     bool takes_subnets;    /* and takes for one any entry that starts with a digit */
     bool survives_dead;    /* it may well run with one dead interface among several */
     bool only_where_worse; /* the variable is a risk in itself, so the library's own choice is kept where it is as good

@@ -1,13 +1,30 @@
 /* MPICH's ch3 device. */
+#include "core/base/string.h"
 #include "core/decide/libraries/library.h"
+
+#include <string.h>
+
+/* Both of its variables have several other names, and to set one of each kind is fatal. */
+static bool uses_tcp(const struct survey *survey)
+{
+    for (const struct setting *set = survey->settings; set && set < survey->settings + survey->setting_count; set++)
+        if (starts_with(set->name, "MPI") && !is_empty(set->value) && !streq(set->name, library_mpich.variable) &&
+            (strstr(set->name, "_INTERFACE_HOSTNAME") || strstr(set->name, "_NETWORK_IFACE")))
+            return false;
+    return true;
+}
 
 static void select_interfaces(struct arena *arena, const struct survey *survey, const struct setting *setting,
                               struct selection *selection)
 {
     if (setting)
         select_exact(arena, survey, setting->value, selection);
-    else
-        select_by_host_name(survey, selection);
+    for (size_t i = 0; !setting && i < survey->endpoint_count; i++) {
+        if (survey->endpoints[i].address.family == AF_INET && !endpoint_interface(survey, i)->loopback) {
+            selection->interfaces[survey->endpoints[i].interface] = true;
+            return;
+        }
+    }
 }
 
 const struct library library_mpich = {
@@ -16,5 +33,6 @@ const struct library library_mpich = {
     .rival = "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
     .most_names = 1,
     .prefers_ipv4 = true,
+    .uses_tcp = uses_tcp,
     .select = select_interfaces,
 };

@@ -52,14 +52,22 @@ static void select_not_excluded(const struct survey *survey, const char *list, s
     }
 }
 
+static bool selects_any(const struct survey *survey, const struct selection *selection)
+{
+    return memchr(selection->interfaces, true, survey->interface_count) != NULL;
+}
+
+/* It drops each range that matches nothing, and takes a list that is left empty for no list. */
 static void select_interfaces(struct arena *arena, const struct survey *survey, const struct setting *setting,
                               struct selection *selection)
 {
     selection->is_exclusion = setting && streq(setting->name, library_open_mpi.exclude_variable);
-    if (setting && !selection->is_exclusion)
+    if (setting && !selection->is_exclusion) {
         select_included(arena, survey, setting->value, selection);
-    else
-        select_not_excluded(survey, setting ? setting->value : "127.0.0.1/8,sppp", selection);
+        selection->is_ignored = !selection->missing && !selects_any(survey, selection);
+    }
+    if (!setting || selection->is_exclusion || selection->is_ignored)
+        select_not_excluded(survey, selection->is_exclusion ? setting->value : "127.0.0.1/8,sppp", selection);
 }
 
 /* Any exclude list replaces the default one, and with it the exclusion of loopback. */

@@ -148,6 +148,29 @@ static bool keeps_order(const struct decision *decision, const struct rail_class
     return true;
 }
 
+static bool is_on_ipv6(const struct decision *decision, const struct rail *rail, size_t node)
+{
+    const struct gid *gid = port_gid(rail_port(decision, rail, node), rail->ends[node].gid);
+
+    return gid && gid->address.family == AF_INET6 && !address_needs_scope(&gid->address);
+}
+
+/* For all of a node's ports together, NCCL can be told one index, or to take IPv6, or nothing. */
+static bool shares_gid_rule(const struct decision *decision, const struct rail_class *class, const struct rail *rail)
+{
+    for (size_t i = 0; i < class->count; i++)
+        for (size_t node = 0; !(rail->own_gids && class->rails[i]->own_gids) && node < decision->step->node_count;
+             node++) {
+            const struct port_spot *spots = decision->map->rails.spots[node];
+            const struct rdma_end a = rail->ends[node], b = class->rails[i]->ends[node];
+
+            if (a.gid != b.gid && !(a.gid == spots[a.port].own_gid && b.gid == spots[b.port].own_gid) &&
+                !(is_on_ipv6(decision, rail, node) && is_on_ipv6(decision, class->rails[i], node)))
+                return false;
+        }
+    return true;
+}
+
 /* Positive where `a` is the better. The site's word outranks any rate. */
 static int compare_rails(const struct rail *a, const struct rail *b)
 {
@@ -164,7 +187,8 @@ static struct rail_class class_on_layer(struct decision *decision, enum link_lay
             continue;
         if (class.count > 0 && compare_rails(rail, class.rails[0]) > 0)
             class = (struct rail_class){0};
-        if (class.count == 0 || (compare_rails(rail, class.rails[0]) == 0 && keeps_order(decision, &class, rail)))
+        if (class.count == 0 || (compare_rails(rail, class.rails[0]) == 0 && keeps_order(decision, &class, rail) &&
+                                 (!for_nccl || shares_gid_rule(decision, &class, rail))))
             *ARENA_PUSH(decision->arena, class.rails, class.count) = rail;
     }
     return class;

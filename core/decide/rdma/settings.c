@@ -128,7 +128,7 @@ static uint32_t ucx_gid(const struct rdma_port *port)
     return best ? best->index : 0;
 }
 
-/* One index serves all of a process's ports. Where they differ, NCCL can only be told the family. */
+/* One index serves all of a process's ports. Where they differ, the class has only rails on IPv6. */
 static void set_gids(struct decision *decision, const struct rail_class *class, size_t node, bool for_nccl)
 {
     static const char *const reason = "its own choice of GID fails";
@@ -148,8 +148,7 @@ static void set_gids(struct decision *decision, const struct rail_class *class, 
         offer_variable(decision, node, for_nccl ? "NCCL_IB_GID_INDEX" : "UCX_IB_GID_INDEX",
                        arena_format(decision->arena, "%u", index), reason);
     else if (needed && for_nccl)
-        offer_variable(decision, node, "NCCL_IB_ADDR_FAMILY", gid->address.family == AF_INET ? "AF_INET" : "AF_INET6",
-                       reason);
+        offer_variable(decision, node, "NCCL_IB_ADDR_FAMILY", "AF_INET6", reason);
 }
 
 /* NCCL falls back by itself only on a node with no active port, and the others would then wait for it. */
@@ -238,7 +237,8 @@ static void check_ucx_list(struct decision *decision)
 
         for (size_t i = 0; setting && *setting->value != '^' && i < survey->rdma.port_count; i++) {
             if (!port_is_active(&survey->rdma.ports[i]) ||
-                !list_has(setting->value, ",", port_name(decision, &survey->rdma.ports[i])))
+                !list_allows(setting->value, arena_format(decision->arena, "%s,%s", survey->rdma.ports[i].device,
+                                                          port_name(decision, &survey->rdma.ports[i]))))
                 continue;
             if (decision->map->rails.spots[node][i].forbidden)
                 note_forbidden(decision, node, setting, survey->rdma.ports[i].device);

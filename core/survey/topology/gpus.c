@@ -69,8 +69,10 @@ static void ask_nvml_for_gpus(struct topology *topology)
 {
     char pci[NVML_PCI_SIZE];
 
-    for (unsigned index = 0; index < MAX_GPUS && nvml_pci_of_index(index, pci); index++)
-        find_or_add(topology, pci);
+    /* A cgroup can deny one GPU and allow the next. */
+    for (unsigned index = 0; index < MAX_GPUS; index++)
+        if (nvml_pci_of_index(index, pci))
+            find_or_add(topology, pci);
 }
 
 static void ask_nvml_for_ids(const char *list, struct topology *topology)
