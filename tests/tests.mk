@@ -2,12 +2,12 @@
 .PHONY: test-programs test demo bench test-newer test-gpu bench-gpu lint
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap decide_bench saboteur.so fake_gpu.so container.so \
+TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap crowd decide_bench saboteur.so fake_gpu.so container.so \
 	other-version)
 
 FIXTURE := $(call objects,tests/unit/fixture.c) $(BUILD)/core.a
 
-$(BUILD)/tests/decide_bench: $(call objects,tests/programs/decide_bench.c) $(FIXTURE)
+$(BUILD)/tests/decide_bench $(BUILD)/tests/crowd: $(BUILD)/tests/%: $(call objects,tests/programs/%.c) $(FIXTURE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 

@@ -31,7 +31,12 @@ static bool store_number(void *at, size_t size, uint64_t number)
     }
 }
 
-static json_t *list_to_json(const struct field *field, const char *record)
+enum form { FORM_OBJECTS, FORM_ROWS };
+
+static json_t *object_of(const struct field *fields, const void *record, enum form form);
+static json_t *row_of(const struct field *fields, const void *record);
+
+static json_t *list_to_json(const struct field *field, const char *record, enum form form)
 {
     const size_t count = *(const size_t *)(record + field->count_offset);
     json_t *list = count ? json_array() : NULL;
@@ -39,11 +44,12 @@ static json_t *list_to_json(const struct field *field, const char *record)
 
     memcpy(&items, record + field->offset, sizeof items);
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, record_to_json(field->fields, items + i * field->size));
+        json_array_append_new(list, form == FORM_ROWS ? row_of(field->fields, items + i * field->size)
+                                                      : object_of(field->fields, items + i * field->size, form));
     return list;
 }
 
-static json_t *field_to_json(const struct field *field, const char *record)
+static json_t *field_to_json(const struct field *field, const char *record, enum form form)
 {
     const void *at = record + field->offset;
 
@@ -58,25 +64,54 @@ static json_t *field_to_json(const struct field *field, const char *record)
     case FIELD_ADDRESS:
         return ((const struct address *)at)->family != AF_UNSPEC ? json_address(at) : NULL;
     case FIELD_RECORD:
-        return record_to_json(field->fields, at);
+        return object_of(field->fields, at, form);
     case FIELD_LIST:
-        return list_to_json(field, record);
+        return list_to_json(field, record, form);
     }
     return NULL;
 }
 
-json_t *record_to_json(const struct field *fields, const void *record)
+/* A zero is null, or left out at the row's end. */
+static json_t *row_of(const struct field *fields, const void *record)
+{
+    json_t *row = json_array();
+
+    for (size_t i = 0; fields[i].key; i++) {
+        json_t *value = field_to_json(&fields[i], record, FORM_ROWS);
+
+        while (value && json_array_size(row) < i)
+            json_array_append_new(row, json_null());
+        if (value)
+            json_array_append_new(row, value);
+    }
+    return row;
+}
+
+static json_t *object_of(const struct field *fields, const void *record, enum form form)
 {
     json_t *object = json_object();
 
     for (const struct field *field = fields; field->key; field++) {
-        json_t *value = field_to_json(field, record);
+        json_t *value = field_to_json(field, record, form);
 
         if (value)
             json_object_set_new_nocheck(object, field->key, value);
     }
     return object;
 }
+
+json_t *record_to_json(const struct field *fields, const void *record)
+{
+    return object_of(fields, record, FORM_OBJECTS);
+}
+
+json_t *record_to_rows(const struct field *fields, const void *record)
+{
+    return object_of(fields, record, FORM_ROWS);
+}
+
+static bool record_from_row(struct arena *arena, const struct field *fields, const json_t *row, void *record,
+                            struct error *error);
 
 static bool list_from_json(struct arena *arena, const struct field *field, const json_t *list, char *record,
                            struct error *error)
@@ -88,9 +123,13 @@ static bool list_from_json(struct arena *arena, const struct field *field, const
     char *items = arena_alloc(arena, count, field->size);
     memcpy(record + field->offset, &items, sizeof items);
     *(size_t *)(record + field->count_offset) = count;
-    for (size_t i = 0; i < count; i++)
-        if (!record_from_json(arena, field->fields, json_array_get(list, i), items + i * field->size, error))
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(list, i);
+
+        if (!(json_is_array(item) ? record_from_row : record_from_json)(arena, field->fields, item,
+                                                                        items + i * field->size, error))
             return false;
+    }
     return true;
 }
 
@@ -127,6 +166,18 @@ static bool field_from_json(struct arena *arena, const struct field *field, cons
         break;
     }
     return !value || valid || FAIL(error, "\"%s\" has a value of the wrong kind", field->key);
+}
+
+static bool record_from_row(struct arena *arena, const struct field *fields, const json_t *row, void *record,
+                            struct error *error)
+{
+    for (size_t i = 0; fields[i].key; i++) {
+        const json_t *value = json_array_get(row, i);
+
+        if (!field_from_json(arena, &fields[i], json_is_null(value) ? NULL : value, record, error))
+            return false;
+    }
+    return true;
 }
 
 bool record_from_json(struct arena *arena, const struct field *fields, const json_t *json, void *record,

@@ -23,6 +23,7 @@ enum { ASK_PEERS_EVERY_MS = 200 };
 struct talk {
     int64_t deadline;
     uint32_t poll;
+    json_t *reported;
     bool reported_settled, faulted;
     enum outcome proposed, verdict;
     bool done;
@@ -48,10 +49,16 @@ static void report_fault(struct agent *agent, struct talk *talk, const char *cau
 static void report_evidence(struct agent *agent, struct talk *talk)
 {
     struct arena scratch = {0};
-    const struct evidence_message report = {prover_evidence(agent->prover, &scratch), talk->poll,
+    const struct evidence_message report = {prover_evidence(agent->prover, &scratch), 0,
                                             prover_is_settled(agent->prover)};
+    json_t *now = record_to_rows(evidence_message_fields, &report);
+    const bool is_same = json_equal(now, talk->reported);
+    json_t *body = is_same ? json_object() : json_copy(now);
 
-    channel_send(agent->channel, "evidence", record_to_json(evidence_message_fields, &report));
+    json_object_set_new(body, "poll", json_integer(talk->poll));
+    channel_send(agent->channel, is_same ? "same" : "evidence", body);
+    json_decref(talk->reported);
+    talk->reported = now;
     talk->reported_settled = report.settled;
     arena_free(&scratch);
 }
@@ -90,6 +97,8 @@ static bool start_probes(struct agent *agent, struct talk *talk)
     agent->cards = NULL;
     agent->card_count = 0;
     agent_prepare_rails(agent, &agent->prover->rails);
+    json_decref(talk->reported);
+    talk->reported = NULL;
     talk->reported_settled = false;
     agent->probing = prover_start(agent->prover, ticket_has_flag(&agent->job, "torch"));
     return agent->probing;
@@ -224,6 +233,7 @@ static enum outcome converse(struct agent *agent, struct talk *talk)
             talk->deadline = now_ms() + (talk->proposed == OUTCOME_UNKNOWN ? 0 : agent->deadlines.reply / 3);
         }
     }
+    json_decref(talk->reported);
     return talk->verdict;
 }
 
@@ -242,7 +252,7 @@ static bool take_part(struct agent *agent, struct error *error)
         return false;
     channel_send(agent->channel, "join", record_to_json(join_fields, &join));
     if (agent_survey(agent, error))
-        channel_send(agent->channel, "survey", survey_to_json(&agent->survey));
+        channel_send(agent->channel, "survey", record_to_rows(survey_fields, &agent->survey));
     else
         report_fault(agent, &talk, error->text);
     talk.deadline = now_ms() + agent->deadlines.join + 2 * (int64_t)agent->deadlines.reply;

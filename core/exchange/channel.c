@@ -227,29 +227,44 @@ void channel_send(struct channel *channel, const char *type, json_t *body)
     json_decref(message);
 }
 
-json_t *channel_receive(struct channel *channel)
+static void refuse(struct channel *channel)
+{
+    channel->cause = EPROTO;
+    channel_close(channel);
+}
+
+const char *channel_receive_text(struct channel *channel, size_t *size)
 {
     struct buffer *in = &channel->in;
-    json_t *message = NULL;
-    uint32_t size = 0;
+    uint32_t wire_size = 0;
 
+    buffer_drop(in, 0);
     if (in->end - in->start < HEADER_SIZE)
         return NULL;
+
     const char *header = in->bytes + in->start;
-    memcpy(&size, header, sizeof size);
-    size = ntohl(size);
-    if (size <= (channel->received ? MAX_MESSAGE_SIZE : MAX_FIRST_MESSAGE_SIZE)) {
-        if (in->end - in->start < HEADER_SIZE + size)
-            return NULL;
-        if (secret_check(&channel->key, message_label(channel->received++, !channel->accepted), header + HEADER_SIZE,
-                         size, (const uint8_t *)header + sizeof size))
-            message = json_loadb(header + HEADER_SIZE, size, 0, NULL);
+    memcpy(&wire_size, header, sizeof wire_size);
+    *size = ntohl(wire_size);
+
+    const bool fits = *size <= (channel->received ? MAX_MESSAGE_SIZE : MAX_FIRST_MESSAGE_SIZE);
+    if (fits && in->end - in->start < HEADER_SIZE + *size)
+        return NULL;
+    if (!fits || !secret_check(&channel->key, message_label(channel->received++, !channel->accepted),
+                               header + HEADER_SIZE, *size, (const uint8_t *)header + sizeof wire_size)) {
+        refuse(channel);
+        return NULL;
     }
-    if (message) {
-        buffer_drop(in, HEADER_SIZE + size);
-    } else {
-        channel->cause = EPROTO;
-        channel_close(channel);
-    }
+    in->start += HEADER_SIZE + *size;
+    return header + HEADER_SIZE;
+}
+
+json_t *channel_receive(struct channel *channel)
+{
+    size_t size = 0;
+    const char *text = channel_receive_text(channel, &size);
+    json_t *message = text ? json_loadb(text, size, 0, NULL) : NULL;
+
+    if (text && !message)
+        refuse(channel);
     return message;
 }

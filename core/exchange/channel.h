@@ -56,6 +56,9 @@ void channel_send(struct channel *channel, const char *type, json_t *body);
 
 /* The next message, or NULL. Those that arrived whole can still be had after the other side has closed. */
 json_t *channel_receive(struct channel *channel);
+/* The same, unparsed. It holds until the channel is next used. */
+const char *channel_receive_text(struct channel *channel, size_t *size);
+
 void channel_close(struct channel *channel);
 
 bool message_is(const json_t *message, const char *type);

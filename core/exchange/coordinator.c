@@ -112,7 +112,7 @@ static bool propose(struct coordinator *coordinator)
     for (size_t i = 0; i < coordinator->roster.member_count; i++) {
         const struct proposal proposal = {plan->outcome, plan->variables[i], plan->torch, plan->placing, plan->raising};
 
-        channel_send(&coordinator->roster.members[i]->channel, "proposal", record_to_json(proposal_fields, &proposal));
+        channel_send(&coordinator->roster.members[i]->channel, "proposal", record_to_rows(proposal_fields, &proposal));
     }
     /* If this process was held up for longer than that, some agents may have given up by now. */
     return coordinator_collect(coordinator, is_ready) && now_ms() - started <= coordinator->deadlines.reply;

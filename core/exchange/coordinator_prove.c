@@ -18,7 +18,7 @@ static void send_cards(struct coordinator *coordinator)
     for (size_t node = 0; node < step->node_count; node++) {
         const struct card card = map_card(&scratch, step, &coordinator->map, node);
 
-        cards[node] = json_compact(&scratch, message_new("card", record_to_json(card_fields, &card)));
+        cards[node] = json_compact(&scratch, message_new("card", record_to_rows(card_fields, &card)));
     }
     for (size_t node = 0; node < step->node_count; node++) {
         struct channel *channel = &coordinator->roster.members[node]->channel;
@@ -55,6 +55,7 @@ static void coordinator_decide(struct coordinator *coordinator)
         coordinator->step.nodes[i].layout = coordinator->roster.members[i]->layout;
         coordinator->step.nodes[i].evidence = coordinator->roster.members[i]->report.evidence;
     }
+    coordinator->roster.has_news = false;
     arena_free(&coordinator->plan_arena);
     coordinator->plan = decide(&coordinator->plan_arena, &coordinator->step, &coordinator->map);
 }
@@ -129,7 +130,9 @@ static bool run_probes(struct coordinator *coordinator)
         if (now.misses < before.misses)
             progress_ms = coordinator->step.probed_ms;
         before = now;
-        coordinator_decide(coordinator);
+        /* The final plan is always a fresh one, since its words hold the time that the probes have had. */
+        if (coordinator->roster.has_news || is_final(coordinator, &now, progress_ms))
+            coordinator_decide(coordinator);
         if (is_final(coordinator, &now, progress_ms))
             return true;
         if (now_ms() >= end) {

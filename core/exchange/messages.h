@@ -28,7 +28,8 @@ struct join {
 
 struct evidence_message {
     struct evidence evidence;
-    uint32_t poll; /* the last one that the agent has seen */
+    uint32_t
+        poll; /* the last one that the agent has seen; where nothing is new, it answers with `same` and this alone */
     bool settled;
 };
 

@@ -75,11 +75,14 @@ static void take_message(struct member *member, const json_t *message)
         if (!survey_from_json(roster->arena, message, &member->survey, &error))
             set_fault(member, error.text);
     } else if (message_is(message, "layout") && !member->has_layout) {
-        member->has_layout = true;
+        member->has_layout = roster->has_news = true;
         if (!record_from_json(roster->arena, layout_fields, message, &member->layout, &error))
             set_fault(member, error.text);
     } else if (message_is(message, "evidence") && roster->takes_evidence) {
+        roster->has_news = true;
         take_evidence(member, message);
+    } else if (message_is(message, "same") && roster->takes_evidence) {
+        member->report.poll = (uint32_t)json_get_number(message, "poll", UINT32_MAX);
     } else if (message_is(message, "reading")) {
         if (!record_from_json(roster->arena, reading_message_fields, message, &member->reading, &error))
             set_fault(member, error.text);

@@ -38,6 +38,7 @@ struct roster {
 
     const char *node_list; /* the step's nodes, once an agent has been asked for them */
     bool takes_evidence;
+    bool has_news; /* evidence or a layout has come since this was cleared */
     uint32_t poll, slot;
     json_t *placement; /* once an agent has been asked for it */
     bool (*has_answered)(const struct member *member);

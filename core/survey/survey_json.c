@@ -62,7 +62,7 @@ static const struct field hccl_fields[] = {
     END_OF_FIELDS,
 };
 
-static const struct field survey_fields[] = {
+const struct field survey_fields[] = {
     TEXT_FIELD(struct survey, name),
     TEXT_FIELD(struct survey, hostname),
     TEXT_FIELD(struct survey, host_id),
@@ -83,11 +83,6 @@ static const struct field survey_fields[] = {
     FLAG_FIELD(struct survey, master_port_taken),
     END_OF_FIELDS,
 };
-
-json_t *survey_to_json(const struct survey *survey)
-{
-    return record_to_json(survey_fields, survey);
-}
 
 bool survey_from_json(struct arena *arena, const json_t *json, struct survey *survey, struct error *error)
 {

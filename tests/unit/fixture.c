@@ -85,17 +85,36 @@ static struct address address_of(const char *pattern, size_t node)
 
 void add_address(struct step *step, size_t node, const char *interface, const char *pattern, uint32_t speed)
 {
-    for (size_t i = 0; i < step->node_count; i++) {
+    for (size_t i = node == EVERY ? 0 : node; i < step->node_count && is_among(i, node); i++) {
         struct survey *survey = &step->nodes[i].survey;
-
-        if (!is_among(i, node))
-            continue;
         if (survey_find_interface(survey, interface) == NONE)
             *ARENA_PUSH(&arena, survey->interfaces, survey->interface_count) =
                 (struct interface){interface, 1500, speed, true, true, streq(interface, "lo")};
         *ARENA_PUSH(&arena, survey->endpoints, survey->endpoint_count) =
             (struct endpoint){address_of(pattern, i), survey_find_interface(survey, interface)};
     }
+}
+
+struct step *new_rail_step(size_t node_count)
+{
+    struct step *step = new_step(node_count, "on");
+
+    for (int rail = -1; rail < RAILS; rail++) {
+        for (size_t node = 0; node < node_count; node++) {
+            struct rdma_survey *rdma = &step->nodes[node].survey.rdma;
+            struct gid *gid = ARENA_NEW(&arena, struct gid, 1);
+
+            add_address(step, node, rail < 0 ? "eth0" : arena_format(&arena, "ib%d", rail),
+                        arena_format(&arena, "10.%d.%zu.%zu/16", rail + 1, node / 250, node % 250 + 1),
+                        rail < 0 ? 25000 : 400000);
+            *gid = (struct gid){.address = address_of(arena_format(&arena, "fe80::%d:%zx", rail + 1, node), 0),
+                                .netdev = ""};
+            if (rail >= 0)
+                *ARENA_PUSH(&arena, rdma->ports, rdma->port_count) = (struct rdma_port){
+                    arena_format(&arena, "mlx5_%d", rail), 1, "ACTIVE", LINK_INFINIBAND, 400000, 4096, 16, 16, gid, 1};
+        }
+    }
+    return step;
 }
 
 void add_setting(struct step *step, size_t node, const char *name, const char *value, const char *file)

@@ -41,6 +41,10 @@ struct step *new_step(size_t node_count, const char *words);
 void add_address(struct step *step, size_t node, const char *interface, const char *pattern, uint32_t speed);
 void add_setting(struct step *step, size_t node, const char *name, const char *value, const char *file);
 
+/* Each node has an Ethernet, and InfiniBand ports with an IP address each. */
+enum { RAILS = 8 };
+struct step *new_rail_step(size_t node_count);
+
 /* Probes to every address of an interface have missed. */
 void add_miss(struct step *step, size_t from, size_t node, const char *interface, enum result result);
 

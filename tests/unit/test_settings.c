@@ -57,7 +57,7 @@ TEST(only_the_libraries_variables_leave_the_node)
 
     environment_set(&job, "API_TOKEN", "private");
     environment_set(&job, "UCX_TLS", "tcp");
-    const char *sent = json_compact(&arena, survey_to_json(settings_of(&job)));
+    const char *sent = json_compact(&arena, record_to_json(survey_fields, settings_of(&job)));
     assert_contains(sent, "UCX_TLS");
     assert_null(strstr(sent, "private"));
 }

@@ -1,0 +1,166 @@
+/*
+ * crowd HELPER NODES [DEAF]: simulated agents of 8 rails speak the real protocol to the real coordinator, on loopback.
+ * They send no probes, and report that all passed, but for those to DEAF nodes spread through the list.
+ * It prints the verdict, and the coordinator's CPU seconds, peak kilobytes, and bytes received and sent.
+ */
+#include "tests/unit/fixture.h"
+
+#include "core/base/clock.h"
+#include "core/exchange/channel.h"
+#include "core/exchange/messages.h"
+#include "core/exchange/spawn.h"
+#include "core/exchange/ticket.h"
+#include "core/report/report.h"
+#include "core/survey/survey_json.h"
+
+#include <inttypes.h>
+#include <linux/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum { USUAL_OPEN_FILES = 1024, TASKS = 8, LONGEST_MS = 120000 };
+
+struct simulated_agent {
+    struct channel channel;
+    size_t node;
+    bool joined, reported;
+};
+
+static struct step *step;
+static size_t joined, ended;
+static uint64_t bytes_up, bytes_down;
+static enum outcome verdict;
+
+static void join(struct simulated_agent *agent)
+{
+    const struct survey *survey = &step->nodes[agent->node].survey;
+    const struct join message = {protocol_version,
+                                 COMM_TUNE_VERSION,
+                                 survey->name,
+                                 (uint32_t)(TASKS * agent->node),
+                                 TASKS,
+                                 (uint32_t)(TASKS * step->node_count),
+                                 1};
+    const struct layout layout = {.gpus = TASKS,
+                                  .cpus = 16 * TASKS,
+                                  .host = {.cpu_model = "a simulated CPU",
+                                           .gpu_model = "a simulated GPU",
+                                           .driver_version = "580.1",
+                                           .gpudirect = PRESENT}};
+
+    channel_send(&agent->channel, "join", record_to_json(join_fields, &message));
+    channel_send(&agent->channel, "survey", record_to_rows(survey_fields, survey));
+    channel_send(&agent->channel, "layout", record_to_json(layout_fields, &layout));
+    agent->joined = true;
+    joined++;
+}
+
+static void answer(struct simulated_agent *agent, const json_t *message)
+{
+    const struct evidence *evidence = &step->nodes[agent->node].evidence;
+    const struct evidence_message report = {*evidence, (uint32_t)json_get_number(message, "poll", UINT32_MAX),
+                                            evidence->miss_count == 0};
+    struct tcp_info traffic = {0};
+
+    if (message_is(message, "poll") && agent->reported) {
+        channel_send(&agent->channel, "same", json_pack("{si}", "poll", (int)report.poll));
+    } else if (message_is(message, "poll") || (message_is(message, "probe") && report.settled)) {
+        channel_send(&agent->channel, "evidence", record_to_rows(evidence_message_fields, &report));
+        agent->reported = true;
+    } else if (message_is(message, "proposal")) {
+        channel_send(&agent->channel, "ready", NULL);
+    } else if (message_is(message, "verdict")) {
+        verdict = json_get_number(message, "outcome", OUTCOME_STOP);
+        getsockopt(agent->channel.watch.fd, IPPROTO_TCP, TCP_INFO, &traffic, &(socklen_t){sizeof traffic});
+        bytes_up += traffic.tcpi_bytes_acked;
+        bytes_down += traffic.tcpi_bytes_received;
+        channel_send(&agent->channel, "receipt", NULL);
+    }
+}
+
+/* One process plays all the nodes, and would miss every deadline if it read the cards that it has no use for. */
+static json_t *next_message(struct channel *channel)
+{
+    size_t size = 0;
+
+    for (const char *text = NULL; (text = channel_receive_text(channel, &size));)
+        if (!memmem(text, size, "\"type\":\"card\"", strlen("\"type\":\"card\"")))
+            return json_loadb(text, size, 0, NULL);
+    return NULL;
+}
+
+static void changed(void *context)
+{
+    struct simulated_agent *agent = context;
+
+    if (!agent->joined && agent->channel.state == CHANNEL_OPEN)
+        join(agent);
+    for (json_t *message = NULL; (message = next_message(&agent->channel)); json_decref(message))
+        answer(agent, message);
+    ended += agent->channel.state == CHANNEL_CLOSED;
+}
+
+static void play_agents(void)
+{
+    enum { JOINING_AT_ONCE = 256 };
+    const uint16_t port = (uint16_t)environment_number(&process_environment, TICKET_PORT, UINT16_MAX, 0);
+    const int64_t deadline = now_ms() + LONGEST_MS;
+    struct simulated_agent *agents = ARENA_NEW(&arena, struct simulated_agent, step->node_count);
+    struct address loopback;
+    struct secret secret;
+    struct error error;
+    struct loop loop;
+
+    assert_true(address_parse("127.0.0.1", &loopback) && secret_parse(getenv(TICKET_SECRET), &secret) &&
+                loop_open(&loop, &error));
+    for (size_t started = 0; ended < step->node_count; assert_true(loop_turn(&loop, deadline))) {
+        for (; started < SMALLER(step->node_count, joined + ended + JOINING_AT_ONCE); started++) {
+            channel_connect(&agents[started].channel, &loop, &secret, &loopback, port);
+            agents[started].node = started;
+            agents[started].channel.changed = changed;
+            agents[started].channel.context = &agents[started];
+        }
+    }
+}
+
+static void deafen(size_t deaf)
+{
+    size_t peers[MAX_PEERS];
+
+    for (size_t i = 0; i < deaf; i++) {
+        const size_t node = i * step->node_count / deaf;
+        const struct survey *survey = &step->nodes[node].survey;
+
+        for (size_t peer = choose_peers(node, step->node_count, peers); peer-- > 0;) {
+            struct evidence *evidence = &step->nodes[peers[peer]].evidence;
+
+            for (uint32_t endpoint = 1; endpoint < survey->endpoint_count; endpoint++)
+                *ARENA_PUSH(&arena, evidence->misses, evidence->miss_count) = (struct miss){(uint32_t)node, endpoint};
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static struct coordinator_request request = {REQUEST_HEADER(struct coordinator_request),
+                                                 .orders.options = {MODE_ON, .unlogged = true}};
+    struct rlimit files;
+    struct rusage usage;
+    struct child coordinator;
+    struct error error;
+
+    assert_true(argc >= 3 && getrlimit(RLIMIT_NOFILE, &files) == 0);
+    files.rlim_cur = USUAL_OPEN_FILES;
+    assert_true(setrlimit(RLIMIT_NOFILE, &files) == 0 && spawn_coordinator(argv[1], &request, &coordinator, &error));
+    raise_open_file_limit();
+    step = new_rail_step(strtoul(argv[2], NULL, 10));
+    deafen(argc > 3 ? strtoul(argv[3], NULL, 10) : 0);
+    play_agents();
+    assert_true(child_finish(&coordinator, now_ms() + LONGEST_MS, &error) && getrusage(RUSAGE_CHILDREN, &usage) == 0);
+    printf("%s %.3f %ld %" PRIu64 " %" PRIu64 "\n", verdict_name(verdict),
+           (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+               (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6,
+           usage.ru_maxrss, bytes_up, bytes_down);
+    return 0;
+}
