@@ -43,11 +43,19 @@ struct variable *set_variable(struct decision *decision, size_t node, const char
     return variable;
 }
 
+const char *exclusion_of(struct decision *decision, const struct finding *finding)
+{
+    const char *nodes = blamed(decision, finding);
+
+    return strchr(nodes, ' ') ? "--exclude with the nodes that report=FILE lists"
+                              : arena_format(decision->arena, "--exclude=%s", nodes);
+}
+
 void advise_exclusion(struct decision *decision, struct finding *finding)
 {
     if (finding->nodes.count > 0 && finding->nodes.count < decision->step->node_count)
         finding->advice =
-            arena_format(decision->arena, "--exclude=%s, and tell the administrator", blamed(decision, finding));
+            arena_format(decision->arena, "%s, and tell the administrator", exclusion_of(decision, finding));
 }
 
 void note_forbidden(struct decision *decision, size_t node, const struct setting *setting, const char *name)

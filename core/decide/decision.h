@@ -49,6 +49,8 @@ struct finding *note_node(struct decision *decision, struct finding **finding, e
 typedef bool node_test(const struct step *step, const struct node *node);
 struct finding *find_on_nodes(struct decision *decision, enum finding_kind kind, node_test *test,
                               const struct node **first);
+/* srun's option for the blamed nodes. A list that had to be cut short would not do for that. */
+const char *exclusion_of(struct decision *decision, const struct finding *finding);
 void advise_exclusion(struct decision *decision, struct finding *finding);
 
 /* One finding for all the settings that select what the site rules out. */

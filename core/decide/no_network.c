@@ -84,7 +84,8 @@ static void explain_unreachable(struct decision *decision, const struct class *f
     finding->headline = reached_by_anyone(decision, finding)
                             ? arena_format(arena, "no network connects %s with all the other nodes", nodes)
                             : arena_format(arena, "%s cannot be reached on any network", nodes);
-    finding->advice = arena_format(arena, "--exclude=%s, or ask the administrator to mend the network", nodes);
+    finding->advice =
+        arena_format(arena, "%s, or ask the administrator to mend the network", exclusion_of(decision, finding));
 }
 
 void explain_no_network(struct decision *decision)

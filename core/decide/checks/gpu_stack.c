@@ -55,8 +55,8 @@ void check_gpu_stack(struct decision *decision)
         finding->headline =
             arena_format(arena, "NVSwitch's fabric manager is not running on %s, where CUDA then cannot start",
                          blamed(decision, finding));
-        finding->advice = arena_format(arena, "--exclude=%s, and ask the administrator to start nvidia-fabricmanager",
-                                       blamed(decision, finding));
+        finding->advice = arena_format(arena, "%s, and ask the administrator to start nvidia-fabricmanager",
+                                       exclusion_of(decision, finding));
     }
     if (decision->plan.rail_count > 0 && decision->plan.rdma != CHECK_FAILED &&
         (finding = find_on_nodes(decision, FINDING_NO_GPUDIRECT, lacks_gpudirect, &node))) {
