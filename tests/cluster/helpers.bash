@@ -136,6 +136,6 @@ SCRIPT
 }
 
 sabotage() { # PATTERN-FOR-NODE:ROLE SIGNAL before|after MESSAGE [NTH]
-    wrap_helper "$1" "export LD_PRELOAD=$RIG/build/saboteur.so SABOTAGE='$(kill -l "$2") $3 $4 ${5:-1}'"
+    wrap_helper "$1" "export ${SABOTAGE_PARENT:+SABOTAGE_PARENT=1} LD_PRELOAD=$RIG/build/saboteur.so SABOTAGE='$(kill -l "$2") $3 $4 ${5:-1}'"
     cp "$BUILD/tests/saboteur.so" "$RIG/build"
 }

@@ -1,6 +1,7 @@
 /*
  * Preloaded into the helper, it raises a signal at a chosen point of the protocol.
  * SABOTAGE="SIGNAL before|after TYPE N" means the Nth message of that type that the process sends.
+ * With SABOTAGE_PARENT, the signal goes to the process that started it.
  */
 #include <dlfcn.h>
 #include <signal.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 ssize_t send(int fd, const void *bytes, size_t size, int flags);
 
@@ -26,6 +28,6 @@ ssize_t send(int fd, const void *bytes, size_t size, int flags)
 
     const int after = strcmp(when, "after") == 0;
     const ssize_t sent = after ? real_send(fd, bytes, size, flags) : 0;
-    raise((int)strtol(number, NULL, 10));
+    kill(getenv("SABOTAGE_PARENT") ? getppid() : getpid(), (int)strtol(number, NULL, 10));
     return after ? sent : real_send(fd, bytes, size, flags);
 }
