@@ -1,5 +1,5 @@
 # The tests' programs and commands. docs/testing.md describes them.
-.PHONY: test-programs test demo bench test-newer test-gpu bench-gpu lint
+.PHONY: test-programs test demo bench soak test-newer test-gpu bench-gpu lint
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap crowd decide_bench saboteur.so fake_gpu.so container.so \
@@ -35,14 +35,19 @@ $(BUILD)/tests/%: tests/programs/%.c $(BUILD)/libcommtune.so $(wildcard include/
 
 test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
-test demo bench:
+test soak:
+	@tests/install-packages test
+	@$(MAKE) -s -j$$(nproc) test-programs fuzz-programs
+	@BUILD=$(abspath $(BUILD)) $(if $(filter soak,$@),SOAK=1 JOBS=1 tests/run 'soak|sanitized|fuzz',tests/run)
+
+demo bench:
 	@tests/install-packages $@
 	@$(MAKE) -s -j$$(nproc) $(if $(filter demo,$@),all,test-programs)
-	@BUILD=$(abspath $(BUILD)) tests/$(if $(filter test,$@),run,$@/run)
+	@BUILD=$(abspath $(BUILD)) tests/$@/run
 
 test-newer:
 	@tests/install-packages newer
-	tests/rig/tree newer sh -c 'make -s -j$$(nproc) test-programs && bats tests/cluster/launcher.bats tests/cluster/library.bats tests/cluster/stack.bats'
+	tests/newer
 
 test-gpu: examples test-programs
 	BUILD=$(abspath $(BUILD)) tests/gpu/run

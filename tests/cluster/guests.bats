@@ -77,6 +77,11 @@ rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     jq -e '.rdma.result == "passed"' "$GUESTS/rdma.json"
 }
 
+@test "RDMA: check measures the rail in both directions" {
+    run_json guests on n1 timeout 200 /run/comm-tune check --json --tune=timeout=20 -- -N2
+    holds '[.networks[] | select(.kind == "rdma") | .links[] | select(.mbps > 0 and .round_trip_us > 0)] | length == 2'
+}
+
 @test "RDMA: RoCE's UDP port is dropped while TCP passes, and every node falls back to TCP" {
     drop_on_n2 'udp dport 4791'
     rdma_variables on
