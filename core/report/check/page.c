@@ -77,11 +77,18 @@ static void draw_cell(const struct canvas *canvas, size_t row, size_t column)
                                     link->best.kbps / 1e6));
 }
 
+/* With more cells to a side than a sample has rounds, most would be empty. */
+static size_t longest_side(const struct verdict *verdict)
+{
+    return SMALLER(verdict->examination->rounds + 1, LONGEST_SIDE);
+}
+
 static void draw_map(struct text *page, const struct verdict *verdict, const struct lane *lane)
 {
     enum { MAP = 384, WIDEST_CELL = 60, LETTER = 7, LONGEST_LABEL = 24 };
     struct arena *arena = page->arena;
-    struct canvas canvas = {page, verdict->step, lane, draw_grid(arena, verdict->examination, lane, LONGEST_SIDE)};
+    struct canvas canvas = {page, verdict->step, lane,
+                            draw_grid(arena, verdict->examination, lane, longest_side(verdict))};
     const size_t side = canvas.grid.side, every = (side + MOST_LABELS - 1) / MOST_LABELS;
     size_t letters = 0;
 
@@ -113,7 +120,7 @@ static void draw_map(struct text *page, const struct verdict *verdict, const str
 static void add_maps(struct text *page, const struct verdict *verdict)
 {
     const struct examination *examination = verdict->examination;
-    const size_t nodes = verdict->step->node_count, block = (nodes + LONGEST_SIDE - 1) / LONGEST_SIDE;
+    const size_t nodes = verdict->step->node_count, block = (nodes + longest_side(verdict) - 1) / longest_side(verdict);
 
     if (examination->lane_count == 0)
         return;
