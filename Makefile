@@ -93,7 +93,7 @@ $(BUILD)/examples/producer: examples/producer/producer.cu
 	@mkdir -p $(@D)
 	$(CUDA_HOME)/bin/nvcc -O2 -std=c++17 $< -o $@
 
-include etc/packaging/install.mk tests/tests.mk
+include etc/packaging/install.mk tests/tests.mk tests/fuzz/fuzz.mk
 
 format:
 	git ls-files -co --exclude-standard '*.[ch]' '*.cu' | xargs clang-format -i

@@ -1,0 +1,151 @@
+/* What comm-tune reads from files. */
+#include "tests/fuzz/fuzz.h"
+
+#include "core/report/placement.h"
+#include "core/survey/host.h"
+#include "core/survey/program.h"
+#include "core/survey/slurm_conf.h"
+#include "launcher/launch/launch.h"
+#include "launcher/site.h"
+
+#include <unistd.h>
+
+static void place_on(const struct machine *machine, size_t choices)
+{
+    const struct place_request request = {&machine->topology, machine->cpus, &machine->gpus, 1 + choices % 11,
+                                          choices % 3,        choices & 1,   choices & 2};
+    struct seat *seats = must_have(place(&request));
+
+    for (size_t task = 0; task < request.tasks; task++) {
+        struct bitset allowed = seats[task].cpus;
+
+        bitset_keep(&allowed, &machine->cpus);
+        assert(bitset_count(&allowed) > 0 && bitset_count(&allowed) == bitset_count(&seats[task].cpus));
+    }
+    placement_table(&arena, &request, seats);
+    json_compact(&arena, placement_json(&request, seats));
+    free(seats);
+}
+
+/* hwloc's XML, NCCL's, or a snapshot. Whatever is accepted can be placed on, and saved as a snapshot. */
+TARGET(topology)
+{
+    static struct machine machine;
+
+    if (machine_from_bytes(text, size, &machine, &error)) {
+        json_t *snapshot = snapshot_to_json(&(struct survey){0}, &machine);
+
+        assert(topology_is_sound(&machine.topology));
+        place_on(&machine, size);
+        memset(&machine, 0, sizeof machine);
+        assert(snapshot_from_json(snapshot, &machine, &error));
+        json_decref(snapshot);
+    }
+    machine = *sample_machine();
+    if (starts_with(text, "<system") && machine_correct(&machine, put_file("topology", text, size), &error))
+        place_on(&machine, size);
+}
+
+/* The plugin's arguments on the first line, and a job's words on the second. The rest is the site's file. */
+TARGET(policy)
+{
+    const char *end = text + size;
+    char *arguments = next_line(&text);
+    const struct layer layer = {"words", next_line(&text)};
+    const char *path = put_file("site", text, text ? (size_t)(end - text) : 0);
+    struct policy policy = {0};
+    struct orders orders;
+
+    while (!is_empty(arguments))
+        policy_add_argument(&policy, arena_copy(&arena, strsep(&arguments, " ")), (struct place_in_file){"line"});
+    policy_load(&policy, path);
+    policy_orders(&policy, "gpu", &layer, *layer.words != '\0', &orders, &error);
+    profile_add_of_job(&orders.profile, "./site", NULL, 0, &error);
+    survey_profile(&arena, &(struct survey){0}, orders.profile.variables);
+    policy_free(&policy);
+}
+
+/* One text as nccl.conf, as a file of MCA parameters and as ucx.conf. */
+TARGET(settings)
+{
+    const struct environment job =
+        environment_of("NCCL_CONF_FILE=ucx.conf\nOMPI_MCA_mca_base_param_files=ucx.conf\nOPAL_SYSCONFDIR=.");
+    struct survey survey = {0};
+
+    put_file("ucx.conf", text, size);
+    if (survey_settings(&arena, &survey, &job, &error)) {
+        const struct port_range ports = survey_job_ports(&survey, true);
+
+        assert(ports.low <= ports.high);
+    }
+}
+
+/* One text as slurm.conf and as plugstack.conf. */
+TARGET(slurm_conf)
+{
+    struct policy policy = {0};
+
+    setenv("SLURM_CONF", put_file("slurm.conf", text, size), 1);
+    put_file("plugstack.conf", text, size);
+    load_site_policy(&arena, &policy, "none");
+    slurm_text_value(&arena, text, "MpiDefault");
+    policy_free(&policy);
+}
+
+/* One text as the file of srun --multi-prog, and as mpirun's host file. */
+TARGET(launch_files)
+{
+    char *const line[] = {"--hostfile", (char *)put_file("table", text, size), "true"};
+    struct launch launch = {.arena = &arena, .dialect = &mpirun_dialect, .self = "/a b/comm-tune"};
+
+    if (split_command(&launch, line, COUNT_OF(line), &error))
+        find_hosts(&launch, &(struct mpirun_hosts){0}, &error);
+    if (wrap_task_table(&launch, "table", &error))
+        close((int)strtol(path_name(launch.task_table), NULL, 10));
+}
+
+#define DEVICE "sys/class/infiniband/mlx5_0/"
+
+/* One file a line, in this order. The rest is the configuration space of the bridge above a GPU, from 0x100 on. */
+TARGET(sysfs)
+{
+    static const char *const files[] = {
+        DEVICE "node_type",
+        DEVICE "ports/1/state",
+        DEVICE "ports/1/link_layer",
+        DEVICE "ports/1/rate",
+        DEVICE "ports/1/gids/0",
+        DEVICE "ports/1/gid_attrs/types/0",
+        DEVICE "device/current_link_width",
+        "proc/driver/nvidia/version",
+        "proc/driver/nvidia/gpus/0000:01:00.0/information",
+        "proc/sys/kernel/osrelease",
+    };
+    static struct topology topology;
+    const struct environment job = environment_of("");
+    const char *end = text + size;
+    char config[4096] = "";
+
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const char *line = next_line(&text);
+
+        put_file(files[i], line, strlen(line));
+    }
+    const size_t rest = text ? SMALLER((size_t)(end - text), sizeof config - 0x100) : 0;
+    memcpy(config + 0x100, end - rest, rest);
+    put_file("sys/bus/pci/devices/0000:00:01.0/config", config, 0x100 + rest);
+    put_file("sys/bus/pci/devices/0000:00:01.0/gpu/config", "", 0);
+    if (symlink("0000:00:01.0/gpu", "sys/bus/pci/devices/0000:01:00.0") != 0)
+        assert(access("sys/bus/pci/devices/0000:01:00.0", F_OK) == 0);
+
+    topology = sample_machine()->topology;
+    survey_rdma(&arena, &(struct rdma_survey){0}, ".");
+    identify_gpus(".", &job, &topology);
+    survey_gpu_stack(&arena, ".", &topology, &(struct host){0});
+    assert(topology_is_sound(&topology));
+}
+
+TARGET(elf)
+{
+    linked_mpi(needed_libraries(&arena, put_file("program", text, size)));
+}

@@ -1,0 +1,53 @@
+/* The fuzz targets, and what they share. Each takes one input, and aborts where a promise of the product is broken. */
+#pragma once
+
+#include "core/base/environment.h"
+#include "core/base/json.h"
+#include "core/base/string.h"
+#include "core/survey/topology/sources.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The target may change `text`, which has a NUL behind it. */
+#define TARGET(name) void fuzz_##name(char *text, __attribute__((unused)) size_t size)
+
+/* Name, share of the executions in percent (their speeds differ), and longest input. */
+#define TARGETS(X)           \
+    X(channel, 100, 512)     \
+    X(records, 100, 2048)    \
+    X(step, 50, 6144)        \
+    X(words, 200, 1024)      \
+    X(hostlist, 50, 512)     \
+    X(scalars, 100, 256)     \
+    X(lists, 100, 384)       \
+    X(command, 100, 256)     \
+    X(environment, 50, 512)  \
+    X(node_plan, 50, 64)     \
+    X(topology, 50, 4096)    \
+    X(policy, 50, 1024)      \
+    X(settings, 50, 512)     \
+    X(slurm_conf, 25, 512)   \
+    X(launch_files, 50, 640) \
+    X(sysfs, 25, 512)        \
+    X(elf, 100, 2048)
+
+#define DECLARE_TARGET(name, share, longest) TARGET(name);
+TARGETS(DECLARE_TARGET)
+
+/* The arena is freed after each input. */
+extern struct arena arena;
+extern struct error error;
+
+/* Cuts the first line off, or gives "". It is a copy, so that an overrun shows. */
+char *next_line(char **text);
+
+/* One variable a line. */
+struct environment environment_of(const char *lines);
+
+/* Writes a file below the current folder, and returns its name. */
+const char *put_file(const char *name, const char *bytes, size_t size);
+
+/* Eight CPUs, two GPUs and two NICs. */
+const struct machine *sample_machine(void);

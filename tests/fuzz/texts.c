@@ -1,0 +1,143 @@
+/* What people type. */
+#include "tests/fuzz/fuzz.h"
+
+#include "core/base/hostlist.h"
+#include "core/base/secret.h"
+#include "core/decide/libraries/library.h"
+#include "launcher/launch/launch.h"
+
+/* One layer a line. */
+TARGET(words)
+{
+    struct options *options = ARENA_NEW(&arena, struct options, 1);
+
+    while (text && options_parse(options, next_line(&text), &error))
+        assert(options->nets.count <= MAX_NETS && options->profile_count <= MAX_PROFILES &&
+               options->timeout_ms <= LONGEST_TIMEOUT_MS);
+}
+
+static bool has_name(const struct hostlist *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (streq(list->names[i], name))
+            return true;
+    return false;
+}
+
+/* Compressing a list and expanding it again gives the same nodes. */
+TARGET(hostlist)
+{
+    enum { MOST_COMPARED = 200 };
+    struct hostlist list = {0}, again = {0};
+
+    if (!hostlist_expand(&arena, text, &list, &error) || list.count > MOST_COMPARED)
+        return;
+    hostlist_brief(&arena, &list);
+    hostlist_expand(&arena, hostlist_compress(&arena, &list), &again, &error);
+    for (size_t i = 0; i < list.count; i++)
+        assert(has_name(&again, list.names[i]));
+    for (size_t i = 0; i < again.count; i++)
+        assert(has_name(&list, again.names[i]));
+}
+
+static void check_bitset(const struct bitset *set)
+{
+    struct bitset again;
+
+    assert(bitset_parse_list(bitset_format(set).text, &again) && memcmp(set, &again, sizeof again) == 0);
+}
+
+static void check_scalar(const char *text)
+{
+    struct address address, again;
+    struct port_range ports;
+    struct device device;
+    struct secret secret;
+    struct bitset set;
+    uint64_t number = 0;
+    uint32_t ms = 0;
+
+    if (address_parse(text, &address))
+        assert(address_parse(address_subnet(&address).text, &again) && address_same_subnet(&address, &again));
+    if (bitset_parse_list(text, &set))
+        check_bitset(&set);
+    if (bitset_parse_mask(text, &set))
+        check_bitset(&set);
+    if (parse_number(text, UINT64_MAX, &number))
+        assert(number == strtoull(text, NULL, 10));
+    if (parse_number(text, UINT64_MAX, &number) && bitset_parse_list(text, &set))
+        assert(bitset_has(&set, number));
+    assert(!port_range_parse(text, &ports) || (ports.low > 0 && ports.low <= ports.high));
+    assert(!parse_seconds(text, LONGEST_JOIN_MS, &ms, &error) || ms == (uint32_t)(strtod(text, NULL) * 1000 + 1e-6));
+    assert(!secret_parse(text, &secret) || same_word(secret_format(&secret).text, text));
+    assert(!set_pci_address(&device, text) || strlen(device.pci) >= strlen("0000:00:00.0"));
+    json_decref(must_have(json_string(printable(&arena, text))));
+    unquote(trim(arena_copy(&arena, text)));
+}
+
+TARGET(scalars)
+{
+    while (text)
+        check_scalar(next_line(&text));
+}
+
+/* Every library reads the first line as its list, on a node with one more interface, which the second line names. */
+TARGET(lists)
+{
+    static const struct library *const libraries[] = {&library_nccl,  &library_open_mpi,  &library_ucx, &library_gloo,
+                                                      &library_mpich, &library_libfabric, &library_hccl};
+    static const char *const addresses[] = {"127.0.0.1/8", "10.0.0.1/24", "fe80::1/64", "fd00::1/64"};
+    const char *list = next_line(&text), *name = next_line(&text);
+    struct interface interfaces[] = {{"lo", .loopback = true}, {"eth0", .carrier = true}, {"ib0"}, {name}};
+    struct endpoint endpoints[COUNT_OF(interfaces)];
+    const struct survey survey = {.interfaces = interfaces,
+                                  .interface_count = COUNT_OF(interfaces),
+                                  .endpoints = endpoints,
+                                  .endpoint_count = COUNT_OF(endpoints),
+                                  .rdma = {&(struct rdma_port){"mlx5_0", 1}, 1}};
+
+    for (size_t i = 0; i < COUNT_OF(endpoints); i++)
+        address_parse(addresses[endpoints[i].interface = i], &endpoints[i].address);
+    for (size_t i = 0; i < 2 * COUNT_OF(libraries); i++) {
+        const struct library *library = libraries[i / 2];
+        const struct setting setting = {i % 2 ? library->exclude_variable : library->variable, list};
+        struct selection selection = {ARENA_NEW(&arena, bool, COUNT_OF(interfaces))};
+
+        if (setting.name)
+            library->select(&arena, &survey, &setting, &selection);
+        if (selection.is_exclusion && library->extend)
+            library->extend(&arena, list, "eth0");
+    }
+    nccl_list_matches(list, name, 1);
+    list_allows(list, name);
+}
+
+static void split_for(const struct dialect *dialect, const struct arguments *line)
+{
+    const struct environment nothing = environment_of("");
+    struct launch launch = {.arena = &arena, .dialect = dialect};
+    size_t kept = 0;
+
+    if (!split_command(&launch, line->items, line->count, &error))
+        return;
+    for (const struct segment *segment = launch.segments; segment < launch.segments + launch.segment_count; segment++) {
+        wishes_of_srun(segment->options.items, segment->options.count, &nothing);
+        named_partition(segment->options.items, segment->options.count);
+        kept += segment->options.count + segment->program.count;
+    }
+    /* Only the colons between the segments, and one -- in each, may be dropped. */
+    assert(kept + launch.segment_count - 1 <= line->count && line->count < kept + 2 * launch.segment_count);
+    if (dialect == &mpirun_dialect && find_hosts(&launch, &(struct mpirun_hosts){0}, &error))
+        mpirun_parameter(&launch, "plm_rsh_args");
+}
+
+/* The arguments of srun or mpirun, with blanks between. */
+TARGET(command)
+{
+    struct arguments line = {0};
+
+    while (text)
+        arguments_add(&arena, &line, arena_copy(&arena, strsep(&text, " \n")));
+    split_for(&srun_dialect, &line);
+    split_for(&mpirun_dialect, &line);
+}

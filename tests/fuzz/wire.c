@@ -1,0 +1,227 @@
+/* What one process of comm-tune takes from another. */
+#include "tests/fuzz/fuzz.h"
+
+#include "core/apply/apply.h"
+#include "core/apply/ledger.h"
+#include "core/base/file.h"
+#include "core/decide/decide.h"
+#include "core/exchange/channel.h"
+#include "core/exchange/messages.h"
+#include "core/report/report.h"
+#include "core/survey/survey_json.h"
+
+#include <sys/ioctl.h>
+
+static size_t deliver(int fd, const char *bytes, size_t size, struct loop *loop, struct channel *channel)
+{
+    size_t count = 0;
+    int unread = 0;
+
+    send(fd, bytes, size, MSG_NOSIGNAL);
+    while (channel->state != CHANNEL_CLOSED && ioctl(channel->watch.fd, FIONREAD, &unread) == 0 && unread > 0)
+        loop_turn(loop, INT64_MAX);
+    for (json_t *message = NULL; (message = channel_receive(channel)); json_decref(message))
+        count++;
+    return count;
+}
+
+/* Each line is signed and sent in two pieces, unless it starts with '!': that one goes onto the wire as it is. */
+TARGET(channel)
+{
+    static const char padding[12 * 1024];
+    struct channel sender = {.state = CHANNEL_OPEN}, receiver;
+    struct loop loop;
+    bool sound = true;
+    int fds[2];
+
+    if (!loop_open(&loop, &error) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) != 0)
+        abort();
+    channel_accept(&receiver, &loop, &sender.key, fds[1], &sender.agent_hello);
+    deliver(fds[0], padding, sizeof padding, &loop, &receiver);
+    receiver.key = sender.key; /* not a random one, so that a run can be repeated */
+    for (char *line = text, *end = NULL; line < text + size; line = end + 1) {
+        end = memchr(line, '\n', (size_t)(text + size - line));
+        end = end ? end : text + size;
+        *end = '\0';
+        if (*line == '!') {
+            const size_t forged = deliver(fds[0], line + 1, (size_t)(end - line - 1), &loop, &receiver);
+
+            assert(forged == 0);
+            sound = false;
+            continue;
+        }
+        channel_queue(&sender, line);
+        const size_t whole = sender.out.end, cut = size % whole;
+        const size_t early = deliver(fds[0], sender.out.bytes, cut, &loop, &receiver);
+        const size_t count = deliver(fds[0], sender.out.bytes + cut, whole - cut, &loop, &receiver);
+        json_t *json = json_loads(line, 0, NULL);
+
+        sound &= json && strlen(line) <= 4096;
+        assert(!sound || (early == 0 && count == 1));
+        json_decref(json);
+        sender.out.end = 0;
+    }
+    free(sender.out.bytes);
+    channel_close(&receiver);
+    close_fd(&fds[0]);
+    loop_close(&loop);
+}
+
+/* Takes the JSON over. What the product writes, it must read back unchanged. */
+static void read_back(const struct field *fields, size_t size, json_t *json)
+{
+    void *record = arena_alloc(&arena, 1, size);
+    json_t *again = record_from_json(&arena, fields, json, record, &error) ? record_to_json(fields, record) : NULL;
+
+    assert(json_equal(json, again));
+    json_decref(json);
+    json_decref(again);
+}
+
+TARGET(records)
+{
+    static const struct {
+        const struct field *fields;
+        size_t size;
+    } tables[] = {
+        {join_fields, sizeof(struct join)},
+        {card_fields, sizeof(struct card)},
+        {layout_fields, sizeof(struct layout)},
+        {evidence_message_fields, sizeof(struct evidence_message)},
+        {proposal_fields, sizeof(struct proposal)},
+        {gauge_message_fields, sizeof(struct gauge_message)},
+        {reading_message_fields, sizeof(struct reading_message)},
+    };
+    json_t *messages = json_loadb(text, size, 0, NULL);
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        void *record = arena_alloc(&arena, 1, tables[i].size);
+
+        if (record_from_json(&arena, tables[i].fields, json_array_get(messages, i), record, &error))
+            read_back(tables[i].fields, tables[i].size, record_to_json(tables[i].fields, record));
+    }
+    json_decref(messages);
+}
+
+/* The messages of a node share no key, so one object stands for them all. */
+static bool read_node(const json_t *json, struct node *node)
+{
+    struct evidence_message report;
+    struct join join;
+
+    if (!record_from_json(&arena, join_fields, json, &join, &error) || join.tasks == 0 ||
+        !record_from_json(&arena, evidence_message_fields, json, &report, &error))
+        return false;
+    *node = (struct node){join.first_rank, join.tasks, .evidence = report.evidence};
+    return survey_from_json(&arena, json, &node->survey, &error) &&
+           record_from_json(&arena, layout_fields, json, &node->layout, &error);
+}
+
+static void coordinate(const struct step *step)
+{
+    const struct map map = map_draw(&arena, step);
+    const struct plan plan = decide(&arena, step, &map);
+    size_t lines = 0;
+
+    for (size_t i = 0; i < step->node_count; i++) {
+        const struct card card = map_card(&arena, step, &map, i);
+        const struct proposal proposal = {plan.outcome, plan.variables[i], plan.torch, plan.placing, plan.raising};
+
+        read_back(card_fields, sizeof card, record_to_json(card_fields, &card));
+        read_back(proposal_fields, sizeof proposal, record_to_json(proposal_fields, &proposal));
+    }
+    /* No node may write to the user's terminal, or fill it. */
+    for (const char *at = report_message(&arena, step, &plan); *at; at++) {
+        assert(*at == '\n' || (unsigned char)*at >= ' ');
+        lines += *at == '\n';
+    }
+    assert(lines <= MAX_MESSAGE_LINES);
+    assert(!strchr(report_plan(&arena, step, &plan), '\033'));
+    json_pretty(&arena, report_json(step, &plan));
+}
+
+/* What the coordinator does with the nodes' messages. Each node lists only how it differs from the one before. */
+TARGET(step)
+{
+    json_t *json = json_loadb(text, size, 0, NULL), *nodes = json_object_get(json, "nodes"), *node = json_object();
+    const uint64_t flags = json_get_number(json, "flags", UINT64_MAX);
+    struct step step = {.options.unasked = flags & 1,
+                        .wishes = {flags & 2, flags & 4, flags & 8, flags & 16},
+                        .by_launcher = flags & 32,
+                        .timeout_ms = 2000,
+                        .nodes = ARENA_NEW(&arena, struct node, json_array_size(nodes))};
+
+    options_parse(&step.options, json_get_text(&arena, json, "words", ""), &error);
+    net_list_add(&step.options.preferred, json_get_text(&arena, json, "prefer", ""), MAX_NET_LENGTH - 1, &error);
+    net_list_add(&step.options.forbidden, json_get_text(&arena, json, "never", ""), MAX_NET_LENGTH - 1, &error);
+    string_copy(step.profile.names, sizeof step.profile.names, step.options.profiles[0]);
+    string_copy(step.profile.measured_on[flags % TRAITS], MAX_TRAIT_LENGTH, json_get_text(&arena, json, "trait", ""));
+    while (json_object_update(node, json_array_get(nodes, step.node_count)) == 0 &&
+           read_node(node, &step.nodes[step.node_count]))
+        step.node_count++;
+    if (step.node_count > 0)
+        coordinate(&step);
+    json_decref(node);
+    json_decref(json);
+}
+
+static struct node_plan *sample_plan(void)
+{
+    struct node_plan *plan = ARENA_NEW(&arena, struct node_plan, 1);
+
+    plan->outcome = OUTCOME_PLAN;
+    plan->torch = true;
+    plan->topology = sample_machine()->topology;
+    plan->step_gpus = sample_machine()->gpus;
+    node_plan_assign(plan, "UCX_NET_DEVICES", "mlx5_0:1,mlx5_1:1", "all", NULL);
+    node_plan_assign(plan, "OMPI_MCA_btl_tcp_if_include", "eth0", NULL, "OMPI_MCA_btl_tcp_if_exclude");
+    return plan;
+}
+
+static void run_task(struct node_plan *plan, unsigned choices, const struct environment *environment)
+{
+    const struct task task = {choices & 1, 8, choices & 1, 1 + (choices >> 1 & 3)};
+
+    plan->placing = (struct placing){true, choices & 8, choices & 16, choices & 32, choices & 64};
+    ledger_undo(environment);
+    apply(plan, (struct fallback){.unlogged = true}, &task, environment);
+    ledger_undo(environment);
+}
+
+/* A task's own variables: the ledger, CUDA_VISIBLE_DEVICES and its kin, and Slurm's CPU masks. */
+TARGET(environment)
+{
+    const unsigned choices = (unsigned char)*next_line(&text);
+    const struct environment environment = environment_of(text);
+    struct node_plan *plan = sample_plan();
+
+    plan->topology.gpus[0].kind = choices & 128 ? DEVICE_AMD_GPU : DEVICE_NVIDIA_GPU;
+    run_task(plan, choices, &environment);
+}
+
+/* The plan is too large to be an input. So each three bytes damage a sound one: a part, a place in it, a value. */
+TARGET(node_plan)
+{
+    const struct environment environment = environment_of(size % 2 ? "CUDA_VISIBLE_DEVICES=1" : "");
+    struct node_plan *plan = sample_plan();
+    struct topology *topology = &plan->topology;
+    void *const parts[] = {plan,
+                           &plan->assignment_count,
+                           plan->strings,
+                           topology,
+                           topology->gpus,
+                           topology->gpus[0].bridges,
+                           topology->nics,
+                           topology->nics[0].bridges,
+                           topology->aliases,
+                           &plan->step_gpus};
+
+    for (const uint8_t *at = (uint8_t *)text + 1; at + 3 <= (uint8_t *)text + size; at += 3)
+        ((uint8_t *)parts[at[0] % COUNT_OF(parts)])[at[1]] = at[2];
+    /* A bool that is neither 0 nor 1 stops the sanitizer, though it can index nothing. */
+    for (size_t i = 0; i < 2; i++) {
+        *(uint8_t *)&topology->gpus[i].down &= 1;
+        *(uint8_t *)&topology->nics[i].down &= 1;
+    }
+    run_task(plan, (unsigned char)*text, &environment);
+}
