@@ -1,6 +1,7 @@
 /* An entry is "NAME:HASH" or "NAME:HASH:OLD", with the hash of the new value and the old value in hexadecimal. */
 #include "core/apply/ledger.h"
 
+#include "core/base/bitset.h"
 #include "core/base/string.h"
 
 #include <inttypes.h>
@@ -38,7 +39,7 @@ void ledger_set(struct ledger *ledger, const char *name, const char *value)
 
 void ledger_offer(struct ledger *ledger, const char *name, const char *format, ...)
 {
-    char value[1024];
+    char value[sizeof(struct bitset_text)]; /* a list of NUMA nodes is the longest */
     va_list arguments;
 
     va_start(arguments, format);

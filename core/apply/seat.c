@@ -184,7 +184,7 @@ static void keep_own_nics(const struct sitting *sitting, const struct seat *seat
 
 static void set_nic_variables(const struct sitting *sitting, const struct seat *seat)
 {
-    char names[1024] = "";
+    char names[MAX_NICS * MAX_GPU_ID] = "";
 
     for (size_t i = 0; i < seat->nic_count; i++) {
         const char *name = sitting->plan->topology.nics[seat->nics[i]].name;

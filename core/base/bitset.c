@@ -60,21 +60,27 @@ size_t bitset_next(const struct bitset *set, size_t from)
     return NONE;
 }
 
+static void add_range(struct bitset *set, size_t low, size_t high)
+{
+    for (; low <= high; low += WORD_BITS - low % WORD_BITS)
+        set->words[low / WORD_BITS] |= ~0UL >> (WORD_BITS - SMALLER(high - low + 1, WORD_BITS)) << low % WORD_BITS;
+}
+
 bool bitset_parse_list(const char *text, struct bitset *set)
 {
     char range[32];
 
     *set = (struct bitset){0};
     while (list_next(&text, ",", range, sizeof range)) {
+        const bool cut = strlen(range) == sizeof range - 1;
         char *last = range;
         const char *first = strsep(&last, "-");
         uint64_t low = 0, high = 0;
 
-        if (!parse_number(first, BITSET_SIZE - 1, &low) || !parse_number(last ? last : first, BITSET_SIZE - 1, &high) ||
-            high < low)
+        if (cut || !parse_number(first, BITSET_SIZE - 1, &low) ||
+            !parse_number(last ? last : first, BITSET_SIZE - 1, &high) || high < low)
             return false;
-        while (low <= high)
-            bitset_add(set, low++);
+        add_range(set, low, high);
     }
     return true;
 }

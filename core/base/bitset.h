@@ -11,7 +11,7 @@ struct bitset {
 };
 
 struct bitset_text {
-    char text[3 * BITSET_SIZE];
+    char text[4 * BITSET_SIZE]; /* at worst "1000-1001," for every three numbers */
 };
 
 /* A number past the limit is never in a set. */

@@ -8,11 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NAME = 255, MAX_DIGITS = 9, MAX_NUMBER = 999999999, MAX_BRACKETS = 4 };
+enum { MAX_NAME = 255, MAX_DIGITS = 9, MAX_BRACKETS = 4 };
 
 void hostlist_add(struct arena *arena, struct hostlist *list, const char *name)
 {
     *ARENA_PUSH(arena, list->names, list->count) = name;
+}
+
+static bool parse_bound(const char *text, uint64_t *number)
+{
+    return strlen(text) <= MAX_DIGITS && parse_number(text, UINT64_MAX, number);
 }
 
 /* Puts every number of `ranges` ("01-04,07") behind every name of `stems`. */
@@ -27,8 +32,8 @@ static bool append_ranges(struct arena *arena, struct hostlist *stems, const cha
             const char *first = strsep(&last, "-");
             uint64_t low = 0, high = 0;
 
-            if (!parse_number(first, MAX_NUMBER, &low) || !parse_number(last ? last : first, MAX_NUMBER, &high) ||
-                high < low || high - low >= MAX_NODES - grown.count)
+            if (!parse_bound(first, &low) || !parse_bound(last ? last : first, &high) || high < low ||
+                high - low >= MAX_NODES - grown.count)
                 return false;
             for (uint64_t n = low; n <= high; n++)
                 hostlist_add(arena, &grown,
@@ -48,10 +53,12 @@ static bool expand_pattern(struct arena *arena, char **cursor, struct hostlist *
     for (size_t brackets = 0; brackets <= MAX_BRACKETS; brackets++) {
         const size_t length = strcspn(at, "[],");
 
-        if (length > MAX_NAME)
-            return false;
-        for (size_t i = 0; length > 0 && i < names->count; i++)
-            names->names[i] = arena_format(arena, "%s%.*s", names->names[i], (int)length, at);
+        for (size_t i = 0; i < names->count; i++) {
+            if (strlen(names->names[i]) + length > MAX_NAME)
+                return false;
+            if (length > 0)
+                names->names[i] = arena_format(arena, "%s%.*s", names->names[i], (int)length, at);
+        }
         at += length;
         if (*at == ',' || *at == '\0') {
             *cursor = at;
@@ -74,7 +81,8 @@ bool hostlist_expand(struct arena *arena, const char *text, struct hostlist *lis
         struct hostlist names = {0};
 
         if (!expand_pattern(arena, &cursor, &names) || list->count + names.count > MAX_NODES)
-            return FAIL(error, "'%.100s' is not a list of at most %d nodes", text, MAX_NODES);
+            return FAIL(error, "'%.100s' is not a list of at most %d nodes, of at most %d characters each", text,
+                        MAX_NODES, MAX_NAME);
         for (size_t i = 0; i < names.count; i++)
             hostlist_add(arena, list, names.names[i]);
     }
