@@ -2,7 +2,6 @@
 
 #include "core/base/clock.h"
 #include "core/base/command.h"
-#include "core/base/file.h"
 #include "core/base/string.h"
 #include "core/base/wishes.h"
 #include "core/survey/slurm_conf.h"
@@ -11,26 +10,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_INCLUDE_DEPTH = 4, QUESTION_MS = 5000 };
+enum { QUESTION_MS = 5000 };
 
-static void read_plugstack(struct arena *arena, struct policy *policy, const char *path, int depth);
+static void read_plugstack(struct conf_files *files, struct policy *policy, const char *path, int depth);
 
-static void read_included(struct arena *arena, struct policy *policy, const char *path, const char *pattern, int depth)
+static void read_included(struct conf_files *files, struct policy *policy, const char *path, const char *pattern,
+                          int depth)
 {
     glob_t found = {0};
 
-    if (depth < MAX_INCLUDE_DEPTH && glob(path_beside(arena, path, pattern), 0, NULL, &found) == 0)
+    if (glob(path_beside(files->arena, path, pattern), 0, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
-            read_plugstack(arena, policy, found.gl_pathv[i], depth + 1);
+            read_plugstack(files, policy, found.gl_pathv[i], depth + 1);
     globfree(&found);
 }
 
-static void read_plugstack(struct arena *arena, struct policy *policy, const char *path, int depth)
+static void read_plugstack(struct conf_files *files, struct policy *policy, const char *path, int depth)
 {
     struct place_in_file source = {path};
-    struct error ignored;
     char kind[16], word[PATH_MAX];
-    char *text = read_file(path, MAX_POLICY_FILE, NULL, &ignored);
+    char *text = read_conf_file(files, path, depth);
 
     for (char *rest = text; rest;) {
         char *line = strsep(&rest, "\n");
@@ -40,7 +39,7 @@ static void read_plugstack(struct arena *arena, struct policy *policy, const cha
         if (!list_next(&cursor, " \t\r", kind, sizeof kind) || !list_next(&cursor, " \t\r", word, sizeof word))
             continue;
         if (streq(kind, "include"))
-            read_included(arena, policy, path, word, depth);
+            read_included(files, policy, path, word, depth);
         else if (streq(path_name(word), "comm_tune.so"))
             while (list_next(&cursor, " \t\r", word, sizeof word))
                 policy_add_argument(policy, word, source);
@@ -52,7 +51,8 @@ void load_site_policy(struct arena *arena, struct policy *policy, const char *pa
 {
     const char *named = slurm_conf_value(arena, "slurm.conf", "PlugStackConfig");
 
-    read_plugstack(arena, policy, path_beside(arena, slurm_conf_path(), is_empty(named) ? "plugstack.conf" : named), 0);
+    read_plugstack(&(struct conf_files){arena}, policy,
+                   path_beside(arena, slurm_conf_path(), is_empty(named) ? "plugstack.conf" : named), 0);
     policy_load(policy, path);
 }
 

@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "core/base/string.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,18 +11,34 @@
 
 enum { MAX_CONF_SIZE = 16 * 1024 * 1024, MAX_INCLUDE_DEPTH = 4 };
 
-static const char *file_value(struct arena *arena, const char *path, const char *key, int depth);
-
-static const char *text_value(struct arena *arena, char *text, const char *path, const char *key, int depth)
+/* A file that includes itself N times would otherwise be read N to the power of the depth times. */
+char *read_conf_file(struct conf_files *files, const char *path, int depth)
 {
+    struct error ignored;
+    char real[PATH_MAX];
+
+    if (depth > MAX_INCLUDE_DEPTH || !realpath(path, real))
+        return NULL;
+    for (size_t i = 0; i < files->count; i++)
+        if (streq(files->paths[i], real))
+            return NULL;
+    *ARENA_PUSH(files->arena, files->paths, files->count) = arena_copy(files->arena, real);
+    return read_file(path, MAX_CONF_SIZE, NULL, &ignored);
+}
+
+static const char *file_value(struct conf_files *files, const char *path, const char *key, int depth);
+
+static const char *text_value(struct conf_files *files, char *text, const char *path, const char *key, int depth)
+{
+    struct arena *arena = files->arena;
     const char *found = "";
 
     while (text) {
         char *line = strsep(&text, "\n");
         char *value = trim(strsep(&line, "#"));
 
-        if (path && strncasecmp(value, "include ", 8) == 0 && depth < MAX_INCLUDE_DEPTH) {
-            const char *included = file_value(arena, path_beside(arena, path, trim(value + 8)), key, depth + 1);
+        if (path && strncasecmp(value, "include ", 8) == 0) {
+            const char *included = file_value(files, path_beside(arena, path, trim(value + 8)), key, depth + 1);
 
             found = is_empty(included) ? found : included;
         } else if (strcasecmp(trim(strsep(&value, "=")), key) == 0 && value) {
@@ -31,11 +48,10 @@ static const char *text_value(struct arena *arena, char *text, const char *path,
     return found;
 }
 
-static const char *file_value(struct arena *arena, const char *path, const char *key, int depth)
+static const char *file_value(struct conf_files *files, const char *path, const char *key, int depth)
 {
-    struct error ignored;
-    char *text = read_file(path, MAX_CONF_SIZE, NULL, &ignored);
-    const char *value = text ? text_value(arena, text, path, key, depth) : NULL;
+    char *text = read_conf_file(files, path, depth);
+    const char *value = text ? text_value(files, text, path, key, depth) : NULL;
 
     free(text);
     return value;
@@ -43,7 +59,7 @@ static const char *file_value(struct arena *arena, const char *path, const char 
 
 const char *slurm_text_value(struct arena *arena, const char *text, const char *key)
 {
-    return text_value(arena, arena_copy(arena, text), NULL, key, 0);
+    return text_value(&(struct conf_files){arena}, arena_copy(arena, text), NULL, key, 0);
 }
 
 const char *path_beside(struct arena *arena, const char *path, const char *name)
@@ -64,5 +80,6 @@ const char *slurm_conf_value(struct arena *arena, const char *file, const char *
 {
     const char *conf = slurm_conf_path();
 
-    return file_value(arena, streq(file, "slurm.conf") ? conf : path_beside(arena, conf, file), key, 0);
+    return file_value(&(struct conf_files){arena}, streq(file, "slurm.conf") ? conf : path_beside(arena, conf, file),
+                      key, 0);
 }

@@ -8,6 +8,16 @@ const char *slurm_conf_value(struct arena *arena, const char *file, const char *
 /* The same, in the text of such a file or of `scontrol show config`. */
 const char *slurm_text_value(struct arena *arena, const char *text, const char *key);
 
+/* A file of Slurm's, and those that it includes. */
+struct conf_files {
+    struct arena *arena;
+    const char **paths; /* those that have been read */
+    size_t count;
+};
+
+/* The text, for the caller to free. NULL also for a file that is included too deeply, or a second time. */
+char *read_conf_file(struct conf_files *files, const char *path, int depth);
+
 /* Where slurm.conf is, or would be. */
 const char *slurm_conf_path(void);
 
