@@ -157,7 +157,7 @@ size_t edit_distance(const char *a, const char *b)
 
     for (size_t j = 0; j <= length; j++)
         row[j] = j;
-    for (size_t i = 0; a[i]; i++) {
+    for (size_t i = 0; i < LONGEST && a[i]; i++) {
         size_t diagonal = row[0]++;
 
         for (size_t j = 1; j <= length; j++) {

@@ -35,5 +35,5 @@ bool list_has(const char *list, const char *separators, const char *wanted);
 /* The last component of a path. */
 const char *path_name(const char *path);
 
-/* How many letters must be added, dropped or replaced, with no regard to case. */
+/* How many letters must be added, dropped or replaced, with no regard to case. Only the first 64 count. */
 size_t edit_distance(const char *a, const char *b);

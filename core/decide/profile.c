@@ -3,6 +3,8 @@
 
 #include "core/base/string.h"
 
+#include <strings.h>
+
 static const char *describe_network(struct arena *arena, const struct plan *plan)
 {
     const struct rail *rail = NULL;
@@ -48,7 +50,8 @@ static void check_traits(struct decision *decision)
         for (size_t node = 0; *then && node < step->node_count; node++) {
             const char *now = step_trait(decision->arena, &step->nodes[node], &decision->plan, trait);
 
-            if (now && !same_word(now, then)) {
+            /* A profile keeps only the start of a long trait. */
+            if (now && strncasecmp(now, then, MAX_TRAIT_LENGTH - 1) != 0) {
                 note_node(decision, &finding, FINDING_PROFILE_MISMATCH, node);
                 other = now;
             }

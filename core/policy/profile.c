@@ -10,6 +10,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+static const char built_in[] = "hccl"; /* it has no variables of its own */
+
 /* The traits, and then what is recorded only for people. */
 static const char *const measured_keys[] = {"gpu", "cpu", "network", "nccl", "date", "nodes", "method", "result"};
 
@@ -86,10 +88,25 @@ static bool add_file(struct profile *profile, const char *name, const char *path
     return fine;
 }
 
+static const char *nearest_profile(const char *name, const struct entries *const *site, size_t count)
+{
+    const char *nearest = built_in;
+
+    for (size_t list = 0; list < count; list++) {
+        for (size_t i = 0; i < site[list]->count; i++) {
+            const struct entry *entry = &site[list]->items[i];
+
+            if (is_of_profile(entry) && edit_distance(name, entry->owner) < edit_distance(name, nearest))
+                nearest = entry->owner;
+        }
+    }
+    return nearest;
+}
+
 bool profile_add_of_site(struct profile *profile, const char *name, const struct entries *const *site, size_t count,
                          struct error *error)
 {
-    const char *nearest = "hccl"; /* built in, and with no variables of its own */
+    bool known = same_word(name, built_in);
 
     if (strchr(name, '/'))
         return add_file(profile, name, name, error);
@@ -97,15 +114,16 @@ bool profile_add_of_site(struct profile *profile, const char *name, const struct
         for (size_t i = 0; i < site[list]->count; i++) {
             const struct entry *entry = &site[list]->items[i];
 
-            if (is_of_profile(entry) && edit_distance(name, entry->owner) < edit_distance(name, nearest))
-                nearest = entry->owner;
-            if (is_of_profile(entry) && same_word(entry->owner, name) && !profile_take(profile, entry, error))
+            if (!is_of_profile(entry) || !same_word(entry->owner, name))
+                continue;
+            if (!profile_take(profile, entry, error))
                 return blame_line(entry->source, error);
+            known = true;
         }
     }
     add_name(profile, name);
-    return same_word(name, nearest) ||
-           FAIL(error, "'%.60s' is no profile of the site; the nearest is '%.60s'", name, nearest);
+    return known || FAIL(error, "'%.60s' is no profile of the site; the nearest is '%.60s'", name,
+                         nearest_profile(name, site, count));
 }
 
 bool profile_path(const char *name, char *path, size_t size)
