@@ -19,7 +19,8 @@ struct reader {
     struct arena *arena;
     struct survey *survey;
     const struct environment *job;
-    const char *too_long; /* the first setting past the limit */
+    const char *too_long;  /* the first setting past the limit */
+    const char *too_large; /* likewise a file */
 };
 
 /* Only these leave the node: the rest of a job's environment is none of comm-tune's business. */
@@ -95,6 +96,19 @@ static void read_line(struct reader *reader, enum syntax syntax, const char *pat
         add(reader, (struct setting){name, arena_copy(reader->arena, value), path, syntax == SYNTAX_MCA_LOCKED});
 }
 
+/* NCCL keeps a name's first line, the others its last. */
+static void read_lines(struct reader *reader, enum syntax syntax, const char *path, char *text)
+{
+    if (syntax == SYNTAX_NCCL) {
+        while (text)
+            read_line(reader, syntax, path, strsep(&text, "\n"));
+        return;
+    }
+    for (char *end = text + strlen(text); (end = memrchr(text, '\n', (size_t)(end - text))); *end = '\0')
+        read_line(reader, syntax, path, end + 1);
+    read_line(reader, syntax, path, text);
+}
+
 static void read_settings_file(struct reader *reader, enum syntax syntax, const char *folder, const char *name)
 {
     struct stat status;
@@ -106,9 +120,10 @@ static void read_settings_file(struct reader *reader, enum syntax syntax, const 
     const bool regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
     char *contents = regular ? read_file(path, MAX_SETTINGS_FILE, NULL, &ignored) : NULL;
 
-    /* NCCL keeps a name's first line, the others its last. */
-    for (char *rest = contents; rest;)
-        read_line(reader, syntax, path, syntax == SYNTAX_NCCL ? strsep(&rest, "\n") : cut_last(&rest, '\n'));
+    if (regular && status.st_size > MAX_SETTINGS_FILE)
+        reader->too_large = path;
+    if (contents)
+        read_lines(reader, syntax, path, contents);
     free(contents);
 }
 
@@ -197,6 +212,8 @@ bool survey_settings(struct arena *arena, struct survey *survey, const struct en
     read_nccl_files(&reader);
     read_mca_files(&reader, etc);
     read_ucx_files(&reader);
+    if (reader.too_large)
+        return FAIL(error, "%.400s is larger than the limit of %d KiB", reader.too_large, MAX_SETTINGS_FILE / 1024);
     if (reader.too_long)
         return FAIL(error, "%s is longer than the limit of %d characters", reader.too_long, MAX_SETTING_LENGTH);
     return survey->setting_count <= MAX_SETTINGS || FAIL(error, "the job has more than %d settings", MAX_SETTINGS);
@@ -205,7 +222,7 @@ bool survey_settings(struct arena *arena, struct survey *survey, const struct en
 /* From the last line up, since of two profiles the later wins. */
 void survey_profile(struct arena *arena, struct survey *survey, const char *lines)
 {
-    for (char *rest = arena_copy(arena, lines); rest && survey->setting_count < MAX_SETTINGS;) {
+    for (char *rest = arena_copy(arena, lines); rest && survey->setting_count < MAX_SURVEYED_SETTINGS;) {
         char *value = cut_last(&rest, '\n');
         const char *name = strsep(&value, "=");
 

@@ -4,9 +4,11 @@
 #include "core/base/arena.h"
 #include "core/base/environment.h"
 #include "core/base/socket.h"
+#include "core/policy/profile.h"
 #include "core/survey/rdma.h"
 
 enum { MAX_INTERFACES = 4096, MAX_ENDPOINTS = 4096, MAX_SETTINGS = 1024, MAX_SETTING_LENGTH = 4096 };
+enum { MAX_SURVEYED_SETTINGS = MAX_SETTINGS + MAX_PROFILE_VARIABLES };
 
 struct interface {
     const char *name;

@@ -63,7 +63,7 @@ static const struct field survey_fields[] = {
     TEXT_FIELD(struct survey, host_id),
     LIST_FIELD(struct survey, interfaces, interface_count, interface_fields, MAX_INTERFACES),
     LIST_FIELD(struct survey, endpoints, endpoint_count, endpoint_fields, MAX_ENDPOINTS),
-    LIST_FIELD(struct survey, settings, setting_count, setting_fields, MAX_SETTINGS),
+    LIST_FIELD(struct survey, settings, setting_count, setting_fields, MAX_SURVEYED_SETTINGS),
     RECORD_FIELD(struct survey, rdma, rdma_fields),
     RECORD_FIELD(struct survey, hccl, hccl_fields),
     OPTIONAL_TEXT_FIELD(struct survey, nccl_version),
