@@ -48,6 +48,8 @@ static bool cpus_from_json(const json_t *list, struct topology *topology, struct
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *cpu = json_array_get(list, i);
 
+        if (json_get_number(cpu, "number", UINT64_MAX) >= MAX_CPUS)
+            return FAIL(error, "it has a CPU number past the limit of %d CPUs", MAX_CPUS);
         topology->cpus[topology->cpu_count++] = (struct cpu){
             (uint16_t)json_get_number(cpu, "number", MAX_CPUS - 1), (uint16_t)json_get_number(cpu, "core", UINT16_MAX),
             (uint16_t)json_get_number(cpu, "numa", BITSET_SIZE - 1),
@@ -70,8 +72,10 @@ static bool device_from_json(json_t *json, struct topology *topology, struct err
         device.kind++;
     if (device.kind == DEVICE_KINDS)
         return FAIL(error, "'%.40s' is no kind of device", kind);
+    if (json_array_size(bridges) > MAX_PCI_DEPTH)
+        return FAIL(error, "a device has more than the limit of %d bridges", MAX_PCI_DEPTH);
     string_copy(device.name, sizeof device.name, name);
-    for (; device.depth < SMALLER(json_array_size(bridges), MAX_PCI_DEPTH); device.depth++)
+    for (; device.depth < json_array_size(bridges); device.depth++)
         device.bridges[device.depth] = (uint16_t)json_to_number(json_array_get(bridges, device.depth), UINT16_MAX);
     return add_device(topology, &device, error);
 }
@@ -92,8 +96,10 @@ static bool view_from_json(const json_t *json, struct machine *machine, struct e
 
     if (!allowed || !bitset_parse_list(allowed, &machine->cpus) || !bitset_meets(&machine->cpus, &all))
         return FAIL(error, "\"allowed_cpus\" names none of its CPUs");
+    if (json_array_size(visible) > MAX_GPUS)
+        return FAIL(error, "\"visible_gpus\" has more than the limit of %d GPUs", MAX_GPUS);
     show_all_gpus(&machine->topology, &machine->gpus);
-    machine->gpus.count = SMALLER(json_array_size(visible), MAX_GPUS);
+    machine->gpus.count = json_array_size(visible);
     for (size_t i = 0; i < machine->gpus.count; i++) {
         const uint64_t gpu = json_to_number(json_array_get(visible, i), UINT32_MAX);
 
