@@ -1,0 +1,290 @@
+/* The limits of docs/reference.md: each is accepted, and one more is refused. */
+#include "tests/unit/fixture.h"
+
+#include "core/apply/ledger.h"
+#include "core/base/environment_list.h"
+#include "core/exchange/channel.h"
+#include "core/place/place.h"
+#include "core/policy/policy.h"
+#include "core/survey/slurm_conf.h"
+#include "core/survey/survey_json.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+static struct error error;
+static struct machine machine;
+
+/* `item`, `count` times. A '#' in it stands for a running number. */
+static const char *repeat(const char *item, size_t count)
+{
+    const char *mark = strchrnul(item, '#');
+    char *text = arena_alloc(&arena, count * (strlen(item) + (*mark ? 20 : 0)) + 1, 1), *end = text;
+
+    for (size_t i = 0; i < count; i++)
+        end = *mark ? end + sprintf(end, "%.*s%zu%s", (int)(mark - item), item, i, mark + 1) : stpcpy(end, item);
+    return text;
+}
+
+/* The text around `count` items, with the last one's comma cut off. */
+static const char *around(const char *before, const char *item, size_t count, const char *after)
+{
+    const char *items = repeat(item, count);
+    const int length = (int)strlen(items);
+
+    return arena_format(&arena, "%s%.*s%s", before, length - (items[length - 1] == ','), items, after);
+}
+
+static const struct environment *job_with(const char *variable)
+{
+    static struct environment job;
+
+    job = environment_from_block(&arena, variable, strlen(variable));
+    return &job;
+}
+
+static bool words(const char *text)
+{
+    return options_parse(&(struct options){0}, text, &error);
+}
+
+static bool nodes(const char *text)
+{
+    return hostlist_expand(&arena, text, &(struct hostlist){0}, &error);
+}
+
+static bool site(const char *text)
+{
+    struct policy policy = {0};
+
+    policy_load(&policy, scratch_file("comm-tune.conf", text));
+    policy_free(&policy);
+    error = policy.cause;
+    return !policy.broken;
+}
+
+static bool survey(const char *text)
+{
+    json_t *json = must_have(json_loads(text, 0, NULL));
+    const bool read = survey_from_json(&arena, json, &(struct survey){0}, &error);
+
+    json_decref(json);
+    return read;
+}
+
+static bool mca_file(const char *text)
+{
+    const char *variable = arena_format(&arena, "OMPI_MCA_mca_base_param_files=%s", scratch_file("mca.conf", text));
+
+    return survey_settings(&arena, &(struct survey){0}, job_with(variable), &error);
+}
+
+static bool topology(const char *text)
+{
+    return machine_from_path(scratch_file("topology", text), &machine, &error);
+}
+
+#define NCCL_XML "<system><cpu affinity='1'>"
+#define NCCL_XML_END "</cpu></system>"
+#define SNAPSHOT "{\"format\":\"comm-tune snapshot\",\"version\":1,\"allowed_cpus\":\"0\","
+#define SNAPSHOT_GPU \
+    "\"topology\":{\"cpus\":[{}],\"gpus\":[{\"kind\":\"amd\",\"pci\":\"0:0:0.0\",\"name\":\"\",\"cpus\":\"0"
+
+static const struct limit {
+    bool (*accepts)(const char *text);
+    const char *before, *item;
+    size_t most;
+    const char *after, *refusal;
+} limits[] = {
+    {words, "on", " ", 4096 - 2, "", "limit of 4096 characters"},
+    {words, "", "net=e#,", 16, "", "at most 16 networks"},
+    {words, "", "profile=p#,", 8, "", "at most 8 profiles"},
+    {words, "profile=", "a", 511, "", "1 to 511 characters"},
+    {words, "report=", "a", 1023, "", "1 to 1023 characters"},
+    {nodes, "", "n#,", 65536, "", "at most 65536 nodes"},
+    {nodes, "n[9-10]", "a", 255 - 3, "", "at most 255 characters"},
+    {nodes, "n[1-", "0", 9 - 1, "2]", "is not a list"},
+    {nodes, "n", "[1]", 4, "", "is not a list"},
+    {site, "", "\n", 1 << 20, "", "limit of 1024 KiB"},
+    {site, "", "log=no\n", 4096, "", "limit of 4096 values"},
+    {site, "[profile a]\nA=", "a", 1024, "", "limit of 1024 characters"},
+    {site, "never=", "e#,", 16, "", "at most 16 networks"},
+    {site, "profile=a\n[profile a]\n", "A#=1\n", 48, "", "at most 48 variables"},
+    {survey, "{\"interfaces\":[", "{},", 4096, "]}", "limit of 4096"},
+    {survey, "{\"interfaces\":[{}],\"endpoints\":[", "{\"address\":\"::1\"},", 4096, "]}", "limit of 4096"},
+    {survey, "{\"settings\":[", "{},", 1024 + 48, "]}", "limit of 1072"},
+    {survey, "{\"rdma\":{\"ports\":[", "{},", 256, "]}}", "limit of 256"},
+    {survey, "{\"rdma\":{\"ports\":[{\"gids\":[", "{},", 32, "]}]}}", "limit of 32"},
+    {mca_file, "btl=", "a", 4096, "", "limit of 4096 characters"},
+    {mca_file, "", "\n", 1 << 20, "", "limit of 1024 KiB"},
+    {topology, NCCL_XML NCCL_XML_END, " ", (16 << 20) - (sizeof NCCL_XML NCCL_XML_END - 1), "", "limit of 16384 KiB"},
+    {topology, NCCL_XML, "<a/>", 200000 - 2, NCCL_XML_END, "limit of 200000 elements"},
+    {topology, "<system><cpu affinity='", "f", 4096 / 4, "'>" NCCL_XML_END, "at most 4096 CPUs"},
+    {topology, NCCL_XML, "<pci busid='#:0:0.0' class='0x030200'/>", 64, NCCL_XML_END, "limit of 64 GPUs"},
+    {topology, NCCL_XML, "<pci busid='#:0:0.0' class='0x020700'/>", 128, NCCL_XML_END, "limit of 128 fabric NICs"},
+    {topology, SNAPSHOT "\"topology\":{\"cpus\":[", "{\"number\":#},", 4096, "]}}", "limit of 4096 CPUs"},
+    {topology, SNAPSHOT SNAPSHOT_GPU "\",\"bridges\":[", "#,", 16, "]}]}}", "limit of 16 bridges"},
+    {topology, SNAPSHOT SNAPSHOT_GPU "\"}]},\"visible_gpus\":[", "0,", 64, "]}", "limit of 64 GPUs"},
+};
+
+#ifdef COMM_TUNE_SANITIZED
+enum { QUICK_SECONDS = 30 };
+#else
+enum { QUICK_SECONDS = 3 };
+#endif
+
+/* Processor time, which a busy machine does not stretch. */
+#define assert_quick(condition)                                                    \
+    do {                                                                           \
+        const clock_t began = clock();                                             \
+        assert_true(condition);                                                    \
+        assert_in_range((clock() - began) / CLOCKS_PER_SEC, 0, QUICK_SECONDS - 1); \
+    } while (0)
+
+TEST(each_limit_is_accepted_and_one_more_is_refused)
+{
+    for (const struct limit *limit = limits; limit < limits + COUNT_OF(limits); limit++) {
+        const char *past = around(limit->before, limit->item, limit->most + 1, limit->after);
+
+        if (!limit->accepts(around(limit->before, limit->item, limit->most, limit->after)))
+            fail_msg("%zu times '%s' is refused: %s", limit->most, limit->item, error.text);
+        error.text[0] = '\0';
+        assert_quick(!limit->accepts(past));
+        assert_contains(error.text, limit->refusal);
+        free_arena(NULL);
+    }
+}
+
+static bool nested(size_t levels)
+{
+    return topology(
+        arena_format(&arena, NCCL_XML "%s%s" NCCL_XML_END, repeat("<a>", levels - 2), repeat("</a>", levels - 2)));
+}
+
+TEST(a_topology_has_64_levels_and_cpu_numbers_below_4096)
+{
+    assert_true(nested(64));
+    assert_false(nested(65));
+    assert_contains(error.text, "limit of 64 levels");
+    assert_true(topology(SNAPSHOT "\"topology\":{\"cpus\":[{},{\"number\":4095}]}}"));
+    assert_false(topology(SNAPSHOT "\"topology\":{\"cpus\":[{\"number\":4096}]}}"));
+    assert_contains(error.text, "limit of 4096 CPUs");
+}
+
+/* This host's own files may hold some settings too. */
+TEST(a_job_has_1024_settings_and_its_profiles_come_on_top)
+{
+    struct survey own = {0};
+
+    survey_settings(&arena, &own, job_with("OMPI_MCA_mca_base_param_files=/dev/null"), &error);
+    assert_true(mca_file(repeat("btl_#=1\n", 1024 - own.setting_count)));
+    assert_false(mca_file(repeat("btl_#=1\n", 1025 - own.setting_count)));
+    assert_contains(error.text, "more than 1024 settings");
+    while (own.setting_count < 1024)
+        *ARENA_PUSH(&arena, own.settings, own.setting_count) = (struct setting){"NCCL_DEBUG", "INFO"};
+    survey_profile(&arena, &own, repeat("A#=1\n", 48));
+    assert_string_equal(survey_value(&own, "A0"), "1");
+}
+
+static bool passes_channel(size_t size, uint64_t earlier)
+{
+    struct channel sender = {.state = CHANNEL_OPEN, .sent = earlier},
+                   receiver = {.accepted = true, .received = earlier};
+
+    channel_queue(&sender, arena_format(&arena, "%*s", (int)size, "{}"));
+    receiver.in = sender.out;
+    json_t *message = channel_receive(&receiver);
+    json_decref(message);
+    return receiver.cause == 0;
+}
+
+TEST(a_message_has_8_mib_and_the_first_4_kib)
+{
+    assert_true(passes_channel(8 << 20, 1) && passes_channel(4096, 0));
+    assert_false(passes_channel((8 << 20) + 1, 1) || passes_channel(4097, 0));
+}
+
+TEST(a_node_has_4096_tasks)
+{
+    assert_true(topology(around("<system><cpu affinity='", "f", 4096 / 4, "'>" NCCL_XML_END)));
+    struct place_request request = {&machine.topology, machine.cpus, &machine.gpus, 4096};
+    struct seat *seats = place(&request);
+
+    assert_non_null(seats);
+    free(seats);
+    request.tasks++;
+    assert_null(place(&request));
+}
+
+TEST(a_nodes_plan_has_96_variables_in_48_kib)
+{
+    struct node_plan *plans = ARENA_NEW(&arena, struct node_plan, 3);
+
+    for (size_t i = 0; i <= 96; i++)
+        assert_int_equal(node_plan_assign(&plans[0], "A", "1", NULL, NULL), i < 96);
+    assert_true(node_plan_assign(&plans[1], "A", repeat("a", 48 * 1024 - 4), NULL, NULL));
+    assert_false(node_plan_assign(&plans[2], "A", repeat("a", 48 * 1024 - 3), NULL, NULL));
+}
+
+TEST(the_longest_list_of_cpus_is_not_cut)
+{
+    struct ledger *ledger = ARENA_NEW(&arena, struct ledger, 1);
+    struct bitset pairs = {0}, again;
+
+    for (size_t cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (cpu % 3 != 2)
+            bitset_add(&pairs, cpu);
+    ledger->environment = job_with("");
+    ledger_offer(ledger, "LIST", "%s", bitset_format(&pairs).text);
+    assert_true(bitset_parse_list(environment_get(ledger->environment, "LIST"), &again));
+    assert_memory_equal(&pairs, &again, sizeof pairs);
+    assert_false(bitset_parse_list(around("", "0", 40, "7"), &again));
+}
+
+TEST(the_largest_settings_file_is_read_quickly)
+{
+    assert_quick(mca_file(repeat("\n", 1 << 20)));
+}
+
+TEST(the_largest_site_file_is_read_quickly)
+{
+    const char *name = repeat("a", 200);
+    const char *uses = repeat(arena_format(&arena, "profile=%s\n", name), 2048);
+
+    assert_quick(
+        site(arena_format(&arena, "%s[profile %s]\nA=1\n[profile b%s]\n%s", uses, name, name, repeat("A=1\n", 2047))));
+    assert_quick(!site(around("[severity]\n", "a", 1000000, "=error")));
+}
+
+TEST(the_largest_snapshot_is_read_quickly)
+{
+    assert_quick(topology(around(SNAPSHOT SNAPSHOT_GPU ",", "0-4095,", 1000000, "\"}]}}")));
+}
+
+/* No address of one node is like any of the other's, so each is compared with all. */
+TEST(the_largest_nodes_are_planned_quickly)
+{
+    struct step *step = new_step(2, "on");
+
+    for (size_t i = 1; i < 2 * MAX_ENDPOINTS - 1; i++)
+        add_address(step, i % 2, arena_format(&arena, "e%zu", i),
+                    arena_format(&arena, "10.%zu.%zu.1/24", i / 256, i % 256), 0);
+    assert_quick(plan_for(step).outcome != OUTCOME_UNKNOWN);
+
+    const struct map map = map_draw(&arena, step);
+    assert_int_equal(map_card(&arena, step, &map, 0).address_count, 64);
+}
+
+TEST(a_file_that_includes_itself_is_read_once)
+{
+    setenv("SLURM_CONF", scratch_file("slurm.conf", around("", "include slurm.conf\n", 40, "MpiDefault=pmix")), 1);
+    assert_quick(streq(slurm_conf_value(&arena, "slurm.conf", "MpiDefault"), "pmix"));
+}
+
+RUN(CASE(each_limit_is_accepted_and_one_more_is_refused), CASE(a_topology_has_64_levels_and_cpu_numbers_below_4096),
+    CASE(a_job_has_1024_settings_and_its_profiles_come_on_top), CASE(a_message_has_8_mib_and_the_first_4_kib),
+    CASE(a_node_has_4096_tasks), CASE(a_nodes_plan_has_96_variables_in_48_kib),
+    CASE(the_longest_list_of_cpus_is_not_cut), CASE(the_largest_settings_file_is_read_quickly),
+    CASE(the_largest_site_file_is_read_quickly), CASE(the_largest_snapshot_is_read_quickly),
+    CASE(the_largest_nodes_are_planned_quickly), CASE(a_file_that_includes_itself_is_read_once))
