@@ -12,14 +12,14 @@
 
 #include <sys/ioctl.h>
 
-static size_t deliver(int fd, const char *bytes, size_t size, struct loop *loop, struct channel *channel)
+static size_t deliver(int fd, const char *bytes, size_t size, struct channel *channel)
 {
     size_t count = 0;
     int unread = 0;
 
     send(fd, bytes, size, MSG_NOSIGNAL);
     while (channel->state != CHANNEL_CLOSED && ioctl(channel->watch.fd, FIONREAD, &unread) == 0 && unread > 0)
-        loop_turn(loop, INT64_MAX);
+        channel->watch.ready(channel);
     for (json_t *message = NULL; (message = channel_receive(channel)); json_decref(message))
         count++;
     return count;
@@ -37,14 +37,14 @@ TARGET(channel)
     if (!loop_open(&loop, &error) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) != 0)
         abort();
     channel_accept(&receiver, &loop, &sender.key, fds[1], &sender.agent_hello);
-    deliver(fds[0], padding, sizeof padding, &loop, &receiver);
+    deliver(fds[0], padding, sizeof padding, &receiver);
     receiver.key = sender.key; /* not a random one, so that a run can be repeated */
     for (char *line = text, *end = NULL; line < text + size; line = end + 1) {
         end = memchr(line, '\n', (size_t)(text + size - line));
         end = end ? end : text + size;
         *end = '\0';
         if (*line == '!') {
-            const size_t forged = deliver(fds[0], line + 1, (size_t)(end - line - 1), &loop, &receiver);
+            const size_t forged = deliver(fds[0], line + 1, (size_t)(end - line - 1), &receiver);
 
             assert(forged == 0);
             sound = false;
@@ -52,8 +52,8 @@ TARGET(channel)
         }
         channel_queue(&sender, line);
         const size_t whole = sender.out.end, cut = size % whole;
-        const size_t early = deliver(fds[0], sender.out.bytes, cut, &loop, &receiver);
-        const size_t count = deliver(fds[0], sender.out.bytes + cut, whole - cut, &loop, &receiver);
+        const size_t early = deliver(fds[0], sender.out.bytes, cut, &receiver);
+        const size_t count = deliver(fds[0], sender.out.bytes + cut, whole - cut, &receiver);
         json_t *json = json_loads(line, 0, NULL);
 
         sound &= json && strlen(line) <= 4096;
