@@ -36,6 +36,8 @@ TARGET(topology)
         json_t *snapshot = snapshot_to_json(&(struct survey){0}, &machine);
 
         assert(topology_is_sound(&machine.topology));
+        for (size_t i = 0; i < machine.gpus.count; i++)
+            assert(machine.gpus.gpus[i] < machine.topology.gpu_count);
         place_on(&machine, size);
         memset(&machine, 0, sizeof machine);
         assert(snapshot_from_json(snapshot, &machine, &error));
