@@ -200,7 +200,7 @@ TARGET(environment)
 }
 
 /* The plan is too large to be an input. So each three bytes damage a sound one: a part, a place in it, a value. */
-TARGET(node_plan)
+TARGET(node_plan) /* NOLINT(readability-non-const-parameter): all targets have one type */
 {
     const struct environment environment = environment_of(size % 2 ? "CUDA_VISIBLE_DEVICES=1" : "");
     struct node_plan *plan = sample_plan();
