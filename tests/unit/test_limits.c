@@ -242,6 +242,16 @@ TEST(the_longest_list_of_cpus_is_not_cut)
     assert_false(bitset_parse_list(around("", "0", 40, "7"), &again));
 }
 
+TEST(a_trait_that_a_profile_cut_short_still_matches)
+{
+    struct step *step = new_step(1, "on");
+    const char *model = step->nodes[0].layout.host.cpu_model = repeat("a", MAX_TRAIT_LENGTH);
+
+    assert_true(profile_take(&step->profile, &(struct entry){SECTION_MEASURED, "a", "cpu", model}, &error));
+    const struct plan plan = plan_for(step);
+    assert_null(strstr(finding_names(&plan, SEVERITY_INFO), finding_name(FINDING_PROFILE_MISMATCH)));
+}
+
 TEST(the_largest_settings_file_is_read_quickly)
 {
     assert_quick(mca_file(repeat("\n", 1 << 20)));
@@ -285,6 +295,7 @@ TEST(a_file_that_includes_itself_is_read_once)
 RUN(CASE(each_limit_is_accepted_and_one_more_is_refused), CASE(a_topology_has_64_levels_and_cpu_numbers_below_4096),
     CASE(a_job_has_1024_settings_and_its_profiles_come_on_top), CASE(a_message_has_8_mib_and_the_first_4_kib),
     CASE(a_node_has_4096_tasks), CASE(a_nodes_plan_has_96_variables_in_48_kib),
-    CASE(the_longest_list_of_cpus_is_not_cut), CASE(the_largest_settings_file_is_read_quickly),
-    CASE(the_largest_site_file_is_read_quickly), CASE(the_largest_snapshot_is_read_quickly),
-    CASE(the_largest_nodes_are_planned_quickly), CASE(a_file_that_includes_itself_is_read_once))
+    CASE(the_longest_list_of_cpus_is_not_cut), CASE(a_trait_that_a_profile_cut_short_still_matches),
+    CASE(the_largest_settings_file_is_read_quickly), CASE(the_largest_site_file_is_read_quickly),
+    CASE(the_largest_snapshot_is_read_quickly), CASE(the_largest_nodes_are_planned_quickly),
+    CASE(a_file_that_includes_itself_is_read_once))
