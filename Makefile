@@ -37,8 +37,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 base = $(patsubst %,core/base/%.c,$(1))
 CORE := $(wildcard core/*/*.c core/*/*/*.c)
 # The parts of core/ that need libc alone, and never end the process.
-PLUGIN_CORE := $(wildcard core/apply/*.c core/place/*.c core/policy/*.c) core/exchange/spawn.c core/exchange/ticket.c \
-	$(call base,address bitset child clock environment error file finding_kind log message net_list options socket string wishes)
+PLUGIN_CORE := $(wildcard core/apply/*.c core/machine/*.c core/place/*.c core/policy/*.c) core/exchange/spawn.c core/exchange/ticket.c \
+	$(call base,address bitset child clock environment error file finding_kind limits log message net_list options socket string wishes)
 LIBRARY_CORE := $(call base,address clock environment error file socket string)
 
 GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix producer) $(BUILD)/tests/gpu_bootstrap
@@ -54,7 +54,7 @@ examples: all $(if $(HAVE_CUDA),$(GPU_PROGRAMS))
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(HARDEN) $(CPPFLAGS) $(CFLAGS) -MMD -c $< -o $@
+	$(CC) $(COMPILE) $(HARDEN) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/core.a: $(call objects,$(CORE))
 	rm -f $@ && $(AR) qcs $@ $^

@@ -26,7 +26,7 @@ struct sheet {
 static bool parse_choices(int argc, char **argv, struct choices *choices, struct error *error)
 {
     static const struct option options[] = {
-        {"check", no_argument, NULL, 'c'},
+        {"check", no_argument, NULL, 'c'}, /* it always checks, and takes the word from those who expect to need it */
         {"partition", required_argument, NULL, 'p'},
         {"json", no_argument, NULL, 'j'},
         {"help", no_argument, NULL, 'h'},

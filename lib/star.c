@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { STAR_VERSION = 1, STRANGER_SLOTS = 64 };
@@ -42,10 +43,16 @@ bool star_open(struct star *star, int size, commtune_error *error)
     star->links = calloc(2 * (size_t)size + STRANGER_SLOTS, sizeof *star->links);
     if (!star->sockets || !star->links)
         return REFUSE(error, COMMTUNE_FAILED, "out of memory");
-    for (; star->slot_count < 2 * (size_t)size + STRANGER_SLOTS; star->slot_count++)
-        star->sockets[star->slot_count] = (struct pollfd){.fd = -1, .events = POLLIN};
     if (size > RANKS_WITHIN_THE_USUAL_LIMIT)
         raise_open_file_limit();
+
+    /* poll(2) refuses more entries than there may be open files. */
+    struct rlimit files = {RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &files);
+    if (files.rlim_cur < (rlim_t)size + STRANGER_SLOTS)
+        return REFUSE(error, COMMTUNE_FAILED, "its limit of open files is too low for %d ranks", size);
+    for (; star->slot_count < SMALLER(2 * (size_t)size + STRANGER_SLOTS, files.rlim_cur); star->slot_count++)
+        star->sockets[star->slot_count] = (struct pollfd){.fd = -1, .events = POLLIN};
     star->sockets[0].fd = listen_on_port(0);
     if (star->sockets[0].fd < 0 || getrandom(invitation->token, TOKEN_SIZE, 0) != TOKEN_SIZE)
         return REFUSE(error, COMMTUNE_FAILED, "cannot listen for the other ranks: %s", strerror(errno));

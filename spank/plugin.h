@@ -32,6 +32,10 @@ bool tasks_folder(spank_t spank, char *folder, size_t size);
 const char *read_partition(spank_t spank);
 struct wishes read_wishes(spank_t spank);
 
+/* slurm_settings.c: SrunPortRange and UnkillableStepTimeout */
+struct port_range srun_ports(void);
+uint32_t unkillable_timeout_ms(void);
+
 /* mpirun.c */
 bool starts_mpirun_daemons(spank_t spank);
 void note_mpirun_daemons(const struct options *options, uint32_t job_id);

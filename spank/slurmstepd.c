@@ -60,6 +60,7 @@ static void describe_node(spank_t spank, const struct environment *job)
         describe_program(argv, &request);
     own_node_name(request.node, sizeof request.node); /* the job's SLURMD_NODENAME is not set yet, or is stale */
     spank_get_item(spank, S_JOB_ID, &request.job_id);
+    request.unkillable_ms = unkillable_timeout_ms();
     describe_share(spank, &request.share);
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &request.world_size);
     spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &request.first_rank);

@@ -1,6 +1,7 @@
 /* In srun: starts the step's coordinator, whose ticket then travels to the nodes in the environment. */
 #include "spank/plugin.h"
 
+#include "core/apply/ledger.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/message.h"
@@ -13,9 +14,6 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* SrunPortRange. srun has this function in every release so far, though no public header declares it. */
-extern uint16_t *slurm_get_srun_port_range(void) __attribute__((weak));
-
 static bool under_launcher; /* which does the work itself */
 static bool started;
 static struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
@@ -26,6 +24,8 @@ static int link_copy = -1;
 void srun_init(void)
 {
     read_command_line();
+    /* Here, since on the nodes a value of Slurm's could pass for the outer step's. */
+    ledger_undo(&process_environment);
     under_launcher = ticket_has_flag(&process_environment, "launcher");
     if (!under_launcher)
         ticket_remove(&process_environment);
@@ -64,13 +64,6 @@ void srun_exit(void)
     close_fd(&link_copy);
 }
 
-static struct port_range srun_ports(void)
-{
-    const uint16_t *range = slurm_get_srun_port_range ? slurm_get_srun_port_range() : NULL;
-
-    return range && range[0] ? (struct port_range){range[0], range[1]} : (struct port_range){0};
-}
-
 /* slurmstepd has not entered the tasks' folder yet when it starts the agent. */
 static void name_folder(spank_t spank)
 {
@@ -86,6 +79,7 @@ static int start_coordinator(spank_t spank)
 
     started = true;
     request.ports = srun_ports();
+    request.unkillable_ms = unkillable_timeout_ms();
     request.wishes = read_wishes(spank);
     if (!spawn_coordinator(helper_path(), &request, &coordinator, &error))
         return report_unchecked(fallback_from_options(&request.orders.options), error.text, &process_environment) ? 0

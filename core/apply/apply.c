@@ -1,8 +1,8 @@
 #include "core/apply/apply.h"
 
-#include "core/apply/limits.h"
 #include "core/apply/seat.h"
 #include "core/base/finding_kind.h"
+#include "core/base/limits.h"
 #include "core/base/log.h"
 #include "core/base/message.h"
 #include "core/base/string.h"

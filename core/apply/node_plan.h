@@ -1,9 +1,8 @@
 /* One node's share of the plan. It is flat, so that the plugin can store it unread and use it with libc alone. */
 #pragma once
 
-#include "core/place/visible.h"
-
-enum outcome { OUTCOME_UNKNOWN, OUTCOME_UNTOUCHED, OUTCOME_PLAN, OUTCOME_STOP };
+#include "core/base/outcome.h"
+#include "core/machine/visible.h"
 
 enum { MAX_ASSIGNMENTS = 96, NODE_PLAN_STRINGS = 48 * 1024 };
 
@@ -15,19 +14,6 @@ struct assignment {
     string_ref value; /* none removes the variable */
     string_ref seen;  /* what the survey saw: any other value came later, and is kept */
     string_ref rival; /* a variable that this one must not stand beside */
-};
-
-struct placing {
-    bool places; /* the tasks get their GPU and NIC variables */
-    bool binds;  /* and their CPUs */
-    bool own_gpus, own_nics;
-    bool verbose;
-};
-
-/* The soft limits that each task raises. */
-struct raising {
-    bool memlock;
-    uint32_t open_files; /* how many the job may need */
 };
 
 struct node_plan {

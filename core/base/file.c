@@ -1,10 +1,12 @@
 #include "core/base/file.h"
 
+#include "core/base/clock.h"
 #include "core/base/string.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,10 +16,12 @@
 
 bool write_all(int fd, const void *bytes, size_t size)
 {
+    enum { SLOW_READER_MS = 2000 };
+
     for (size_t done = 0; done < size;) {
         const ssize_t written = write(fd, (const char *)bytes + done, size - done);
 
-        if (written < 0 && errno != EINTR)
+        if (written < 0 && errno != EINTR && !(errno == EAGAIN && wait_for_fd(fd, POLLOUT, now_ms() + SLOW_READER_MS)))
             return false;
         if (written > 0)
             done += (size_t)written;

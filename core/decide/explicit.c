@@ -8,6 +8,23 @@ struct census {
     size_t culprit; /* the endpoint that best shows the failure */
 };
 
+/* Whether another node has an address in that endpoint's subnet. */
+static bool has_partner(const struct decision *decision, size_t node, size_t endpoint)
+{
+    const struct spot *spot = &decision->map->spots[node][endpoint];
+    size_t peers[MAX_PEERS];
+
+    for (size_t i = choose_peers(node, decision->step->node_count, peers); i-- > 0;) {
+        const struct survey *peer = node_survey(decision, peers[i]);
+
+        for (size_t j = 0; spot->standing != STANDING_LOOPBACK && j < peer->endpoint_count; j++)
+            if (address_same_subnet(&peer->endpoints[j].address,
+                                    &node_survey(decision, node)->endpoints[endpoint].address))
+                return true;
+    }
+    return spot->network != NONE || spot->standing == STANDING_DUPLICATE;
+}
+
 static struct census take_census(const struct steering *steering, size_t node)
 {
     const struct survey *survey = node_survey(steering->decision, node);
@@ -26,7 +43,7 @@ static struct census take_census(const struct steering *steering, size_t node)
         /* Newer libraries pass over a link without carrier, and Open MPI over one that has no partner on the peer. */
         const struct spot *spot = &steering->decision->map->spots[node][culprit];
         const bool fatal = !steering->library->survives_dead && spot->standing != STANDING_NO_CARRIER &&
-                           (!steering->library->binds_source || spot->network != NONE);
+                           (!steering->library->binds_source || has_partner(steering->decision, node, culprit));
         census.bad++;
         census.fatal += fatal;
         if (fatal || census.culprit == NONE)
@@ -143,6 +160,8 @@ static void check_node(struct steering *steering, struct findings *findings, siz
 
     if (view->role == ROLE_INCLUSION && !view->selection.is_ignored)
         check_allowed(steering, node);
+    if (can_extend && view->selection.is_ignored)
+        explain_missing(steering, note(steering, findings, FINDING_SETTING_SYNTAX, node), node);
     if (can_extend && (has_usable || !steering->library->extend))
         return;
     if (has_conflict(steering, node))

@@ -101,6 +101,9 @@ void explain_no_network(struct decision *decision)
         else if (network->wanted || !others_work)
             *ARENA_PUSH(decision->arena, failed.networks, failed.count) = network;
     }
+    /* Whatever the site or the job makes of the finding, there is nothing to repair with until a network passes. */
+    if (failed.count > 0)
+        be_patient(decision, decision->step->timeout_ms);
     if (others_work)
         explain_net_word(decision, &failed, proven.string);
     else

@@ -1,7 +1,7 @@
 /* The output of the decide stage: one plan for the whole step. */
 #pragma once
 
-#include "core/apply/node_plan.h"
+#include "core/base/outcome.h"
 #include "core/decide/step.h"
 
 struct finding {

@@ -226,6 +226,21 @@ static const char *summarise(struct arena *arena, struct verdict *verdict)
     return first ? first : "no fault on any network that jobs would use";
 }
 
+/* NULL where every link that counts has a result. */
+static const char *describe_unmeasured(struct arena *arena, const struct examination *examination)
+{
+    for (size_t i = 0; i < examination->lane_count; i++) {
+        const struct lane *lane = &examination->lanes[i];
+        size_t count = 0;
+
+        for (const struct link *link = lane->links; link < lane->links + lane->link_count; link++)
+            count += link->from != link->to && link->best.result == READING_UNTESTED;
+        if (lane->matters && count > 0)
+            return arena_format(arena, "%zu links of %s could not be measured", count, lane->name);
+    }
+    return NULL;
+}
+
 void reach_verdict(struct arena *arena, struct verdict *verdict, const struct casualties *casualties)
 {
     add_casualties(arena, verdict, casualties);
@@ -234,6 +249,8 @@ void reach_verdict(struct arena *arena, struct verdict *verdict, const struct ca
     add_findings(arena, verdict);
     if (casualties->has_unknown && !verdict->trouble)
         verdict->trouble = "some tasks never joined";
+    if (!verdict->trouble && verdict->culprit_count == 0)
+        verdict->trouble = describe_unmeasured(arena, verdict->examination);
     verdict->exclude = nodes_to_exclude(arena, verdict);
     verdict->coverage = describe_coverage(arena, verdict);
     verdict->summary = summarise(arena, verdict);

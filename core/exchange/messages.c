@@ -1,5 +1,6 @@
 #include "core/exchange/messages.h"
 
+#include "core/apply/node_plan.h"
 #include "core/decide/map.h"
 
 const struct field join_fields[] = {

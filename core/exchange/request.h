@@ -23,11 +23,19 @@ struct request_header {
 /* What starts the tasks, where the launcher and not the plugin is at work. */
 enum starter { STARTER_NONE, STARTER_SRUN, STARTER_MPIRUN };
 
+/*
+ * A step that waits in slurmstepd cannot be ended, and after `unkillable_ms` of that Slurm drains the node. So these
+ * are the shares of it, in percent, at which the probes, the coordinator and then slurmstepd give up. It is 0
+ * elsewhere.
+ */
+enum { PROBES_SHARE = 50, COORDINATOR_SHARE = 75, STEPD_SHARE = 90 };
+
 struct coordinator_request {
     struct request_header header;
     struct orders orders;
     struct wishes wishes;
     struct port_range ports; /* SrunPortRange */
+    uint32_t unkillable_ms;
     enum starter starter;
     bool is_check;
     char starter_path[PATH_MAX], wrapper_path[PATH_MAX];
@@ -41,6 +49,7 @@ struct agent_request {
     uint32_t first_rank, world_size;
     bool is_part; /* of a heterogeneous step, so that first_rank does not order the nodes */
     char program[PATH_MAX], script[PATH_MAX];
+    uint32_t unkillable_ms;
     bool program_is_missing;
     bool is_check; /* so the agent may take as long as it stays alive; never set in slurmstepd */
     struct share share;

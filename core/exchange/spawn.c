@@ -139,14 +139,16 @@ void run_agent(const char *helper, const struct agent_request *request, const st
                struct node_plan *plan)
 {
     const struct deadlines deadlines = ticket_deadlines(job);
+    const uint32_t longest_ms = request->unkillable_ms ? request->unkillable_ms / 100 * STEPD_SHARE : UINT32_MAX;
     struct error cause = {"gave no answer"};
     struct child agent;
     int answer = answer_file();
 
     if (start_helper(&agent, helper, "agent", answer < 0 ? -1 : request_file(request, sizeof *request, job), answer,
                      &cause)) {
-        const bool ended = wait_for_agent(agent.link, &deadlines,
-                                          request->is_check ? INT64_MAX : now_ms() + deadlines_total(&deadlines));
+        const bool ended =
+            wait_for_agent(agent.link, &deadlines,
+                           request->is_check ? INT64_MAX : now_ms() + SMALLER(deadlines_total(&deadlines), longest_ms));
 
         child_finish(&agent, now_ms() + (ended ? EXIT_WAIT_MS : 0), &cause);
         /* An agent that died after it agreed to a plan has left that plan here, and the other nodes go on with it. */

@@ -1,9 +1,7 @@
 /* The fifth stage: each task's CPUs, GPUs and NICs on one node. It is pure, and needs libc alone. */
 #pragma once
 
-#include "core/place/visible.h"
-
-enum { MAX_TASKS_A_NODE = 4096 };
+#include "core/machine/visible.h"
 
 struct place_request {
     const struct topology *topology;

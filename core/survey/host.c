@@ -1,7 +1,7 @@
 #include "core/survey/host.h"
 
-#include "core/apply/limits.h"
 #include "core/base/file.h"
+#include "core/base/limits.h"
 #include "core/base/string.h"
 #include "core/survey/program.h"
 #include "core/survey/slurm_conf.h"
@@ -104,7 +104,7 @@ static bool imports_mpi4py(const char *path)
 void survey_mpi(struct arena *arena, const struct environment *job, const struct program *program, struct host *host)
 {
     static const char *const names[] = {"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"};
-    const char *path = is_empty(program->name) ? NULL : find_program(arena, job, program->name, true);
+    const char *path = is_empty(program->name) ? NULL : find_program(arena, job, program->name);
     const char *libraries = needed_libraries(arena, path);
     const char *type = environment_get(job, "SLURM_MPI_TYPE");
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/record.h"
-#include "core/place/topology.h"
+#include "core/machine/topology.h"
 #include "core/survey/survey.h"
 
 enum presence { PRESENCE_UNKNOWN, ABSENT, PRESENT };

@@ -1,7 +1,6 @@
 #include "core/survey/layout.h"
 
 #include "core/base/string.h"
-#include "core/place/place.h"
 #include "core/survey/slurm_conf.h"
 
 #include <stdlib.h>
@@ -38,19 +37,6 @@ static bool slurm_constrains_devices(struct arena *arena)
     return !is_empty(value) && strchr("yYtT1", *value);
 }
 
-static uint32_t count_remote_tasks(const struct environment *job, const struct machine *machine, size_t tasks)
-{
-    const struct place_request request = {&machine->topology, machine->cpus, &machine->gpus, tasks,
-                                          environment_number(job, "SLURM_CPUS_PER_TASK", MAX_CPUS, 0)};
-    struct seat *seats = place(&request);
-    uint32_t count = 0;
-
-    for (size_t task = 0; seats && task < tasks; task++)
-        count += seats[task].distance == DISTANCE_REMOTE;
-    free(seats);
-    return count;
-}
-
 struct layout survey_layout(struct arena *arena, const struct environment *job, const struct survey *survey,
                             const struct share *share, const struct program *program, struct machine *machine)
 {
@@ -84,7 +70,6 @@ struct layout survey_layout(struct arena *arena, const struct environment *job, 
             show_all_gpus(&machine->topology, &machine->gpus);
     }
     if (layout.gpus > 0) {
-        layout.remote_tasks = count_remote_tasks(job, machine, share->tasks);
         layout.devices_constrained = slurm_constrains_devices(arena);
         survey_gpu_stack(arena, "", &machine->topology, &layout.host);
     }

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const char *find_program(struct arena *arena, const struct environment *job, const char *name, bool folder_first)
+const char *find_program(struct arena *arena, const struct environment *job, const char *name)
 {
     const char *path = environment_get(job, "PATH");
     char found[PATH_MAX];
@@ -19,7 +19,7 @@ const char *find_program(struct arena *arena, const struct environment *job, con
 
     if (strchr(name, '/'))
         return access(name, X_OK) == 0 && stat(name, &status) == 0 && !S_ISDIR(status.st_mode) ? name : NULL;
-    const char *folders = arena_format(arena, folder_first ? ".:%s" : "%s:.", is_empty(path) ? "/usr/bin:/bin" : path);
+    const char *folders = arena_format(arena, "%s:.", is_empty(path) ? "/usr/bin:/bin" : path);
     return find_in_path(folders, name, X_OK, found, sizeof found) ? arena_copy(arena, found) : NULL;
 }
 

@@ -4,8 +4,8 @@
 #include "core/base/arena.h"
 #include "core/base/environment.h"
 
-/* As srun and mpirun look for it: in the job's PATH and in the current folder. NULL where it is missing. */
-const char *find_program(struct arena *arena, const struct environment *job, const char *name, bool folder_first);
+/* As srun and mpirun look for it: in the job's PATH, and then in the current folder. NULL where it is missing. */
+const char *find_program(struct arena *arena, const struct environment *job, const char *name);
 
 enum mpi_kind { MPI_NONE, MPI_OPEN_MPI, MPI_MPICH };
 

@@ -31,6 +31,8 @@ static bool is_wanted(const char *name)
         "OMPI_MCA_btl",
         "OMPI_MCA_pml",
         "OMPI_MCA_oob",
+        "OMPI_MCA_plm",
+        "OMPI_MCA_orte_rsh_agent",
         "OMPI_MCA_prte_if_",
         "OMPI_MCA_hwloc_base_binding",
         "UCX_",

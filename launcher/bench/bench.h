@@ -34,7 +34,6 @@ struct run {
     size_t row_count;
     struct hostlist transports, notes;
     const char *failure; /* NULL where it ended well */
-    const char *errors;  /* what srun printed, for a quiet run */
     int64_t took_ms;
 };
 

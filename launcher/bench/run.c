@@ -20,10 +20,16 @@ static struct arguments rank_command(struct bench *bench, const struct workload 
     struct arguments command = {0};
 
     arguments_add(arena, &command, self);
+    /* A task is bound beside one GPU, and its ranks would have to share those CPUs. */
+    if (workload->gpus_a_task > 1)
+        arguments_add(arena, &command, "--tune=bind=none");
     for (size_t i = 0; i < bench->step.tunes.count; i++)
         arguments_add(arena, &command, arena_format(arena, "--tune=%s", bench->step.tunes.items[i]));
     arguments_add(arena, &command, "srun");
     add_srun_options(arena, &command, &bench->step);
+    /* The candidates travel in srun's environment. */
+    if (bench->sweeps)
+        arguments_add(arena, &command, "--export=ALL");
     ARGUMENTS_ADD(arena, &command, "--kill-on-bad-exit=1", "--", self, "rank",
                   json_compact(arena, record_to_json(workload_fields, workload)));
     return command;
@@ -118,7 +124,8 @@ struct run run_ranks(struct bench *bench, const struct run_terms *terms)
     struct arena *arena = &bench->arena;
     const struct arguments command = rank_command(bench, terms->workload);
     const int64_t started = now_ms();
-    struct run run = {.errors = ""};
+    const char *errors = "";
+    struct run run = {0};
     struct srun_child srun;
     struct error error;
 
@@ -127,10 +134,14 @@ struct run run_ranks(struct bench *bench, const struct run_terms *terms)
         return run;
     }
     const bool ended = follow(bench, terms, &run, &srun);
-    const int status = srun_finish(arena, &srun, ended ? END_MS : 0, &run.errors);
+    const int status = srun_finish(arena, &srun, ended ? END_MS : 0, &errors);
     if (status != 0)
-        fail(&run, status == EXIT_STOPPED ? "the launch was stopped"
-                                          : arena_format(arena, "the ranks ended with status %d", status));
+        fail(&run,
+             status == EXIT_STOPPED
+                 ? "the launch was stopped"
+                 : arena_format(arena, "the ranks ended with status %d%s%s", status, *errors ? ": " : "",
+                                printable(arena, arena_format(arena, "%.*s", (int)SMALLER(strcspn(errors, "\n"), 200),
+                                                              errors))));
     if (run.row_count == 0)
         fail(&run, "no size was measured: each is too small for this many ranks, or too large for their memory");
     run.took_ms = now_ms() - started;

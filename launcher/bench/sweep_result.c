@@ -119,8 +119,9 @@ static const char *why_unfinished(const struct sweep *sweep)
         return "it was interrupted";
     if (sweep->baseline.run_count == 0)
         return "the defaults failed";
-    if ((sweep->candidate_count > 0 && count_tried(sweep) == 0) ||
-        (sweep->finalist && !sweep->finalist->failure && sweep->gain.pairs < FEWEST_PAIRS))
+    if (count_tried(sweep) < sweep->candidate_count && !gain_is_real(&sweep->gain))
+        return "the budget was too short to try every candidate: raise --budget";
+    if (sweep->finalist && !sweep->finalist->failure && sweep->gain.pairs < FEWEST_PAIRS)
         return "the budget was too short to tell a gain from noise: raise --budget";
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* One run of the pipeline for `check`: this process is the coordinator, and srun starts only the agents. */
 #pragma once
 
-#include "core/exchange/coordinator.h"
+#include "core/coordinator/coordinator.h"
 #include "launcher/srun_child.h"
 
 enum depth {

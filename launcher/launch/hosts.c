@@ -6,6 +6,7 @@
 #include "core/base/hostlist.h"
 #include "core/base/string.h"
 #include "core/base/text.h"
+#include "core/decide/libraries/library.h"
 #include "core/exchange/ticket.h"
 #include "core/survey/survey.h"
 
@@ -53,7 +54,7 @@ bool find_hosts(struct launch *launch, struct mpirun_hosts *hosts, struct error 
     const char *value = NULL;
     struct hostlist nodes = {0};
 
-    hosts->by_slurm = allocation && !mpirun_parameter(launch, "plm");
+    hosts->by_slurm = allocation && list_allows(mpirun_parameter(launch, "plm"), "slurm");
     for (size_t i = 0; (value = mpirun_option(launch, "H host", i)); i++)
         add_hosts(launch, hosts, value, ",");
     /* With both, the list picks among the file's hosts. */
@@ -161,6 +162,16 @@ static const char *sign_of_no_way(struct arena *arena, const struct command *tes
     return NULL;
 }
 
+/* mpirun needs no ssh for another name or address of its own host. */
+static bool leads_here(struct arena *arena, const char *name)
+{
+    const struct address address = resolve_name(name);
+    struct survey own = {0};
+    struct error ignored;
+
+    return survey_interfaces(arena, &own, &ignored) && survey_find_endpoint(&own, &address) != NONE;
+}
+
 /* A host file may hold more hosts than the job takes, and mpirun starts a daemon on each all the same. */
 bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct error *error)
 {
@@ -180,6 +191,9 @@ bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct
     for (size_t i = 0; i < count; i++) {
         command_finish(arena, &tests[i], deadline);
         const char *sign = sign_of_no_way(arena, &tests[i]);
+
+        if (sign && leads_here(arena, hosts->names[i]))
+            continue;
 
         cause = cause ? cause : sign;
         if (sign || (tests[i].status == 0 && strstr(tests[i].output, "comm-tune-is-missing")))

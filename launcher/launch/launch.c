@@ -25,12 +25,6 @@
 /* Where sbatch and salloc leave the plugin's option for every srun inside. */
 #define INHERITED_OPTION "SLURM_SPANK__SLURM_SPANK_OPTION_comm_tune_comm_tune"
 
-int stop_launch(enum finding_kind kind, const char *cause)
-{
-    say("error", "%s, so the job was not started [%s]", cause, finding_name(kind));
-    return EXIT_STOPPED;
-}
-
 static const struct dialect *dialect_of(const char *starter)
 {
     const char *name = path_name(starter);

@@ -3,6 +3,7 @@
 
 #include "core/base/command.h"
 #include "core/exchange/request.h"
+#include "core/survey/survey.h"
 
 /* One program with its options. A colon separates several, for srun and mpirun alike. */
 struct segment {
@@ -18,6 +19,7 @@ struct launch {
     size_t segment_count;
     bool dry_run;
     const char *slurm_settings; /* what scontrol shows, once it has been asked */
+    struct survey settings;     /* for mpirun: this host's, with those of Open MPI's files */
     struct policy policy;
 
     struct coordinator_request request;
@@ -62,7 +64,7 @@ struct daemon_network {
 struct daemon_network daemon_network(struct arena *arena, const struct mpirun_hosts *hosts);
 bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct error *error);
 
-/* mpirun.c. An option's value, or a parameter's from the command line or the environment; else NULL. */
+/* mpirun.c. An option's value, or a parameter's from wherever mpirun would take it; else NULL. */
 const char *mpirun_option(const struct launch *launch, const char *names, size_t skip);
 const char *mpirun_parameter(const struct launch *launch, const char *names);
 
@@ -74,9 +76,6 @@ bool wrap_task_table(struct launch *launch, const char *path, struct error *erro
 
 /* launch.c: the site's policy and all the words. It takes the plugin's option off srun's. */
 bool resolve_orders(struct launch *launch, const struct arguments *tunes, struct error *error);
-
-/* launch.c: prints a stop in the form of the coordinator's. Returns EXIT_STOPPED. */
-int stop_launch(enum finding_kind kind, const char *cause);
 
 /* An argument that srun or mpirun would take for its own gets this in front, and the task's wrapper takes it off. */
 #define ARGUMENT_ESCAPE '%'

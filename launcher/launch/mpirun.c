@@ -1,6 +1,7 @@
 /* What `comm-tune mpirun` knows about the mpirun of Open MPI 4.1 and 5. */
 #include "launcher/launch/launch.h"
 
+#include "core/base/log.h"
 #include "core/base/message.h"
 #include "core/base/string.h"
 #include "core/survey/program.h"
@@ -82,21 +83,14 @@ const char *mpirun_parameter(const struct launch *launch, const char *names)
     while (list_next(&names, " ", name, sizeof name)) {
         const char *value = getenv(arena_format(launch->arena, "OMPI_MCA_%s", name));
 
-        if (value || (value = getenv(arena_format(launch->arena, "PRTE_MCA_%s", name))))
+        if (value || (value = getenv(arena_format(launch->arena, "PRTE_MCA_%s", name))) ||
+            (value = survey_value(&launch->settings, arena_format(launch->arena, "OMPI_MCA_%s", name))))
             return value;
     }
     return NULL;
 }
 
-static bool is_in_a_file(const struct survey *files, const char *prefix)
-{
-    for (size_t i = 0; i < files->setting_count; i++)
-        if (files->settings[i].file && starts_with(files->settings[i].name, prefix))
-            return true;
-    return false;
-}
-
-static bool user_binds(const struct launch *launch, const struct survey *files)
+static bool user_binds(const struct launch *launch)
 {
     const char *mapping = mpirun_option(launch, "map-by", 0);
 
@@ -108,25 +102,22 @@ static bool user_binds(const struct launch *launch, const struct survey *files)
                          "bind-to rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
                          "bind-to-socket bycore npersocket ppr",
                          0) ||
-           mpirun_parameter(launch, "hwloc_base_binding_policy hwloc_default_binding_policy") ||
-           is_in_a_file(files, "OMPI_MCA_hwloc_base_binding_policy");
+           mpirun_parameter(launch, "hwloc_base_binding_policy hwloc_default_binding_policy");
 }
 
 static bool is_before_version_5(const struct launch *launch)
 {
-    const char *path = find_program(launch->arena, &process_environment, launch->starter, false);
+    const char *path = find_program(launch->arena, &process_environment, launch->starter);
     char real[PATH_MAX];
 
     return path && realpath(path, real) && starts_with(path_name(real), "orterun");
 }
 
 /* The daemons start before any probe can run, and would try every interface in turn. */
-static void steer_daemons(struct launch *launch, const struct mpirun_hosts *hosts, const struct survey *files)
+static void steer_daemons(struct launch *launch, const struct mpirun_hosts *hosts)
 {
-    const bool steered =
-        mpirun_parameter(
-            launch, "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude if_include if_exclude") ||
-        is_in_a_file(files, "OMPI_MCA_oob_tcp_if_") || is_in_a_file(files, "OMPI_MCA_prte_if_");
+    const bool steered = mpirun_parameter(
+        launch, "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude if_include if_exclude");
     const struct daemon_network network = steered ? (struct daemon_network){0} : daemon_network(launch->arena, hosts);
 
     /* Open MPI 5's runtime can fail to match a range, and the right interface's name may differ between nodes. */
@@ -138,27 +129,41 @@ static void steer_daemons(struct launch *launch, const struct mpirun_hosts *host
                       arena_format(launch->arena, "PRTE_MCA_prte_if_exclude=%s", network.others));
 }
 
+/* There is no coordinator yet to do this. Returns whether the job may start. */
+static bool report_unusable_hosts(const struct options *options, const char *cause)
+{
+    const enum severity severity = options_severity(options, FINDING_HOST_UNUSABLE);
+    const bool stops = mode_stops_on(options->mode, severity);
+
+    if (!options->unlogged)
+        log_launch(
+            &(const struct log_entry){(uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", UINT32_MAX, 0),
+                                      0, stops ? "stop" : "plan", FINDING_HOST_UNUSABLE, severity, .message = cause});
+    if (severity > SEVERITY_INFO)
+        say(stops ? "error" : "warning", "%s%s [%s]", cause, stops ? ", so the job was not started" : "",
+            finding_name(FINDING_HOST_UNUSABLE));
+    return !stops;
+}
+
 static int prepare(struct launch *launch)
 {
     const struct options *options = &launch->request.orders.options;
     struct mpirun_hosts hosts = {0};
-    struct survey files = {0};
     struct error error;
+
+    survey_settings(launch->arena, &launch->settings, &process_environment, &error);
 
     if (!find_hosts(launch, &hosts, &error)) {
         say("error", "%s", error.text);
         return EXIT_STOPPED;
     }
-    if (!launch->dry_run && !options->ignored[FINDING_HOST_UNUSABLE] && !check_hosts(launch, &hosts, &error)) {
-        if (mode_stops_on(options->mode, SEVERITY_ERROR))
-            return stop_launch(FINDING_HOST_UNUSABLE, error.text);
-        say("warning", "%s [%s]", error.text, finding_name(FINDING_HOST_UNUSABLE));
-    }
-    survey_settings(launch->arena, &files, &process_environment, &error);
-    launch->request.wishes.binds_cpus = user_binds(launch, &files);
+    if (!launch->dry_run && !options->ignored[FINDING_HOST_UNUSABLE] && !check_hosts(launch, &hosts, &error) &&
+        !report_unusable_hosts(options, error.text))
+        return EXIT_STOPPED;
+    launch->request.wishes.binds_cpus = user_binds(launch);
     if (options->mode == MODE_OBSERVE)
         return 0;
-    steer_daemons(launch, &hosts, &files);
+    steer_daemons(launch, &hosts);
     /* mpirun's own binding knows nothing of GPUs, and would hide from each rank which CPUs the others have. */
     if (!launch->request.wishes.binds_cpus && !options->bind_none)
         ARGUMENTS_ADD(launch->arena, &launch->added_options, "--bind-to", "none");

@@ -89,7 +89,7 @@ static enum mpi_kind mpi_of_job(struct launch *launch)
 {
     const struct arguments *program = &launch->segments[launch->segment_count - 1].program;
     const char *libraries =
-        needed_libraries(launch->arena, find_program(launch->arena, &process_environment, program->items[0], true));
+        needed_libraries(launch->arena, find_program(launch->arena, &process_environment, program->items[0]));
     char path[PATH_MAX];
 
     if (linked_mpi(libraries) != MPI_NONE)

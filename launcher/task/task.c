@@ -73,7 +73,7 @@ static void lead_node(struct arena *arena, struct gathering *gathering, char *co
 
     string_copy(request.node, sizeof request.node, gathering->node);
     describe_program(program, &request);
-    request.program_is_missing = !find_program(arena, job, program[0], !under_mpirun);
+    request.program_is_missing = !find_program(arena, job, program[0]);
     getrlimit(RLIMIT_NOFILE, &files);
     raise_open_file_limit();
     if (gather_tasks(arena, gathering, &request.share))
@@ -121,11 +121,10 @@ int command_task(int argc, char **argv)
     take_ticket_from_mpirun(&arena);
     ledger_undo(job);
 
-    const bool folder_first = !ticket_has_flag(job, "mpirun");
     if (ticket_is_present(job) && !take_part(&arena, program))
         return EXIT_STOPPED;
 
-    const char *path = find_program(&arena, job, program[0], folder_first);
+    const char *path = find_program(&arena, job, program[0]);
     execvp(path ? path : program[0], program);
     const int cause = errno;
     say("error", "cannot run %s: %s", program[0], strerror(cause));

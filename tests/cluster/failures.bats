@@ -109,6 +109,18 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
     silent
 }
 
+@test "no step waits in slurmstepd for as long as UnkillableStepTimeout, whatever its own deadline" {
+    teardown
+    RIG_CONF=UnkillableStepTimeout=6 start_rig 3
+    sabotage n2:agent STOP after survey
+    LIMIT=15 launch timeout=300
+    untouched
+    sabotage none STOP after survey
+    block_job_ports n3 '10.77.0.1, 10.78.0.1, 10.77.0.2, 10.78.0.2'
+    LIMIT=15 launch timeout=300
+    says 'no-network|UnkillableStepTimeout'
+}
+
 cancel_during_probes() { # CMD...
     fault_only_slurm_ports_open
     sockets=$(on n1 ss -Hltn)

@@ -186,3 +186,11 @@ hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
     says 'exchange-ok 4 ranks'
     silent
 }
+
+@test "PATH comes before the current folder, as for srun" {
+    printf '#!/bin/sh\necho planted\n' >hostname
+    chmod +x hostname
+    run slurm comm-tune srun hostname
+    succeeded
+    never_says planted
+}

@@ -43,8 +43,3 @@ bool __wrap_set_own_cpus(const struct bitset *cpus)
 }
 
 /* The launcher's parsers are linked without the code that starts a job. */
-int stop_launch(enum finding_kind kind, const char *cause)
-{
-    (void)kind, (void)cause;
-    abort();
-}

@@ -52,7 +52,7 @@ TEST(each_library_has_its_own_list_grammar)
         {INCLUDE, "10.2.0.0/16", ""},
         {INCLUDE, "eth10,ib0", "setting-no-interface"},
         {INCLUDE, "10.2.0.1", "setting-no-interface"},
-        {"FI_TCP_IFACE", "eth9", ""},
+        {"FI_TCP_IFACE", "eth9", "setting-syntax"},
         {"NCCL_COMM_ID", "10.1.0.1:4000", "setting-unreachable"},
         {"NCCL_COMM_ID", "10.2.0.1:4000", ""},
         {INCLUDE, "eth10,lo", "setting-doubtful"},
@@ -73,6 +73,34 @@ TEST(each_library_has_its_own_list_grammar)
         if (!streq(finding_names(&plan, SEVERITY_NOTE), cases[i][2]))
             fail_msg("%s=%s gives '%s'", cases[i][0], cases[i][1], finding_names(&plan, SEVERITY_NOTE));
     }
+}
+
+TEST(a_dead_bridge_that_only_some_nodes_share_stops_a_list_that_selects_it)
+{
+    struct step *step = three_networks(3, "on");
+
+    add_address(step, 0, "virbr0", "172.17.0.1/16", 0);
+    add_address(step, 1, "virbr0", "172.17.0.1/16", 0);
+    add_setting(step, EVERY, INCLUDE, "eth10,172.17.0.0/16", NULL);
+    assert_int_equal(plan_for(step).outcome, OUTCOME_STOP);
+}
+
+TEST(probes_get_their_time_even_where_their_failure_is_ignored)
+{
+    struct step *step = new_step(2, "ignore=no-network");
+
+    add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
+    add_miss(step, EVERY, EVERY, "eth0", RESULT_SILENT);
+    assert_int_equal(plan_for(step).patience_ms, step->timeout_ms);
+}
+
+TEST(a_driver_that_is_slow_is_no_evidence_against_a_port)
+{
+    struct step *step = three_networks(2, "on");
+
+    add_setting(step, EVERY, "UCX_NET_DEVICES", "mlx5_0:1", NULL);
+    step->nodes[0].survey.rdma.untested = step->nodes[1].survey.rdma.untested = "a driver did not answer in time";
+    assert_int_equal(plan_for(step).outcome, OUTCOME_PLAN);
 }
 
 TEST(a_range_that_open_mpi_ignores_stops_no_healthy_job)
@@ -232,7 +260,9 @@ TEST(a_fault_on_many_nodes_is_one_short_message)
 }
 
 RUN(CASE(the_fastest_proven_network_wins_in_silence), CASE(each_library_has_its_own_list_grammar),
-    CASE(a_range_that_open_mpi_ignores_stops_no_healthy_job),
+    CASE(a_dead_bridge_that_only_some_nodes_share_stops_a_list_that_selects_it),
+    CASE(probes_get_their_time_even_where_their_failure_is_ignored),
+    CASE(a_driver_that_is_slow_is_no_evidence_against_a_port), CASE(a_range_that_open_mpi_ignores_stops_no_healthy_job),
     CASE(ucx_and_mpich_get_only_what_each_of_their_releases_can_take),
     CASE(exclusions_grow_unless_a_prefix_would_take_the_good_interface), CASE(open_mpi_never_gets_both_lists),
     CASE(a_setting_of_a_transport_that_is_off_stops_nothing), CASE(nodes_without_a_setting_follow_the_one_that_has_it),

@@ -2,6 +2,7 @@
 #include "tests/unit/fixture.h"
 
 #include "core/apply/ledger.h"
+#include "core/apply/node_plan.h"
 #include "core/base/environment_list.h"
 #include "core/exchange/channel.h"
 #include "core/place/place.h"

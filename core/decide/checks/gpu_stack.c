@@ -41,6 +41,9 @@ static void check_gpu_counts(struct decision *decision)
     if (finding) {
         finding->headline = arena_format(decision->arena, "a GPU is missing on %s", blamed(decision, finding));
         advise_exclusion(decision, finding);
+        /* An MPI job that asked for no GPUs may well use none. */
+        if (fullest->layout.host.granted_gpus == 0 && fullest->layout.host.is_mpi_program && !step->options.torch)
+            finding->severity = SMALLER(finding->severity, SEVERITY_WARNING);
     }
 }
 

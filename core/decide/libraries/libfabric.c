@@ -12,8 +12,7 @@ static void select_interfaces(struct arena *arena, const struct survey *survey, 
     if (setting)
         select_exact(arena, survey, setting->value, selection);
     /* It passes over a name that the node lacks, so that is replaced as an exclusion would be. */
-    selection->is_exclusion = selection->missing != NULL;
-    selection->missing = NULL;
+    selection->is_exclusion = selection->is_ignored = selection->missing != NULL;
     if (!setting || selection->is_exclusion)
         select_running(survey, selection);
 }

@@ -35,7 +35,9 @@ static void select_interfaces(struct arena *arena, const struct survey *survey, 
     if (list && !selection->is_exclusion) {
         select_exact(arena, survey, list, selection);
         selection->missing = NULL;
-        selection->needs_no_ip = names_rdma_port(survey, list);
+        /* Where a driver did not answer, any name may be a port's. */
+        selection->needs_no_ip =
+            names_rdma_port(survey, list) || (survey->rdma.untested && survey->rdma.port_count == 0);
         return;
     }
     select_running(survey, selection);

@@ -113,8 +113,10 @@ static bool is_a_loss(const struct decision *decision, const struct rail_class *
 {
     size_t holders = 0;
 
+    for (size_t node = 0; class->count == 0 && node < decision->step->node_count; node++)
+        holders += node_survey(decision, node)->rdma.port_count > 0;
     if (class->count == 0)
-        return true;
+        return 2 * holders >= decision->step->node_count;
     for (size_t node = 0; node < decision->step->node_count; node++) {
         const size_t port = port_on_rail(decision, node, label);
 

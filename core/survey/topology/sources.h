@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/json.h"
-#include "core/place/visible.h"
+#include "core/machine/visible.h"
 #include "core/survey/survey.h"
 #include "core/survey/topology/xml.h"
 

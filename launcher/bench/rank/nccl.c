@@ -3,7 +3,7 @@
 
 #include "core/base/environment.h"
 #include "core/base/string.h"
-#include "core/place/visible.h"
+#include "core/machine/visible.h"
 #include "core/survey/slurm_conf.h"
 #include "launcher/bench/rank/meeting.h"
 #include "lib/runtime.h"

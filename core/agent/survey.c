@@ -1,4 +1,4 @@
-#include "core/exchange/agent.h"
+#include "core/agent/agent.h"
 
 #include "core/base/clock.h"
 #include "core/base/file.h"
@@ -81,7 +81,7 @@ static bool runs_on_open_mpi_alone(struct agent *agent)
 {
     const struct survey *survey = &agent->survey;
     const char *libraries =
-        needed_libraries(&agent->arena, find_program(&agent->arena, &agent->job, agent->request.program, true));
+        needed_libraries(&agent->arena, find_program(&agent->arena, &agent->job, agent->request.program));
 
     return linked_mpi(libraries) == MPI_OPEN_MPI && !strstr(libraries, "libnccl") &&
            !strstr(libraries, "libcommtune") && survey->rdma.port_count == 0 && !survey->has_slingshot &&

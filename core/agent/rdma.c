@@ -1,5 +1,5 @@
 /* The agent's part in RDMA. A node without RDMA devices does none of this. */
-#include "core/exchange/agent.h"
+#include "core/agent/agent.h"
 
 #include "core/base/clock.h"
 #include "core/base/string.h"

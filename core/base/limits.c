@@ -1,5 +1,5 @@
 /* Slurm sets the submitter's limits after every plugin has run, from variables that it then removes. */
-#include "core/apply/limits.h"
+#include "core/base/limits.h"
 
 #include "core/base/string.h"
 

@@ -1,5 +1,5 @@
 /* The agent's part in `check`, beyond that of a launch. */
-#include "core/exchange/agent.h"
+#include "core/agent/agent.h"
 
 #include "core/report/placement.h"
 
@@ -45,13 +45,8 @@ void agent_answer_gauge(struct agent *agent, int fd)
 
 void agent_send_placement(struct agent *agent)
 {
-    const struct machine *machine = agent->layout.usable ? agent->layout.machine : NULL;
-    struct place_request request = {0};
-
-    if (machine)
-        request = (struct place_request){&machine->topology, machine->cpus, &machine->gpus, agent->request.share.tasks,
-                                         environment_number(&agent->job, "SLURM_CPUS_PER_TASK", MAX_CPUS, 0)};
-    struct seat *seats = machine ? place(&request) : NULL;
+    const struct place_request request = agent->layout.usable ? agent_place_request(agent) : (struct place_request){0};
+    struct seat *seats = agent->layout.usable ? place(&request) : NULL;
     channel_send(agent->channel, "placement", seats ? placement_json(&request, seats) : NULL);
     free(seats);
 }

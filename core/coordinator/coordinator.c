@@ -1,5 +1,5 @@
 /* Once a step: gathers the nodes, has them probe, and brings them all to one verdict. */
-#include "core/exchange/coordinator.h"
+#include "core/coordinator/coordinator.h"
 
 #include "core/base/child.h"
 #include "core/base/chore.h"
@@ -15,7 +15,7 @@
 
 bool coordinator_turn(struct coordinator *coordinator, int64_t deadline)
 {
-    return !coordinator->cancelled && loop_turn(&coordinator->loop, deadline);
+    return !coordinator->cancelled && loop_turn(&coordinator->loop, SMALLER(deadline, coordinator->ends_ms));
 }
 
 bool coordinator_collect(struct coordinator *coordinator, bool (*has_answered)(const struct member *))
@@ -26,6 +26,8 @@ bool coordinator_collect(struct coordinator *coordinator, bool (*has_answered)(c
     roster_await(roster, has_answered);
     while (roster->awaited > 0 && roster->troubled == 0 && coordinator_turn(coordinator, deadline))
         continue;
+    if (roster->awaited > 0 && now_ms() >= coordinator->ends_ms)
+        return false;
     if (roster->troubled == 0 && !coordinator->cancelled)
         roster_drop_awaited(roster);
     return roster->troubled == 0 && !coordinator->cancelled;
@@ -50,7 +52,8 @@ static bool wait_for_all(struct coordinator *coordinator, int64_t deadline)
 {
     const struct roster *roster = &coordinator->roster;
 
-    while (!roster_is_complete(roster) && !roster->doorway.local_errno && coordinator_turn(coordinator, deadline))
+    while (!roster_is_complete(roster) && roster->member_count < MAX_NODES && !roster->doorway.local_errno &&
+           coordinator_turn(coordinator, deadline))
         continue;
     return roster_is_complete(roster);
 }
@@ -67,6 +70,9 @@ bool coordinator_gather(struct coordinator *coordinator)
     while (roster->member_count == 0 && !roster->doorway.local_errno && coordinator_turn(coordinator, INT64_MAX))
         continue;
     coordinator->began_ms = now_ms();
+    if (coordinator->request.unkillable_ms)
+        coordinator->ends_ms =
+            coordinator->began_ms + (int64_t)coordinator->request.unkillable_ms / 100 * COORDINATOR_SHARE;
 
     const int64_t deadline = coordinator->began_ms + coordinator->deadlines.join;
     if (roster->member_count > 0) {
@@ -159,6 +165,9 @@ static void coordinate(struct coordinator *coordinator)
     const bool agreed = coordinator_gather(coordinator) && coordinator_prove(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
+    if (now_ms() >= coordinator->ends_ms)
+        coordinator->trouble = "the launch took longer than Slurm's UnkillableStepTimeout allows";
+    coordinator->ends_ms = INT64_MAX;
     if (!agreed && !coordinator->lacks_wrapper) {
         struct hostlist nodes = {0};
         const char *cause = describe_trouble(coordinator, &nodes);
@@ -218,7 +227,11 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
     const struct coordinator_request *request = &coordinator->request;
     const struct options *options = &request->orders.options;
 
+    coordinator->ends_ms = INT64_MAX;
     coordinator->deadlines = deadlines_from(options->timeout_ms, options->join_ms);
+    if (request->unkillable_ms)
+        coordinator->deadlines.probe =
+            SMALLER(coordinator->deadlines.probe, request->unkillable_ms / 100 * PROBES_SHARE);
     coordinator->step = (struct step){.options = *options,
                                       .profile = request->orders.profile,
                                       .wishes = request->wishes,

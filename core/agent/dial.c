@@ -1,4 +1,4 @@
-#include "core/exchange/dial.h"
+#include "core/agent/dial.h"
 
 #include "core/base/clock.h"
 #include "core/base/string.h"

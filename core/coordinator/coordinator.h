@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/base/text.h"
+#include "core/coordinator/roster.h"
 #include "core/examine/verdict.h"
 #include "core/exchange/request.h"
-#include "core/exchange/roster.h"
 #include "core/exchange/ticket.h"
 
 struct coordinator {
@@ -16,6 +16,7 @@ struct coordinator {
     struct secret secret;
     struct watch parent, interrupts;
     int64_t began_ms; /* when the first node joined */
+    int64_t ends_ms;  /* when it must have a verdict, whatever the other deadlines are */
     int64_t interrupted_ms;
     bool cancelled;
     struct roster roster;
@@ -61,7 +62,7 @@ struct hostlist missing_nodes(struct coordinator *coordinator);
 /* Lets every agent's tasks start untouched. */
 void coordinator_dismiss(struct coordinator *coordinator);
 
-/* coordinator_check.c. The first gathers and proves, and is false only where no plan came of it. */
+/* check.c. The first gathers and proves, and is false only where no plan came of it. */
 bool coordinator_prove_survivors(struct coordinator *coordinator, struct casualties *casualties);
 void coordinator_note_casualties(struct coordinator *coordinator, struct casualties *casualties);
 bool coordinator_measure(void *context, struct examination *examination, const struct slot *slot);

@@ -3,6 +3,7 @@
 
 #include "core/base/bitset.h"
 
+enum { MAX_TASKS_A_NODE = 4096 };
 enum {
     MAX_CPUS = BITSET_SIZE,
     MAX_GPUS = 64,

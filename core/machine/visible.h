@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/environment.h"
-#include "core/place/topology.h"
+#include "core/machine/topology.h"
 
 struct visible_gpus {
     size_t count;

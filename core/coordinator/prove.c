@@ -2,7 +2,7 @@
  * Runs the probes' clock. It counts only the time in which every agent was answering, so a node that is busy or
  * frozen stops the clock and cannot pass for a network fault.
  */
-#include "core/exchange/coordinator.h"
+#include "core/coordinator/coordinator.h"
 
 #include "core/base/clock.h"
 

@@ -5,6 +5,7 @@
 #include "core/exchange/messages.h"
 #include "core/exchange/request.h"
 #include "core/exchange/ticket.h"
+#include "core/place/place.h"
 #include "core/prove/prover.h"
 #include "core/prove/responder.h"
 #include "core/survey/survey.h"
@@ -53,6 +54,9 @@ void agent_start_layout(struct agent *agent);
 /* Sends the layout once, when it is there or overdue. */
 void agent_report_layout(struct agent *agent);
 void agent_store_layout(struct agent *agent, const struct proposal *proposal);
+
+/* How the tasks would be placed, once the layout has its machine. */
+struct place_request agent_place_request(const struct agent *agent);
 
 /* For `check`. */
 void agent_gauge(struct agent *agent, const struct gauge_message *message);

@@ -1,7 +1,8 @@
-#include "core/exchange/roster.h"
+#include "core/coordinator/roster.h"
 
 #include "core/survey/survey_json.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -109,6 +110,8 @@ static void member_changed(void *context)
 
     for (json_t *message = NULL; (message = channel_receive(&member->channel)); json_decref(message))
         take_message(member, message);
+    if (member->channel.cause == EPROTO && member->progress != PROGRESS_CONNECTED)
+        set_fault(member, "it sent a message that is damaged, or larger than the limit of 8 MiB");
     /* An agent that is ready has left the plan with its node, and is no longer needed. */
     if (member->channel.state == CHANNEL_CLOSED && member->progress != PROGRESS_CONNECTED &&
         member->progress < PROGRESS_READY)

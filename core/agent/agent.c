@@ -1,12 +1,12 @@
 /* Once a node, as the job's user: surveys, probes, and leaves the node's plan in the file that its parent reads. */
-#include "core/exchange/agent.h"
+#include "core/agent/agent.h"
 
+#include "core/agent/dial.h"
 #include "core/apply/ledger.h"
 #include "core/base/child.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/string.h"
-#include "core/exchange/dial.h"
 #include "core/exchange/helper.h"
 #include "core/exchange/messages.h"
 #include "core/survey/survey_json.h"

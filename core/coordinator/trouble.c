@@ -1,5 +1,5 @@
 /* Names the nodes on which comm-tune itself failed. */
-#include "core/exchange/coordinator.h"
+#include "core/coordinator/coordinator.h"
 
 #include "core/base/chore.h"
 #include "core/base/clock.h"
@@ -107,6 +107,7 @@ const char *describe_trouble(struct coordinator *coordinator, struct hostlist *n
     struct arena *arena = &coordinator->arena;
     const struct roster *roster = &coordinator->roster;
     struct hostlist faulty = {0}, lost = {0};
+    const uint32_t waited_ms = (uint32_t)(now_ms() - coordinator->began_ms);
     const char *fault = NULL;
 
     for (size_t i = 0; i < roster->member_count; i++) {
@@ -119,13 +120,15 @@ const char *describe_trouble(struct coordinator *coordinator, struct hostlist *n
     *nodes = fault ? faulty : lost;
     if (fault)
         return arena_format(arena, "comm-tune cannot work on %s: %.300s", hostlist_brief(arena, &faulty), fault);
+    if (roster->member_count == MAX_NODES && !roster_is_complete(roster))
+        return arena_format(arena, "the step has more than the limit of %d nodes", MAX_NODES);
     if (roster->doorway.local_errno)
         return arena_format(arena, "comm-tune cannot take more nodes: %s", strerror(roster->doorway.local_errno));
     if (!roster_is_complete(roster)) {
         *nodes = missing_nodes(coordinator);
         return arena_format(arena, "%s did not join within %u s (a slow prolog, a missing helper or a firewall)",
                             nodes->count ? hostlist_brief(arena, nodes) : "some nodes",
-                            coordinator->deadlines.join / 1000);
+                            SMALLER(coordinator->deadlines.join, waited_ms) / 1000);
     }
     if (lost.count > 0)
         return arena_format(arena, "comm-tune's helper on %s stopped answering", hostlist_brief(arena, &lost));

@@ -1,5 +1,5 @@
 /* Opens the coordinator's port, and writes the ticket that leads agents to it. */
-#include "core/exchange/coordinator.h"
+#include "core/coordinator/coordinator.h"
 
 #include "core/base/text.h"
 #include "core/decide/map.h"

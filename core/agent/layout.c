@@ -1,10 +1,32 @@
 /* Reads the topology while the probes run, and puts it into the node's plan. */
-#include "core/exchange/agent.h"
+#include "core/agent/agent.h"
 
 #include "core/base/clock.h"
 #include "core/base/string.h"
+#include "core/place/place.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+struct place_request agent_place_request(const struct agent *agent)
+{
+    const struct machine *machine = agent->layout.machine;
+
+    return (struct place_request){&machine->topology, machine->cpus, &machine->gpus, agent->request.share.tasks,
+                                  environment_number(&agent->job, "SLURM_CPUS_PER_TASK", MAX_CPUS, 0)};
+}
+
+static uint32_t count_remote_tasks(const struct agent *agent)
+{
+    const struct place_request request = agent_place_request(agent);
+    struct seat *seats = place(&request);
+    uint32_t count = 0;
+
+    for (size_t task = 0; seats && task < agent->request.share.tasks; task++)
+        count += seats[task].distance == DISTANCE_REMOTE;
+    free(seats);
+    return count;
+}
 
 static void work(void *context)
 {
@@ -18,6 +40,8 @@ static void work(void *context)
         task->machine = ARENA_NEW(&task->arena, struct machine, 1);
     task->result =
         survey_layout(&task->arena, &agent->job, &agent->survey, &agent->request.share, &program, task->machine);
+    if (task->machine && task->result.gpus > 0)
+        task->result.remote_tasks = count_remote_tasks(agent);
 }
 
 void agent_start_layout(struct agent *agent)

@@ -1,5 +1,5 @@
 /* The coordinator's part in `check`. Unlike a launch, it goes on without a node that fails. */
-#include "core/exchange/coordinator.h"
+#include "core/coordinator/coordinator.h"
 
 #include "core/base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "core/place/topology.h"
+#include "core/machine/topology.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "core/place/visible.h"
+#include "core/machine/visible.h"
 
 #include "core/base/string.h"
 
