@@ -78,7 +78,8 @@ static void add_suspect(struct arena *arena, struct verdict *verdict, const stru
     struct hostlist nodes = {0};
     struct text detail = text_new(arena);
 
-    for (size_t i = 0; i < suspect->node_count; i++)
+    hostlist_add(arena, &nodes, node_name(verdict, suspect->nodes[0]));
+    for (size_t i = 1; i < suspect->node_count; i++)
         hostlist_add(arena, &nodes, node_name(verdict, suspect->nodes[i]));
     for (size_t i = 0; i < suspect->link_count; i++)
         if (suspect->links[i]->convicted && (!shown->convicted || suspect->links[i]->best.kbps > shown->best.kbps))

@@ -68,19 +68,19 @@ static void add_first(struct page *page, const struct plan *plan)
     add_body(page, finding, "  ", ROOM);
 }
 
-const char *report_message(struct arena *arena, const struct step *step, const struct plan *whole)
+const char *report_message(struct arena *arena, const struct step *step, const struct plan *plan)
 {
     enum { ROOM_FOR_OTHERS = 4, CLOSING_LINES = 2 };
     struct page page = {.text = text_new(arena)};
-    const struct plan visible = with_shown_findings(arena, step, whole), *plan = &visible;
-    const size_t count = plan->finding_count;
+    const struct plan visible = with_shown_findings(arena, step, plan);
+    const size_t count = visible.finding_count;
     size_t shown = 1;
 
     if (count == 0)
         return "";
-    add_first(&page, plan);
+    add_first(&page, &visible);
     for (; shown < count && page.lines < MAX_MESSAGE_LINES - CLOSING_LINES; shown++) {
-        const struct finding *finding = plan->findings[shown];
+        const struct finding *finding = visible.findings[shown];
 
         add_line(&page, "  also: %s [%s]", finding->headline, finding_name(finding->kind));
         const size_t needed = SMALLER(page.lines + (count - shown - 1), MAX_MESSAGE_LINES - CLOSING_LINES);
@@ -88,8 +88,8 @@ const char *report_message(struct arena *arena, const struct step *step, const s
     }
     if (shown < count)
         add_line(&page, "  and %zu more, which report=FILE lists", count - shown);
-    if (plan->outcome == OUTCOME_STOP && plan->findings[0]->kind != FINDING_NO_PROGRAM &&
-        plan->findings[0]->kind != FINDING_HOST_UNUSABLE)
+    if (plan->outcome == OUTCOME_STOP && visible.findings[0]->kind != FINDING_NO_PROGRAM &&
+        visible.findings[0]->kind != FINDING_HOST_UNUSABLE)
         add_line(&page, "  to start anyway: %s=repair", step->by_launcher ? "--tune" : "--comm-tune");
     return page.text.string;
 }

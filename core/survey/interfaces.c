@@ -27,9 +27,10 @@ static void read_link(int fd, struct interface *interface)
     request.ifr_data = (char *)&driver;
     interface->bridge = ioctl(fd, SIOCETHTOOL, &request) == 0 && streq(driver.driver, "bridge");
     request.ifr_data = (char *)&link;
-    if (ioctl(fd, SIOCETHTOOL, &request) == 0 && ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN &&
-        ethtool_cmd_speed(&link) != UINT16_MAX)
-        interface->speed = ethtool_cmd_speed(&link);
+    const uint32_t speed = ioctl(fd, SIOCETHTOOL, &request) == 0 ? (uint32_t)link.speed_hi << 16 | link.speed : 0;
+
+    if (speed != (uint32_t)SPEED_UNKNOWN && speed != UINT16_MAX)
+        interface->speed = speed;
 }
 
 static size_t add_interface(struct arena *arena, struct survey *survey, const struct ifaddrs *entry)

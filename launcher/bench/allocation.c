@@ -24,7 +24,7 @@ int hold_allocation(struct bench *bench, struct srun_child *holder)
     arguments_add(arena, &command, "srun");
     add_srun_options(arena, &command, &bench->step);
     ARGUMENTS_ADD(arena, &command, "--mpi=none", "--", "/bin/sh", "-c",
-                  "echo " JOB_MARK "$SLURM_JOB_ID $SLURM_JOB_PARTITION; read -r _; exit 0");
+                  "echo \"$0$SLURM_JOB_ID $SLURM_JOB_PARTITION\"; read -r _; exit 0", JOB_MARK);
     arguments_add(arena, &variables, TICKET_FLAGS "=launcher");
     if (!srun_start(holder, &command, &variables, false, &error)) {
         say("error", "%s", error.text);

@@ -164,7 +164,7 @@ static void screen(struct sweep *sweep, int64_t until)
 static void confirm(struct sweep *sweep, struct candidate *finalist)
 {
     const size_t planned = (size_t)SMALLER(LARGER(sweep->ends_ms - now_ms(), 0) / (2 * sweep->run_ms + 1), MOST_PAIRS);
-    double baselines[MOST_PAIRS], candidates[MOST_PAIRS];
+    double baselines[MOST_PAIRS] = {0}, candidates[MOST_PAIRS] = {0};
     size_t pairs = 0;
 
     sweep->finalist = finalist;

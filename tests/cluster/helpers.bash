@@ -77,6 +77,14 @@ tuned() { # WORDS SRUN-ARGS... -- PROGRAM...
 exchange() { run tuned "${1:-on}" -N"${NODES:-2}" --mpi=pmix -- ./exchange; }
 stock_exchange() { LIMIT=${1:-60} run slurm srun -N"${NODES:-2}" --mpi=pmix ./exchange; }
 
+# With PMIx, Slurm 22.05's srun hangs at the end of one such job in twenty, also without comm-tune. So nobody waits for it.
+heterogeneous_exchange() { # [SRUN-ARGS...]
+    slurm srun -Q --mpi=pmix "$@" -N1 ./exchange : -N1 ./exchange >exchanged 2>&1 3>&- &
+    eventually grep -q '^exchange-ok 2 ranks' exchanged
+    slurm scancel --user="$(id -un)"
+    eventually has_no_jobs
+}
+
 # Prints "NODE VALUE" for each node, and "NODE unset" where the task has no such variable.
 variable() { # WORDS NAME [SRUN-ARGS...]
     run tuned "$1" -N"${NODES:-2}" "${@:3}" -- /bin/sh -c "echo \$SLURMD_NODENAME \${$2-unset}"

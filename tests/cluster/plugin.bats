@@ -120,8 +120,7 @@ batch() { # SCRIPT SBATCH-ARGS...
 @test "a heterogeneous step is checked as a whole" {
     needs_namespaces
     fault_island_bridge
-    run slurm srun --comm-tune --mpi=pmix -N1 ./exchange : -N1 ./exchange
-    ran
+    heterogeneous_exchange --comm-tune
     run slurm srun -Q --comm-tune=torch -N1 -n2 printenv WORLD_SIZE : -N1 printenv WORLD_SIZE
     lines_with 3 '^3$'
 }

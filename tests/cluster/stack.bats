@@ -33,8 +33,7 @@ repaired() { stock_exchange && ran && silent; }
 
 @test "heterogeneous, overlapping and nested steps" {
     start
-    run slurm srun -Q --mpi=pmix -N1 ./exchange : -N1 ./exchange
-    ran
+    heterogeneous_exchange
     run slurm srun -N2 sh -c '[ $SLURM_PROCID = 1 ] || srun --overlap -N2 --mpi=pmix ./exchange'
     ran
     silent

@@ -146,7 +146,7 @@ int main(int argc, char **argv)
     static struct coordinator_request request = {REQUEST_HEADER(struct coordinator_request),
                                                  .orders.options = {MODE_ON, .unlogged = true}};
     struct rlimit files;
-    struct rusage usage;
+    struct rusage usage = {0};
     struct child coordinator;
     struct error error;
 

@@ -197,6 +197,7 @@ static bool passes_channel(size_t size, uint64_t earlier)
     receiver.in = sender.out;
     json_t *message = channel_receive(&receiver);
     json_decref(message);
+    channel_close(&receiver);
     return receiver.cause == 0;
 }
 

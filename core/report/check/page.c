@@ -95,7 +95,7 @@ static void draw_map(struct text *page, const struct verdict *verdict, const str
     for (size_t i = 0; i < side; i += every)
         letters = LARGER(letters, SMALLER(strlen(grid_label(arena, verdict->step, &canvas.grid, i)), LONGEST_LABEL));
     canvas.left = canvas.top = (double)(LETTER * letters + 12);
-    canvas.pitch = (double)SMALLER(MAP / side, (size_t)WIDEST_CELL);
+    canvas.pitch = (double)SMALLER(MAP / LARGER(side, 1), (size_t)WIDEST_CELL);
 
     const double size = canvas.pitch * (double)side;
     text_add(page,

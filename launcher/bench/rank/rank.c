@@ -70,5 +70,5 @@ int command_rank(int argc, char **argv)
         tell_bench("met", backend.version, json_pack("{si}", "ranks", backend.size));
     measure_workload(&arena, &backend, &workload);
     backend.close();
-    return 0;
+    _exit(0); /* the buffers and the libraries' own memory go with the process */
 }

@@ -39,10 +39,11 @@ static void fetch(struct ncclComm *comm, int from, void *bytes, size_t size)
 
 static bool has_knob(const char *effect)
 {
+    const char *knobs = getenv("FAKE_KNOBS");
     char knob[256];
 
-    for (char **entry = environ; *entry; entry++)
-        if (snprintf(knob, sizeof knob, "%s:%s", *entry, effect) > 0 && strstr(getenv("FAKE_KNOBS"), knob))
+    for (char **entry = environ; knobs && *entry; entry++)
+        if (snprintf(knob, sizeof knob, "%s:%s", *entry, effect) > 0 && strstr(knobs, knob))
             return true;
     return false;
 }
