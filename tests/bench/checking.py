@@ -18,7 +18,8 @@ def iperf3_mbps(rig):
     with subprocess.Popen([RIG, "on", "n1", "iperf3", "--server", "--one-off", "--forceflush"], env=rig.env,
                           stdout=subprocess.PIPE) as server:
         server.stdout.readline()
-        report = subprocess.check_output([RIG, "on", "n3", "iperf3", "-c", "10.78.0.1", "-t", "2", "--json"], env=rig.env)
+        report = subprocess.check_output([RIG, "on", "n3", "iperf3", "-c", "10.78.0.1", "-t", "2", "--json"],
+                                         env=rig.env)
         server.communicate()
     return json.loads(report)["end"]["sum_received"]["bits_per_second"] / 1e6
 

@@ -9,7 +9,8 @@ from rig import BUILD, cluster, medians, ratio_row, row
 
 def compare(rig, measure, arguments, rounds, target):
     stock, tuned = medians(
-        rounds, lambda: rig.run(f"srun {arguments}", plugin=None)[0], lambda: rig.run(f"srun --comm-tune {arguments}")[0])
+        rounds, lambda: rig.run(f"srun {arguments}", plugin=None)[0],
+        lambda: rig.run(f"srun --comm-tune {arguments}")[0])
     ratio_row(measure, tuned, stock, target)
 
 

@@ -94,7 +94,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
         sabotage head:coordinator "$signal" after verdict 1
         launch
         planned
-    silent
+        silent
     done
 }
 

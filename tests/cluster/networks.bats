@@ -157,7 +157,7 @@ setup() {
 @test "a dead IPv6 address beside a working IPv4 one holds Open MPI to IPv4" {
     for i in 1 2; do
         address "n$i" mgmt0 "2001:db8:77::$i/64"
-    address "n$i" data0 "2001:db8:78::$i/64"
+        address "n$i" data0 "2001:db8:78::$i/64"
         drop "n$i" 'meta nfproto ipv6 meta l4proto tcp'
     done
     variable strict OMPI_MCA_btl_tcp_disable_family

@@ -153,6 +153,7 @@ task_state() { # SRUN-ARGS...
     capture_log
     site 'default = strict' '' 'timeuot = 3'
     for VIA in plugin launcher; do
+        export VIA
         variable strict GLOO_SOCKET_IFNAME
         succeeded
         lines_with 2 unset

@@ -59,7 +59,7 @@ repaired() { stock_exchange && ran && silent; }
 
 @test "contain_spank" {
     RIG_CONF=SlurmdParameters=config_overrides,contain_spank start
-    [[ $(slurm sinfo --version | tr -cd 0-9.) > 24 ]] || skip "it came with Slurm 24.05"
+    [ "$(slurm sinfo --version | tr -cd 0-9. | cut -d. -f1)" -ge 24 ] || skip "it came with Slurm 24.05"
     slurm scontrol show config | grep -q contain_spank
     repaired
     drop n2 'ip saddr { 10.77.0.1, 10.78.0.1 } tcp dport != 6818 tcp flags syn / syn,ack'

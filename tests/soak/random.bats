@@ -79,7 +79,7 @@ job() { run slurm env SLURM_PMIX_DIRECT_CONN=false "$@" -N"$NODES" --mpi=pmix ./
             ran || fail "$(<"$BATS_TEST_TMPDIR/story")"
         fi
         teardown
-        RIG=
+        unset RIG
     done
     tell "$runs ran, and $stops were stopped"
 }
