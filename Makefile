@@ -52,7 +52,12 @@ all: $(BUILD)/comm-tune $(BUILD)/libcommtune.so $(BUILD)/commtune.pc $(if $(HAVE
 examples: all $(if $(HAVE_CUDA),$(GPU_PROGRAMS))
 	$(if $(HAVE_CUDA),,@echo "Skipped the GPU examples: nvcc or nccl.h was not found. Set CUDA_HOME and NCCL_HOME.")
 
-$(BUILD)/obj/%.o: %.c Makefile
+$(BUILD)/needs-met:
+	@printf '\043include <%s.h>\n' expat hwloc infiniband/verbs jansson sodium | $(CC) $(COMPILE) $(CPPFLAGS) -E - >/dev/null || \
+		{ echo "A compiler or a library is missing: see Install in README.md." >&2 && exit 1; }
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/needs-met
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(HARDEN) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 

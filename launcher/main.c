@@ -48,6 +48,11 @@ int print_help(void)
 
 bool refuse_option(char **argv, int option, struct error *error)
 {
+    /* getopt has not passed a short option yet while more letters follow it. */
+    if (option == '?' && optopt &&
+        !(starts_with(argv[optind - 1], "--") && strchr(argv[optind - 1], '=') &&
+          (!argv[optind] || argv[optind][1] != optopt)))
+        return FAIL(error, "%s: unknown option '-%c'", argv[0], optopt);
     return FAIL(error, "%s: %s '%.60s'", argv[0], option == '?' ? "unknown option" : "no value for", argv[optind - 1]);
 }
 
@@ -84,6 +89,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (streq(name, commands[i].name))
             return commands[i].run(argc - 1, argv + 1);
+    if (argc < 2)
+        return usage_error("a command must follow: srun, mpirun, check, bench, plan, snapshot or config");
     if (*name == '-' || is_starter(name))
         return command_launch(argc - 1, argv + 1);
     return usage_error("unknown command '%.60s'. The commands are: srun, mpirun, check, bench, plan, snapshot, config",

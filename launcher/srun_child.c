@@ -40,6 +40,10 @@ void add_srun_options(struct arena *arena, struct arguments *command, const stru
     const bool in_job = getenv("SLURM_JOB_ID") != NULL;
 
     ARGUMENTS_ADD(arena, command, "--job-name=comm-tune");
+    /* Some releases of srun do not take it over from sbatch. */
+    if (in_job && !is_empty(getenv("SLURM_CPUS_PER_TASK")) && !getenv("SLURM_TRES_PER_TASK") &&
+        wishes->options.count == 0)
+        arguments_add(arena, command, arena_format(arena, "--cpus-per-task=%s", getenv("SLURM_CPUS_PER_TASK")));
     for (size_t i = 0; i < wishes->options.count; i++)
         if (!in_job || !starts_with(wishes->options.items[i], "--exclusive"))
             arguments_add(arena, command, wishes->options.items[i]);

@@ -70,6 +70,8 @@ bool option_resolve(const char *partition, struct orders *orders)
         layers[count++] = (struct layer){"--comm-tune", typed[i]};
     if (policy_for_partition(&site_policy, NULL).disabled) {
         orders->options.mode = MODE_OFF;
+        for (size_t i = 0; i < count; i++)
+            orders->options.torch |= list_has(layers[i].words, ",", "torch");
         site_policy.broken = false;
     } else if (!policy_orders(&site_policy, partition, layers, count, orders, &error)) {
         say("error", "%s", error.text);

@@ -113,6 +113,10 @@ int srun_user_init(spank_t spank)
         return 0;
     if (site_policy.broken)
         policy_report_broken(&site_policy, options, job_id, step_id);
+    if (options->torch && policy_for_partition(&site_policy, NULL).disabled)
+        say("warning",
+            "the site has switched the plugin off, so `torch` sets no rank variables; 'comm-tune srun' still does [%s]",
+            finding_name(FINDING_NOT_CHECKED));
     if (site_policy.broken || options->mode == MODE_OFF)
         return 0;
     if (!starts_mpirun_daemons(spank))

@@ -116,7 +116,7 @@ static bool read_header(char *line, struct entry *current, struct error *error)
     current->owner = bare(owner);
     if (has_owner(current->section) != (*current->owner != '\0'))
         return FAIL(error, "the form is [%s%s]", section_names[section], has_owner(current->section) ? " NAME" : "");
-    return true;
+    return !strchr(current->owner, ',') || FAIL(error, "a section has one name: write one for each");
 }
 
 static bool read_assignment(struct entries *entries, char *line, struct entry entry, struct error *error)

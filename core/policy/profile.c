@@ -1,6 +1,7 @@
 #include "core/policy/profile.h"
 
 #include "core/base/string.h"
+#include "core/policy/keys.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -49,6 +50,10 @@ bool profile_take(struct profile *profile, const struct entry *entry, struct err
             string_copy(profile->measured_on[key], MAX_TRAIT_LENGTH, entry->value);
         return true;
     }
+    for (size_t i = 0; i < site_key_count; i++)
+        if (streq(entry->key, site_keys[i].name))
+            return FAIL(error, "'%s' is a key of the site and no variable: move it above the first section",
+                        entry->key);
     if (!spell_variable(entry->key, name, sizeof name, error))
         return false;
     if (!*entry->value)

@@ -29,6 +29,7 @@ ifneq ($(HAVE_SLURM),)
 	[ -e "$(SITE_FILE)" ] || install -D -m 644 etc/comm-tune.conf "$(SITE_FILE)"
 	sed 's|@PLUGIN@|$(LIBDIR)/slurm/comm_tune.so$(CONFIG_ARGUMENT)|' etc/plugstack.conf.in >$(BUILD)/installed.conf
 	[ -e "$(DROP_IN)" ] || install -D -m 644 $(BUILD)/installed.conf "$(DROP_IN)"
+	@echo "To load the plugin, plugstack.conf needs: include $(SLURMCONFDIR)/plugstack.conf.d/*.conf"
 endif
 	rm -f $(BUILD)/installed*
 

@@ -73,6 +73,8 @@ static void describe_platform(struct arena *arena, const struct verdict *verdict
     for (size_t i = 0; i < examination->lane_count; i++) {
         const struct lane *lane = &examination->lanes[i];
 
+        if (lane->matters && !lane->chosen)
+            platform->left_out = printable(arena, lane->name);
         if (lane->chosen && (lane->rail != NULL) == platform->has_rdma) {
             platform->link_rate += lane_rate(lane, &platform->rate_is_declared);
             text_item(&links, ",", printable(arena, lane->name));

@@ -5,6 +5,7 @@
 #include "core/base/string.h"
 #include "core/policy/entries.h"
 #include "launcher/commands.h"
+#include "launcher/launch/launch.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -157,7 +158,9 @@ static int measure(struct bench *bench)
     const struct run run =
         run_ranks(bench, &(const struct run_terms){&bench->workload, .changed = bench->json ? NULL : print_last_row});
     const int status =
-        print_result(bench->json ? json_pretty(&bench->arena, run_json(bench, &run)) : table_ending(bench, &run));
+        is_interrupted() && !bench->json
+            ? EXIT_FAILED
+            : print_result(bench->json ? json_pretty(&bench->arena, run_json(bench, &run)) : table_ending(bench, &run));
 
     if (run.failure)
         say("error", "%s", run.failure);
@@ -181,6 +184,10 @@ int command_bench(int argc, char **argv)
     int status = hold_allocation(&bench, &holder);
     if (status == 0)
         status = survey_platform(&bench);
+    if (status == 0)
+        bench.mpi_option =
+            mpi_option_for(&(struct launch){&bench.arena, &srun_dialect, "srun",
+                                            .segments = &(struct segment){bench.step.options}, .segment_count = 1});
     if (status == 0)
         status = bench.sweeps ? sweep(&bench) : measure(&bench);
     srun_finish(&bench.arena, &holder, is_interrupted() ? 0 : RELEASE_MS, NULL);

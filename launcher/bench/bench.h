@@ -9,6 +9,7 @@
 /* What the nodes are, as a short check found them. */
 struct platform {
     const char *nodes, *links; /* the links' names; "" on one host */
+    const char *left_out;      /* optional: a network that would be used if it were healthy */
     size_t node_count;
     bool has_rdma;
     double link_rate; /* of one node's proven links together, in GB/s; 0 where there are none */
@@ -23,6 +24,7 @@ struct bench {
     bool json, sweeps;
     uint32_t budget_s;
     const char *profile_name;
+    const char *mpi_option; /* for srun; NULL where it needs none */
     struct platform platform;
 };
 

@@ -27,6 +27,9 @@ static struct arguments rank_command(struct bench *bench, const struct workload 
         arguments_add(arena, &command, arena_format(arena, "--tune=%s", bench->step.tunes.items[i]));
     arguments_add(arena, &command, "srun");
     add_srun_options(arena, &command, &bench->step);
+    /* Also under `off` and `observe`, where the launcher would add none. */
+    if (bench->mpi_option)
+        arguments_add(arena, &command, bench->mpi_option);
     /* The candidates travel in srun's environment. */
     if (bench->sweeps)
         arguments_add(arena, &command, "--export=ALL");

@@ -16,7 +16,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_BUDGET_S = 180, SCREENING_PERCENT = 55, SCREENING_ROUNDS = 3, CANDIDATES_A_BASELINE = 3 };
+enum {
+    DEFAULT_BUDGET_S = 180,
+    SCREENING_PERCENT = 55,
+    SCREENING_ROUNDS = 3,
+    CANDIDATES_A_BASELINE = 3,
+    BASELINE_TRIES = 3
+};
 
 static int compare_rates(const void *left, const void *right)
 {
@@ -61,6 +67,15 @@ static double try_candidate(struct sweep *sweep, struct candidate *candidate)
     say("sweep", "%s: %s", *candidate->settings ? candidate->settings : "the defaults",
         run.failure ? run.failure : arena_format(arena, "%.3g GB/s", rate));
     return rate;
+}
+
+/* A library can crash now and then by itself. */
+static bool try_baseline(struct sweep *sweep)
+{
+    for (int tries = 0; tries < BASELINE_TRIES && !is_interrupted(); tries++)
+        if (try_candidate(sweep, &sweep->baseline) > 0)
+            return true;
+    return false;
 }
 
 static bool has_time(const struct sweep *sweep, int64_t until)
@@ -150,7 +165,8 @@ static void screen(struct sweep *sweep, int64_t until)
              candidate++) {
             if (candidate->failure || (candidate->run_count > 0 && count_better(sweep, candidate, false) >= places))
                 continue;
-            if (has_time(sweep, until))
+            /* To try each once comes before any proof. */
+            if (has_time(sweep, round == 0 ? sweep->ends_ms : until))
                 try_candidate(sweep, candidate);
             if (++runs % CANDIDATES_A_BASELINE == 0 && has_time(sweep, until))
                 try_candidate(sweep, &sweep->baseline);
@@ -158,6 +174,18 @@ static void screen(struct sweep *sweep, int64_t until)
         if (round == 0)
             combine_winners(sweep);
     }
+}
+
+/* NULL where none that works is ahead of the baseline. */
+static struct candidate *find_leader(struct sweep *sweep)
+{
+    struct candidate *best = NULL;
+
+    for (struct candidate *candidate = sweep->candidates; candidate < sweep->candidates + sweep->candidate_count;
+         candidate++)
+        if (median_rate(candidate) > median_rate(best ? best : &sweep->baseline))
+            best = candidate;
+    return best;
 }
 
 /* The number of pairs is fixed before the first, since to stop at a lucky moment would bias the test. */
@@ -203,7 +231,6 @@ int sweep(struct bench *bench)
     const int64_t budget_ms = 1000 * (int64_t)(bench->budget_s ? bench->budget_s : DEFAULT_BUDGET_S),
                   started = now_ms();
     struct sweep sweep = {bench, bench->workload, .ends_ms = started + budget_ms, .baseline.settings = ""};
-    struct candidate *best = NULL;
     struct error error;
 
     sweep.workload.skips_in_place = true;
@@ -214,13 +241,10 @@ int sweep(struct bench *bench)
         return EXIT_FAILED;
     }
     choose_candidates(&sweep);
-    if (try_candidate(&sweep, &sweep.baseline) > 0)
+    if (try_baseline(&sweep))
         screen(&sweep, started + budget_ms * SCREENING_PERCENT / 100);
-    for (struct candidate *candidate = sweep.candidates; candidate < sweep.candidates + sweep.candidate_count;
-         candidate++)
-        if (median_rate(candidate) > median_rate(best ? best : &sweep.baseline))
-            best = candidate;
-    if (best)
-        confirm(&sweep, best);
+    for (struct candidate *leader = NULL;
+         (!sweep.finalist || sweep.finalist->failure) && (leader = find_leader(&sweep));)
+        confirm(&sweep, leader);
     return conclude_sweep(&sweep);
 }

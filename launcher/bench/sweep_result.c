@@ -152,7 +152,9 @@ static void add_line(struct text *table, const struct sweep *sweep, const struct
                  100 * (rate / median_rate(&sweep->baseline) - 1), name);
     else
         text_add(table, "%6zu  %8s  %7s  %s (%s)\n", candidate->run_count, "-", "-", name,
-                 candidate->failure ? candidate->failure : "not tried");
+                 candidate->failure     ? candidate->failure
+                 : *candidate->settings ? "not tried"
+                                        : "failed");
 }
 
 static const char *as_text(const struct sweep *sweep, const char *path)

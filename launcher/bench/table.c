@@ -5,6 +5,7 @@
 #include "launcher/commands.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 static bool is_checked(const struct row *row, const struct timing *timing)
 {
@@ -49,7 +50,9 @@ void print_last_row(struct bench *bench, const struct run *run)
     add_timing(&text, run, row, &row->out_of_place);
     add_timing(&text, run, row, &row->in_place);
     text_add(&text, "\n");
-    print_result(text.string);
+    /* With nobody to read the rest, it ends as if interrupted. */
+    if (!is_interrupted() && print_result(text.string) != 0)
+        raise(SIGTERM);
 }
 
 static double peak_bus_bandwidth(const struct run *run, enum collective collective)
@@ -80,6 +83,11 @@ const char *table_ending(struct bench *bench, const struct run *run)
     struct text text = text_new(&bench->arena);
 
     text_add(&text, "%s", run->row_count ? "#\n" : "");
+    if (run->ranks == 1)
+        text_add(&text, "# Note: one rank sends nothing; ask srun for more tasks\n");
+    if (platform->left_out)
+        text_add(&text, "# Note: the plan leaves %s out as faulty or slow; comm-tune check says why\n",
+                 platform->left_out);
     for (size_t i = 0; i < run->notes.count; i++)
         text_add(&text, "# Note: %s\n", run->notes.names[i]);
     for (size_t i = 0; i < run->transports.count; i++)

@@ -35,6 +35,8 @@ static bool parse_choices(struct arena *arena, int argc, char **argv, struct cho
             return refuse_option(argv, option, error) || FAIL(error, "%s; srun's go behind --", error->text);
         if (option == 'Q' || option == 'A')
             choices->depth = option == 'Q' ? DEPTH_QUICK : DEPTH_ALL_PAIRS;
+        if (option == 'H' && streq(optarg, "--"))
+            return FAIL(error, "--html takes a file's name");
         if (option == 'H')
             choices->page = optarg;
         if (option == 'T')

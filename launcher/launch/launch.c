@@ -243,13 +243,17 @@ int command_launch(int argc, char **argv)
     for (; at < argc && *argv[at] == '-'; at++) {
         if (starts_with(argv[at], "--tune="))
             arguments_add(&arena, &tunes, argv[at] + strlen("--tune="));
+        else if (streq(argv[at], "--tune") && at + 1 < argc)
+            arguments_add(&arena, &tunes, argv[++at]);
         else if (streq(argv[at], "--dry-run"))
             launch.dry_run = true;
         else
             return usage_error("unknown option '%.60s'. The options are: --tune=WORD,..., --dry-run", argv[at]);
     }
     if (at == argc || !(launch.dialect = dialect_of(argv[at])))
-        return usage_error("srun or mpirun must follow, not '%.60s'", at < argc ? argv[at] : "");
+        return usage_error(
+            "srun or mpirun must follow, not '%.60s'; other commands take their options behind their name",
+            at < argc ? argv[at] : "");
     launch.starter = argv[at];
     launch.self = own_path(&arena);
     launch.request.starter = launch.dialect->kind;

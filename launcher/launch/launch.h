@@ -71,6 +71,9 @@ const char *mpirun_parameter(const struct launch *launch, const char *names);
 /* srun.c: the job's wishes, and SrunPortRange. */
 void read_srun_request(struct launch *launch);
 
+/* srun.c: the --mpi that the job needs, or NULL where it or the site has named one, or none can be loaded. */
+const char *mpi_option_for(struct launch *launch);
+
 /* multi_prog.c: sets the task table. */
 bool wrap_task_table(struct launch *launch, const char *path, struct error *error);
 

@@ -88,8 +88,8 @@ static bool srun_can_load(struct launch *launch, const char *option)
 static enum mpi_kind mpi_of_job(struct launch *launch)
 {
     const struct arguments *program = &launch->segments[launch->segment_count - 1].program;
-    const char *libraries =
-        needed_libraries(launch->arena, find_program(launch->arena, &process_environment, program->items[0]));
+    const char *libraries = needed_libraries(
+        launch->arena, program->count ? find_program(launch->arena, &process_environment, program->items[0]) : NULL);
     char path[PATH_MAX];
 
     if (linked_mpi(libraries) != MPI_NONE)
@@ -102,15 +102,20 @@ static enum mpi_kind mpi_of_job(struct launch *launch)
     return access(beside, X_OK) == 0 ? MPI_OPEN_MPI : MPI_MPICH;
 }
 
-static void choose_mpi(struct launch *launch)
+const char *mpi_option_for(struct launch *launch)
 {
-    const enum mpi_kind mpi = mpi_of_job(launch);
+    if (has_option(launch, "--mpi") || !is_empty(getenv("SLURM_MPI_TYPE")))
+        return NULL;
+
+    const char *usual = cluster_setting(launch, "MpiDefault");
+    if (!is_empty(usual) && !streq(usual, "none") && !streq(usual, "(null)"))
+        return NULL;
 
     /* Open MPI before 5 can fall back on PMI-2, and an MPI that is not installed here may be on the nodes. */
+    const enum mpi_kind mpi = mpi_of_job(launch);
     if (mpi != MPI_MPICH && srun_can_load(launch, "--mpi=pmix"))
-        arguments_add(launch->arena, &launch->added_options, "--mpi=pmix");
-    else if (mpi != MPI_NONE && srun_can_load(launch, "--mpi=pmi2"))
-        arguments_add(launch->arena, &launch->added_options, "--mpi=pmi2");
+        return "--mpi=pmix";
+    return mpi != MPI_NONE && srun_can_load(launch, "--mpi=pmi2") ? "--mpi=pmi2" : NULL;
 }
 
 void read_srun_request(struct launch *launch)
@@ -131,13 +136,9 @@ static int prepare(struct launch *launch)
         return EXIT_STOPPED;
     }
     read_srun_request(launch);
-    if (launch->request.orders.options.mode != MODE_OBSERVE && !has_option(launch, "--mpi") &&
-        is_empty(getenv("SLURM_MPI_TYPE"))) {
-        const char *usual = cluster_setting(launch, "MpiDefault");
-
-        if (is_empty(usual) || streq(usual, "none") || streq(usual, "(null)"))
-            choose_mpi(launch);
-    }
+    const char *mpi = launch->request.orders.options.mode == MODE_OBSERVE ? NULL : mpi_option_for(launch);
+    if (mpi)
+        arguments_add(launch->arena, &launch->added_options, mpi);
     /* The queue would show the wrapper's name. */
     if (!getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_NAME") && !has_option(launch, "--job") &&
         !has_option(launch, "-J"))

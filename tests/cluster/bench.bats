@@ -4,7 +4,7 @@
 
 load helpers
 
-setup() { RIG_PLUGSTACK='' start_rig; }
+setup() { RIG_PLUGSTACK='' start_rig 3; }
 
 bench() { LIMIT=200 run slurm comm-tune bench "$@"; }
 bench_json() { LIMIT=200 run_json slurm comm-tune bench --json "$@"; }
@@ -20,7 +20,7 @@ fake_gpus() {
     needs_namespaces
     fault_island_bridge
     stock_never_finishes
-    bench_json -b 12K -e 200K -f 4 -n 2 -w 1 -- -N2 -n3
+    bench_json -b 12K -e 200K -f 4 -n 2 -w 1 -- -N3
     succeeded
     holds '.backend == "MPI" and .ranks == 3 and (.collectives | length) == 5'
     holds '.collectives | all([.sizes[].size] == [12288, 49152, 196608])'
@@ -38,6 +38,14 @@ fake_gpus() {
     says '^ +1048576 +262144 +float +sum +-1(( +[0-9.]+){3} +0){2}$'
     says '^# Proven links: data0, 0\.0[0-9]+ GB/s a node \(measured\)'
     says "^# all-reduce .* [0-9]+% of the proven links' rate"
+}
+
+@test "it measures without the plan too, and ends when its reader does" {
+    bench --tune=off --collective broadcast -b 4K -e 4K -- -N2
+    succeeded
+    says '^ +4096 '
+    run slurm sh -c 'comm-tune bench -b 4K -e 1G -- -N2 | head -n 1'
+    lines_with 1 'Broken pipe'
 }
 
 @test "NCCL: a rank for each GPU, its transport named, and sizes cut to the GPU's memory" {
@@ -101,7 +109,7 @@ fake_gpus() {
 -b 2M -e 1M -- -N2|larger than -e
 -f 1 -- -N2|-f takes a number from 2
 --collective allreduce -- -N2|all-reduce
--N2|srun's go behind --
+-e 4M -N2|unknown option '-N'; srun's go behind --
 --sweep --save /nowhere/p -- -N2|cannot write the profile
 |inside an allocation
 LINES

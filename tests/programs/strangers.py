@@ -18,7 +18,7 @@ chance = random.Random(SEED)
 
 def connect(target, first_bytes):
     connection = socket.socket()
-    connection.settimeout(0.01)
+    connection.settimeout(0.001)
     with contextlib.suppress(OSError):
         connection.connect(target)
         connection.send(first_bytes)

@@ -64,6 +64,8 @@ int command_rank(int argc, char **argv)
         return usage_error("'rank' is for bench's own use");
 
     const bool on_gpus = workload.backend == BACKEND_BY_GPUS ? has_own_gpu() : workload.backend == BACKEND_NCCL;
+    if (!on_gpus && workload.gpus_a_task > 1)
+        tell_bench("note", "-g has no effect, since this measures MPI", NULL);
     tell_bench("backend", on_gpus ? "NCCL" : "MPI", NULL);
     const struct backend backend = on_gpus ? open_nccl(&arena, workload.gpus_a_task) : open_mpi(&arena);
     if (backend.rank == 0)
