@@ -12,6 +12,8 @@ struct text {
 struct text text_new(struct arena *arena);
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 
+void text_append(struct text *text, const char *string);
+
 /* Adds an item to a list: the separator comes first, unless the text is empty. */
 void text_item(struct text *text, const char *separator, const char *item);
 

@@ -5,6 +5,8 @@
 #include "core/base/chore.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "core/base/json.h"
+#include "core/base/string.h"
 #include "core/exchange/helper.h"
 #include "core/report/report.h"
 
@@ -109,16 +111,36 @@ bool coordinator_draw_step(struct coordinator *coordinator)
     return true;
 }
 
+static bool same_text(const char *a, const char *b)
+{
+    return a == b || streq(a, b);
+}
+
+static bool same_variables(const struct node_variables *a, const struct node_variables *b)
+{
+    bool same = a->count == b->count && same_text(a->interfaces, b->interfaces) && same_text(a->ports, b->ports);
+
+    for (size_t i = 0; same && i < a->count; i++)
+        same = same_text(a->items[i].name, b->items[i].name) && same_text(a->items[i].value, b->items[i].value) &&
+               same_text(a->items[i].seen, b->items[i].seen) && same_text(a->items[i].rival, b->items[i].rival);
+    return same;
+}
+
 /* No node may use the plan before every node holds it. */
 static bool propose(struct coordinator *coordinator)
 {
     const struct plan *plan = &coordinator->plan;
     const int64_t started = now_ms();
+    const char *text = NULL;
 
     for (size_t i = 0; i < coordinator->roster.member_count; i++) {
         const struct proposal proposal = {plan->outcome, plan->variables[i], plan->torch, plan->placing, plan->raising};
 
-        channel_send(&coordinator->roster.members[i]->channel, "proposal", record_to_rows(proposal_fields, &proposal));
+        /* Most nodes get what the one before them got. */
+        if (i == 0 || !same_variables(&plan->variables[i], &plan->variables[i - 1]))
+            text =
+                json_compact(&coordinator->arena, message_new("proposal", record_to_rows(proposal_fields, &proposal)));
+        channel_send_text(&coordinator->roster.members[i]->channel, text);
     }
     /* If this process was held up for longer than that, some agents may have given up by now. */
     return coordinator_collect(coordinator, is_ready) && now_ms() - started <= coordinator->deadlines.reply;
@@ -126,8 +148,10 @@ static bool propose(struct coordinator *coordinator)
 
 static void broadcast(const struct roster *roster, const char *type, enum outcome outcome)
 {
+    const char *text = json_compact(roster->arena, message_new(type, json_pack("{si}", "outcome", outcome)));
+
     for (size_t i = 0; i < roster->member_count; i++)
-        channel_send(&roster->members[i]->channel, type, json_pack("{si}", "outcome", outcome));
+        channel_send_text(&roster->members[i]->channel, text);
 }
 
 /* The agents stay until `done`, so that one that missed the verdict can ask its peers. */

@@ -29,7 +29,7 @@ static void send_cards(struct coordinator *coordinator)
         channel_queue(channel, cards[node]);
         for (size_t i = 0; i < peer_count; i++)
             channel_queue(channel, cards[peers[i]]);
-        channel_send(channel, "probe", NULL);
+        channel_send_text(channel, "{\"type\":\"probe\"}");
     }
     arena_free(&scratch);
 }

@@ -86,14 +86,15 @@ static void include_class(const struct steering *steering, size_t node, const ch
 
     if (library->most_names)
         class.count = SMALLER(class.count, library->most_names);
-    text_add(&list, "%s", library->list_prefix ? library->list_prefix : "");
+    text_append(&list, library->list_prefix ? library->list_prefix : "");
     for (size_t i = 0; i < class.count; i++) {
         const size_t endpoint = class.networks[i]->endpoints[node];
         const char *name = endpoint_interface(node_survey(decision, node), endpoint)->name;
-        const struct address_text subnet = address_subnet(&node_survey(decision, node)->endpoints[endpoint].address);
-
-        text_add(&list, "%s%s", i ? "," : "",
-                 library->takes_subnets && !isalpha((unsigned char)*name) ? subnet.text : name);
+        text_append(&list, i ? "," : "");
+        if (library->takes_subnets && !isalpha((unsigned char)*name))
+            text_append(&list, address_subnet(&node_survey(decision, node)->endpoints[endpoint].address).text);
+        else
+            text_append(&list, name);
         on_bridge |= endpoint_interface(node_survey(decision, node), endpoint)->bridge;
     }
     if (on_bridge && library->bridge_switch)
@@ -102,7 +103,7 @@ static void include_class(const struct steering *steering, size_t node, const ch
     const struct rdma_survey *rdma = &node_survey(decision, node)->rdma;
     for (size_t i = 0; library->lists_rdma_ports && i < rdma->port_count; i++)
         if (!avoids_port(steering, node, i) && !excludes_port(steering, node, &rdma->ports[i]))
-            text_add(&list, ",%s", port_name(decision, &rdma->ports[i]));
+            text_item(&list, ",", port_name(decision, &rdma->ports[i]));
     set_variable(decision, node, library->variable, list.string, reason)->rival =
         library->exclude_variable ? library->exclude_variable : library->rival;
 }

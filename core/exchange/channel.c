@@ -203,6 +203,12 @@ void channel_queue(struct channel *channel, const char *json)
     buffer_add(&channel->out, json, size);
 }
 
+void channel_send_text(struct channel *channel, const char *json)
+{
+    channel_queue(channel, json);
+    channel_flush(channel);
+}
+
 json_t *message_new(const char *type, json_t *body)
 {
     json_t *message = body ? body : json_object();
@@ -221,8 +227,7 @@ void channel_send(struct channel *channel, const char *type, json_t *body)
     json_t *message = message_new(type, body);
     char *json = must_have(json_dumps(message, JSON_COMPACT));
 
-    channel_queue(channel, json);
-    channel_flush(channel);
+    channel_send_text(channel, json);
     free(json);
     json_decref(message);
 }

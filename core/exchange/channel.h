@@ -51,6 +51,8 @@ void channel_accept(struct channel *channel, struct loop *loop, const struct sec
 void channel_queue(struct channel *channel, const char *json);
 void channel_flush(struct channel *channel);
 
+void channel_send_text(struct channel *channel, const char *json);
+
 /* Takes `body` over, which may be NULL, and sends it at once. */
 void channel_send(struct channel *channel, const char *type, json_t *body);
 
