@@ -73,29 +73,30 @@ static void hand_over(void *context, enum purpose purpose, int fd)
         agent_answer_gauge(agent, fd);
 }
 
-static bool start_answering(struct agent *agent)
+static bool start_answering(struct agent *agent, uint32_t node)
 {
     const int listeners[] = {agent->probe_listener, agent->master_listener};
 
     agent->probe_listener = agent->master_listener = -1;
     if (!agent->responder.loop)
         responder_start(&agent->responder, &agent->loop, &agent->secret, hand_over, agent);
-    agent->responder.node = agent->cards[0].node;
+    agent->responder.node = node;
     for (size_t i = 0; i < COUNT_OF(listeners); i++)
         if (listeners[i] >= 0 && !responder_listen(&agent->responder, listeners[i]))
             return false;
     return true;
 }
 
-static bool start_probes(struct agent *agent, struct talk *talk)
+static bool start_probes(struct agent *agent, struct talk *talk, const json_t *message, struct error *error)
 {
-    if (agent->card_count < 2 || agent->probing || !start_answering(agent))
+    struct cards cards;
+
+    if (!record_from_json(&agent->arena, cards_fields, message, &cards, error) || cards.count < 2 || agent->probing ||
+        !start_answering(agent, cards.items[0].node))
         return false;
     agent->prover = ARENA_NEW(&agent->arena, struct prover, 1);
-    *agent->prover = (struct prover){&agent->arena, &agent->loop,     &agent->secret,
-                                     agent->cards,  agent->cards + 1, agent->card_count - 1};
-    agent->cards = NULL;
-    agent->card_count = 0;
+    *agent->prover =
+        (struct prover){&agent->arena, &agent->loop, &agent->secret, cards.items, cards.items + 1, cards.count - 1};
     agent_prepare_rails(agent, &agent->prover->rails);
     json_decref(talk->reported);
     talk->reported = NULL;
@@ -166,11 +167,8 @@ static void take_message(struct agent *agent, struct talk *talk, const json_t *m
     } else if (message_is(message, "who")) {
         channel_send(agent->channel, "nodes",
                      json_pack("{so}", "list", json_text(environment_get(&agent->job, "SLURM_STEP_NODELIST"))));
-    } else if (message_is(message, "card")) {
-        fine = record_from_json(&agent->arena, card_fields, message,
-                                ARENA_PUSH(&agent->arena, agent->cards, agent->card_count), &error);
     } else if (message_is(message, "probe") && !talk->faulted) {
-        fine = start_probes(agent, talk);
+        fine = start_probes(agent, talk, message, &error);
         talk->deadline = now_ms() + 2 * (int64_t)agent->deadlines.reply;
     } else if (message_is(message, "poll") && agent->probing) {
         talk->poll = (uint32_t)json_get_number(message, "poll", UINT32_MAX);

@@ -34,8 +34,6 @@ struct agent {
     struct layout_chore layout;
     const struct verbs_port *verbs_ports;
     int probe_listener, master_listener;
-    struct card *cards; /* this node's, then its peers' */
-    size_t card_count;
     struct prover *prover; /* a new one for each set of cards, since trials may still point into the old */
     struct responder responder;
     bool probing;

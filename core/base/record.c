@@ -34,7 +34,6 @@ static bool store_number(void *at, size_t size, uint64_t number)
 enum form { FORM_OBJECTS, FORM_ROWS };
 
 static json_t *object_of(const struct field *fields, const void *record, enum form form);
-static json_t *row_of(const struct field *fields, const void *record);
 
 static json_t *list_to_json(const struct field *field, const char *record, enum form form)
 {
@@ -44,7 +43,7 @@ static json_t *list_to_json(const struct field *field, const char *record, enum 
 
     memcpy(&items, record + field->offset, sizeof items);
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, form == FORM_ROWS ? row_of(field->fields, items + i * field->size)
+        json_array_append_new(list, form == FORM_ROWS ? record_to_row(field->fields, items + i * field->size)
                                                       : object_of(field->fields, items + i * field->size, form));
     return list;
 }
@@ -72,7 +71,7 @@ static json_t *field_to_json(const struct field *field, const char *record, enum
 }
 
 /* A zero is null, or left out at the row's end. */
-static json_t *row_of(const struct field *fields, const void *record)
+json_t *record_to_row(const struct field *fields, const void *record)
 {
     json_t *row = json_array();
 

@@ -60,6 +60,8 @@ json_t *record_to_json(const struct field *fields, const void *record);
 /* The same for the wire, where each item of a list is a row of values in the table's order. That parses far faster. */
 json_t *record_to_rows(const struct field *fields, const void *record);
 
+json_t *record_to_row(const struct field *fields, const void *record);
+
 /* Takes either form, and sets every field of the table. */
 bool record_from_json(struct arena *arena, const struct field *fields, const json_t *json, void *record,
                       struct error *error);

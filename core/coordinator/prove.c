@@ -18,18 +18,23 @@ static void send_cards(struct coordinator *coordinator)
     for (size_t node = 0; node < step->node_count; node++) {
         const struct card card = map_card(&scratch, step, &coordinator->map, node);
 
-        cards[node] = json_compact(&scratch, message_new("card", record_to_rows(card_fields, &card)));
+        cards[node] = json_compact(&scratch, record_to_row(card_fields, &card));
     }
+    /* Each card goes to many nodes, so the messages are put together from their text. */
+    struct text message = text_new(&scratch);
     for (size_t node = 0; node < step->node_count; node++) {
         struct channel *channel = &coordinator->roster.members[node]->channel;
         const size_t peer_count = choose_peers(node, step->node_count, peers);
 
-        /* A short message first: it raises the limit on their size. Then the node's own card, and its peers'. */
-        channel_queue(channel, "{\"type\":\"cards\"}");
-        channel_queue(channel, cards[node]);
+        message.length = 0;
+        text_append(&message, "{\"type\":\"probe\",\"items\":[");
+        text_append(&message, cards[node]);
         for (size_t i = 0; i < peer_count; i++)
-            channel_queue(channel, cards[peers[i]]);
-        channel_send_text(channel, "{\"type\":\"probe\"}");
+            text_item(&message, ",", cards[peers[i]]);
+        text_append(&message, "]}");
+        /* A short message first: it raises the limit on their size. */
+        channel_queue(channel, "{\"type\":\"cards\"}");
+        channel_send_text(channel, message.string);
     }
     arena_free(&scratch);
 }

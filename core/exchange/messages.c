@@ -45,6 +45,11 @@ const struct field card_fields[] = {
     END_OF_FIELDS,
 };
 
+const struct field cards_fields[] = {
+    LIST_FIELD(struct cards, items, count, card_fields, MAX_PEERS + 1),
+    END_OF_FIELDS,
+};
+
 static const struct field miss_fields[] = {
     NUMBER_FIELD(struct miss, node),
     NUMBER_FIELD(struct miss, endpoint),

@@ -2,7 +2,7 @@
  * What an agent and the coordinator say to each other, in order:
  *
  *   agent:        join, survey      evidence (once settled, or on poll)   ready           receipt
- *   coordinator:       card..., probe, poll...                    proposal     verdict           done
+ *   coordinator:       cards, probe, poll...                    proposal     verdict           done
  *
  * `layout` follows the survey when the topology has been read, at any time before the proposal.
  * Where some node does not join, the coordinator asks `who` should have, and gets `nodes`.
@@ -24,6 +24,12 @@ struct join {
     const char *node;
     uint32_t first_rank, tasks, world_size;
     uint32_t job_id, step_id;
+};
+
+/* The node's own card, and then its peers'. */
+struct cards {
+    struct card *items;
+    size_t count;
 };
 
 struct evidence_message {
@@ -54,4 +60,4 @@ struct reading_message {
 };
 
 extern const struct field gauge_message_fields[], reading_message_fields[];
-extern const struct field join_fields[], card_fields[], evidence_message_fields[], proposal_fields[];
+extern const struct field join_fields[], card_fields[], cards_fields[], evidence_message_fields[], proposal_fields[];

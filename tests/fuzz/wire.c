@@ -85,7 +85,7 @@ TARGET(records)
         size_t size;
     } tables[] = {
         {join_fields, sizeof(struct join)},
-        {card_fields, sizeof(struct card)},
+        {cards_fields, sizeof(struct cards)},
         {layout_fields, sizeof(struct layout)},
         {evidence_message_fields, sizeof(struct evidence_message)},
         {proposal_fields, sizeof(struct proposal)},
@@ -124,10 +124,10 @@ static void coordinate(const struct step *step)
     size_t lines = 0;
 
     for (size_t i = 0; i < step->node_count; i++) {
-        const struct card card = map_card(&arena, step, &map, i);
+        struct card card = map_card(&arena, step, &map, i);
         const struct proposal proposal = {plan.outcome, plan.variables[i], plan.torch, plan.placing, plan.raising};
 
-        read_back(card_fields, sizeof card, record_to_json(card_fields, &card));
+        read_back(cards_fields, sizeof(struct cards), record_to_rows(cards_fields, &(struct cards){&card, 1}));
         read_back(proposal_fields, sizeof proposal, record_to_json(proposal_fields, &proposal));
     }
     /* No node may write to the user's terminal, or fill it. */

@@ -82,12 +82,13 @@ static void answer(struct simulated_agent *agent, const json_t *message)
 /* One process plays all the nodes, and would miss every deadline if it read the cards that it has no use for. */
 static json_t *next_message(struct channel *channel)
 {
+    static const char probe[] = "{\"type\":\"probe\"";
     size_t size = 0;
+    const char *text = channel_receive_text(channel, &size);
 
-    for (const char *text = NULL; (text = channel_receive_text(channel, &size));)
-        if (!memmem(text, size, "\"type\":\"card\"", strlen("\"type\":\"card\"")))
-            return json_loadb(text, size, 0, NULL);
-    return NULL;
+    if (text && size >= strlen(probe) && memcmp(text, probe, strlen(probe)) == 0)
+        return message_new("probe", NULL);
+    return text ? json_loadb(text, size, 0, NULL) : NULL;
 }
 
 static void changed(void *context)
