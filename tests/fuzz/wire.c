@@ -67,15 +67,20 @@ TARGET(channel)
     loop_close(&loop);
 }
 
-/* Takes the JSON over. What the product writes, it must read back unchanged. */
-static void read_back(const struct field *fields, size_t size, json_t *json)
+/* What the product writes, in either form, it must read back unchanged. */
+static void read_back(const struct field *fields, size_t size, const void *record)
 {
-    void *record = arena_alloc(&arena, 1, size);
-    json_t *again = record_from_json(&arena, fields, json, record, &error) ? record_to_json(fields, record) : NULL;
+    json_t *forms[] = {record_to_json(fields, record), record_to_rows(fields, record)};
 
-    assert(json_equal(json, again));
-    json_decref(json);
-    json_decref(again);
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        void *copy = arena_alloc(&arena, 1, size);
+        json_t *again = record_from_json(&arena, fields, forms[i], copy, &error) ? record_to_json(fields, copy) : NULL;
+
+        assert(json_equal(forms[0], again));
+        json_decref(again);
+    }
+    json_decref(forms[0]);
+    json_decref(forms[1]);
 }
 
 TARGET(records)
@@ -98,7 +103,7 @@ TARGET(records)
         void *record = arena_alloc(&arena, 1, tables[i].size);
 
         if (record_from_json(&arena, tables[i].fields, json_array_get(messages, i), record, &error))
-            read_back(tables[i].fields, tables[i].size, record_to_json(tables[i].fields, record));
+            read_back(tables[i].fields, tables[i].size, record);
     }
     json_decref(messages);
 }
@@ -127,8 +132,8 @@ static void coordinate(const struct step *step)
         struct card card = map_card(&arena, step, &map, i);
         const struct proposal proposal = {plan.outcome, plan.variables[i], plan.torch, plan.placing, plan.raising};
 
-        read_back(cards_fields, sizeof(struct cards), record_to_rows(cards_fields, &(struct cards){&card, 1}));
-        read_back(proposal_fields, sizeof proposal, record_to_json(proposal_fields, &proposal));
+        read_back(cards_fields, sizeof(struct cards), &(struct cards){&card, 1});
+        read_back(proposal_fields, sizeof proposal, &proposal);
     }
     /* No node may write to the user's terminal, or fill it. */
     for (const char *at = report_message(&arena, step, &plan); *at; at++) {
