@@ -179,6 +179,8 @@ int command_bench(int argc, char **argv)
         return usage_error("%s", error.text);
     if (help)
         return print_help();
+    if (bench.sweeps && !prepare_profile_folder(&bench, &error))
+        return usage_error("%s", error.text);
     interruption_fd();
 
     int status = hold_allocation(&bench, &holder);

@@ -60,5 +60,8 @@ void print_last_row(struct bench *bench, const struct run *run);
 const char *table_ending(struct bench *bench, const struct run *run);
 json_t *run_json(struct bench *bench, const struct run *run);
 
+/* sweep_result.c */
+bool prepare_profile_folder(struct bench *bench, struct error *error);
+
 /* sweep.c. Like the two of allocation.c, it returns the exit status. */
 int sweep(struct bench *bench);

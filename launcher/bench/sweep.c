@@ -231,11 +231,8 @@ int sweep(struct bench *bench)
     const int64_t budget_ms = 1000 * (int64_t)(bench->budget_s ? bench->budget_s : DEFAULT_BUDGET_S),
                   started = now_ms();
     struct sweep sweep = {bench, bench->workload, .ends_ms = started + budget_ms, .baseline.settings = ""};
-    struct error error;
 
     sweep.workload.skips_in_place = true;
-    if (!prepare_profile_folder(bench, &error))
-        return usage_error("%s", error.text);
     if (!fly_pilot(&sweep) || sweep.pilot.ranks < 2) {
         say("error", "%s", sweep.pilot.failure ? sweep.pilot.failure : "a sweep needs two ranks or more");
         return EXIT_FAILED;

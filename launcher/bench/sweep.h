@@ -25,5 +25,4 @@ struct sweep {
 double median_rate(const struct candidate *candidate);
 
 /* sweep_result.c. Returns the exit status. */
-bool prepare_profile_folder(struct bench *bench, struct error *error);
 int conclude_sweep(struct sweep *sweep);
