@@ -85,7 +85,7 @@ task_state() { # SRUN-ARGS...
     site 'default = repair' 'enabled = no'
     variable torch RANK
     lines_with 2 unset
-    silent
+    one_message warning not-checked # for `torch`, which the job would miss
 }
 
 @test "prefer and never choose the network, for the plugin and the launcher; a job's own setting is kept" {
