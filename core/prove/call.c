@@ -66,6 +66,15 @@ static void enter(struct call *call, enum call_stage stage, enum result result)
     watch_change(&call->watch, stage == CALL_SENDING ? EPOLLOUT : EPOLLIN);
 }
 
+/* An ICMP error can wake a socket that goes on connecting, and send(2) does not tell it. */
+static int pending_error(int fd)
+{
+    int cause = 0;
+
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
+    return cause ? cause : ETIMEDOUT;
+}
+
 static void greet(struct call *call)
 {
     const struct greeting sealed = greeting_seal(call->sent, call->secret, SPEAKER_CALLER);
@@ -73,7 +82,7 @@ static void greet(struct call *call)
     if (send(call->watch.fd, &sealed, sizeof sealed, MSG_NOSIGNAL) == (ssize_t)sizeof sealed)
         enter(call, CALL_GREETING, RESULT_NO_REPLY);
     else
-        end_unconnected(call, errno);
+        end_unconnected(call, errno == EAGAIN ? pending_error(call->watch.fd) : errno);
 }
 
 static void send_bytes(struct call *call)

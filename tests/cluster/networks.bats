@@ -68,6 +68,14 @@ setup() {
     [ ! -e started ]
 }
 
+@test "a firewall that rejects is not taken for a missing route" {
+    block_job_ports n1 '10.77.0.2, 10.78.0.2' reject
+    variable timeout=0.5 RANK
+    stopped no-network
+    says 'likely cause: a firewall'
+    never_says 'no route'
+}
+
 @test "repair and observe never stop, and observe changes nothing" {
     fault_only_slurm_ports_open
     variable repair,timeout=0.5 NCCL_SOCKET_IFNAME
