@@ -131,7 +131,7 @@ result() { status=0 && { wait $! || status=$?; } && output=$(<result); }
     check --html page.html
     succeeded
     run cat page.html
-    says 'Check passed.*' && says '<svg' && says 'Placement on n1' && says '&#60;b&#62;&#38;'
+    for part in 'Check passed.*' '<svg' 'Placement on n1' '&#60;b&#62;&#38;'; do says "$part"; done
     never_says '<b>&|src=|href=|url\(|<script'
     for line in '--html /nowhere/page.html -- -N2' '--html other.html -- --no-such-flag' '--tune=onn -- -N2' -N2 ''; do
         read -ra line <<<"$line"
