@@ -52,3 +52,12 @@ void own_node_name(char *name, size_t size)
     gethostname(hostname, sizeof hostname - 1);
     string_copy(name, size, getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : hostname);
 }
+
+uint32_t own_local_tasks(void)
+{
+    uint32_t count = 1;
+
+    for (const char *ranks = getenv("SLURM_GTIDS"); ranks && *ranks; ranks++)
+        count += *ranks == ',';
+    return count;
+}

@@ -23,3 +23,6 @@ bool entry_has_name(const char *entry, const char *name);
 
 /* Slurm's name for this node, from this process's own variables; or else the host name. */
 void own_node_name(char *name, size_t size);
+
+/* How many tasks Slurm has started on this node, likewise. */
+uint32_t own_local_tasks(void);

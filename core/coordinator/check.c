@@ -48,7 +48,7 @@ void coordinator_note_casualties(struct coordinator *coordinator, struct casualt
     for (size_t i = 0; i < coordinator->roster.member_count; i++) {
         const struct member *member = coordinator->roster.members[i];
 
-        if (member->fault || member->lost)
+        if (is_troubled(member))
             note_casualty(coordinator, casualties, member->join.node,
                           member->fault ? member->fault : "it died or stopped answering");
     }
@@ -135,7 +135,7 @@ bool coordinator_measure(void *context, struct examination *examination, const s
         slot->readings[i] = has_read(member) ? member->reading.reading : (struct reading){READING_UNTESTED};
     }
     for (size_t node = 0; node < roster->member_count; node++)
-        examination->lost[node] = roster->members[node]->lost || roster->members[node]->fault;
+        examination->lost[node] = is_troubled(roster->members[node]);
     arena_free(&scratch);
     return ran;
 }

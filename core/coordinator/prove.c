@@ -106,7 +106,7 @@ static uint32_t next_round_ms(const struct coordinator *coordinator)
     const uint32_t probed = coordinator->step.probed_ms, patience = coordinator->plan.patience_ms;
     /* A poll of thousands of nodes takes a while itself, and where all is well their reports come without one. */
     const uint32_t shortest = FIRST_POLL_MS + (uint32_t)coordinator->step.node_count / 16;
-    const uint32_t length = LARGER(SMALLER(probed / 2, LONGEST_POLL_MS), SMALLER(shortest, LONGEST_POLL_MS));
+    const uint32_t length = SMALLER(LARGER(probed / 2, shortest), LONGEST_POLL_MS);
 
     return patience > probed ? SMALLER(length, LARGER(patience - probed, FIRST_POLL_MS)) : length;
 }

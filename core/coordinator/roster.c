@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_troubled(const struct member *member)
+bool is_troubled(const struct member *member)
 {
     return member->lost || member->fault;
 }

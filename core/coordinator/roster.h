@@ -45,6 +45,8 @@ struct roster {
     size_t awaited;
 };
 
+bool is_troubled(const struct member *member);
+
 bool roster_open(struct roster *roster, int listener);
 void roster_close(struct roster *roster);
 

@@ -114,7 +114,7 @@ const char *describe_trouble(struct coordinator *coordinator, struct hostlist *n
         const struct member *member = roster->members[i];
 
         fault = fault ? fault : member->fault;
-        if (member->fault || member->lost)
+        if (is_troubled(member))
             hostlist_add(arena, member->fault ? &faulty : &lost, member->join.node);
     }
     *nodes = fault ? faulty : lost;

@@ -70,9 +70,7 @@ static bool excludes_port(const struct steering *steering, size_t node, const st
 {
     const struct setting *setting = steering->nodes[node].setting;
 
-    return setting && *setting->value == '^' &&
-           !list_allows(setting->value, arena_format(steering->decision->arena, "%s,%s", port->device,
-                                                     port_name(steering->decision, port)));
+    return setting && *setting->value == '^' && !ucx_list_allows_port(steering->decision, setting->value, port);
 }
 
 static void include_class(const struct steering *steering, size_t node, const char *reason)

@@ -76,6 +76,7 @@ struct examination {
 struct examination plan_examination(struct arena *arena, const struct step *step, const struct plan *plan,
                                     size_t most_rounds);
 size_t rounds_for_all_pairs(size_t node_count);
+bool link_is_lost(const struct examination *examination, const struct link *link); /* with one of its nodes */
 void settle_standard(const struct examination *examination, struct lane *lane);
 void settle_what_matters(struct examination *examination);
 

@@ -45,7 +45,7 @@ static struct slot new_slot(struct arena *arena, const struct examination *exami
 
 static bool can_measure(const struct examination *examination, const struct link *link)
 {
-    return link->from != link->to && !examination->lost[link->from] && !examination->lost[link->to];
+    return link->from != link->to && !link_is_lost(examination, link);
 }
 
 /* A round takes two slots, one for each direction. */

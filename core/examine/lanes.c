@@ -113,6 +113,11 @@ struct examination plan_examination(struct arena *arena, const struct step *step
     return examination;
 }
 
+bool link_is_lost(const struct examination *examination, const struct link *link)
+{
+    return examination->lost[link->from] || examination->lost[link->to];
+}
+
 /* The upper quartile. Where most links are held far below the best, as with two slow nodes of four, the good ones. */
 void settle_standard(const struct examination *examination, struct lane *lane)
 {
@@ -123,7 +128,7 @@ void settle_standard(const struct examination *examination, struct lane *lane)
     size_t count = 0, held = 0;
 
     for (const struct link *link = lane->links; link < lane->links + lane->link_count; link++) {
-        if (link->best.result == READING_TAKEN && !examination->lost[link->from] && !examination->lost[link->to]) {
+        if (link->best.result == READING_TAKEN && !link_is_lost(examination, link)) {
             trips[count] = link->best.round_trip_ns;
             rates[count++] = link->best.kbps;
         }

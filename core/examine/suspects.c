@@ -20,15 +20,12 @@ enum standing_of_link judge_link(const struct examination *examination, const st
     if (link->best.result == READING_TAKEN)
         return !link->acquitted && is_far_slower(&link->best, &standard, percent) ? LINK_SLOW : LINK_GOOD;
     /* A node that was lost has taken its links with it. */
-    return link->best.result == READING_FAILED && !examination->lost[link->from] && !examination->lost[link->to]
-               ? LINK_DEAD
-               : LINK_UNKNOWN;
+    return link->best.result == READING_FAILED && !link_is_lost(examination, link) ? LINK_DEAD : LINK_UNKNOWN;
 }
 
 bool link_is_bad(const struct examination *examination, const struct lane *lane, const struct link *link)
 {
-    return judge_link(examination, lane, link) >= LINK_SLOW && !examination->lost[link->from] &&
-           !examination->lost[link->to];
+    return judge_link(examination, lane, link) >= LINK_SLOW && !link_is_lost(examination, link);
 }
 
 struct search {

@@ -34,8 +34,7 @@ struct cards {
 
 struct evidence_message {
     struct evidence evidence;
-    uint32_t
-        poll; /* the last one that the agent has seen; where nothing is new, it answers with `same` and this alone */
+    uint32_t poll; /* the last one that the agent has seen; `same` holds only this, where nothing is new */
     bool settled;
 };
 

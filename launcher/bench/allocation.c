@@ -84,7 +84,6 @@ static void describe_platform(struct arena *arena, const struct verdict *verdict
         hostlist_add(arena, &nodes, printable(arena, step->nodes[i].survey.name));
     platform->links = links.string;
     platform->nodes = hostlist_compress(arena, &nodes);
-    platform->node_count = nodes.count;
     for (enum trait trait = 0; trait < TRAITS; trait++)
         platform->traits[trait] = arena_copy(arena, step_trait(arena, &step->nodes[0], verdict->plan, trait));
 }

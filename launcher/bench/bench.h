@@ -10,7 +10,6 @@
 struct platform {
     const char *nodes, *links; /* the links' names; "" on one host */
     const char *left_out;      /* optional: a network that would be used if it were healthy */
-    size_t node_count;
     bool has_rdma;
     double link_rate; /* of one node's proven links together, in GB/s; 0 where there are none */
     bool rate_is_declared;

@@ -43,7 +43,8 @@ static void take_ticket_from_mpirun(struct arena *arena)
 /* Under Slurm, mpirun's ranks inherit their daemon's SLURM_PROCID. */
 static struct task identify_task(bool under_mpirun)
 {
-    struct task task = {number("SLURM_PROCID", 0), number("SLURM_NTASKS", 1), number("SLURM_LOCALID", 0), 1};
+    struct task task = {number("SLURM_PROCID", 0), number("SLURM_NTASKS", 1), number("SLURM_LOCALID", 0),
+                        own_local_tasks()};
 
     if (under_mpirun)
         return (struct task){number("OMPI_COMM_WORLD_RANK", 0), number("OMPI_COMM_WORLD_SIZE", 0),
@@ -52,8 +53,6 @@ static struct task identify_task(bool under_mpirun)
     /* --preserve-env leaves SLURM_NTASKS the job's, and only that one counts all the parts of a heterogeneous step. */
     if (!getenv("SLURM_HET_SIZE"))
         task.world_size = number("SLURM_STEP_NUM_TASKS", task.world_size);
-    for (const char *ranks = getenv("SLURM_GTIDS"); ranks && *ranks; ranks++)
-        task.local_size += *ranks == ',';
     return task;
 }
 

@@ -41,5 +41,3 @@ bool __wrap_set_own_cpus(const struct bitset *cpus)
 {
     return bitset_count(cpus) > 0;
 }
-
-/* The launcher's parsers are linked without the code that starts a job. */

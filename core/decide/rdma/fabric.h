@@ -12,6 +12,8 @@ struct rail_class {
 void find_rails(struct decision *decision);
 const struct rdma_port *rail_port(const struct decision *decision, const struct rail *rail, size_t node);
 const struct rail *rail_of_port(const struct decision *decision, size_t node, size_t port);
+/* Whether UCX's list takes the port, by its own name or by its device's. */
+bool ucx_list_allows_port(struct decision *decision, const char *list, const struct rdma_port *port);
 const char *port_name(struct decision *decision, const struct rdma_port *port);
 
 /* The fastest rails of one link layer, among those that the job's NCCL settings allow, or among all. */

@@ -225,6 +225,11 @@ static void steer_nccl(struct decision *decision, const struct rail_class *class
                      "needs RDMA, which does not work");
 }
 
+bool ucx_list_allows_port(struct decision *decision, const char *list, const struct rdma_port *port)
+{
+    return list_allows(list, arena_format(decision->arena, "%s,%s", port->device, port_name(decision, port)));
+}
+
 static void check_ucx_list(struct decision *decision)
 {
     const struct setting *given = NULL;
@@ -237,8 +242,7 @@ static void check_ucx_list(struct decision *decision)
 
         for (size_t i = 0; setting && *setting->value != '^' && i < survey->rdma.port_count; i++) {
             if (!port_is_active(&survey->rdma.ports[i]) ||
-                !list_allows(setting->value, arena_format(decision->arena, "%s,%s", survey->rdma.ports[i].device,
-                                                          port_name(decision, &survey->rdma.ports[i]))))
+                !ucx_list_allows_port(decision, setting->value, &survey->rdma.ports[i]))
                 continue;
             if (decision->map->rails.spots[node][i].forbidden)
                 note_forbidden(decision, node, setting, survey->rdma.ports[i].device);

@@ -21,5 +21,7 @@ struct grid {
 struct grid draw_grid(struct arena *arena, const struct examination *examination, const struct lane *lane,
                       size_t longest_side);
 const char *grid_label(struct arena *arena, const struct step *step, const struct grid *grid, size_t index);
+const char *cell_number(struct arena *arena, const struct cell *cell); /* in Gb/s, with three digits */
+const char *describe_culprit(struct arena *arena, const struct culprit *culprit);
 const char *describe_lane(struct arena *arena, const struct lane *lane);
 const char *all_nodes(struct arena *arena, const struct step *step);

@@ -25,6 +25,20 @@ const char *grid_label(struct arena *arena, const struct step *step, const struc
     return printable(arena, step->nodes[index * grid->block].survey.name);
 }
 
+const char *cell_number(struct arena *arena, const struct cell *cell)
+{
+    const uint32_t kbps = cell->worst->best.kbps;
+
+    return arena_format(arena, "%.*f", kbps < 9995000 ? 2 : kbps < 99950000, kbps / 1e6);
+}
+
+const char *describe_culprit(struct arena *arena, const struct culprit *culprit)
+{
+    return arena_format(arena, "%s%s%s", culprit->headline,
+                        culprit->matters ? "" : ", on a network that jobs would not use",
+                        culprit->confirmed ? "" : " (not confirmed)");
+}
+
 const char *describe_lane(struct arena *arena, const struct lane *lane)
 {
     struct text text = text_new(arena);

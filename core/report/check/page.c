@@ -71,10 +71,7 @@ static void draw_cell(const struct canvas *canvas, size_t row, size_t column)
     if (canvas->grid.side <= NODES_WITH_NUMBERS)
         text_add(canvas->page, "<text class='n' x='%g' y='%g'%s>%s</text>", x + size / 2, y + size / 2 + 4,
                  cell->standing == LINK_DEAD ? " fill='#fff'" : "",
-                 cell->standing == LINK_DEAD
-                     ? "&times;"
-                     : arena_format(arena, "%.*f", link->best.kbps < 9995000 ? 2 : link->best.kbps < 99950000,
-                                    link->best.kbps / 1e6));
+                 cell->standing == LINK_DEAD ? "&times;" : cell_number(arena, cell));
 }
 
 /* With more cells to a side than a sample has rounds, most would be empty. */
@@ -155,10 +152,7 @@ static void add_culprits(struct text *page, const struct verdict *verdict)
     text_add(page, "<h2>Suspects</h2><table>\n");
     for (const struct culprit *culprit = verdict->culprits;
          culprit < verdict->culprits + SMALLER(verdict->culprit_count, MOST_CULPRITS); culprit++)
-        add_row(page, culprit->matters ? culprit->kind : "aside",
-                arena_format(page->arena, "%s%s%s", culprit->headline,
-                             culprit->matters ? "" : ", on a network that jobs would not use",
-                             culprit->confirmed ? "" : " (not confirmed)"),
+        add_row(page, culprit->matters ? culprit->kind : "aside", describe_culprit(page->arena, culprit),
                 culprit->details, culprit->detail_count);
     text_add(page, "</table>\n");
     if (verdict->culprit_count > MOST_CULPRITS)

@@ -29,9 +29,8 @@ static void add_cell(struct screen *screen, const struct cell *cell, bool with_n
     const char *text = marks[cell->standing];
 
     if (with_numbers && (cell->standing == LINK_GOOD || cell->standing == LINK_SLOW))
-        text = arena_format(arena, "%*.*f%c", NUMBER_WIDTH - 1,
-                            cell->worst->best.kbps < 9995000 ? 2 : cell->worst->best.kbps < 99950000,
-                            cell->worst->best.kbps / 1e6, cell->standing == LINK_SLOW ? '!' : ' ');
+        text = arena_format(arena, "%*s%c", NUMBER_WIDTH - 1, cell_number(arena, cell),
+                            cell->standing == LINK_SLOW ? '!' : ' ');
     else if (with_numbers)
         text = arena_format(arena, "%*s ", NUMBER_WIDTH - 1, text);
     paint(screen, colours[cell->standing], text);
@@ -73,9 +72,7 @@ static void add_matrix(struct screen *screen, const struct lane *lane)
 static void add_culprit(struct screen *screen, const struct culprit *culprit)
 {
     paint(screen, culprit->matters ? "1;31" : "1;33", culprit->matters ? "suspect: " : "aside: ");
-    paint(screen, "", culprit->headline);
-    text_add(&screen->text, "%s%s\n", culprit->matters ? "" : ", on a network that jobs would not use",
-             culprit->confirmed ? "" : " (not confirmed)");
+    text_add(&screen->text, "%s\n", printable(screen->text.arena, describe_culprit(screen->text.arena, culprit)));
     for (size_t i = 0; i < culprit->detail_count; i++)
         text_add(&screen->text, "  %s\n", printable(screen->text.arena, culprit->details[i]));
 }

@@ -2,8 +2,10 @@
  * numbers. */
 #include "launcher/bench/rank/rank.h"
 
+#include "core/base/environment.h"
 #include "core/base/file.h"
 #include "core/base/string.h"
+#include "core/survey/host.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -89,18 +91,14 @@ static void close_mpi(void)
 }
 
 /* A task's share of what is free, within what Slurm gave the job. */
-static uint64_t free_memory(void)
+static uint64_t free_memory(struct arena *arena)
 {
     const uint64_t a_node = task_number("SLURM_MEM_PER_NODE", 0), a_cpu = task_number("SLURM_MEM_PER_CPU", 0);
     const uint64_t granted = (a_node ? a_node : a_cpu * task_number("SLURM_CPUS_ON_NODE", 1)) << 20;
-    char text[512];
-    const char *line = read_value(text, sizeof text, "/proc/meminfo") ? strstr(text, "MemAvailable:") : NULL;
-    const uint64_t available = line ? strtoull(line + strlen("MemAvailable:"), NULL, 10) << 10 : granted;
-    uint64_t tasks = 1;
+    const char *kibibytes = labelled_value(arena, "/proc/meminfo", "MemAvailable");
+    const uint64_t available = kibibytes ? strtoull(kibibytes, NULL, 10) << 10 : granted;
 
-    for (const char *ranks = getenv("SLURM_GTIDS"); ranks && *ranks; ranks++)
-        tasks += *ranks == ',';
-    return (granted ? SMALLER(granted, available) : available) / tasks;
+    return (granted ? SMALLER(granted, available) : available) / own_local_tasks();
 }
 
 /* The installation of the mpirun in PATH comes first, and then the family that fits the step's PMI. */
@@ -154,6 +152,6 @@ struct backend open_mpi(struct arena *arena)
         *tab = ' ';
     if ((uint32_t)size != task_number("SLURM_STEP_NUM_TASKS", 1))
         give_up("%s gets no PMI from srun, and takes each task for a job: name the right --mpi behind --", version);
-    return (struct backend){mpi.rank, size, version, free_memory(), INT_MAX, true,     allocate,
-                            put,      get,  start,   finish,        combine, close_mpi};
+    return (struct backend){mpi.rank, size,   version, free_memory(arena), INT_MAX, true, allocate, put, get,
+                            start,    finish, combine, close_mpi};
 }

@@ -3,6 +3,7 @@
 #include "core/base/environment.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
+#include "core/exchange/channel.h"
 #include "launcher/commands.h"
 
 #include <dlfcn.h>
@@ -14,9 +15,7 @@
 void tell_bench(const char *type, const char *text, json_t *body)
 {
     struct arena arena = {0};
-    json_t *note = body ? body : json_object();
-
-    json_object_set_new(note, "type", json_string(type));
+    json_t *note = message_new(type, body);
     json_object_set_new(note, "text", json_text(text ? arena_format(&arena, "%.*s", LONGEST_NOTE_TEXT, text) : NULL));
     const char *line = arena_format(&arena, NOTE_MARK "%s\n", json_compact(&arena, note));
     write_all(STDOUT_FILENO, line, strlen(line));
