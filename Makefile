@@ -34,12 +34,10 @@ WITH_LIBRARY := -L$(BUILD) -lcommtune -Wl,-rpath,'$$ORIGIN/..'
 WITH_CUDA := $(CUDA_FLAGS) -L$(CUDA_HOME)/lib64 -L$(NCCL_HOME)/lib -lnccl -lcudart
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-base = $(patsubst %,core/base/%.c,$(1))
 CORE := $(wildcard core/*/*.c core/*/*/*.c)
-# The parts of core/ that need libc alone, and never end the process.
-PLUGIN_CORE := $(wildcard core/apply/*.c core/machine/*.c core/place/*.c core/policy/*.c) core/exchange/spawn.c core/exchange/ticket.c \
-	$(call base,address bitset child clock environment error file finding_kind limits log message net_list options socket string wishes)
-LIBRARY_CORE := $(call base,address clock environment error file socket string)
+
+# The parts of core/ that need only libc and never end the process. The plugin and the library link no others.
+LIBC_CORE := $(filter $(addsuffix /%,$(addprefix core/,util model config slurm spawn bind report/finding)),$(CORE))
 
 GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix producer) $(BUILD)/tests/gpu_bootstrap
 
@@ -62,6 +60,8 @@ $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/needs-met
 	$(CC) $(COMPILE) $(HARDEN) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/core.a: $(call objects,$(CORE))
+$(BUILD)/core-libc.a: $(call objects,$(LIBC_CORE))
+$(BUILD)/core.a $(BUILD)/core-libc.a:
 	rm -f $@ && $(AR) qcs $@ $^
 
 HELPER_PARTS := $(call objects,$(wildcard launcher/*.c launcher/*/*.c launcher/*/*/*.c lib/*.c)) $(BUILD)/core.a
@@ -70,16 +70,16 @@ $(BUILD)/comm-tune: $(HELPER_PARTS)
 	$(CC) $(CFLAGS) $(LINK) -pie $(LDFLAGS) $^ $(LIBS) -o $@
 
 # The helper's installed path is compiled in here, so that `make install` can take another prefix than `make` had.
-PLUGIN_PARTS := spank/helper.c $(call objects,$(filter-out spank/helper.c,$(wildcard spank/*.c)) $(PLUGIN_CORE))
+PLUGIN_PARTS := spank/helper.c $(call objects,$(filter-out spank/helper.c,$(wildcard spank/*.c))) $(BUILD)/core-libc.a
 link_plugin = $(CC) $(COMPILE) $(HARDEN) $(CPPFLAGS) $(CFLAGS) $(LINK) -shared -Wl,-z,nodelete $(LDFLAGS) $(PLUGIN_PARTS) -ldl -o $(1)
 
 $(BUILD)/comm_tune.so: $(PLUGIN_PARTS)
 	$(call link_plugin,$@)
 
 # A thread of the library can outlive the call that started it, so the library is never unloaded.
-$(BUILD)/libcommtune.so.1: $(call objects,$(wildcard lib/*.c) $(LIBRARY_CORE)) lib/libcommtune.map
+$(BUILD)/libcommtune.so.1: $(call objects,$(wildcard lib/*.c)) $(BUILD)/core-libc.a lib/libcommtune.map
 	$(CC) $(CFLAGS) $(LINK) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F),--version-script,lib/libcommtune.map $(LDFLAGS) \
-		$(filter %.o,$^) -ldl -o $@
+		$(filter %.o %.a,$^) -ldl -o $@
 
 $(BUILD)/libcommtune.so: $(BUILD)/libcommtune.so.1
 	ln -sf $(<F) $@

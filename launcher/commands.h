@@ -1,7 +1,7 @@
 /* The subcommands. Each gets the arguments from its own name on, and returns the exit status. */
 #pragma once
 
-#include "core/survey/topology/sources.h"
+#include "core/inventory/topology/sources.h"
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
@@ -29,4 +29,4 @@ bool refuse_option(char **argv, int option, struct error *error);
 int print_result(const char *text);
 
 /* snapshot.c: this node, as far as this process may use it. */
-bool look_at_node(struct arena *arena, struct survey *survey, struct machine *machine, struct error *error);
+bool look_at_node(struct arena *arena, struct inventory *inventory, struct machine *machine, struct error *error);

@@ -1,10 +1,10 @@
 /* comm-tune config */
 #include "launcher/commands.h"
 
-#include "core/base/json.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/base/text.h"
+#include "core/runtime/json.h"
+#include "core/runtime/text.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
 #include "launcher/site.h"
 
 #include <ctype.h>

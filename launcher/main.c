@@ -1,10 +1,10 @@
 /* The comm-tune command. */
 #include "launcher/commands.h"
 
-#include "core/base/file.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/exchange/helper.h"
+#include "core/rpc/request.h"
+#include "core/util/message.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 
 #include <errno.h>
 #include <getopt.h>

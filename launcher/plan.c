@@ -1,9 +1,10 @@
 /* comm-tune plan */
 #include "launcher/commands.h"
 
-#include "core/base/message.h"
-#include "core/base/string.h"
+#include "core/bind/place.h"
 #include "core/report/placement.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -50,7 +51,7 @@ static bool load_machine(struct arena *arena, const char *path, struct machine *
     const char *correction = getenv("NCCL_TOPO_FILE");
 
     if (!path)
-        return look_at_node(arena, &(struct survey){0}, machine, error);
+        return look_at_node(arena, &(struct inventory){0}, machine, error);
     prepare_discovery(&process_environment);
     return machine_from_path(path, machine, error) &&
            (is_empty(correction) || machine_correct(machine, correction, error));
@@ -61,7 +62,7 @@ int command_plan(int argc, char **argv)
     struct choices choices = {0};
     struct arena arena = {0};
     struct error error = {"this process may use none of the topology's CPUs"};
-    struct seat *seats = NULL;
+    struct task_binding *bindings = NULL;
     int status = EXIT_FAILED;
 
     if (!parse_choices(argc, argv, &choices, &error))
@@ -77,15 +78,15 @@ int command_plan(int argc, char **argv)
                                     .all_ports = choices.all_ports};
     if (load_machine(&arena, choices.topology, machine, &error)) {
         request.cpus = machine->cpus;
-        seats = place(&request);
+        bindings = place(&request);
     }
-    if (!seats)
+    if (!bindings)
         say("error", "%s", error.text);
     else if (choices.json)
-        status = print_result(json_pretty(&arena, placement_json(&request, seats)));
+        status = print_result(json_pretty(&arena, placement_json(&request, bindings)));
     else
-        status = print_result(placement_table(&arena, &request, seats));
-    free(seats);
+        status = print_result(placement_table(&arena, &request, bindings));
+    free(bindings);
     arena_free(&arena);
     return status;
 }

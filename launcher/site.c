@@ -1,10 +1,10 @@
 #include "launcher/site.h"
 
-#include "core/base/clock.h"
-#include "core/base/command.h"
-#include "core/base/string.h"
-#include "core/base/wishes.h"
-#include "core/survey/slurm_conf.h"
+#include "core/runtime/command.h"
+#include "core/slurm/conf.h"
+#include "core/slurm/srun_options.h"
+#include "core/util/clock.h"
+#include "core/util/string.h"
 
 #include <glob.h>
 #include <stdlib.h>

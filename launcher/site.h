@@ -1,8 +1,8 @@
 /* The site's policy as the plugin would see it, for commands that run without the plugin. */
 #pragma once
 
-#include "core/base/arena.h"
-#include "core/policy/policy.h"
+#include "core/config/policy.h"
+#include "core/runtime/arena.h"
 
 /* Reads the plugin's arguments from plugstack.conf, and then the file: `path`, or else the one in force. */
 void load_site_policy(struct arena *arena, struct policy *policy, const char *path);

@@ -1,22 +1,23 @@
 /* comm-tune snapshot */
 #include "launcher/commands.h"
 
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/survey/host.h"
+#include "core/inventory/host.h"
+#include "core/rpc/inventory_record.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
 
-bool look_at_node(struct arena *arena, struct survey *survey, struct machine *machine, struct error *error)
+bool look_at_node(struct arena *arena, struct inventory *inventory, struct machine *machine, struct error *error)
 {
     const struct environment *job = &process_environment;
     struct bitset own;
 
     prepare_discovery(job);
-    survey_identity(arena, survey);
-    survey->name = survey->hostname;
-    survey_rdma(arena, &survey->rdma, "");
-    survey_stack(arena, job, survey);
-    if (!survey_interfaces(arena, survey, error) || !survey_settings(arena, survey, job, error) ||
-        !machine_from_node(job, survey, machine, error))
+    inventory_read_identity(arena, inventory);
+    inventory->name = inventory->hostname;
+    inventory_read_rdma(arena, &inventory->rdma, "");
+    inventory_read_stack(arena, job, inventory);
+    if (!inventory_read_interfaces(arena, inventory, error) || !inventory_read_settings(arena, inventory, job, error) ||
+        !machine_from_node(job, inventory, machine, error))
         return false;
     /* hwloc's variables put another machine in this one's place, and this process is not on that one. */
     if (!environment_get(job, "HWLOC_XMLFILE") && !environment_get(job, "HWLOC_SYNTHETIC") &&
@@ -28,19 +29,19 @@ bool look_at_node(struct arena *arena, struct survey *survey, struct machine *ma
 int command_snapshot(int argc, char **argv)
 {
     struct arena arena = {0};
-    struct survey survey = {0};
+    struct inventory inventory = {0};
     struct error error;
     int status = EXIT_FAILED;
 
     if (argc > 1)
         return streq(argv[1], "--help") ? print_help() : usage_error("snapshot takes no arguments");
     struct machine *machine = ARENA_NEW(&arena, struct machine, 1);
-    if (look_at_node(&arena, &survey, machine, &error)) {
-        json_t *snapshot = snapshot_to_json(&survey, machine);
+    if (look_at_node(&arena, &inventory, machine, &error)) {
+        json_t *snapshot = snapshot_to_json(&inventory, machine);
         struct host host = {0};
 
-        survey_limits("", &process_environment, &host);
-        survey_gpu_stack(&arena, "", &machine->topology, &host);
+        inventory_read_limits("", &process_environment, &host);
+        inventory_read_gpu_stack(&arena, "", &machine->topology, &host);
         json_object_set_new(snapshot, "host", record_to_json(host_fields, &host));
         status = print_result(json_pretty(&arena, snapshot));
     } else {

@@ -1,10 +1,10 @@
 #include "launcher/srun_child.h"
 
-#include "core/base/child.h"
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
+#include "core/util/clock.h"
+#include "core/util/message.h"
+#include "core/util/os/file.h"
+#include "core/util/os/process.h"
+#include "core/util/string.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +19,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool take_srun_options(struct arena *arena, struct step_wishes *wishes, int argc, char **argv, struct error *error)
+bool take_srun_options(struct arena *arena, struct step_options *binding_options, int argc, char **argv,
+                       struct error *error)
 {
     if (optind < argc && !streq(argv[optind - 1], "--"))
         return FAIL(error, "%s: unexpected argument '%.60s'; srun's go behind --", argv[0], argv[optind]);
@@ -30,23 +31,23 @@ bool take_srun_options(struct arena *arena, struct step_wishes *wishes, int argc
         if (starts_with_any(argv[i], (const char *const[]){"-o", "--output", "--pty", "--multi-prog"}, 4))
             return FAIL(error, "%s reads its own tasks' output, and cannot take srun's '%.60s'", argv[0], argv[i]);
     }
-    arguments_add_all(arena, &wishes->options, argv + optind, (size_t)(argc - optind));
-    return wishes->options.count > 0 || getenv("SLURM_JOB_ID") ||
+    arguments_add_all(arena, &binding_options->options, argv + optind, (size_t)(argc - optind));
+    return binding_options->options.count > 0 || getenv("SLURM_JOB_ID") ||
            FAIL(error, "%s runs inside an allocation, or with srun's arguments: comm-tune %s -- -N4", argv[0], argv[0]);
 }
 
-void add_srun_options(struct arena *arena, struct arguments *command, const struct step_wishes *wishes)
+void add_srun_options(struct arena *arena, struct arguments *command, const struct step_options *binding_options)
 {
     const bool in_job = getenv("SLURM_JOB_ID") != NULL;
 
     ARGUMENTS_ADD(arena, command, "--job-name=comm-tune");
     /* Some releases of srun do not take it over from sbatch. */
     if (in_job && !is_empty(getenv("SLURM_CPUS_PER_TASK")) && !getenv("SLURM_TRES_PER_TASK") &&
-        wishes->options.count == 0)
+        binding_options->options.count == 0)
         arguments_add(arena, command, arena_format(arena, "--cpus-per-task=%s", getenv("SLURM_CPUS_PER_TASK")));
-    for (size_t i = 0; i < wishes->options.count; i++)
-        if (!in_job || !starts_with(wishes->options.items[i], "--exclusive"))
-            arguments_add(arena, command, wishes->options.items[i]);
+    for (size_t i = 0; i < binding_options->options.count; i++)
+        if (!in_job || !starts_with(binding_options->options.items[i], "--exclusive"))
+            arguments_add(arena, command, binding_options->options.items[i]);
     ARGUMENTS_ADD(arena, command, "--input=all");
     if (in_job)
         arguments_add(arena, command, "--overlap");

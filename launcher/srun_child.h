@@ -1,7 +1,7 @@
 /* A step that `check` or `bench` starts and watches. srun is in a process group of its own, so Ctrl-C is theirs. */
 #pragma once
 
-#include "core/base/command.h"
+#include "core/runtime/command.h"
 
 /* srun's exit status for an option that it does not know. */
 enum { SRUN_REFUSES = 255 };
@@ -15,15 +15,16 @@ struct srun_child {
 };
 
 /* srun's options as the user gave them behind "--", and the words of --tune. */
-struct step_wishes {
+struct step_options {
     struct arguments options, tunes;
 };
 
 /* Takes what is left behind getopt. False outside an allocation, where there is nothing. */
-bool take_srun_options(struct arena *arena, struct step_wishes *wishes, int argc, char **argv, struct error *error);
+bool take_srun_options(struct arena *arena, struct step_options *binding_options, int argc, char **argv,
+                       struct error *error);
 
 /* Adds the user's options, so that the step runs beside any other of its job. */
-void add_srun_options(struct arena *arena, struct arguments *command, const struct step_wishes *wishes);
+void add_srun_options(struct arena *arena, struct arguments *command, const struct step_options *binding_options);
 
 /* `variables` are "NAME=value", and may be NULL. */
 bool srun_start(struct srun_child *child, const struct arguments *command, const struct arguments *variables,

@@ -1,10 +1,10 @@
 /* The library's entry points, but for PMIx. */
 #include "lib/bootstrap.h"
 
-#include "core/base/clock.h"
-#include "core/base/environment.h"
-#include "core/base/file.h"
-#include "core/base/string.h"
+#include "core/util/clock.h"
+#include "core/util/os/environment.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,9 +52,9 @@ static commtune_status finish(struct bootstrap *bootstrap, bool works, commtune_
         *bootstrap->error = (commtune_error){.rank = -1};
     }
     if (bootstrap->joining)
-        errand_release(&bootstrap->joining->errand);
+        worker_release(bootstrap->joining->worker);
     if (bootstrap->opening)
-        errand_release(&bootstrap->opening->errand);
+        worker_release(bootstrap->opening->worker);
     return bootstrap->error->status;
 }
 
@@ -83,7 +83,7 @@ static bool bootstrap_alone(struct bootstrap *bootstrap, int capacity)
     commtune_error *error = bootstrap->error;
     struct nccl_id id;
 
-    errand_wait(&bootstrap->opening->errand, now_ms() + bootstrap->settings.timeout_ms);
+    worker_wait(bootstrap->opening->worker, now_ms() + bootstrap->settings.timeout_ms);
     if ((*error = opening_result(bootstrap->opening)).status != COMMTUNE_OK)
         return false;
     const int count = bootstrap->opening->count;
@@ -93,7 +93,7 @@ static bool bootstrap_alone(struct bootstrap *bootstrap, int capacity)
         !(bootstrap->joining =
               start_joining(bootstrap->opening, &id, 0, count, bootstrap->settings.nccl_config, error)))
         return false;
-    errand_wait(&bootstrap->joining->errand, now_ms() + bootstrap->settings.timeout_ms);
+    worker_wait(bootstrap->joining->worker, now_ms() + bootstrap->settings.timeout_ms);
     return (*error = joining_result(bootstrap->joining)).status == COMMTUNE_OK;
 }
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/gpu.h"
-#include "lib/star.h"
+#include "lib/sockets.h"
 
 struct bootstrap {
     const commtune_courier *courier;

@@ -1,8 +1,9 @@
 #include "lib/gpu.h"
 
-#include "core/base/clock.h"
-#include "core/base/environment.h"
+#include "core/util/clock.h"
+#include "core/util/os/environment.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,11 +35,13 @@ static bool open_gpu(struct gpu *gpu, int index, commtune_error *error)
            CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, device);
 }
 
-static void open_gpus(struct errand *errand)
+static void open_gpus(void *context, const struct worker *worker)
 {
-    struct opening *opening = (struct opening *)errand;
+    struct opening *opening = context;
     commtune_error *error = &opening->error;
     int visible = 0;
+
+    (void)worker;
 
     if (!load_runtimes(error) || !CUDA(error, cuInit, 0) || !CUDA(error, cuDeviceGetCount, &visible))
         return;
@@ -53,12 +56,10 @@ static void open_gpus(struct errand *errand)
         continue;
 }
 
-static void *start(struct errand *errand, void (*work)(struct errand *), commtune_error *error)
+static void *refuse_start(void *context, commtune_error *error)
 {
-    if (errand && errand_start(errand, work))
-        return errand;
-    free(errand);
-    set_error(error, COMMTUNE_FAILED, "cannot start a thread");
+    set_error(error, COMMTUNE_FAILED, "cannot start a thread: %s", strerror(errno));
+    free(context);
     return NULL;
 }
 
@@ -66,9 +67,11 @@ struct opening *start_opening(int wanted, commtune_error *error)
 {
     struct opening *opening = calloc(1, sizeof *opening);
 
-    if (opening)
+    if (opening) {
         opening->wanted = wanted;
-    return start((struct errand *)opening, open_gpus, error);
+        opening->worker = worker_start(open_gpus, free, opening);
+    }
+    return opening && opening->worker ? opening : refuse_start(opening, error);
 }
 
 enum { PROOF_VALUES = 256 };
@@ -84,7 +87,7 @@ static bool settle(struct joining *joining, const struct member *member, bool st
 {
     commtune_error *error = &joining->error;
 
-    while (!joining->errand.abandoned) {
+    while (!joining->thread->abandoned) {
         int state = 0;
 
         if (!NCCL(error, ncclCommGetAsyncError, member->comm.nccl, &state) || !nccl_ok(state, "NCCL", error))
@@ -163,18 +166,22 @@ static bool on_each_together(struct joining *joining, bool (*step)(struct joinin
     return started && nccl_ok(result, "ncclGroupEnd", &joining->error);
 }
 
-static void join(struct errand *errand)
+static void join(void *context, const struct worker *worker)
 {
-    struct joining *joining = (struct joining *)errand;
+    struct joining *joining = context;
+
+    joining->thread = worker;
 
     if (on_each(joining, prepare) && on_each_together(joining, begin) && on_each(joining, await_begun) &&
         on_each_together(joining, reduce))
         on_each(joining, check);
 }
 
-static void abort_comms(struct errand *errand)
+static void abort_comms(void *context, const struct worker *worker)
 {
-    const struct joining *joining = (struct joining *)errand;
+    const struct joining *joining = context;
+
+    (void)worker;
 
     for (const struct member *member = joining->members; member < joining->members + joining->count; member++)
         if (member->comm.nccl)
@@ -182,21 +189,18 @@ static void abort_comms(struct errand *errand)
 }
 
 /* An abort can hang too, so it gets a thread of its own. */
-static void discard(struct errand *errand)
+static void discard(void *context)
 {
     enum { ABORT_WAIT_MS = 200 };
-    const struct joining *joining = (struct joining *)errand;
-    struct joining *copy = joining->claimed ? NULL : calloc(1, sizeof *copy);
-    commtune_error ignored;
+    struct joining *joining = context;
+    struct worker *worker = joining->claimed ? NULL : worker_start(abort_comms, free, joining);
 
-    if (!copy)
+    if (!worker) {
+        free(joining);
         return;
-    memcpy(copy->members, joining->members, sizeof copy->members);
-    copy->count = joining->count;
-    if (start(&copy->errand, abort_comms, &ignored)) {
-        errand_wait(&copy->errand, now_ms() + ABORT_WAIT_MS);
-        errand_release(&copy->errand);
     }
+    worker_wait(worker, now_ms() + ABORT_WAIT_MS);
+    worker_release(worker);
 }
 
 /* The configuration is copied, since the errand may outlive the call. It starts with its own size. */
@@ -211,26 +215,25 @@ struct joining *start_joining(const struct opening *opening, const struct nccl_i
     }
     struct joining *joining = calloc(1, sizeof *joining);
     if (joining) {
-        *joining =
-            (struct joining){.errand.discard = discard, .id = *id, .count = opening->count, .has_config = config};
+        *joining = (struct joining){.id = *id, .count = opening->count, .has_config = config};
         if (config)
             memcpy(joining->config, config, config_size);
         for (int i = 0; i < opening->count; i++)
             joining->members[i] = (struct member){
                 opening->gpus[i], {.rank = first_rank + i, .size = size, .device = opening->gpus[i].index}};
     }
-    return start((struct errand *)joining, join, error);
+    return joining && (joining->worker = worker_start(join, discard, joining)) ? joining : refuse_start(joining, error);
 }
 
 commtune_error opening_result(const struct opening *opening)
 {
-    return opening->errand.done ? opening->error
-                                : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "CUDA did not start in time"};
+    return opening->worker->done ? opening->error
+                                 : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "CUDA did not start in time"};
 }
 
 commtune_error joining_result(const struct joining *joining)
 {
-    return joining->errand.done
+    return joining->worker->done
                ? joining->error
                : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "NCCL did not connect in time; is its network down?"};
 }

@@ -1,7 +1,7 @@
 /* The two errands on the GPUs: opening them, and making a proven communicator on them. */
 #pragma once
 
-#include "lib/errand.h"
+#include "core/util/os/worker.h"
 #include "lib/runtime.h"
 
 enum { MAX_DEVICES = 64, EVERY_DEVICE = -2 };
@@ -14,7 +14,7 @@ struct gpu {
 };
 
 struct opening {
-    struct errand errand;
+    struct worker *worker;
     int wanted; /* an index, -1 for this rank's GPU, or EVERY_DEVICE */
     struct gpu gpus[MAX_DEVICES];
     int count;
@@ -28,7 +28,8 @@ struct member {
 };
 
 struct joining {
-    struct errand errand;
+    struct worker *worker;
+    const struct worker *thread; /* the same, for the thread, which may run before `worker` is set */
     struct nccl_id id;
     struct member members[MAX_DEVICES];
     int count;

@@ -1,7 +1,7 @@
 #include "lib/library.h"
 
-#include "core/base/environment.h"
-#include "core/base/string.h"
+#include "core/util/os/environment.h"
+#include "core/util/string.h"
 
 #include <stdarg.h>
 #include <stdio.h>

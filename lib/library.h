@@ -1,7 +1,7 @@
 /* What the parts of the library share. Nothing in it may print or end the process. */
 #pragma once
 
-#include "core/base/base.h"
+#include "core/util/base.h"
 
 #pragma GCC visibility push(default)
 #include "include/commtune.h"

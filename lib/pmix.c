@@ -1,11 +1,11 @@
 /* The courier for programs without MPI. PMIx is loaded at run time, and its calls may block, so they are errands. */
-#include "lib/errand.h"
+#include "core/util/os/worker.h"
 #include "lib/library.h"
 
 #ifdef HAVE_PMIX
 
-#include "core/base/clock.h"
-#include "core/base/string.h"
+#include "core/util/clock.h"
+#include "core/util/string.h"
 
 #include <dlfcn.h>
 #include <pmix.h>
@@ -74,7 +74,7 @@ static void finalize(void)
 }
 
 struct call {
-    struct errand errand;
+    struct worker *worker;
     bool succeeded;
     int size;
     char key[32];
@@ -82,9 +82,11 @@ struct call {
     size_t length;
 };
 
-static void start_pmix(struct errand *errand)
+static void start_pmix(void *context, const struct worker *worker)
 {
-    struct call *call = (struct call *)errand;
+    struct call *call = context;
+
+    (void)worker;
 
     if (!running && pmix.init(&self, NULL, 0) == PMIX_SUCCESS) {
         running = true;
@@ -97,16 +99,16 @@ static void start_pmix(struct errand *errand)
 }
 
 /* No fence, which would wait for every rank. A copy of rank 0's data from an earlier bootstrap has to be renewed. */
-static void carry(struct errand *errand)
+static void carry(void *context, const struct worker *worker)
 {
     enum { RETRY_US = 10000 };
-    struct call *call = (struct call *)errand;
+    struct call *call = context;
     pmix_value_t own = {.type = PMIX_BYTE_OBJECT, .data.bo = {call->bytes, call->length}};
 
     blocked_calls++;
     if (self.rank == 0)
         call->succeeded = pmix.put(PMIX_GLOBAL, call->key, &own) == PMIX_SUCCESS && pmix.commit() == PMIX_SUCCESS;
-    for (const char *directive = NULL; self.rank != 0 && !call->succeeded && !errand->abandoned;
+    for (const char *directive = NULL; self.rank != 0 && !call->succeeded && !worker->abandoned;
          directive = "pmix.get.refresh") {
         pmix_value_t *value = get(&self, 0, call->key, directive);
 
@@ -120,6 +122,14 @@ static void carry(struct errand *errand)
         free(value);
     }
     blocked_calls--;
+}
+
+static void release_call(struct call *call)
+{
+    if (call && call->worker)
+        worker_release(call->worker);
+    else
+        free(call);
 }
 
 struct delivery {
@@ -138,15 +148,17 @@ static int start_delivery(void *context, void *bytes, size_t size)
     delivery->call->length = size;
     memcpy(delivery->call->bytes, bytes, size);
     string_append(delivery->call->key, sizeof delivery->call->key, "commtune.%u", bootstraps++);
-    return errand_start(&delivery->call->errand, carry) ? 0 : -1;
+    return (delivery->call->worker = worker_start(carry, free, delivery->call)) ? 0 : -1;
 }
 
 static int poll_delivery(void *context)
 {
     const struct delivery *delivery = context;
 
-    if (!delivery->call || !delivery->call->errand.done)
-        return delivery->call ? 0 : -1;
+    if (!delivery->call || !delivery->call->worker)
+        return -1;
+    if (!delivery->call->worker->done)
+        return 0;
     memcpy(delivery->bytes, delivery->call->bytes, delivery->call->length);
     return delivery->call->succeeded ? 1 : -1;
 }
@@ -164,14 +176,13 @@ static bool find_job(const commtune_options *options, commtune_courier *courier,
         return REFUSE(error, COMMTUNE_UNAVAILABLE, "there is no PMIx library (%s)", dlerror());
 
     struct call *call = calloc(1, sizeof *call);
-    const bool found = call && errand_start(&call->errand, start_pmix) &&
-                       errand_wait(&call->errand, now_ms() + settings.timeout_ms) && call->succeeded;
+    const bool found = call && (call->worker = worker_start(start_pmix, free, call)) &&
+                       worker_wait(call->worker, now_ms() + settings.timeout_ms) && call->succeeded;
     if (found) {
         courier->rank = (int)self.rank;
         courier->size = call->size;
     }
-    if (call)
-        errand_release(&call->errand);
+    release_call(call);
     return found || REFUSE(error, COMMTUNE_FAILED, "the PMIx server does not answer");
 }
 
@@ -186,8 +197,7 @@ commtune_status commtune_init_pmix(const commtune_options *options, commtune_com
         *comm = (commtune_comm){0};
     if (find_job(options, &courier, error))
         commtune_init_courier(&courier, options, comm, error);
-    if (delivery.call)
-        errand_release(&delivery.call->errand);
+    release_call(delivery.call);
     return error->status;
 }
 

@@ -1,8 +1,8 @@
 /* Rank 0's side of a bootstrap: it hears every rank, and gives each phase's verdict. */
 #include "lib/bootstrap.h"
 
-#include "core/base/clock.h"
-#include "core/base/string.h"
+#include "core/util/clock.h"
+#include "core/util/string.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,7 @@ static bool has_said(const struct link *link, enum note_kind kind)
  * Once a rank has failed or died, the others get a moment more: an error in one rank is often only the echo of
  * another's death. In the first phase all are waited for, because a rank that has not arrived could not be told.
  */
-static void hear_all(struct root *root, enum note_kind kind, const struct errand *own)
+static void hear_all(struct root *root, enum note_kind kind, const struct worker *own)
 {
     const commtune_courier *courier = root->bootstrap->courier;
     const int64_t margin = verdict_margin(root->bootstrap);
@@ -31,17 +31,17 @@ static void hear_all(struct root *root, enum note_kind kind, const struct errand
     star->deadline = root->bootstrap->deadline;
     while (now_ms() < star->deadline - margin) {
         size_t silent = own && !own->done;
-        bool trouble = false;
+        bool failure = false;
 
         for (int rank = 1; rank < star->size; rank++) {
             const struct link *link = &star->links[rank];
 
             silent += !has_said(link, kind) && !link->lost;
-            trouble |= link->lost || link->note.error.status != COMMTUNE_OK;
+            failure |= link->lost || link->note.error.status != COMMTUNE_OK;
         }
         if (silent == 0)
             return;
-        if (trouble && kind == NOTE_JOINED)
+        if (failure && kind == NOTE_JOINED)
             star->deadline = SMALLER(star->deadline, now_ms() + 2 * margin);
         delivering = delivering && courier->poll(courier->context) == 0;
         star_poll(star, 1);
@@ -149,14 +149,14 @@ static bool lead(struct root *root)
         return false;
     /* A send fails where its rank is dead already, and hearing the ranks then shows which one that is. */
     courier->start(courier->context, &root->star.invitation, sizeof root->star.invitation);
-    hear_all(root, NOTE_OPENED, &bootstrap->opening->errand);
+    hear_all(root, NOTE_OPENED, bootstrap->opening->worker);
     if (!close_phase(root, NOTE_OPENED, &verdict))
         return false;
 
     bootstrap->deadline = now_ms() + bootstrap->settings.timeout_ms;
     bootstrap->joining = start_joining(bootstrap->opening, &verdict.id, 0, courier->size,
                                        bootstrap->settings.nccl_config, bootstrap->error);
-    hear_all(root, NOTE_JOINED, bootstrap->joining ? &bootstrap->joining->errand : NULL);
+    hear_all(root, NOTE_JOINED, bootstrap->joining ? bootstrap->joining->worker : NULL);
     return close_phase(root, NOTE_JOINED, &verdict);
 }
 

@@ -6,9 +6,9 @@
 int allocator_post_opt(void)
 {
     const char *variable = getenv("COMM_TUNE");
-    struct orders orders;
+    struct job_config job_config;
 
-    if (!option_resolve(NULL, &orders))
+    if (!option_resolve(NULL, &job_config))
         return -1;
     if (variable)
         setenv("SLURM_COMM_TUNE", variable, 1);

@@ -1,8 +1,8 @@
 /* In srun: what the user's own options say. SPANK shows a plugin neither those nor the command line. */
 #include "spank/plugin.h"
 
-#include "core/base/file.h"
-#include "core/base/string.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,7 +82,7 @@ const char *read_partition(spank_t spank)
     return named_partition(line.arguments, count_options(spank));
 }
 
-struct wishes read_wishes(spank_t spank)
+struct binding_options read_binding_options(spank_t spank)
 {
-    return wishes_of_srun(line.arguments, count_options(spank), &(const struct environment){initial_entries});
+    return srun_binding_options(line.arguments, count_options(spank), &(const struct environment){initial_entries});
 }

@@ -1,6 +1,6 @@
 #include "spank/plugin.h"
 
-#include "core/base/string.h"
+#include "core/util/string.h"
 
 #include <dlfcn.h>
 #include <limits.h>

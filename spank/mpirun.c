@@ -1,9 +1,9 @@
 /* In the srun that mpirun calls to start its daemons. The ranks are the daemons' children, which SPANK never sees. */
 #include "spank/plugin.h"
 
-#include "core/base/file.h"
-#include "core/base/log.h"
-#include "core/base/string.h"
+#include "core/report/finding/log.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -55,7 +55,7 @@ void note_mpirun_daemons(const struct options *options, uint32_t job_id)
     if (!options->unlogged)
         log_launch(
             &(const struct log_entry){job_id, 0, "untouched", FINDING_MPIRUN_DAEMONS, SEVERITY_NOTE, .message = note});
-    if (options->unasked && options->telling != TELL_ALL)
+    if (options->site_enabled && options->verbosity != TELL_ALL)
         return;
     int fd = stderr_is_discarded() ? parent_stderr() : -1;
     dprintf(fd >= 0 ? fd : STDERR_FILENO, "comm-tune: note: %s [%s]\n", note, finding_name(FINDING_MPIRUN_DAEMONS));

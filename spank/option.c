@@ -1,14 +1,14 @@
 /* --comm-tune and COMM_TUNE, on top of the site's policy. All of it runs as the user, and none in slurmstepd. */
 #include "spank/plugin.h"
 
-#include "core/base/message.h"
-#include "core/base/string.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
 
 #include <stdlib.h>
 
 /* The option comes once from an enclosing sbatch or salloc, and again for each time that it is typed. */
 enum { MOST_TYPED = 4 };
-static char typed[MOST_TYPED][MAX_WORDS_LENGTH + 1];
+static char typed[MOST_TYPED][MAX_OPTIONS_LENGTH + 1];
 static size_t typed_count;
 
 struct policy site_policy;
@@ -37,7 +37,7 @@ void option_register(spank_t spank)
     static struct spank_option option = {
         .name = "comm-tune",
         .arginfo = "WORD,...",
-        .usage = "Prove the network between the nodes before the job starts. Words: " WORDS_IN_BRIEF,
+        .usage = "Prove the network between the nodes before the job starts. Words: " OPTIONS_IN_BRIEF,
         .has_arg = 2,
         .cb = take_option,
     };
@@ -54,7 +54,7 @@ void option_load_policy(int argc, char **argv)
     policy_load(&site_policy, NULL);
 }
 
-bool option_resolve(const char *partition, struct orders *orders)
+bool option_resolve(const char *partition, struct job_config *job_config)
 {
     const char *variable = getenv("COMM_TUNE");
     struct layer layers[1 + MOST_TYPED];
@@ -69,11 +69,11 @@ bool option_resolve(const char *partition, struct orders *orders)
     for (size_t i = 0; i < typed_count; i++)
         layers[count++] = (struct layer){"--comm-tune", typed[i]};
     if (policy_for_partition(&site_policy, NULL).disabled) {
-        orders->options.mode = MODE_OFF;
+        job_config->options.mode = MODE_OFF;
         for (size_t i = 0; i < count; i++)
-            orders->options.torch |= list_has(layers[i].words, ",", "torch");
+            job_config->options.torch |= list_has(layers[i].words, ",", "torch");
         site_policy.broken = false;
-    } else if (!policy_orders(&site_policy, partition, layers, count, orders, &error)) {
+    } else if (!policy_job_config(&site_policy, partition, layers, count, job_config, &error)) {
         say("error", "%s", error.text);
         return false;
     }

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "core/base/wishes.h"
-#include "core/policy/policy.h"
+#include "core/config/policy.h"
+#include "core/slurm/srun_options.h"
 
 #include <slurm/spank.h>
 
@@ -14,7 +14,7 @@
 extern struct policy site_policy;
 void option_register(spank_t spank);
 void option_load_policy(int argc, char **argv);
-bool option_resolve(const char *partition, struct orders *orders); /* prints its own error */
+bool option_resolve(const char *partition, struct job_config *job_config); /* prints its own error */
 
 /* allocator.c: in sbatch and salloc */
 int allocator_post_opt(void);
@@ -30,7 +30,7 @@ void read_command_line(void);
 bool may_be_heterogeneous(void);
 bool tasks_folder(spank_t spank, char *folder, size_t size);
 const char *read_partition(spank_t spank);
-struct wishes read_wishes(spank_t spank);
+struct binding_options read_binding_options(spank_t spank);
 
 /* slurm_settings.c: SrunPortRange and UnkillableStepTimeout */
 struct port_range srun_ports(void);

@@ -1,10 +1,10 @@
 /* On each node of a step. No callback here returns a failure, since Slurm would drain the node or lose the status. */
 #include "spank/plugin.h"
 
-#include "core/apply/ledger.h"
-#include "core/base/string.h"
-#include "core/exchange/spawn.h"
-#include "core/exchange/ticket.h"
+#include "core/bind/undo_log.h"
+#include "core/spawn/session_env.h"
+#include "core/spawn/spawn.h"
+#include "core/util/string.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -77,20 +77,20 @@ void stepd_user_init(spank_t spank)
     uid_t user = 0;
 
     /* The launcher's ticket is for its own wrapper. */
-    if (!ticket_is_present(&job)) {
-        ticket_remove(&job);
+    if (!session_env_is_set(&job)) {
+        session_env_remove(&job);
         return;
     }
-    if (ticket_has_flag(&job, "launcher"))
+    if (session_has_flag(&job, "launcher"))
         return;
     takes_part =
         is_ordinary_step(spank) && spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();
     if (takes_part) {
-        fallback = fallback_from_ticket(&job);
+        fallback = fallback_from_session_env(&job);
         describe_node(spank, &job);
         run_agent(helper_path(), &request, &job, &plan);
     }
-    ticket_remove(&job);
+    session_env_remove(&job);
 }
 
 void stepd_task_init(spank_t spank)
@@ -99,7 +99,7 @@ void stepd_task_init(spank_t spank)
     struct task task = {.world_size = request.world_size, .local_size = request.share.tasks};
 
     if (is_ordinary_step(spank))
-        ledger_undo(&job);
+        undo_log_restore(&job);
     if (!takes_part)
         return;
     task.rank = (uint32_t)environment_number(&job, "SLURM_PROCID", UINT32_MAX, 0);

@@ -1,12 +1,12 @@
 /* In srun: starts the step's coordinator, whose ticket then travels to the nodes in the environment. */
 #include "spank/plugin.h"
 
-#include "core/apply/ledger.h"
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/message.h"
-#include "core/exchange/spawn.h"
-#include "core/exchange/ticket.h"
+#include "core/bind/undo_log.h"
+#include "core/spawn/session_env.h"
+#include "core/spawn/spawn.h"
+#include "core/util/clock.h"
+#include "core/util/message.h"
+#include "core/util/os/file.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -25,10 +25,10 @@ void srun_init(void)
 {
     read_command_line();
     /* Here, since on the nodes a value of Slurm's could pass for the outer step's. */
-    ledger_undo(&process_environment);
-    under_launcher = ticket_has_flag(&process_environment, "launcher");
+    undo_log_restore(&process_environment);
+    under_launcher = session_has_flag(&process_environment, "launcher");
     if (!under_launcher)
-        ticket_remove(&process_environment);
+        session_env_remove(&process_environment);
 }
 
 /* A thread, so that no zombie stays for as long as the job runs. */
@@ -70,7 +70,7 @@ static void name_folder(spank_t spank)
     char folder[PATH_MAX];
 
     if (tasks_folder(spank, folder, sizeof folder))
-        setenv(TICKET_FOLDER, folder, 1);
+        setenv(SESSION_ENV_FOLDER, folder, 1);
 }
 
 static int start_coordinator(spank_t spank)
@@ -80,10 +80,11 @@ static int start_coordinator(spank_t spank)
     started = true;
     request.ports = srun_ports();
     request.unkillable_ms = unkillable_timeout_ms();
-    request.wishes = read_wishes(spank);
+    request.binding_options = read_binding_options(spank);
     if (!spawn_coordinator(helper_path(), &request, &coordinator, &error))
-        return report_unchecked(fallback_from_options(&request.orders.options), error.text, &process_environment) ? 0
-                                                                                                                  : -1;
+        return report_unchecked(fallback_from_options(&request.job_config.options), error.text, &process_environment)
+                   ? 0
+                   : -1;
     start_reaper();
     name_folder(spank);
     return 0;
@@ -93,23 +94,23 @@ int srun_post_opt(spank_t spank)
 {
     if (under_launcher || started)
         return 0;
-    if (!option_resolve(read_partition(spank), &request.orders))
+    if (!option_resolve(read_partition(spank), &request.job_config))
         return -1;
     /* What local_user_init puts into the environment reaches only the first part of a heterogeneous step. */
-    const bool wanted = request.orders.options.mode != MODE_OFF && !site_policy.broken;
+    const bool wanted = request.job_config.options.mode != MODE_OFF && !site_policy.broken;
     return wanted && may_be_heterogeneous() ? start_coordinator(spank) : 0;
 }
 
 /* Only now is the partition known for sure. */
 int srun_user_init(spank_t spank)
 {
-    const struct options *options = &request.orders.options;
+    const struct options *options = &request.job_config.options;
     uint32_t job_id = 0, step_id = 0;
 
     spank_get_item(spank, S_JOB_ID, &job_id);
     spank_get_item(spank, S_JOB_STEPID, &step_id);
     if (under_launcher || started || step_id >= FIRST_SPECIAL_STEP ||
-        !option_resolve(read_partition(spank), &request.orders))
+        !option_resolve(read_partition(spank), &request.job_config))
         return 0;
     if (site_policy.broken)
         policy_report_broken(&site_policy, options, job_id, step_id);

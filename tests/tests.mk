@@ -2,12 +2,12 @@
 .PHONY: test-programs test demo bench soak test-newer test-gpu bench-gpu lint
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap crowd decide_bench saboteur.so fake_gpu.so container.so \
+TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap crowd plan_bench saboteur.so fake_gpu.so container.so \
 	other-version)
 
 FIXTURE := $(call objects,tests/unit/fixture.c) $(BUILD)/core.a
 
-$(BUILD)/tests/decide_bench $(BUILD)/tests/crowd: $(BUILD)/tests/%: $(call objects,tests/programs/%.c) $(FIXTURE)
+$(BUILD)/tests/plan_bench $(BUILD)/tests/crowd: $(BUILD)/tests/%: $(call objects,tests/programs/%.c) $(FIXTURE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
@@ -21,7 +21,7 @@ $(BUILD)/tests/fake_gpu.so: $(wildcard tests/programs/fake_gpu/*)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) -O2 -fPIC -shared $(filter %.c,$^) -o $@
 
-$(BUILD)/tests/other-version: core/exchange/version.c $(HELPER_PARTS)
+$(BUILD)/tests/other-version: core/rpc/version.c $(HELPER_PARTS)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CFLAGS) -DPROTOCOL_VERSION=9999 $(LINK) $(LDFLAGS) $^ $(LIBS) -o $@
 

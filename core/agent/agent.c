@@ -1,15 +1,15 @@
 /* Once a node, as the job's user: surveys, probes, and leaves the node's plan in the file that its parent reads. */
 #include "core/agent/agent.h"
 
-#include "core/agent/dial.h"
-#include "core/apply/ledger.h"
-#include "core/base/child.h"
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/string.h"
-#include "core/exchange/helper.h"
-#include "core/exchange/messages.h"
-#include "core/survey/survey_json.h"
+#include "core/bind/undo_log.h"
+#include "core/rpc/client.h"
+#include "core/rpc/inventory_record.h"
+#include "core/rpc/messages.h"
+#include "core/rpc/request.h"
+#include "core/util/clock.h"
+#include "core/util/os/file.h"
+#include "core/util/os/process.h"
+#include "core/util/string.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -46,17 +46,17 @@ static void report_fault(struct agent *agent, struct talk *talk, const char *cau
     talk->faulted = true;
 }
 
-static void report_evidence(struct agent *agent, struct talk *talk)
+static void report_results(struct agent *agent, struct talk *talk)
 {
     struct arena scratch = {0};
-    const struct evidence_message report = {prover_evidence(agent->prover, &scratch), 0,
-                                            prover_is_settled(agent->prover)};
-    json_t *now = record_to_rows(evidence_message_fields, &report);
+    const struct results_message report = {prober_results(agent->prober, &scratch), 0,
+                                           prober_is_settled(agent->prober)};
+    json_t *now = record_to_rows(results_message_fields, &report);
     const bool is_same = json_equal(now, talk->reported);
     json_t *body = is_same ? json_object() : json_copy(now);
 
     json_object_set_new(body, "poll", json_integer(talk->poll));
-    channel_send(agent->channel, is_same ? "same" : "evidence", body);
+    channel_send(agent->channel, is_same ? "same" : "results", body);
     json_decref(talk->reported);
     talk->reported = now;
     talk->reported_settled = report.settled;
@@ -68,58 +68,58 @@ static void hand_over(void *context, enum purpose purpose, int fd)
     struct agent *agent = context;
 
     if (purpose == PURPOSE_RDMA)
-        rail_prover_answer(&agent->prover->rails, fd);
+        rail_prober_answer(&agent->prober->rails, fd);
     else
-        agent_answer_gauge(agent, fd);
+        agent_answer_bandwidth_test(agent, fd);
 }
 
 static bool start_answering(struct agent *agent, uint32_t node)
 {
-    const int listeners[] = {agent->probe_listener, agent->master_listener};
+    const int listen_fds[] = {agent->probe_fd, agent->master_fd};
 
-    agent->probe_listener = agent->master_listener = -1;
+    agent->probe_fd = agent->master_fd = -1;
     if (!agent->responder.loop)
         responder_start(&agent->responder, &agent->loop, &agent->secret, hand_over, agent);
     agent->responder.node = node;
-    for (size_t i = 0; i < COUNT_OF(listeners); i++)
-        if (listeners[i] >= 0 && !responder_listen(&agent->responder, listeners[i]))
+    for (size_t i = 0; i < COUNT_OF(listen_fds); i++)
+        if (listen_fds[i] >= 0 && !responder_listen(&agent->responder, listen_fds[i]))
             return false;
     return true;
 }
 
 static bool start_probes(struct agent *agent, struct talk *talk, const json_t *message, struct error *error)
 {
-    struct cards cards;
+    struct peer_list peer_list;
 
-    if (!record_from_json(&agent->arena, cards_fields, message, &cards, error) || cards.count < 2 || agent->probing ||
-        !start_answering(agent, cards.items[0].node))
+    if (!record_from_json(&agent->arena, peer_list_fields, message, &peer_list, error) || peer_list.count < 2 ||
+        agent->probing || !start_answering(agent, peer_list.items[0].node))
         return false;
-    agent->prover = ARENA_NEW(&agent->arena, struct prover, 1);
-    *agent->prover =
-        (struct prover){&agent->arena, &agent->loop, &agent->secret, cards.items, cards.items + 1, cards.count - 1};
-    agent_prepare_rails(agent, &agent->prover->rails);
+    agent->prober = ARENA_NEW(&agent->arena, struct prober, 1);
+    *agent->prober = (struct prober){&agent->arena,   &agent->loop,        &agent->secret,
+                                     peer_list.items, peer_list.items + 1, peer_list.count - 1};
+    agent_prepare_rails(agent, &agent->prober->rails);
     json_decref(talk->reported);
     talk->reported = NULL;
     talk->reported_settled = false;
-    agent->probing = prover_start(agent->prover, ticket_has_flag(&agent->job, "torch"));
+    agent->probing = prober_start(agent->prober, session_has_flag(&agent->job, "torch"));
     return agent->probing;
 }
 
 static void stop_probes(struct agent *agent)
 {
-    prover_stop(agent->prover);
+    prober_stop(agent->prober);
     agent->probing = false;
 }
 
-static bool take_gauge(struct agent *agent, struct talk *talk, const json_t *message, struct error *error)
+static bool take_bandwidth_test(struct agent *agent, struct talk *talk, const json_t *message, struct error *error)
 {
-    struct gauge_message gauge = {0};
+    struct bandwidth_test_message bandwidth_test = {0};
 
     stop_probes(agent);
-    if (!record_from_json(&agent->arena, gauge_message_fields, message, &gauge, error))
+    if (!record_from_json(&agent->arena, bandwidth_test_message_fields, message, &bandwidth_test, error))
         return false;
-    talk->deadline = now_ms() + gauge.slot_ms + 2 * (int64_t)agent->deadlines.reply;
-    agent_gauge(agent, &gauge);
+    talk->deadline = now_ms() + bandwidth_test.slot_ms + 2 * (int64_t)agent->deadlines.reply;
+    agent_bandwidth_test(agent, &bandwidth_test);
     return true;
 }
 
@@ -135,8 +135,8 @@ static bool accept_proposal(struct agent *agent, struct talk *talk, const json_t
         if (!node_plan_assign(agent->answer, set->name, set->value, set->seen, set->rival))
             return FAIL(error, "its variables are longer than the limit of %d characters", NODE_PLAN_STRINGS);
     agent->answer->torch = proposal.torch;
-    agent->answer->raising = proposal.raising;
-    agent_store_layout(agent, &proposal);
+    agent->answer->limit_plan = proposal.limit_plan;
+    agent_store_resources(agent, &proposal);
     agent->answer->outcome = talk->proposed = proposal.outcome;
     if (!store_answer(agent))
         return FAIL(error, "it cannot store its plan");
@@ -173,11 +173,11 @@ static void take_message(struct agent *agent, struct talk *talk, const json_t *m
     } else if (message_is(message, "poll") && agent->probing) {
         talk->poll = (uint32_t)json_get_number(message, "poll", UINT32_MAX);
         talk->deadline = now_ms() + 2 * (int64_t)agent->deadlines.reply;
-        report_evidence(agent, talk);
+        report_results(agent, talk);
     } else if (message_is(message, "proposal")) {
         fine = accept_proposal(agent, talk, message, &error);
     } else if (message_is(message, "gauge")) {
-        fine = take_gauge(agent, talk, message, &error);
+        fine = take_bandwidth_test(agent, talk, message, &error);
     } else if (message_is(message, "placement")) {
         agent_send_placement(agent);
     }
@@ -187,23 +187,23 @@ static void take_message(struct agent *agent, struct talk *talk, const json_t *m
 
 static void watch_probes(struct agent *agent, struct talk *talk)
 {
-    const int cause = agent->prover->local_errno ? agent->prover->local_errno : agent->responder.doorway.local_errno;
+    const int cause = agent->prober->local_errno ? agent->prober->local_errno : agent->responder.listener.local_errno;
 
     if (cause)
         report_fault(agent, talk, arena_format(&agent->arena, "it cannot probe: %s", strerror(cause)));
-    else if (!talk->reported_settled && prover_is_settled(agent->prover))
-        report_evidence(agent, talk);
+    else if (!talk->reported_settled && prober_is_settled(agent->prober))
+        report_results(agent, talk);
 }
 
 /* A node that holds a proposal cannot give up alone: the others may have been told to go on with it. */
 static void ask_peers(struct agent *agent, struct talk *talk, int64_t *next_question)
 {
-    if (agent->prover->verdict == (uint32_t)talk->proposed) {
+    if (agent->prober->verdict == (uint32_t)talk->proposed) {
         take_verdict(agent, talk, talk->proposed);
-    } else if (agent->prover->verdict != OUTCOME_UNKNOWN) {
+    } else if (agent->prober->verdict != OUTCOME_UNKNOWN) {
         talk->done = true;
     } else if (now_ms() >= *next_question) {
-        prover_ask_verdict(agent->prover);
+        prober_ask_verdict(agent->prober);
         *next_question = now_ms() + ASK_PEERS_EVERY_MS;
     }
 }
@@ -217,7 +217,7 @@ static enum outcome converse(struct agent *agent, struct talk *talk)
         loop_turn(&agent->loop, SMALLER(talk->deadline, next_question));
         for (json_t *message = NULL; (message = channel_receive(agent->channel)); json_decref(message))
             take_message(agent, talk, message);
-        agent_report_layout(agent);
+        agent_report_resources(agent);
         if (agent->probing)
             watch_probes(agent, talk);
 
@@ -242,15 +242,15 @@ static bool take_part(struct agent *agent, struct error *error)
                               request->share.tasks, request->world_size, request->job_id, request->step_id};
     struct talk talk = {0};
 
-    if (!secret_parse(environment_get(&agent->job, TICKET_SECRET), &agent->secret))
+    if (!secret_parse(environment_get(&agent->job, SESSION_ENV_SECRET), &agent->secret))
         return FAIL(error, "got a broken ticket");
-    agent->channel = dial_coordinator(&agent->arena, &agent->loop, &agent->job, &agent->secret,
-                                      now_ms() + agent->deadlines.reply, error);
+    agent->channel = connect_to_coordinator(&agent->arena, &agent->loop, &agent->job, &agent->secret,
+                                            now_ms() + agent->deadlines.reply, error);
     if (!agent->channel)
         return false;
     channel_send(agent->channel, "join", record_to_json(join_fields, &join));
-    if (agent_survey(agent, error))
-        channel_send(agent->channel, "survey", record_to_rows(survey_fields, &agent->survey));
+    if (agent_read_inventory(agent, error))
+        channel_send(agent->channel, "inventory", record_to_rows(inventory_fields, &agent->inventory));
     else
         report_fault(agent, &talk, error->text);
     talk.deadline = now_ms() + agent->deadlines.join + 2 * (int64_t)agent->deadlines.reply;
@@ -267,7 +267,7 @@ static void beat(void *context)
 /* slurmstepd shields itself from the out-of-memory killer, and a user's process must not inherit that. */
 static void become_ordinary(const struct environment *job)
 {
-    const char *folder = environment_get(job, TICKET_FOLDER);
+    const char *folder = environment_get(job, SESSION_ENV_FOLDER);
     int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
     if (fd >= 0)
@@ -283,47 +283,47 @@ static void become_ordinary(const struct environment *job)
 static void find_place_in_step(struct agent *agent)
 {
     const char *list = environment_get(&agent->job, "SLURM_STEP_NODELIST");
-    struct hostlist nodes = {0};
+    struct strings nodes = {0};
     struct error ignored;
 
     if (!agent->request.is_part || !list || !hostlist_expand(&agent->arena, list, &nodes, &ignored))
         return;
     for (size_t i = nodes.count; i-- > 0;)
-        if (streq(nodes.names[i], agent->request.node))
+        if (streq(nodes.items[i], agent->request.node))
             agent->request.first_rank = (uint32_t)i;
 }
 
 static void release(struct agent *agent)
 {
-    prover_stop(agent->prover);
+    prober_stop(agent->prober);
     responder_stop(&agent->responder);
-    close_fd(&agent->probe_listener);
-    close_fd(&agent->master_listener);
+    close_fd(&agent->probe_fd);
+    close_fd(&agent->master_fd);
     if (agent->channel)
         channel_close(agent->channel);
     /* A thread that is stuck in a driver can hold the process's end up, but need not hold the link. */
     close(CHILD_PARENT_FD);
-    if (chores_remain())
+    if (workers_remain())
         _exit(0);
     watch_stop(&agent->heartbeat);
     loop_close(&agent->loop);
-    arena_free(&agent->layout.arena);
+    arena_free(&agent->resources.arena);
     arena_free(&agent->arena);
 }
 
 int agent_main(void)
 {
-    struct agent agent = {.probe_listener = -1, .master_listener = -1, .loop.epoll = -1};
+    struct agent agent = {.probe_fd = -1, .master_fd = -1, .loop.epoll = -1};
     struct error error = {"cannot start a timer"};
 
-    agent.prover = ARENA_NEW(&agent.arena, struct prover, 1);
+    agent.prober = ARENA_NEW(&agent.arena, struct prober, 1);
     if (!request_read(&agent.arena, &agent.request, sizeof agent.request, &agent.job, &error))
         return EXIT_BAD_REQUEST;
     become_ordinary(&agent.job);
-    ledger_undo(&agent.job);
+    undo_log_restore(&agent.job);
     find_place_in_step(&agent);
     prepare_discovery(&agent.job);
-    agent.deadlines = ticket_deadlines(&agent.job);
+    agent.deadlines = session_deadlines(&agent.job);
     agent.answer = ARENA_NEW(&agent.arena, struct node_plan, 1);
 
     const bool running =
@@ -332,7 +332,7 @@ int agent_main(void)
         timer_set(&agent.heartbeat, HEARTBEAT_MS);
     if (!running || !take_part(&agent, &error)) {
         agent.answer->outcome = OUTCOME_UNKNOWN;
-        string_append(agent.answer->trouble, sizeof agent.answer->trouble, "%s %s", agent.request.node, error.text);
+        string_append(agent.answer->failure, sizeof agent.answer->failure, "%s %s", agent.request.node, error.text);
         store_answer(&agent);
     }
     release(&agent);

@@ -1,14 +1,14 @@
 /* Once a step: gathers the nodes, has them probe, and brings them all to one verdict. */
 #include "core/coordinator/coordinator.h"
 
-#include "core/base/child.h"
-#include "core/base/chore.h"
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/json.h"
-#include "core/base/string.h"
-#include "core/exchange/helper.h"
 #include "core/report/report.h"
+#include "core/rpc/request.h"
+#include "core/runtime/json.h"
+#include "core/runtime/loop.h"
+#include "core/util/clock.h"
+#include "core/util/os/file.h"
+#include "core/util/os/process.h"
+#include "core/util/string.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -22,22 +22,22 @@ bool coordinator_turn(struct coordinator *coordinator, int64_t deadline)
 
 bool coordinator_collect(struct coordinator *coordinator, bool (*has_answered)(const struct member *))
 {
-    struct roster *roster = &coordinator->roster;
+    struct server *server = &coordinator->server;
     const int64_t deadline = now_ms() + coordinator->deadlines.reply;
 
-    roster_await(roster, has_answered);
-    while (roster->awaited > 0 && roster->troubled == 0 && coordinator_turn(coordinator, deadline))
+    server_await(server, has_answered);
+    while (server->awaited > 0 && server->failed_count == 0 && coordinator_turn(coordinator, deadline))
         continue;
-    if (roster->awaited > 0 && now_ms() >= coordinator->ends_ms)
+    if (server->awaited > 0 && now_ms() >= coordinator->ends_ms)
         return false;
-    if (roster->troubled == 0 && !coordinator->cancelled)
-        roster_drop_awaited(roster);
-    return roster->troubled == 0 && !coordinator->cancelled;
+    if (server->failed_count == 0 && !coordinator->cancelled)
+        server_drop_awaited(server);
+    return server->failed_count == 0 && !coordinator->cancelled;
 }
 
-static bool has_surveyed(const struct member *member)
+static bool has_inventory(const struct member *member)
 {
-    return member->progress >= PROGRESS_SURVEYED || member->fault;
+    return member->progress >= PROGRESS_INVENTORY || member->fault;
 }
 
 static bool is_ready(const struct member *member)
@@ -52,12 +52,12 @@ static bool is_informed(const struct member *member)
 
 static bool wait_for_all(struct coordinator *coordinator, int64_t deadline)
 {
-    const struct roster *roster = &coordinator->roster;
+    const struct server *server = &coordinator->server;
 
-    while (!roster_is_complete(roster) && roster->member_count < MAX_NODES && !roster->doorway.local_errno &&
+    while (!server_is_complete(server) && server->member_count < MAX_NODES && !server->listener.local_errno &&
            coordinator_turn(coordinator, deadline))
         continue;
-    return roster_is_complete(roster);
+    return server_is_complete(server);
 }
 
 /*
@@ -66,10 +66,10 @@ static bool wait_for_all(struct coordinator *coordinator, int64_t deadline)
  */
 bool coordinator_gather(struct coordinator *coordinator)
 {
-    struct roster *roster = &coordinator->roster;
+    struct server *server = &coordinator->server;
 
-    roster_await(roster, has_surveyed);
-    while (roster->member_count == 0 && !roster->doorway.local_errno && coordinator_turn(coordinator, INT64_MAX))
+    server_await(server, has_inventory);
+    while (server->member_count == 0 && !server->listener.local_errno && coordinator_turn(coordinator, INT64_MAX))
         continue;
     coordinator->began_ms = now_ms();
     if (coordinator->request.unkillable_ms)
@@ -77,37 +77,37 @@ bool coordinator_gather(struct coordinator *coordinator)
             coordinator->began_ms + (int64_t)coordinator->request.unkillable_ms / 100 * COORDINATOR_SHARE;
 
     const int64_t deadline = coordinator->began_ms + coordinator->deadlines.join;
-    if (roster->member_count > 0) {
-        coordinator->step.job_id = roster->members[0]->join.job_id;
-        coordinator->step.step_id = roster->members[0]->join.step_id;
+    if (server->member_count > 0) {
+        coordinator->step.job_id = server->members[0]->join.job_id;
+        coordinator->step.step_id = server->members[0]->join.step_id;
     }
     if (coordinator->request.starter == STARTER_SRUN &&
         !wait_for_all(coordinator, now_ms() + coordinator->deadlines.reply))
         coordinator->lacks_wrapper = find_nodes_without_wrapper(coordinator, deadline);
     const bool complete = !coordinator->lacks_wrapper && wait_for_all(coordinator, deadline);
-    roster_sort(roster);
-    return complete && coordinator_draw_step(coordinator);
+    server_sort(server);
+    return complete && coordinator_build_step(coordinator);
 }
 
-bool coordinator_draw_step(struct coordinator *coordinator)
+bool coordinator_build_step(struct coordinator *coordinator)
 {
-    struct roster *roster = &coordinator->roster;
+    struct server *server = &coordinator->server;
 
-    if (!coordinator_collect(coordinator, has_surveyed))
+    if (!coordinator_collect(coordinator, has_inventory))
         return false;
-    doorway_close(&roster->doorway);
+    listener_close(&server->listener);
 
     struct step *step = &coordinator->step;
     step->probed_ms = 0;
-    step->node_count = roster->member_count;
+    step->node_count = server->member_count;
     step->nodes = ARENA_NEW(&coordinator->arena, struct node, step->node_count);
     for (size_t i = 0; i < step->node_count; i++) {
-        struct member *member = roster->members[i];
+        struct member *member = server->members[i];
 
-        member->report = (struct evidence_message){0};
-        step->nodes[i] = (struct node){member->join.first_rank, member->join.tasks, member->survey};
+        member->report = (struct results_message){0};
+        step->nodes[i] = (struct node){member->join.first_rank, member->join.tasks, member->inventory};
     }
-    coordinator->map = map_draw(&coordinator->arena, step);
+    coordinator->targets = find_targets(&coordinator->arena, step);
     return true;
 }
 
@@ -133,75 +133,76 @@ static bool propose(struct coordinator *coordinator)
     const int64_t started = now_ms();
     const char *text = NULL;
 
-    for (size_t i = 0; i < coordinator->roster.member_count; i++) {
-        const struct proposal proposal = {plan->outcome, plan->variables[i], plan->torch, plan->placing, plan->raising};
+    for (size_t i = 0; i < coordinator->server.member_count; i++) {
+        const struct proposal proposal = {plan->outcome, plan->variables[i], plan->torch, plan->binding_plan,
+                                          plan->limit_plan};
 
         /* Most nodes get what the one before them got. */
         if (i == 0 || !same_variables(&plan->variables[i], &plan->variables[i - 1]))
             text =
                 json_compact(&coordinator->arena, message_new("proposal", record_to_rows(proposal_fields, &proposal)));
-        channel_send_text(&coordinator->roster.members[i]->channel, text);
+        channel_send_text(&coordinator->server.members[i]->channel, text);
     }
     /* If this process was held up for longer than that, some agents may have given up by now. */
     return coordinator_collect(coordinator, is_ready) && now_ms() - started <= coordinator->deadlines.reply;
 }
 
-static void broadcast(const struct roster *roster, const char *type, enum outcome outcome)
+static void broadcast(const struct server *server, const char *type, enum outcome outcome)
 {
-    const char *text = json_compact(roster->arena, message_new(type, json_pack("{si}", "outcome", outcome)));
+    const char *text = json_compact(server->arena, message_new(type, json_pack("{si}", "outcome", outcome)));
 
-    for (size_t i = 0; i < roster->member_count; i++)
-        channel_send_text(&roster->members[i]->channel, text);
+    for (size_t i = 0; i < server->member_count; i++)
+        channel_send_text(&server->members[i]->channel, text);
 }
 
 /* The agents stay until `done`, so that one that missed the verdict can ask its peers. */
 static void announce(struct coordinator *coordinator)
 {
-    struct roster *roster = &coordinator->roster;
+    struct server *server = &coordinator->server;
     const int64_t deadline = now_ms() + coordinator->deadlines.reply;
 
-    broadcast(roster, "verdict", coordinator->plan.outcome);
-    roster_await(roster, is_informed);
-    while (roster->awaited > 0 && coordinator_turn(coordinator, deadline))
+    broadcast(server, "verdict", coordinator->plan.outcome);
+    server_await(server, is_informed);
+    while (server->awaited > 0 && coordinator_turn(coordinator, deadline))
         continue;
     /* One that hung up may still be asking, and the others give it time when this side closes without `done`. */
-    for (size_t i = 0; i < roster->member_count; i++)
-        if (roster->members[i]->progress == PROGRESS_READY)
+    for (size_t i = 0; i < server->member_count; i++)
+        if (server->members[i]->progress == PROGRESS_READY)
             return;
-    broadcast(roster, "done", coordinator->plan.outcome);
+    broadcast(server, "done", coordinator->plan.outcome);
 }
 
 void coordinator_dismiss(struct coordinator *coordinator)
 {
-    broadcast(&coordinator->roster, "verdict", OUTCOME_UNTOUCHED);
-    broadcast(&coordinator->roster, "done", OUTCOME_UNTOUCHED);
+    broadcast(&coordinator->server, "verdict", OUTCOME_UNCHANGED);
+    broadcast(&coordinator->server, "done", OUTCOME_UNCHANGED);
 }
 
 /* Whenever the first node gets no verdict, its first task prints the step's one message. */
-static bool first_node_speaks(const struct roster *roster)
+static bool first_node_speaks(const struct server *server)
 {
-    return roster->member_count == 0 || roster->members[0]->join.first_rank != 0 || roster->members[0]->lost;
+    return server->member_count == 0 || server->members[0]->join.first_rank != 0 || server->members[0]->lost;
 }
 
 static void coordinate(struct coordinator *coordinator)
 {
     const struct options *options = &coordinator->step.options;
-    const bool agreed = coordinator_gather(coordinator) && coordinator_prove(coordinator) && propose(coordinator);
+    const bool agreed = coordinator_gather(coordinator) && coordinator_probe(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
     if (now_ms() >= coordinator->ends_ms)
-        coordinator->trouble = "the launch took longer than Slurm's UnkillableStepTimeout allows";
+        coordinator->failure = "the launch took longer than Slurm's UnkillableStepTimeout allows";
     coordinator->ends_ms = INT64_MAX;
     if (!agreed && !coordinator->lacks_wrapper) {
-        struct hostlist nodes = {0};
-        const char *cause = describe_trouble(coordinator, &nodes);
+        struct strings nodes = {0};
+        const char *cause = describe_launch_failure(coordinator, &nodes);
 
-        coordinator->plan = plan_untouched(&coordinator->arena, options, cause, nodes);
+        coordinator->plan = plan_unchecked(&coordinator->arena, options, cause, nodes);
     }
-    if (cancelled && coordinator->roster.member_count > 0)
+    if (cancelled && coordinator->server.member_count > 0)
         coordinator->plan.outcome = OUTCOME_STOP;
     report_publish(&coordinator->arena, &coordinator->step, &coordinator->plan,
-                   cancelled || (first_node_speaks(&coordinator->roster) && !coordinator->lacks_wrapper));
+                   cancelled || (first_node_speaks(&coordinator->server) && !coordinator->lacks_wrapper));
     announce(coordinator);
 }
 
@@ -249,7 +250,7 @@ static bool detach(const struct coordinator_request *request)
 bool coordinator_open(struct coordinator *coordinator, struct error *error)
 {
     const struct coordinator_request *request = &coordinator->request;
-    const struct options *options = &request->orders.options;
+    const struct options *options = &request->job_config.options;
 
     coordinator->ends_ms = INT64_MAX;
     coordinator->deadlines = deadlines_from(options->timeout_ms, options->join_ms);
@@ -257,8 +258,8 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
         coordinator->deadlines.probe =
             SMALLER(coordinator->deadlines.probe, request->unkillable_ms / 100 * PROBES_SHARE);
     coordinator->step = (struct step){.options = *options,
-                                      .profile = request->orders.profile,
-                                      .wishes = request->wishes,
+                                      .profile = request->job_config.profile,
+                                      .binding_options = request->binding_options,
                                       .by_launcher = request->starter != STARTER_NONE,
                                       .timeout_ms = coordinator->deadlines.probe};
     return loop_open(&coordinator->loop, error) && coordinator_listen(coordinator, error);
@@ -266,10 +267,10 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
 
 void coordinator_close(struct coordinator *coordinator)
 {
-    roster_close(&coordinator->roster);
+    server_close(&coordinator->server);
     watch_stop(&coordinator->parent);
     watch_stop(&coordinator->interrupts);
-    if (chores_remain())
+    if (workers_remain())
         return;
     loop_close(&coordinator->loop);
     arena_free(&coordinator->plan_arena);
@@ -287,13 +288,13 @@ int coordinator_main(void)
     if (request_read(&coordinator.arena, &coordinator.request, sizeof coordinator.request, &job, &error) &&
         detach(&coordinator.request) && coordinator_open(&coordinator, &error) &&
         watch_for_cancellation(&coordinator)) {
-        write_all(CHILD_PARENT_FD, coordinator.ticket.string, coordinator.ticket.length + 1);
+        write_all(CHILD_PARENT_FD, coordinator.session_env.string, coordinator.session_env.length + 1);
         coordinate(&coordinator);
     } else {
-        dprintf(CHILD_PARENT_FD, TICKET_PREFIX "TROUBLE=%s%c%c", error.text, '\0', '\0');
+        dprintf(CHILD_PARENT_FD, SESSION_ENV_PREFIX "TROUBLE=%s%c%c", error.text, '\0', '\0');
     }
     coordinator_close(&coordinator);
-    if (chores_remain())
+    if (workers_remain())
         _exit(0);
     return 0;
 }

@@ -10,7 +10,7 @@ json_t *findings_json(const struct plan *plan)
 
         json_array_append_new(list, json_pack("{ss ss so so so so so}", "name", finding_name(finding->kind), "severity",
                                               severity_name(finding->severity), "nodes",
-                                              json_texts(finding->nodes.names, finding->nodes.count), "message",
+                                              json_texts(finding->nodes.items, finding->nodes.count), "message",
                                               json_text(finding->headline), "details",
                                               json_texts(finding->details, finding->detail_count), "cause",
                                               json_text(finding->cause), "advice", json_text(finding->advice)));
@@ -29,7 +29,7 @@ static json_t *networks_json(const struct plan *plan)
 
     for (const struct network *network = plan->networks; network < plan->networks + plan->network_count; network++)
         json_array_append_new(list, json_pack("{so ss ss sb so so ss}", "name", json_text(network->name), "subnet",
-                                              network->subnet, "result", network->proven ? "passed" : "failed",
+                                              network->subnet, "result", network->passed ? "passed" : "failed",
                                               "chosen", network->chosen, "declared_mbps", known(network->speed),
                                               "timed_mbps", known(network->rate), "reason", network->remark));
     return list;
@@ -43,7 +43,7 @@ static json_t *rdma_json(const struct plan *plan)
     for (const struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++)
         json_array_append_new(rails, json_pack("{so ss ss sb so}", "name", json_text(rail->name), "link_layer",
                                                rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "Ethernet",
-                                               "result", results[rail->proven ? CHECK_PASSED : CHECK_NOT_TESTED],
+                                               "result", results[rail->passed ? CHECK_PASSED : CHECK_NOT_TESTED],
                                                "chosen", rail->chosen, "declared_mbps", known(rail->rate)));
     return json_pack("{ss so}", "result", results[plan->rdma], "rails", rails);
 }
@@ -58,8 +58,8 @@ static json_t *nodes_json(const struct step *step, const struct plan *plan)
 
         for (size_t i = 0; i < variables->count; i++)
             json_object_set_new(values, variables->items[i].name, json_text(variables->items[i].value));
-        json_array_append_new(list, json_pack("{so sI so}", "name", json_text(step->nodes[node].survey.name), "tasks",
-                                              (json_int_t)step->nodes[node].tasks, "variables", values));
+        json_array_append_new(list, json_pack("{so sI so}", "name", json_text(step->nodes[node].inventory.name),
+                                              "tasks", (json_int_t)step->nodes[node].tasks, "variables", values));
     }
     return list;
 }

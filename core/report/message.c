@@ -1,7 +1,7 @@
 #include "core/report/report.h"
 
-#include "core/base/string.h"
-#include "core/base/text.h"
+#include "core/runtime/text.h"
+#include "core/util/string.h"
 
 struct page {
     struct text text;
@@ -25,8 +25,8 @@ static bool is_shown(const struct step *step, const struct finding *finding)
 
     if (mode_stops_on(options->mode, finding->severity))
         return true;
-    if (options->unasked && options->telling != TELL_ALL)
-        return options->telling == TELL_FAULTS &&
+    if (options->site_enabled && options->verbosity != TELL_ALL)
+        return options->verbosity == TELL_FAULTS &&
                finding->severity >= (finding_is_fault(finding->kind) ? SEVERITY_WARNING : SEVERITY_ERROR);
     return finding->severity >= (step->step_id == 0 || options->verbose ? SEVERITY_NOTE : SEVERITY_WARNING);
 }
@@ -123,7 +123,7 @@ static void add_variable(struct page *page, const struct step *step, const struc
 
     for (size_t first = 0, values = 0; first < step->node_count && values < MOST_VALUES; first++) {
         const struct variable *variable = shown[first] ? NULL : find_variable(&plan->variables[first], name);
-        struct hostlist nodes = {0};
+        struct strings nodes = {0};
 
         if (!variable)
             continue;
@@ -131,7 +131,7 @@ static void add_variable(struct page *page, const struct step *step, const struc
             const struct variable *other = find_variable(&plan->variables[node], name);
 
             if (other && (other->value == variable->value || streq(other->value, variable->value))) {
-                hostlist_add(arena, &nodes, step->nodes[node].survey.name);
+                strings_add(arena, &nodes, step->nodes[node].inventory.name);
                 shown[node] = true;
             }
         }
@@ -161,13 +161,13 @@ static void add_variables(struct page *page, const struct step *step, const stru
 const char *report_plan(struct arena *arena, const struct step *step, const struct plan *plan)
 {
     struct page page = {.text = text_new(arena)};
-    struct hostlist nodes = {0};
+    struct strings nodes = {0};
     size_t passed = 0, missed = 0;
 
     for (const struct node *node = step->nodes; node < step->nodes + step->node_count; node++) {
-        hostlist_add(arena, &nodes, node->survey.name);
-        passed += node->evidence.passed;
-        missed += node->evidence.miss_count;
+        strings_add(arena, &nodes, node->inventory.name);
+        passed += node->probe_results.passed;
+        missed += node->probe_results.failure_count;
     }
     add_line(&page, "comm-tune: plan for %s%s: %zu of %zu probes passed", hostlist_brief(arena, &nodes),
              plan->outcome == OUTCOME_PLAN ? "" : " (not applied)", passed, passed + missed);
@@ -176,7 +176,7 @@ const char *report_plan(struct arena *arena, const struct step *step, const stru
     for (const struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++)
         add_line(&page, "  %s %-10s %-18s %s, declares %u Mb/s", rail->chosen ? "use " : "skip", rail->name,
                  rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "RoCE",
-                 !rail->proven  ? "not tested"
+                 !rail->passed  ? "not tested"
                  : rail->chosen ? "proven, and none is faster"
                                 : "slower, or of another kind",
                  rail->rate);

@@ -1,35 +1,38 @@
 #include "core/report/placement.h"
 
-#include "core/base/text.h"
+#include "core/runtime/text.h"
 
 #include <string.h>
 
 enum { COLUMNS = 7 };
 
-static const char *gpu_cell(struct arena *arena, const struct place_request *request, const struct seat *seat)
+static const char *gpu_cell(struct arena *arena, const struct place_request *request,
+                            const struct task_binding *binding)
 {
     struct text cell = text_new(arena);
 
-    for (size_t i = 0; i < seat->gpu_count; i++)
-        text_add(&cell, "%s%u", i ? "," : "", request->gpus->gpus[seat->gpus[i]]);
-    if (seat->gpu_count == 1)
-        text_add(&cell, " (%s)", request->topology->gpus[request->gpus->gpus[seat->gpus[0]]].pci);
+    for (size_t i = 0; i < binding->gpu_count; i++)
+        text_add(&cell, "%s%u", i ? "," : "", request->gpus->gpus[binding->gpus[i]]);
+    if (binding->gpu_count == 1)
+        text_add(&cell, " (%s)", request->topology->gpus[request->gpus->gpus[binding->gpus[0]]].pci);
     return cell.length ? cell.string : "-";
 }
 
-static const char *nic_cell(struct arena *arena, const struct place_request *request, const struct seat *seat)
+static const char *nic_cell(struct arena *arena, const struct place_request *request,
+                            const struct task_binding *binding)
 {
     struct text cell = text_new(arena);
 
-    for (size_t i = 0; i < seat->nic_count; i++) {
-        const struct device *nic = &request->topology->nics[seat->nics[i]];
+    for (size_t i = 0; i < binding->nic_count; i++) {
+        const struct device *nic = &request->topology->nics[binding->nics[i]];
 
         text_item(&cell, ",", *nic->name ? printable(arena, nic->name) : nic->pci);
     }
     return cell.length ? cell.string : "-";
 }
 
-const char *placement_table(struct arena *arena, const struct place_request *request, const struct seat *seats)
+const char *placement_table(struct arena *arena, const struct place_request *request,
+                            const struct task_binding *bindings)
 {
     const char *const heading[COLUMNS] = {
         "TASK", "CPUS", "NUMA", "GPU", "GPU TO CPUS", "NIC", request->gpus->count ? "NIC TO GPU" : "NIC TO CPUS"};
@@ -40,15 +43,15 @@ const char *placement_table(struct arena *arena, const struct place_request *req
 
     memcpy(cells, heading, sizeof heading);
     for (size_t task = 0; task < request->tasks; task++) {
-        const struct seat *seat = &seats[task];
+        const struct task_binding *binding = &bindings[task];
         const char *const row[COLUMNS] = {
             arena_format(arena, "%zu", task),
-            arena_copy(arena, bitset_format(&seat->cpus).text),
-            arena_copy(arena, bitset_format(&seat->numas).text),
-            gpu_cell(arena, request, seat),
-            seat->gpu_count ? distance_name(seat->distance) : "-",
-            nic_cell(arena, request, seat),
-            seat->nic_count ? distance_name(seat->nic_distance) : "-",
+            arena_copy(arena, bitset_format(&binding->cpus).text),
+            arena_copy(arena, bitset_format(&binding->numas).text),
+            gpu_cell(arena, request, binding),
+            binding->gpu_count ? distance_name(binding->distance) : "-",
+            nic_cell(arena, request, binding),
+            binding->nic_count ? distance_name(binding->nic_distance) : "-",
         };
 
         memcpy(&cells[(task + 1) * COLUMNS], row, sizeof row);
@@ -64,34 +67,34 @@ const char *placement_table(struct arena *arena, const struct place_request *req
     return table.string;
 }
 
-static json_t *seat_json(const struct place_request *request, const struct seat *seat, size_t task)
+static json_t *binding_json(const struct place_request *request, const struct task_binding *binding, size_t task)
 {
     json_t *numas = json_array(), *gpus = json_array(), *nics = json_array();
 
-    for (size_t numa = bitset_next(&seat->numas, 0); numa != NONE; numa = bitset_next(&seat->numas, numa + 1))
+    for (size_t numa = bitset_next(&binding->numas, 0); numa != NONE; numa = bitset_next(&binding->numas, numa + 1))
         json_array_append_new(numas, json_integer((json_int_t)numa));
-    for (size_t i = 0; i < seat->gpu_count; i++) {
-        const uint8_t gpu = request->gpus->gpus[seat->gpus[i]];
+    for (size_t i = 0; i < binding->gpu_count; i++) {
+        const uint8_t gpu = request->gpus->gpus[binding->gpus[i]];
 
         json_array_append_new(gpus, json_pack("{si ss}", "index", gpu, "pci", request->topology->gpus[gpu].pci));
     }
-    for (size_t i = 0; i < seat->nic_count; i++) {
-        const struct device *nic = &request->topology->nics[seat->nics[i]];
+    for (size_t i = 0; i < binding->nic_count; i++) {
+        const struct device *nic = &request->topology->nics[binding->nics[i]];
 
         json_array_append_new(nics,
                               json_pack("{so ss}", "name", json_text(*nic->name ? nic->name : NULL), "pci", nic->pci));
     }
     return json_pack("{sI ss so so so ss? ss?}", "local_rank", (json_int_t)task, "cpus",
-                     bitset_format(&seat->cpus).text, "numa", numas, "gpus", gpus, "nics", nics, "gpu_distance",
-                     seat->gpu_count ? distance_name(seat->distance) : NULL, "nic_distance",
-                     seat->nic_count ? distance_name(seat->nic_distance) : NULL);
+                     bitset_format(&binding->cpus).text, "numa", numas, "gpus", gpus, "nics", nics, "gpu_distance",
+                     binding->gpu_count ? distance_name(binding->distance) : NULL, "nic_distance",
+                     binding->nic_count ? distance_name(binding->nic_distance) : NULL);
 }
 
-json_t *placement_json(const struct place_request *request, const struct seat *seats)
+json_t *placement_json(const struct place_request *request, const struct task_binding *bindings)
 {
     json_t *tasks = json_array();
 
     for (size_t task = 0; task < request->tasks; task++)
-        json_array_append_new(tasks, seat_json(request, &seats[task], task));
+        json_array_append_new(tasks, binding_json(request, &bindings[task], task));
     return json_pack("{so}", "tasks", tasks);
 }

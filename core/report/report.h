@@ -1,8 +1,8 @@
 /* A plan in words, and as JSON. Both are pure. */
 #pragma once
 
-#include "core/base/json.h"
-#include "core/decide/plan.h"
+#include "core/model/plan.h"
+#include "core/runtime/json.h"
 
 enum { MAX_MESSAGE_LINES = 20 };
 

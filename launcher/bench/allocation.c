@@ -1,9 +1,9 @@
 /* The nodes that `bench` runs on: getting them, and learning what their links can carry. */
 #include "launcher/bench/bench.h"
 
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "launcher/check/session.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
+#include "launcher/check/run.h"
 #include "launcher/commands.h"
 
 #include <stdlib.h>
@@ -25,7 +25,7 @@ int hold_allocation(struct bench *bench, struct srun_child *holder)
     add_srun_options(arena, &command, &bench->step);
     ARGUMENTS_ADD(arena, &command, "--mpi=none", "--", "/bin/sh", "-c",
                   "echo \"$0$SLURM_JOB_ID $SLURM_JOB_PARTITION\"; read -r _; exit 0", JOB_MARK);
-    arguments_add(arena, &variables, TICKET_FLAGS "=launcher");
+    arguments_add(arena, &variables, SESSION_ENV_FLAGS "=launcher");
     if (!srun_start(holder, &command, &variables, false, &error)) {
         say("error", "%s", error.text);
         return EXIT_FAILED;
@@ -49,39 +49,39 @@ int hold_allocation(struct bench *bench, struct srun_child *holder)
 }
 
 /* A collective goes at the pace of its slowest link. One TCP stream can fall short of a fast one. */
-static double lane_rate(const struct lane *lane, bool *is_declared)
+static double network_rate(const struct tested_network *network, bool *is_declared)
 {
     const struct link *slowest = NULL;
 
-    for (const struct link *link = lane->links; link < lane->links + lane->link_count; link++)
-        if (link->best.result == READING_TAKEN && (!slowest || link->best.kbps < slowest->best.kbps))
+    for (const struct link *link = network->links; link < network->links + network->link_count; link++)
+        if (link->best.result == MEASUREMENT_TAKEN && (!slowest || link->best.kbps < slowest->best.kbps))
             slowest = link;
-    if (slowest && (!slowest->best.cpu_bound || slowest->best.kbps / 1000 >= lane->declared_mbps))
+    if (slowest && (!slowest->best.cpu_bound || slowest->best.kbps / 1000 >= network->declared_mbps))
         return slowest->best.kbps / 8e6;
     *is_declared = true;
-    return lane->declared_mbps / 8e3;
+    return network->declared_mbps / 8e3;
 }
 
 static void describe_platform(struct arena *arena, const struct verdict *verdict, struct platform *platform)
 {
-    const struct examination *examination = verdict->examination;
+    const struct check *check = verdict->check;
     const struct step *step = verdict->step;
     struct text links = text_new(arena);
-    struct hostlist nodes = {0};
+    struct strings nodes = {0};
 
     platform->has_rdma = verdict->plan->rdma == CHECK_PASSED;
-    for (size_t i = 0; i < examination->lane_count; i++) {
-        const struct lane *lane = &examination->lanes[i];
+    for (size_t i = 0; i < check->network_count; i++) {
+        const struct tested_network *network = &check->networks[i];
 
-        if (lane->matters && !lane->chosen)
-            platform->left_out = printable(arena, lane->name);
-        if (lane->chosen && (lane->rail != NULL) == platform->has_rdma) {
-            platform->link_rate += lane_rate(lane, &platform->rate_is_declared);
-            text_item(&links, ",", printable(arena, lane->name));
+        if (network->is_used && !network->chosen)
+            platform->left_out = printable(arena, network->name);
+        if (network->chosen && (network->rail != NULL) == platform->has_rdma) {
+            platform->link_rate += network_rate(network, &platform->rate_is_declared);
+            text_item(&links, ",", printable(arena, network->name));
         }
     }
     for (size_t i = 0; i < step->node_count; i++)
-        hostlist_add(arena, &nodes, printable(arena, step->nodes[i].survey.name));
+        strings_add(arena, &nodes, printable(arena, step->nodes[i].inventory.name));
     platform->links = links.string;
     platform->nodes = hostlist_compress(arena, &nodes);
     for (enum trait trait = 0; trait < TRAITS; trait++)
@@ -89,21 +89,21 @@ static void describe_platform(struct arena *arena, const struct verdict *verdict
 }
 
 /* Whether a finding stops the job is for the ranks' own launch to say. */
-int survey_platform(struct bench *bench)
+int check_platform(struct bench *bench)
 {
-    static struct session session;
-    const struct verdict *verdict = &session.verdict;
+    static struct check_run run;
+    const struct verdict *verdict = &run.verdict;
     int status = 0;
 
-    session_run(&session, &bench->step, DEPTH_RATES);
-    if (session.is_misused) {
-        status = usage_error("%s", verdict->trouble);
-    } else if (verdict->trouble) {
+    check_run(&run, &bench->step, DEPTH_RATES);
+    if (run.is_misused) {
+        status = usage_error("%s", verdict->failure);
+    } else if (verdict->failure) {
         say("error", "%s", verdict->summary);
         status = EXIT_FAILED;
     } else {
         describe_platform(&bench->arena, verdict, &bench->platform);
     }
-    session_close(&session);
+    check_run_close(&run);
     return status;
 }

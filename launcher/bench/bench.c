@@ -1,9 +1,9 @@
 /* comm-tune bench */
 #include "launcher/bench/bench.h"
 
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/policy/entries.h"
+#include "core/config/entries.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
 #include "launcher/commands.h"
 #include "launcher/launch/launch.h"
 
@@ -185,7 +185,7 @@ int command_bench(int argc, char **argv)
 
     int status = hold_allocation(&bench, &holder);
     if (status == 0)
-        status = survey_platform(&bench);
+        status = check_platform(&bench);
     if (status == 0)
         bench.mpi_option =
             mpi_option_for(&(struct launch){&bench.arena, &srun_dialect, "srun",

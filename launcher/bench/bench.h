@@ -1,8 +1,9 @@
 /* `comm-tune bench`, on the host where it was typed. */
 #pragma once
 
-#include "core/base/hostlist.h"
-#include "core/policy/profile.h"
+#include "core/config/profile.h"
+#include "core/runtime/text.h"
+#include "core/util/hostlist.h"
 #include "launcher/bench/workload.h"
 #include "launcher/srun_child.h"
 
@@ -18,7 +19,7 @@ struct platform {
 
 struct bench {
     struct arena arena;
-    struct step_wishes step;
+    struct step_options step;
     struct workload workload;
     bool json, sweeps;
     uint32_t budget_s;
@@ -33,7 +34,7 @@ struct run {
     uint32_t ranks;
     struct row *rows;
     size_t row_count;
-    struct hostlist transports, notes;
+    struct strings transports, notes;
     const char *failure; /* NULL where it ended well */
     int64_t took_ms;
 };
@@ -52,7 +53,7 @@ double mean_bus_bandwidth(const struct run *run, enum collective only); /* COLLE
 
 /* allocation.c. Outside a job, it gets one and enters it, so that all steps run on the same nodes. */
 int hold_allocation(struct bench *bench, struct srun_child *holder);
-int survey_platform(struct bench *bench);
+int check_platform(struct bench *bench);
 
 /* table.c */
 void print_last_row(struct bench *bench, const struct run *run);

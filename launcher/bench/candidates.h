@@ -1,7 +1,7 @@
 /* The settings that a sweep tries, and the test that a gain must pass. */
 #pragma once
 
-#include "core/base/base.h"
+#include "core/util/base.h"
 
 enum transport {
     NCCL_ON_ANY = 1 << 0,

@@ -1,10 +1,10 @@
 /* Starts the ranks through the launcher, and collects their notes. */
 #include "launcher/bench/bench.h"
 
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/string.h"
-#include "core/base/text.h"
+#include "core/runtime/text.h"
+#include "core/util/clock.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 #include "launcher/commands.h"
 
 #include <inttypes.h>
@@ -38,12 +38,12 @@ static struct arguments rank_command(struct bench *bench, const struct workload 
     return command;
 }
 
-static void add_once(struct arena *arena, struct hostlist *list, const char *text)
+static void add_once(struct arena *arena, struct strings *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (streq(list->names[i], text))
+        if (streq(list->items[i], text))
             return;
-    hostlist_add(arena, list, text);
+    strings_add(arena, list, text);
 }
 
 static void fail(struct run *run, const char *cause)

@@ -4,13 +4,13 @@
  */
 #include "launcher/bench/sweep.h"
 
-#include "core/base/clock.h"
-#include "core/base/environment.h"
-#include "core/base/file.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/base/text.h"
-#include "core/survey/survey.h"
+#include "core/inventory/inventory.h"
+#include "core/runtime/text.h"
+#include "core/util/clock.h"
+#include "core/util/message.h"
+#include "core/util/os/environment.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 #include "launcher/commands.h"
 
 #include <stdlib.h>
@@ -44,7 +44,7 @@ double median_rate(const struct candidate *candidate)
 /* Returns its rate, or 0 where it failed. */
 static double try_candidate(struct sweep *sweep, struct candidate *candidate)
 {
-    enum { PATIENCE_FACTOR = 4, PATIENCE_SLACK_MS = 5000 };
+    enum { TIMEOUT_FACTOR = 4, TIMEOUT_SLACK_MS = 5000 };
     struct arena *arena = &sweep->bench->arena;
     struct arguments variables = {0};
     char setting[256];
@@ -54,7 +54,7 @@ static double try_candidate(struct sweep *sweep, struct candidate *candidate)
 
     const struct run run = run_ranks(
         sweep->bench, &(const struct run_terms){&sweep->workload, &variables,
-                                                (uint32_t)(PATIENCE_FACTOR * sweep->run_ms + PATIENCE_SLACK_MS), true});
+                                                (uint32_t)(TIMEOUT_FACTOR * sweep->run_ms + TIMEOUT_SLACK_MS), true});
     const double rate = run.failure ? 0 : mean_bus_bandwidth(&run, COLLECTIVES);
     if (is_interrupted())
         return 0;
@@ -93,20 +93,20 @@ static unsigned transports_in_use(const struct sweep *sweep)
                : sweep->bench->platform.link_rate > 0 && strstr(pilot->version, "Open MPI") ? MPI_ON_TCP
                                                                                             : 0;
     for (size_t i = 0; i < pilot->transports.count; i++)
-        used |= starts_with(pilot->transports.names[i], "NET/Socket") ? NCCL_ON_SOCKETS
-                : starts_with(pilot->transports.names[i], "NET/IB")   ? NCCL_ON_RDMA
+        used |= starts_with(pilot->transports.items[i], "NET/Socket") ? NCCL_ON_SOCKETS
+                : starts_with(pilot->transports.items[i], "NET/IB")   ? NCCL_ON_RDMA
                                                                       : 0;
     return used;
 }
 
 /* The job's own setting would beat the profile's. */
-static bool is_set_already(const struct survey *own, const char *settings)
+static bool is_set_already(const struct inventory *own, const char *settings)
 {
     char setting[256];
 
     while (list_next(&settings, " ", setting, sizeof setting)) {
         setting[strcspn(setting, "=")] = '\0';
-        if (survey_setting(own, setting))
+        if (inventory_setting(own, setting))
             return true;
     }
     return false;
@@ -116,10 +116,10 @@ static void choose_candidates(struct sweep *sweep)
 {
     struct arena *arena = &sweep->bench->arena;
     const unsigned used = transports_in_use(sweep);
-    struct survey own = {0};
+    struct inventory own = {0};
     struct error ignored;
 
-    survey_settings(arena, &own, &process_environment, &ignored);
+    inventory_read_settings(arena, &own, &process_environment, &ignored);
     sweep->candidates = ARENA_NEW(arena, struct candidate, knob_count + 1);
     for (const struct knob *knob = knobs; knob < knobs + knob_count; knob++)
         if ((knob->transport & used) && !is_set_already(&own, knob->settings))

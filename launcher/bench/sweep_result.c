@@ -1,10 +1,10 @@
 /* What a sweep leaves behind: its table, and a profile where a gain was proven. */
 #include "launcher/bench/sweep.h"
 
-#include "core/base/file.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/base/text.h"
+#include "core/runtime/text.h"
+#include "core/util/message.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 #include "launcher/commands.h"
 
 #include <inttypes.h>
@@ -55,7 +55,7 @@ static const char *describe_method(const struct sweep *sweep)
     text_add(&text, " bytes, %u iterations, %u ranks of %s %s", workload->iterations, sweep->pilot.ranks,
              sweep->pilot.backend, sweep->pilot.version);
     for (size_t i = 0; i < sweep->pilot.transports.count; i++)
-        text_add(&text, "%s%.200s", i ? " and " : " over ", sweep->pilot.transports.names[i]);
+        text_add(&text, "%s%.200s", i ? " and " : " over ", sweep->pilot.transports.items[i]);
     return text.string;
 }
 

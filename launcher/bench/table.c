@@ -1,7 +1,7 @@
 /* A run's results in nccl-tests' columns, and as JSON. docs/bench.md describes both. */
 #include "launcher/bench/bench.h"
 
-#include "core/base/text.h"
+#include "core/runtime/text.h"
 #include "launcher/commands.h"
 
 #include <inttypes.h>
@@ -89,9 +89,9 @@ const char *table_ending(struct bench *bench, const struct run *run)
         text_add(&text, "# Note: the plan leaves %s out as faulty or slow; comm-tune check says why\n",
                  platform->left_out);
     for (size_t i = 0; i < run->notes.count; i++)
-        text_add(&text, "# Note: %s\n", run->notes.names[i]);
+        text_add(&text, "# Note: %s\n", run->notes.items[i]);
     for (size_t i = 0; i < run->transports.count; i++)
-        text_add(&text, "# Transport: %s\n", run->transports.names[i]);
+        text_add(&text, "# Transport: %s\n", run->transports.items[i]);
     if (run->row_count > 0 && platform->link_rate > 0)
         text_add(&text, "# Proven links: %s, %.3g GB/s a node (%s)\n", platform->links, platform->link_rate,
                  platform->rate_is_declared ? "declared, since one stream cannot fill them" : "measured");
@@ -143,7 +143,7 @@ json_t *run_json(struct bench *bench, const struct run *run)
     return json_pack("{ss si so so so si so so so so so so}", "format", "comm-tune bench", "version", 1, "error",
                      json_text(run->failure), "backend", json_text(run->backend), "library", json_text(run->version),
                      "ranks", (int)run->ranks, "nodes", json_text(platform->nodes), "transports",
-                     json_texts(run->transports.names, run->transports.count), "links", json_text(platform->links),
+                     json_texts(run->transports.items, run->transports.count), "links", json_text(platform->links),
                      "link_rate", platform->link_rate > 0 ? json_real(platform->link_rate) : json_null(), "notes",
-                     json_texts(run->notes.names, run->notes.count), "collectives", collectives);
+                     json_texts(run->notes.items, run->notes.count), "collectives", collectives);
 }

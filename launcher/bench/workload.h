@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/base/record.h"
+#include "core/runtime/record.h"
 
 #define NOTE_MARK "comm-tune-bench "
 

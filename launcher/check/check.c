@@ -1,18 +1,18 @@
 /* comm-tune check */
 #include "launcher/commands.h"
 
-#include "core/base/file.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
 #include "core/report/check/check.h"
-#include "launcher/check/session.h"
+#include "core/util/message.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
+#include "launcher/check/run.h"
 
 #include <getopt.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 struct choices {
-    struct step_wishes step;
+    struct step_options step;
     enum depth depth;
     const char *page;
     bool json, help;
@@ -70,8 +70,8 @@ static int publish(struct arena *arena, const struct choices *choices, const str
 
 int command_check(int argc, char **argv)
 {
-    static struct session session;
-    struct arena *arena = &session.coordinator.arena;
+    static struct check_run run;
+    struct arena *arena = &run.coordinator.arena;
     struct choices choices = {.depth = DEPTH_FULL};
     struct error error;
 
@@ -79,11 +79,10 @@ int command_check(int argc, char **argv)
         return usage_error("%s", error.text);
     if (choices.help)
         return print_help();
-    session.shows_progress = is_fancy(STDERR_FILENO) && choices.depth != DEPTH_QUICK;
-    session_run(&session, &choices.step, choices.depth);
+    run.shows_progress = is_fancy(STDERR_FILENO) && choices.depth != DEPTH_QUICK;
+    check_run(&run, &choices.step, choices.depth);
 
-    const int status =
-        session.is_misused ? usage_error("%s", session.verdict.trouble) : publish(arena, &choices, &session.verdict);
-    session_close(&session);
+    const int status = run.is_misused ? usage_error("%s", run.verdict.failure) : publish(arena, &choices, &run.verdict);
+    check_run_close(&run);
     return status;
 }

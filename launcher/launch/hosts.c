@@ -1,14 +1,14 @@
 /* The hosts that mpirun will start its daemons on. */
 #include "launcher/launch/launch.h"
 
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/hostlist.h"
-#include "core/base/string.h"
-#include "core/base/text.h"
-#include "core/decide/libraries/library.h"
-#include "core/exchange/ticket.h"
-#include "core/survey/survey.h"
+#include "core/inventory/inventory.h"
+#include "core/libraries/library.h"
+#include "core/runtime/text.h"
+#include "core/spawn/session_env.h"
+#include "core/util/clock.h"
+#include "core/util/hostlist.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,7 +52,7 @@ bool find_hosts(struct launch *launch, struct mpirun_hosts *hosts, struct error 
 {
     const char *allocation = getenv("SLURM_JOB_ID") ? getenv("SLURM_JOB_NODELIST") : NULL;
     const char *value = NULL;
-    struct hostlist nodes = {0};
+    struct strings nodes = {0};
 
     hosts->by_slurm = allocation && list_allows(mpirun_parameter(launch, "plm"), "slurm");
     for (size_t i = 0; (value = mpirun_option(launch, "H host", i)); i++)
@@ -69,11 +69,11 @@ bool find_hosts(struct launch *launch, struct mpirun_hosts *hosts, struct error 
     }
     if (!listed && hosts->count == 0 && allocation && hostlist_expand(launch->arena, allocation, &nodes, error))
         for (size_t i = 0; i < nodes.count; i++)
-            add_host(launch, hosts, nodes.names[i]);
+            add_host(launch, hosts, nodes.items[i]);
     return true;
 }
 
-static const char *interfaces_outside(struct arena *arena, const struct survey *own, const struct address *range)
+static const char *interfaces_outside(struct arena *arena, const struct inventory *own, const struct address *range)
 {
     struct text names = text_new(arena);
 
@@ -94,16 +94,16 @@ static const char *interfaces_outside(struct arena *arena, const struct survey *
 struct daemon_network daemon_network(struct arena *arena, const struct mpirun_hosts *hosts)
 {
     enum { WIDEST_PREFIX = 9 };
-    struct survey own = {0};
+    struct inventory own = {0};
     struct address range = {0};
     struct error ignored;
 
-    survey_interfaces(arena, &own, &ignored);
+    inventory_read_interfaces(arena, &own, &ignored);
     for (size_t i = 0; i < hosts->count; i++) {
         const struct address host =
             resolve_name(strchr(hosts->names[i], '@') ? strchr(hosts->names[i], '@') + 1 : hosts->names[i]);
         const struct address source = host.family == AF_INET ? route_source(&host) : (struct address){0};
-        const size_t endpoint = survey_find_endpoint(&own, &source);
+        const size_t endpoint = inventory_find_endpoint(&own, &source);
 
         if (endpoint == NONE)
             return (struct daemon_network){0};
@@ -166,25 +166,25 @@ static const char *sign_of_no_way(struct arena *arena, const struct command *tes
 static bool leads_here(struct arena *arena, const char *name)
 {
     const struct address address = resolve_name(name);
-    struct survey own = {0};
+    struct inventory own = {0};
     struct error ignored;
 
-    return survey_interfaces(arena, &own, &ignored) && survey_find_endpoint(&own, &address) != NONE;
+    return inventory_read_interfaces(arena, &own, &ignored) && inventory_find_endpoint(&own, &address) != NONE;
 }
 
 /* A host file may hold more hosts than the job takes, and mpirun starts a daemon on each all the same. */
 bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct error *error)
 {
-    const uint32_t patience = deadlines_from(launch->request.orders.options.timeout_ms, 0).reply;
-    const int64_t deadline = now_ms() + 2 * (int64_t)patience;
+    const uint32_t timeout = deadlines_from(launch->request.job_config.options.timeout_ms, 0).reply;
+    const int64_t deadline = now_ms() + 2 * (int64_t)timeout;
     const size_t count = hosts->by_slurm ? 0 : SMALLER(hosts->count, MOST_CHECKED);
     struct arena *arena = launch->arena;
     struct command *tests = ARENA_NEW(arena, struct command, count);
-    struct hostlist unreachable = {0}, lacking = {0};
+    struct strings unreachable = {0}, lacking = {0};
     const char *cause = NULL;
 
     for (size_t i = 0; i < count; i++) {
-        const struct arguments command = remote_test(launch, hosts->names[i], patience / 1000 + 1);
+        const struct arguments command = remote_test(launch, hosts->names[i], timeout / 1000 + 1);
 
         command_start(&tests[i], &command);
     }
@@ -197,7 +197,7 @@ bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct
 
         cause = cause ? cause : sign;
         if (sign || (tests[i].status == 0 && strstr(tests[i].output, "comm-tune-is-missing")))
-            hostlist_add(arena, sign ? &unreachable : &lacking, hosts->names[i]);
+            strings_add(arena, sign ? &unreachable : &lacking, hosts->names[i]);
     }
     if (unreachable.count > 0)
         return FAIL(error, "%s cannot be reached by ssh (%.200s)", hostlist_brief(arena, &unreachable), cause);

@@ -4,14 +4,14 @@
  */
 #include "launcher/launch/launch.h"
 
-#include "core/apply/ledger.h"
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/base/text.h"
-#include "core/exchange/spawn.h"
-#include "core/exchange/ticket.h"
+#include "core/bind/undo_log.h"
+#include "core/runtime/text.h"
+#include "core/spawn/session_env.h"
+#include "core/spawn/spawn.h"
+#include "core/util/clock.h"
+#include "core/util/message.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 #include "launcher/commands.h"
 #include "launcher/site.h"
 
@@ -65,7 +65,7 @@ static void take_plugin_option(struct arena *arena, struct arguments *options, s
     options->count = kept;
 }
 
-bool resolve_orders(struct launch *launch, const struct arguments *tunes, struct error *error)
+bool resolve_job_config(struct launch *launch, const struct arguments *tunes, struct error *error)
 {
     struct arena *arena = launch->arena;
     const struct arguments *options = &launch->segments[0].options;
@@ -84,7 +84,8 @@ bool resolve_orders(struct launch *launch, const struct arguments *tunes, struct
 
     const char *partition = find_partition(arena, &launch->policy, options->items,
                                            launch->dialect->kind == STARTER_SRUN ? options->count : 0);
-    return policy_orders(&launch->policy, partition, layers.items, layers.count, &launch->request.orders, error);
+    return policy_job_config(&launch->policy, partition, layers.items, layers.count, &launch->request.job_config,
+                             error);
 }
 
 static const char *find_unwrappable(const struct launch *launch)
@@ -166,18 +167,18 @@ static int become(const struct launch *launch, bool wrapped)
     return EXIT_STOPPED;
 }
 
-static int become_untouched(const struct launch *launch)
+static int exec_unchanged(const struct launch *launch)
 {
-    setenv(TICKET_FLAGS, "launcher", 1); /* keeps the plugin off as well */
+    setenv(SESSION_ENV_FLAGS, "launcher", 1); /* keeps the plugin off as well */
     return become(launch, false);
 }
 
-static void hand_ticket_to_mpirun(struct arena *arena)
+static void hand_session_env_to_mpirun(struct arena *arena)
 {
     struct arguments copies = {0};
 
     for (char **entry = environ; *entry; entry++)
-        if (starts_with(*entry, TICKET_PREFIX))
+        if (starts_with(*entry, SESSION_ENV_PREFIX))
             arguments_add(arena, &copies, arena_format(arena, MPIRUN_CARRIER "%s", *entry));
     for (size_t i = 0; i < copies.count; i++)
         putenv(copies.items[i]);
@@ -196,19 +197,19 @@ static bool start_coordinator(struct launch *launch, struct error *error)
     fcntl(coordinator.link, F_DUPFD, OUT_OF_THE_WAY_FD);
     child_finish(&coordinator, now_ms() + FORK_WAIT_MS, error);
     if (launch->dialect->kind == STARTER_MPIRUN)
-        hand_ticket_to_mpirun(launch->arena);
+        hand_session_env_to_mpirun(launch->arena);
     return true;
 }
 
 static int launch_checked(struct launch *launch)
 {
-    const struct fallback fallback = fallback_from_options(&launch->request.orders.options);
+    const struct fallback fallback = fallback_from_options(&launch->request.job_config.options);
     const char *unwrappable = find_unwrappable(launch);
     struct error error;
 
     if (unwrappable) {
         error_set(&error, "the launcher cannot wrap a program that is started with %.40s", unwrappable);
-        return report_unchecked(fallback, error.text, &process_environment) ? become_untouched(launch) : EXIT_STOPPED;
+        return report_unchecked(fallback, error.text, &process_environment) ? exec_unchanged(launch) : EXIT_STOPPED;
     }
     if (launch->segments[0].options.count == 1 &&
         list_has("--version -V --help -h", " ", launch->segments[0].options.items[0]))
@@ -221,7 +222,7 @@ static int launch_checked(struct launch *launch)
         return status;
     if (launch->dry_run || start_coordinator(launch, &error))
         return become(launch, true);
-    return report_unchecked(fallback, error.text, &process_environment) ? become_untouched(launch) : EXIT_STOPPED;
+    return report_unchecked(fallback, error.text, &process_environment) ? exec_unchanged(launch) : EXIT_STOPPED;
 }
 
 const char *own_path(struct arena *arena)
@@ -258,7 +259,7 @@ int command_launch(int argc, char **argv)
     launch.self = own_path(&arena);
     launch.request.starter = launch.dialect->kind;
     if (!split_command(&launch, argv + at + 1, (size_t)(argc - at - 1), &error) ||
-        !resolve_orders(&launch, &tunes, &error))
+        !resolve_job_config(&launch, &tunes, &error))
         return usage_error("%s", error.text);
     if (!launch.dry_run &&
         (strchr(launch.starter, '/') ? access(launch.starter, X_OK) != 0
@@ -267,11 +268,11 @@ int command_launch(int argc, char **argv)
         return EXIT_STOPPED;
     }
 
-    ticket_remove(&process_environment);
-    ledger_undo(&process_environment);
+    session_env_remove(&process_environment);
+    undo_log_restore(&process_environment);
     if (launch.policy.broken)
-        policy_report_broken(&launch.policy, &launch.request.orders.options,
+        policy_report_broken(&launch.policy, &launch.request.job_config.options,
                              (uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", UINT32_MAX, 0), 0);
-    return launch.policy.broken || launch.request.orders.options.mode == MODE_OFF ? become_untouched(&launch)
-                                                                                  : launch_checked(&launch);
+    return launch.policy.broken || launch.request.job_config.options.mode == MODE_OFF ? exec_unchanged(&launch)
+                                                                                      : launch_checked(&launch);
 }

@@ -1,9 +1,9 @@
 /* `comm-tune srun` and `comm-tune mpirun`: the user's command line, and what comm-tune makes of it. */
 #pragma once
 
-#include "core/base/command.h"
-#include "core/exchange/request.h"
-#include "core/survey/survey.h"
+#include "core/inventory/inventory.h"
+#include "core/runtime/command.h"
+#include "core/spawn/request.h"
 
 /* One program with its options. A colon separates several, for srun and mpirun alike. */
 struct segment {
@@ -19,7 +19,7 @@ struct launch {
     size_t segment_count;
     bool dry_run;
     const char *slurm_settings; /* what scontrol shows, once it has been asked */
-    struct survey settings;     /* for mpirun: this host's, with those of Open MPI's files */
+    struct inventory settings;  /* for mpirun: this host's, with those of Open MPI's files */
     struct policy policy;
 
     struct coordinator_request request;
@@ -78,7 +78,7 @@ const char *mpi_option_for(struct launch *launch);
 bool wrap_task_table(struct launch *launch, const char *path, struct error *error);
 
 /* launch.c: the site's policy and all the words. It takes the plugin's option off srun's. */
-bool resolve_orders(struct launch *launch, const struct arguments *tunes, struct error *error);
+bool resolve_job_config(struct launch *launch, const struct arguments *tunes, struct error *error);
 
 /* An argument that srun or mpirun would take for its own gets this in front, and the task's wrapper takes it off. */
 #define ARGUMENT_ESCAPE '%'

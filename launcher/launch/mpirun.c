@@ -1,11 +1,11 @@
 /* What `comm-tune mpirun` knows about the mpirun of Open MPI 4.1 and 5. */
 #include "launcher/launch/launch.h"
 
-#include "core/base/log.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/survey/program.h"
-#include "core/survey/survey.h"
+#include "core/inventory/inventory.h"
+#include "core/inventory/program.h"
+#include "core/report/finding/log.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +84,7 @@ const char *mpirun_parameter(const struct launch *launch, const char *names)
         const char *value = getenv(arena_format(launch->arena, "OMPI_MCA_%s", name));
 
         if (value || (value = getenv(arena_format(launch->arena, "PRTE_MCA_%s", name))) ||
-            (value = survey_value(&launch->settings, arena_format(launch->arena, "OMPI_MCA_%s", name))))
+            (value = inventory_value(&launch->settings, arena_format(launch->arena, "OMPI_MCA_%s", name))))
             return value;
     }
     return NULL;
@@ -114,11 +114,11 @@ static bool is_before_version_5(const struct launch *launch)
 }
 
 /* The daemons start before any probe can run, and would try every interface in turn. */
-static void steer_daemons(struct launch *launch, const struct mpirun_hosts *hosts)
+static void set_daemon_network(struct launch *launch, const struct mpirun_hosts *hosts)
 {
-    const bool steered = mpirun_parameter(
+    const bool is_set = mpirun_parameter(
         launch, "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude if_include if_exclude");
-    const struct daemon_network network = steered ? (struct daemon_network){0} : daemon_network(launch->arena, hosts);
+    const struct daemon_network network = is_set ? (struct daemon_network){0} : daemon_network(launch->arena, hosts);
 
     /* Open MPI 5's runtime can fail to match a range, and the right interface's name may differ between nodes. */
     if (network.range && is_before_version_5(launch))
@@ -147,11 +147,11 @@ static bool report_unusable_hosts(const struct options *options, const char *cau
 
 static int prepare(struct launch *launch)
 {
-    const struct options *options = &launch->request.orders.options;
+    const struct options *options = &launch->request.job_config.options;
     struct mpirun_hosts hosts = {0};
     struct error error;
 
-    survey_settings(launch->arena, &launch->settings, &process_environment, &error);
+    inventory_read_settings(launch->arena, &launch->settings, &process_environment, &error);
 
     if (!find_hosts(launch, &hosts, &error)) {
         say("error", "%s", error.text);
@@ -160,12 +160,12 @@ static int prepare(struct launch *launch)
     if (!launch->dry_run && !options->ignored[FINDING_HOST_UNUSABLE] && !check_hosts(launch, &hosts, &error) &&
         !report_unusable_hosts(options, error.text))
         return EXIT_STOPPED;
-    launch->request.wishes.binds_cpus = user_binds(launch);
+    launch->request.binding_options.binds_cpus = user_binds(launch);
     if (options->mode == MODE_OBSERVE)
         return 0;
-    steer_daemons(launch, &hosts);
+    set_daemon_network(launch, &hosts);
     /* mpirun's own binding knows nothing of GPUs, and would hide from each rank which CPUs the others have. */
-    if (!launch->request.wishes.binds_cpus && !options->bind_none)
+    if (!launch->request.binding_options.binds_cpus && !options->bind_none)
         ARGUMENTS_ADD(launch->arena, &launch->added_options, "--bind-to", "none");
     return 0;
 }

@@ -1,9 +1,9 @@
 /* srun --multi-prog takes its programs from a file. srun gets a copy in which each has the wrapper in front. */
 #include "launcher/launch/launch.h"
 
-#include "core/base/file.h"
-#include "core/base/string.h"
-#include "core/base/text.h"
+#include "core/runtime/text.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Finds where the starter's options end and the program begins. */
 #include "launcher/launch/launch.h"
 
-#include "core/base/string.h"
+#include "core/util/string.h"
 
 #include <string.h>
 

@@ -1,12 +1,12 @@
 /* What `comm-tune srun` knows about srun. */
 #include "launcher/launch/launch.h"
 
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/survey/program.h"
-#include "core/survey/slurm_conf.h"
+#include "core/inventory/program.h"
+#include "core/slurm/conf.h"
+#include "core/util/clock.h"
+#include "core/util/message.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -122,7 +122,7 @@ void read_srun_request(struct launch *launch)
 {
     const struct arguments *options = &launch->segments[0].options;
 
-    launch->request.wishes = wishes_of_srun(options->items, options->count, &process_environment);
+    launch->request.binding_options = srun_binding_options(options->items, options->count, &process_environment);
     port_range_parse(cluster_setting(launch, "SrunPortRange"), &launch->request.ports);
 }
 
@@ -136,7 +136,7 @@ static int prepare(struct launch *launch)
         return EXIT_STOPPED;
     }
     read_srun_request(launch);
-    const char *mpi = launch->request.orders.options.mode == MODE_OBSERVE ? NULL : mpi_option_for(launch);
+    const char *mpi = launch->request.job_config.options.mode == MODE_OBSERVE ? NULL : mpi_option_for(launch);
     if (mpi)
         arguments_add(launch->arena, &launch->added_options, mpi);
     /* The queue would show the wrapper's name. */

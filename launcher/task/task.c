@@ -2,14 +2,14 @@
  */
 #include "launcher/commands.h"
 
-#include "core/apply/ledger.h"
-#include "core/base/message.h"
-#include "core/base/string.h"
-#include "core/exchange/spawn.h"
-#include "core/exchange/ticket.h"
-#include "core/survey/program.h"
+#include "core/bind/undo_log.h"
+#include "core/inventory/program.h"
+#include "core/spawn/session_env.h"
+#include "core/spawn/spawn.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
 #include "launcher/launch/launch.h"
-#include "launcher/task/gathering.h"
+#include "launcher/task/local_tasks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -24,12 +24,12 @@ static uint32_t number(const char *name, uint32_t fallback)
     return (uint32_t)environment_number(job, name, UINT32_MAX, fallback);
 }
 
-static void take_ticket_from_mpirun(struct arena *arena)
+static void take_session_env_from_mpirun(struct arena *arena)
 {
     struct arguments carried = {0};
 
     for (char **entry = environ; *entry; entry++)
-        if (starts_with(*entry, MPIRUN_CARRIER TICKET_PREFIX))
+        if (starts_with(*entry, MPIRUN_CARRIER SESSION_ENV_PREFIX))
             arguments_add(arena, &carried, arena_copy(arena, *entry));
     for (size_t i = 0; i < carried.count; i++) {
         char *value = carried.items[i];
@@ -56,50 +56,51 @@ static struct task identify_task(bool under_mpirun)
     return task;
 }
 
-static void lead_node(struct arena *arena, struct gathering *gathering, char *const *program, struct node_plan *plan)
+static void lead_node(struct arena *arena, struct local_tasks *local_tasks, char *const *program,
+                      struct node_plan *plan)
 {
-    const bool under_mpirun = ticket_has_flag(job, "mpirun");
+    const bool under_mpirun = session_has_flag(job, "mpirun");
     struct agent_request request = {
         .header = REQUEST_HEADER(struct agent_request),
         .job_id = number("SLURM_JOB_ID", 0),
         .step_id = under_mpirun ? 0 : number("SLURM_STEP_ID", 0),
         .port_offset = under_mpirun ? (uint32_t)getppid() : 0,
-        .first_rank = gathering->task->rank,
-        .world_size = gathering->task->world_size,
-        .is_check = ticket_has_flag(job, "check"),
+        .first_rank = local_tasks->task->rank,
+        .world_size = local_tasks->task->world_size,
+        .is_check = session_has_flag(job, "check"),
     };
     struct rlimit files;
 
-    string_copy(request.node, sizeof request.node, gathering->node);
+    string_copy(request.node, sizeof request.node, local_tasks->node);
     describe_program(program, &request);
     request.program_is_missing = !find_program(arena, job, program[0]);
     getrlimit(RLIMIT_NOFILE, &files);
     raise_open_file_limit();
-    if (gather_tasks(arena, gathering, &request.share))
+    if (gather_tasks(arena, local_tasks, &request.share))
         run_agent(own_path(arena), &request, job, plan);
     else
-        string_append(plan->trouble, sizeof plan->trouble, "not every task on %s was started through comm-tune",
+        string_append(plan->failure, sizeof plan->failure, "not every task on %s was started through comm-tune",
                       request.node);
-    hand_out_plan(gathering, plan);
+    hand_out_plan(local_tasks, plan);
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
 static bool take_part(struct arena *arena, char *const *program)
 {
-    const struct task task = identify_task(ticket_has_flag(job, "mpirun"));
-    const struct fallback fallback = fallback_from_ticket(job);
+    const struct task task = identify_task(session_has_flag(job, "mpirun"));
+    const struct fallback fallback = fallback_from_session_env(job);
     struct node_plan *plan = must_have(calloc(1, sizeof *plan));
     char node[256];
 
     own_node_name(node, sizeof node);
-    struct gathering gathering = {&task, node};
+    struct local_tasks local_tasks = {&task, node};
     if (task.world_size == 0)
-        string_copy(plan->trouble, sizeof plan->trouble, "this mpirun is not Open MPI's");
+        string_copy(plan->failure, sizeof plan->failure, "this mpirun is not Open MPI's");
     else if (task.local_rank == 0)
-        lead_node(arena, &gathering, program, plan);
+        lead_node(arena, &local_tasks, program, plan);
     else
-        fetch_plan(&gathering, plan);
-    ticket_remove(job);
+        fetch_plan(&local_tasks, plan);
+    session_env_remove(job);
 
     const bool starts = apply(plan, fallback, &task, job);
     free(plan);
@@ -117,10 +118,10 @@ int command_task(int argc, char **argv)
         return usage_error("'task' is for the launcher's own use");
     for (int i = 1; !verbatim && i < argc; i++)
         argv[i] += *argv[i] == ARGUMENT_ESCAPE;
-    take_ticket_from_mpirun(&arena);
-    ledger_undo(job);
+    take_session_env_from_mpirun(&arena);
+    undo_log_restore(job);
 
-    if (ticket_is_present(job) && !take_part(&arena, program))
+    if (session_env_is_set(job) && !take_part(&arena, program))
         return EXIT_STOPPED;
 
     const char *path = find_program(&arena, job, program[0]);

@@ -28,7 +28,7 @@ def plan():
 
 def deciding():
     def milliseconds(nodes):
-        return float(subprocess.check_output([BUILD / "tests/decide_bench", str(nodes)]))
+        return float(subprocess.check_output([BUILD / "tests/plan_bench", str(nodes)]))
 
     large, small = medians(9, lambda: milliseconds(1024), lambda: milliseconds(128))
     row("deciding for 1,024 constructed nodes of 8 rails", large, " ms", 100, f"128 nodes {small:.1f} ms")

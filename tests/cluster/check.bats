@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# comm-tune check, on rigs without the plugin. tests/unit/test_examine.c has the large fabrics.
+# comm-tune check, on rigs without the plugin. tests/unit/test_check.c has the large fabrics.
 
 load helpers
 

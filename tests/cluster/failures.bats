@@ -58,7 +58,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
 
 @test "an agent that dies before it holds the plan leaves every node untouched" {
     for node in n1 n3; do
-        for message in survey evidence; do
+        for message in inventory results; do
             sabotage "$node:agent" KILL before "$message"
             launch
             untouched
@@ -74,7 +74,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
 }
 
 @test "an agent that freezes during the probes is no network fault" {
-    sabotage n2:agent STOP after survey
+    sabotage n2:agent STOP after inventory
     launch
     untouched
     says 'on n2 stopped answering'
@@ -112,10 +112,10 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
 @test "no step waits in slurmstepd for as long as UnkillableStepTimeout, whatever its own deadline" {
     teardown
     RIG_CONF=UnkillableStepTimeout=6 start_rig 3
-    sabotage n2:agent STOP after survey
+    sabotage n2:agent STOP after inventory
     LIMIT=15 launch timeout=300
     untouched
-    sabotage none STOP after survey
+    sabotage none STOP after inventory
     block_job_ports n3 '10.77.0.1, 10.78.0.1, 10.77.0.2, 10.78.0.2'
     LIMIT=15 launch timeout=300
     says 'no-network|UnkillableStepTimeout'

@@ -3,7 +3,7 @@
 load helpers
 
 @test "the troubleshooting page has an entry for each finding, and no other" {
-    diff <(sed -n 's/^FINDING([A-Z_]*, "\([^"]*\)".*/\1/p' "$ROOT/core/base/findings.def" | sort) \
+    diff <(sed -n 's/^FINDING([A-Z_]*, "\([^"]*\)".*/\1/p' "$ROOT/core/model/findings.def" | sort) \
         <(sed -n 's/^### //p' "$ROOT/docs/troubleshooting.md" | sort)
 }
 

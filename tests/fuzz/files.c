@@ -1,10 +1,10 @@
 /* What comm-tune reads from files. */
 #include "tests/fuzz/fuzz.h"
 
+#include "core/inventory/host.h"
+#include "core/inventory/program.h"
 #include "core/report/placement.h"
-#include "core/survey/host.h"
-#include "core/survey/program.h"
-#include "core/survey/slurm_conf.h"
+#include "core/slurm/conf.h"
 #include "launcher/launch/launch.h"
 #include "launcher/site.h"
 
@@ -14,17 +14,17 @@ static void place_on(const struct machine *machine, size_t choices)
 {
     const struct place_request request = {&machine->topology, machine->cpus, &machine->gpus, 1 + choices % 11,
                                           choices % 3,        choices & 1,   choices & 2};
-    struct seat *seats = must_have(place(&request));
+    struct task_binding *bindings = must_have(place(&request));
 
     for (size_t task = 0; task < request.tasks; task++) {
-        struct bitset allowed = seats[task].cpus;
+        struct bitset allowed = bindings[task].cpus;
 
         bitset_keep(&allowed, &machine->cpus);
-        assert(bitset_count(&allowed) > 0 && bitset_count(&allowed) == bitset_count(&seats[task].cpus));
+        assert(bitset_count(&allowed) > 0 && bitset_count(&allowed) == bitset_count(&bindings[task].cpus));
     }
-    placement_table(&arena, &request, seats);
-    json_compact(&arena, placement_json(&request, seats));
-    free(seats);
+    placement_table(&arena, &request, bindings);
+    json_compact(&arena, placement_json(&request, bindings));
+    free(bindings);
 }
 
 /* hwloc's XML, NCCL's, or a snapshot. Whatever is accepted can be placed on, and saved as a snapshot. */
@@ -33,7 +33,7 @@ TARGET(topology)
     static struct machine machine;
 
     if (machine_from_bytes(text, size, &machine, &error)) {
-        json_t *snapshot = snapshot_to_json(&(struct survey){0}, &machine);
+        json_t *snapshot = snapshot_to_json(&(struct inventory){0}, &machine);
 
         assert(topology_is_sound(&machine.topology));
         for (size_t i = 0; i < machine.gpus.count; i++)
@@ -56,14 +56,14 @@ TARGET(policy)
     const struct layer layer = {"words", next_line(&text)};
     const char *path = put_file("site", text, text ? (size_t)(end - text) : 0);
     struct policy policy = {0};
-    struct orders orders;
+    struct job_config job_config;
 
     while (!is_empty(arguments))
         policy_add_argument(&policy, arena_copy(&arena, strsep(&arguments, " ")), (struct place_in_file){"line"});
     policy_load(&policy, path);
-    policy_orders(&policy, "gpu", &layer, *layer.words != '\0', &orders, &error);
-    profile_add_of_job(&orders.profile, "./site", NULL, 0, &error);
-    survey_profile(&arena, &(struct survey){0}, orders.profile.variables);
+    policy_job_config(&policy, "gpu", &layer, *layer.words != '\0', &job_config, &error);
+    profile_add_of_job(&job_config.profile, "./site", NULL, 0, &error);
+    inventory_read_profile(&arena, &(struct inventory){0}, job_config.profile.variables);
     policy_free(&policy);
 }
 
@@ -72,11 +72,11 @@ TARGET(settings)
 {
     const struct environment job =
         environment_of("NCCL_CONF_FILE=ucx.conf\nOMPI_MCA_mca_base_param_files=ucx.conf\nOPAL_SYSCONFDIR=.");
-    struct survey survey = {0};
+    struct inventory inventory = {0};
 
     put_file("ucx.conf", text, size);
-    if (survey_settings(&arena, &survey, &job, &error)) {
-        const struct port_range ports = survey_job_ports(&survey, true);
+    if (inventory_read_settings(&arena, &inventory, &job, &error)) {
+        const struct port_range ports = inventory_job_ports(&inventory, true);
 
         assert(ports.low <= ports.high);
     }
@@ -141,9 +141,9 @@ TARGET(sysfs)
         assert(access("sys/bus/pci/devices/0000:01:00.0", F_OK) == 0);
 
     topology = sample_machine()->topology;
-    survey_rdma(&arena, &(struct rdma_survey){0}, ".");
+    inventory_read_rdma(&arena, &(struct rdma_inventory){0}, ".");
     identify_gpus(".", &job, &topology);
-    survey_gpu_stack(&arena, ".", &topology, &(struct host){0});
+    inventory_read_gpu_stack(&arena, ".", &topology, &(struct host){0});
     assert(topology_is_sound(&topology));
 }
 

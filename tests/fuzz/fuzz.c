@@ -1,8 +1,8 @@
 /* One program for all targets. FUZZ_TARGET names the one to run; without it, the program lists them. */
 #include "tests/fuzz/fuzz.h"
 
-#include "core/base/environment_list.h"
-#include "core/base/file.h"
+#include "core/runtime/environment_list.h"
+#include "core/util/os/file.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 
 #define TARGET_ROW(name, share, longest) {#name, share, longest, fuzz_##name},
 
-static const struct target {
+static const struct endpoint_target {
     const char *name;
     int share, longest;
     void (*run)(char *text, size_t size);

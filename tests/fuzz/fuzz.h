@@ -1,10 +1,10 @@
 /* The fuzz targets, and what they share. Each takes one input, and aborts where a promise of the product is broken. */
 #pragma once
 
-#include "core/base/environment.h"
-#include "core/base/json.h"
-#include "core/base/string.h"
-#include "core/survey/topology/sources.h"
+#include "core/inventory/topology/sources.h"
+#include "core/runtime/json.h"
+#include "core/util/os/environment.h"
+#include "core/util/string.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -7,9 +7,8 @@ FUZZ_FLAGS := -O1 -gline-tables-only -DCOMM_TUNE_SANITIZED -fsanitize=fuzzer,add
 	-fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 
 # What no target reaches is left out, to keep the build short.
-FUZZ_PRODUCT := $(filter-out core/agent/% core/coordinator/% core/examine/% core/exchange/% core/prove/% core/report/check/% launcher/launch/launch.c, \
-	$(CORE) $(wildcard launcher/launch/*.c)) core/exchange/channel.c core/exchange/messages.c core/exchange/ticket.c \
-	core/prove/peers.c launcher/site.c
+FUZZ_PRODUCT := $(filter-out core/agent/% core/coordinator/% core/check/% core/probe/% core/report/check/% launcher/launch/launch.c, \
+	$(CORE) $(wildcard launcher/launch/*.c)) launcher/site.c
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(FUZZ_PRODUCT) $(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzz/obj/%.o: %.c Makefile tests/fuzz/fuzz.mk

@@ -1,9 +1,9 @@
 /* What people type. */
 #include "tests/fuzz/fuzz.h"
 
-#include "core/base/hostlist.h"
-#include "core/base/secret.h"
-#include "core/decide/libraries/library.h"
+#include "core/libraries/library.h"
+#include "core/rpc/auth.h"
+#include "core/util/hostlist.h"
 #include "launcher/launch/launch.h"
 
 /* One layer a line. */
@@ -16,7 +16,7 @@ TARGET(words)
                options->timeout_ms <= LONGEST_TIMEOUT_MS);
 }
 
-static bool has_name(const struct hostlist *list, const char *name)
+static bool has_name(const struct strings *list, const char *name)
 {
     for (size_t i = 0; i < list->count; i++)
         if (streq(list->names[i], name))
@@ -28,7 +28,7 @@ static bool has_name(const struct hostlist *list, const char *name)
 TARGET(hostlist)
 {
     enum { MOST_COMPARED = 200 };
-    struct hostlist list = {0}, again = {0};
+    struct strings list = {0}, again = {0};
 
     if (!hostlist_expand(&arena, text, &list, &error) || list.count > MOST_COMPARED)
         return;
@@ -90,11 +90,11 @@ TARGET(lists)
     const char *list = next_line(&text), *name = next_line(&text);
     struct interface interfaces[] = {{"lo", .loopback = true}, {"eth0", .carrier = true}, {"ib0"}, {name}};
     struct endpoint endpoints[COUNT_OF(interfaces)];
-    const struct survey survey = {.interfaces = interfaces,
-                                  .interface_count = COUNT_OF(interfaces),
-                                  .endpoints = endpoints,
-                                  .endpoint_count = COUNT_OF(endpoints),
-                                  .rdma = {&(struct rdma_port){"mlx5_0", 1}, 1}};
+    const struct inventory inventory = {.interfaces = interfaces,
+                                        .interface_count = COUNT_OF(interfaces),
+                                        .endpoints = endpoints,
+                                        .endpoint_count = COUNT_OF(endpoints),
+                                        .rdma = {&(struct rdma_port){"mlx5_0", 1}, 1}};
 
     for (size_t i = 0; i < COUNT_OF(endpoints); i++)
         address_parse(addresses[endpoints[i].interface = i], &endpoints[i].address);
@@ -104,7 +104,7 @@ TARGET(lists)
         struct selection selection = {ARENA_NEW(&arena, bool, COUNT_OF(interfaces))};
 
         if (setting.name)
-            library->select(&arena, &survey, &setting, &selection);
+            library->select(&arena, &inventory, &setting, &selection);
         if (selection.is_exclusion && library->extend)
             library->extend(&arena, list, "eth0");
     }
@@ -121,7 +121,7 @@ static void split_for(const struct dialect *dialect, const struct arguments *lin
     if (!split_command(&launch, line->items, line->count, &error))
         return;
     for (const struct segment *segment = launch.segments; segment < launch.segments + launch.segment_count; segment++) {
-        wishes_of_srun(segment->options.items, segment->options.count, &nothing);
+        srun_binding_options(segment->options.items, segment->options.count, &nothing);
         named_partition(segment->options.items, segment->options.count);
         kept += segment->options.count + segment->program.count;
     }

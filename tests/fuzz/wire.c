@@ -1,14 +1,14 @@
 /* What one process of comm-tune takes from another. */
 #include "tests/fuzz/fuzz.h"
 
-#include "core/apply/apply.h"
-#include "core/apply/ledger.h"
-#include "core/base/file.h"
-#include "core/decide/decide.h"
-#include "core/exchange/channel.h"
-#include "core/exchange/messages.h"
+#include "core/bind/apply.h"
+#include "core/bind/undo_log.h"
+#include "core/plan/plan.h"
 #include "core/report/report.h"
-#include "core/survey/survey_json.h"
+#include "core/rpc/channel.h"
+#include "core/rpc/inventory_record.h"
+#include "core/rpc/messages.h"
+#include "core/util/os/file.h"
 
 #include <sys/ioctl.h>
 
@@ -90,12 +90,12 @@ TARGET(records)
         size_t size;
     } tables[] = {
         {join_fields, sizeof(struct join)},
-        {cards_fields, sizeof(struct cards)},
-        {layout_fields, sizeof(struct layout)},
-        {evidence_message_fields, sizeof(struct evidence_message)},
+        {peer_list_fields, sizeof(struct peer_list)},
+        {resources_fields, sizeof(struct resources)},
+        {results_message_fields, sizeof(struct results_message)},
         {proposal_fields, sizeof(struct proposal)},
-        {gauge_message_fields, sizeof(struct gauge_message)},
-        {reading_message_fields, sizeof(struct reading_message)},
+        {bandwidth_test_message_fields, sizeof(struct bandwidth_test_message)},
+        {measurement_message_fields, sizeof(struct measurement_message)},
     };
     json_t *messages = json_loadb(text, size, 0, NULL);
 
@@ -111,28 +111,29 @@ TARGET(records)
 /* The messages of a node share no key, so one object stands for them all. */
 static bool read_node(const json_t *json, struct node *node)
 {
-    struct evidence_message report;
+    struct results_message report;
     struct join join;
 
     if (!record_from_json(&arena, join_fields, json, &join, &error) || join.tasks == 0 ||
-        !record_from_json(&arena, evidence_message_fields, json, &report, &error))
+        !record_from_json(&arena, results_message_fields, json, &report, &error))
         return false;
-    *node = (struct node){join.first_rank, join.tasks, .evidence = report.evidence};
-    return survey_from_json(&arena, json, &node->survey, &error) &&
-           record_from_json(&arena, layout_fields, json, &node->layout, &error);
+    *node = (struct node){join.first_rank, join.tasks, .probe_results = report.probe_results};
+    return inventory_from_json(&arena, json, &node->inventory, &error) &&
+           record_from_json(&arena, resources_fields, json, &node->resources, &error);
 }
 
 static void coordinate(const struct step *step)
 {
-    const struct map map = map_draw(&arena, step);
-    const struct plan plan = decide(&arena, step, &map);
+    const struct targets targets = find_targets(&arena, step);
+    const struct plan plan = make_plan(&arena, step, &targets);
     size_t lines = 0;
 
     for (size_t i = 0; i < step->node_count; i++) {
-        struct card card = map_card(&arena, step, &map, i);
-        const struct proposal proposal = {plan.outcome, plan.variables[i], plan.torch, plan.placing, plan.raising};
+        struct peer_info peer_info = targets_peer_info(&arena, step, &targets, i);
+        const struct proposal proposal = {plan.outcome, plan.variables[i], plan.torch, plan.binding_plan,
+                                          plan.limit_plan};
 
-        read_back(cards_fields, sizeof(struct cards), &(struct cards){&card, 1});
+        read_back(peer_list_fields, sizeof(struct peer_list), &(struct peer_list){&peer_info, 1});
         read_back(proposal_fields, sizeof proposal, &proposal);
     }
     /* No node may write to the user's terminal, or fill it. */
@@ -150,8 +151,8 @@ TARGET(step)
 {
     json_t *json = json_loadb(text, size, 0, NULL), *nodes = json_object_get(json, "nodes"), *node = json_object();
     const uint64_t flags = json_get_number(json, "flags", UINT64_MAX);
-    struct step step = {.options.unasked = flags & 1,
-                        .wishes = {flags & 2, flags & 4, flags & 8, flags & 16},
+    struct step step = {.options.site_enabled = flags & 1,
+                        .binding_options = {flags & 2, flags & 4, flags & 8, flags & 16},
                         .by_launcher = flags & 32,
                         .timeout_ms = 2000,
                         .nodes = ARENA_NEW(&arena, struct node, json_array_size(nodes))};
@@ -187,10 +188,10 @@ static void run_task(struct node_plan *plan, unsigned choices, const struct envi
 {
     const struct task task = {choices & 1, 8, choices & 1, 1 + (choices >> 1 & 3)};
 
-    plan->placing = (struct placing){true, choices & 8, choices & 16, choices & 32, choices & 64};
-    ledger_undo(environment);
+    plan->binding_plan = (struct binding_plan){true, choices & 8, choices & 16, choices & 32, choices & 64};
+    undo_log_restore(environment);
     apply(plan, (struct fallback){.unlogged = true}, &task, environment);
-    ledger_undo(environment);
+    undo_log_restore(environment);
 }
 
 /* A task's own variables: the ledger, CUDA_VISIBLE_DEVICES and its kin, and Slurm's CPU masks. */

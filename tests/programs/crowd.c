@@ -5,13 +5,13 @@
  */
 #include "tests/unit/fixture.h"
 
-#include "core/base/clock.h"
-#include "core/exchange/channel.h"
-#include "core/exchange/messages.h"
-#include "core/exchange/spawn.h"
-#include "core/exchange/ticket.h"
 #include "core/report/report.h"
-#include "core/survey/survey_json.h"
+#include "core/rpc/channel.h"
+#include "core/rpc/inventory_record.h"
+#include "core/rpc/messages.h"
+#include "core/spawn/session_env.h"
+#include "core/spawn/spawn.h"
+#include "core/util/clock.h"
 
 #include <inttypes.h>
 #include <linux/tcp.h>
@@ -34,39 +34,39 @@ static enum outcome verdict;
 
 static void join(struct simulated_agent *agent)
 {
-    const struct survey *survey = &step->nodes[agent->node].survey;
+    const struct inventory *inventory = &step->nodes[agent->node].inventory;
     const struct join message = {protocol_version,
                                  COMM_TUNE_VERSION,
-                                 survey->name,
+                                 inventory->name,
                                  (uint32_t)(TASKS * agent->node),
                                  TASKS,
                                  (uint32_t)(TASKS * step->node_count),
                                  1};
-    const struct layout layout = {.gpus = TASKS,
-                                  .cpus = 16 * TASKS,
-                                  .host = {.cpu_model = "a simulated CPU",
-                                           .gpu_model = "a simulated GPU",
-                                           .driver_version = "580.1",
-                                           .gpudirect = PRESENT}};
+    const struct resources resources = {.gpus = TASKS,
+                                        .cpus = 16 * TASKS,
+                                        .host = {.cpu_model = "a simulated CPU",
+                                                 .gpu_model = "a simulated GPU",
+                                                 .driver_version = "580.1",
+                                                 .gpudirect = PRESENT}};
 
     channel_send(&agent->channel, "join", record_to_json(join_fields, &message));
-    channel_send(&agent->channel, "survey", record_to_rows(survey_fields, survey));
-    channel_send(&agent->channel, "layout", record_to_json(layout_fields, &layout));
+    channel_send(&agent->channel, "inventory", record_to_rows(inventory_fields, inventory));
+    channel_send(&agent->channel, "resources", record_to_json(resources_fields, &resources));
     agent->joined = true;
     joined++;
 }
 
 static void answer(struct simulated_agent *agent, const json_t *message)
 {
-    const struct evidence *evidence = &step->nodes[agent->node].evidence;
-    const struct evidence_message report = {*evidence, (uint32_t)json_get_number(message, "poll", UINT32_MAX),
-                                            evidence->miss_count == 0};
+    const struct probe_results *probe_results = &step->nodes[agent->node].probe_results;
+    const struct results_message report = {*probe_results, (uint32_t)json_get_number(message, "poll", UINT32_MAX),
+                                           probe_results->failure_count == 0};
     struct tcp_info traffic = {0};
 
     if (message_is(message, "poll") && agent->reported) {
         channel_send(&agent->channel, "same", json_pack("{si}", "poll", (int)report.poll));
     } else if (message_is(message, "poll") || (message_is(message, "probe") && report.settled)) {
-        channel_send(&agent->channel, "evidence", record_to_rows(evidence_message_fields, &report));
+        channel_send(&agent->channel, "results", record_to_rows(results_message_fields, &report));
         agent->reported = true;
     } else if (message_is(message, "proposal")) {
         channel_send(&agent->channel, "ready", NULL);
@@ -105,7 +105,7 @@ static void changed(void *context)
 static void play_agents(void)
 {
     enum { JOINING_AT_ONCE = 256 };
-    const uint16_t port = (uint16_t)environment_number(&process_environment, TICKET_PORT, UINT16_MAX, 0);
+    const uint16_t port = (uint16_t)environment_number(&process_environment, SESSION_ENV_PORT, UINT16_MAX, 0);
     const int64_t deadline = now_ms() + LONGEST_MS;
     struct simulated_agent *agents = ARENA_NEW(&arena, struct simulated_agent, step->node_count);
     struct address loopback;
@@ -113,7 +113,7 @@ static void play_agents(void)
     struct error error;
     struct loop loop;
 
-    assert_true(address_parse("127.0.0.1", &loopback) && secret_parse(getenv(TICKET_SECRET), &secret) &&
+    assert_true(address_parse("127.0.0.1", &loopback) && secret_parse(getenv(SESSION_ENV_SECRET), &secret) &&
                 loop_open(&loop, &error));
     for (size_t started = 0; ended < step->node_count; assert_true(loop_turn(&loop, deadline))) {
         for (; started < SMALLER(step->node_count, joined + ended + JOINING_AT_ONCE); started++) {
@@ -131,13 +131,14 @@ static void deafen(size_t deaf)
 
     for (size_t i = 0; i < deaf; i++) {
         const size_t node = i * step->node_count / deaf;
-        const struct survey *survey = &step->nodes[node].survey;
+        const struct inventory *inventory = &step->nodes[node].inventory;
 
         for (size_t peer = choose_peers(node, step->node_count, peers); peer-- > 0;) {
-            struct evidence *evidence = &step->nodes[peers[peer]].evidence;
+            struct probe_results *probe_results = &step->nodes[peers[peer]].probe_results;
 
-            for (uint32_t endpoint = 1; endpoint < survey->endpoint_count; endpoint++)
-                *ARENA_PUSH(&arena, evidence->misses, evidence->miss_count) = (struct miss){(uint32_t)node, endpoint};
+            for (uint32_t endpoint = 1; endpoint < inventory->endpoint_count; endpoint++)
+                *ARENA_PUSH(&arena, probe_results->failures, probe_results->failure_count) =
+                    (struct probe_failure){(uint32_t)node, endpoint};
         }
     }
 }
@@ -145,7 +146,7 @@ static void deafen(size_t deaf)
 int main(int argc, char **argv)
 {
     static struct coordinator_request request = {REQUEST_HEADER(struct coordinator_request),
-                                                 .orders.options = {MODE_ON, .unlogged = true}};
+                                                 .job_config.options = {MODE_ON, .unlogged = true}};
     struct rlimit files;
     struct rusage usage = {0};
     struct child coordinator;

@@ -1,7 +1,7 @@
 #include "tests/unit/fixture.h"
 
-#include "core/base/file.h"
-#include "core/base/text.h"
+#include "core/runtime/text.h"
+#include "core/util/os/file.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -61,7 +61,8 @@ struct step *new_step(size_t node_count, const char *words)
         const char *name = arena_format(&arena, "n%zu", i + 1);
 
         step->nodes[i] = (struct node){.first_rank = (uint32_t)i, .tasks = 1};
-        step->nodes[i].survey = (struct survey){.name = name, .hostname = name, .host_id = name, .probe_port = 40000};
+        step->nodes[i].inventory =
+            (struct inventory){.name = name, .hostname = name, .host_id = name, .probe_port = 40000};
     }
     add_address(step, EVERY, "lo", "127.0.0.1/8", 0);
     return step;
@@ -86,12 +87,12 @@ static struct address address_of(const char *pattern, size_t node)
 void add_address(struct step *step, size_t node, const char *interface, const char *pattern, uint32_t speed)
 {
     for (size_t i = node == EVERY ? 0 : node; i < step->node_count && is_among(i, node); i++) {
-        struct survey *survey = &step->nodes[i].survey;
-        if (survey_find_interface(survey, interface) == NONE)
-            *ARENA_PUSH(&arena, survey->interfaces, survey->interface_count) =
+        struct inventory *inventory = &step->nodes[i].inventory;
+        if (inventory_find_interface(inventory, interface) == NONE)
+            *ARENA_PUSH(&arena, inventory->interfaces, inventory->interface_count) =
                 (struct interface){interface, 1500, speed, true, true, streq(interface, "lo")};
-        *ARENA_PUSH(&arena, survey->endpoints, survey->endpoint_count) =
-            (struct endpoint){address_of(pattern, i), survey_find_interface(survey, interface)};
+        *ARENA_PUSH(&arena, inventory->endpoints, inventory->endpoint_count) =
+            (struct endpoint){address_of(pattern, i), inventory_find_interface(inventory, interface)};
     }
 }
 
@@ -101,7 +102,7 @@ struct step *new_rail_step(size_t node_count)
 
     for (int rail = -1; rail < RAILS; rail++) {
         for (size_t node = 0; node < node_count; node++) {
-            struct rdma_survey *rdma = &step->nodes[node].survey.rdma;
+            struct rdma_inventory *rdma = &step->nodes[node].inventory.rdma;
             struct gid *gid = ARENA_NEW(&arena, struct gid, 1);
 
             add_address(step, node, rail < 0 ? "eth0" : arena_format(&arena, "ib%d", rail),
@@ -121,34 +122,34 @@ void add_setting(struct step *step, size_t node, const char *name, const char *v
 {
     for (size_t i = 0; i < step->node_count; i++)
         if (is_among(i, node))
-            *ARENA_PUSH(&arena, step->nodes[i].survey.settings, step->nodes[i].survey.setting_count) =
+            *ARENA_PUSH(&arena, step->nodes[i].inventory.settings, step->nodes[i].inventory.setting_count) =
                 (struct setting){name, value, file};
 }
 
-void add_miss(struct step *step, size_t from, size_t node, const char *interface, enum result result)
+void add_failure(struct step *step, size_t from, size_t node, const char *interface, enum result result)
 {
     size_t peers[MAX_PEERS];
 
     for (size_t source = 0; source < step->node_count; source++) {
-        struct evidence *evidence = &step->nodes[source].evidence;
+        struct probe_results *probe_results = &step->nodes[source].probe_results;
         const size_t peer_count = is_among(source, from) ? choose_peers(source, step->node_count, peers) : 0;
 
         for (size_t p = 0; p < peer_count; p++) {
-            const struct survey *target = &step->nodes[peers[p]].survey;
+            const struct inventory *target = &step->nodes[peers[p]].inventory;
 
             for (size_t i = 0; is_among(peers[p], node) && i < target->endpoint_count; i++)
                 if (streq(endpoint_interface(target, i)->name, interface))
-                    *ARENA_PUSH(&arena, evidence->misses, evidence->miss_count) =
-                        (struct miss){(uint32_t)peers[p], (uint32_t)i, PATH_ROUTED, result};
+                    *ARENA_PUSH(&arena, probe_results->failures, probe_results->failure_count) =
+                        (struct probe_failure){(uint32_t)peers[p], (uint32_t)i, PATH_ROUTED, result};
         }
     }
 }
 
 struct plan plan_for(const struct step *step)
 {
-    const struct map map = map_draw(&arena, step);
+    const struct targets targets = find_targets(&arena, step);
 
-    return decide(&arena, step, &map);
+    return make_plan(&arena, step, &targets);
 }
 
 const char *planned(const struct plan *plan, size_t node, const char *name)

@@ -1,8 +1,10 @@
 /* Builds steps by hand, for the pure stages. */
 #pragma once
 
-#include "core/base/string.h"
-#include "core/decide/decide.h"
+#include "core/config/options.h"
+#include "core/inventory/resources.h"
+#include "core/plan/plan.h"
+#include "core/util/string.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -46,7 +48,7 @@ enum { RAILS = 8 };
 struct step *new_rail_step(size_t node_count);
 
 /* Probes to every address of an interface have missed. */
-void add_miss(struct step *step, size_t from, size_t node, const char *interface, enum result result);
+void add_failure(struct step *step, size_t from, size_t node, const char *interface, enum result result);
 
 struct plan plan_for(const struct step *step);
 

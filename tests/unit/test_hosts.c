@@ -1,8 +1,8 @@
 /* The checks of GPU nodes, on constructed /proc and /sys trees. */
 #include "tests/unit/fixture.h"
 
-#include "core/base/file.h"
 #include "core/report/report.h"
+#include "core/util/os/file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,12 +19,12 @@ static struct step *gpu_step(uint32_t gpus)
     add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
     for (struct node *node = step->nodes; node < step->nodes + 3; node++) {
         node->tasks = 2;
-        node->layout = (struct layout){.gpus = gpus, .cpus = 16};
-        *ARENA_PUSH(&arena, node->survey.rdma.ports, node->survey.rdma.port_count) =
+        node->resources = (struct resources){.gpus = gpus, .cpus = 16};
+        *ARENA_PUSH(&arena, node->inventory.rdma.ports, node->inventory.rdma.port_count) =
             (struct rdma_port){"mlx5_0", 1, "ACTIVE", LINK_INFINIBAND};
     }
     topology->gpus[topology->gpu_count++] = (struct device){.pci = "0000:03:00.0"};
-    survey_gpu_stack(&arena, scratch_folder(), topology, &step->nodes[2].layout.host);
+    inventory_read_gpu_stack(&arena, scratch_folder(), topology, &step->nodes[2].resources.host);
     return step;
 }
 
@@ -81,10 +81,10 @@ TEST(a_missing_gpu_stops_and_a_smaller_grant_does_not)
     struct step *step = gpu_step(2);
 
     for (size_t node = 0; node < 3; node++)
-        step->nodes[node].layout.host.granted_gpus = 2;
-    step->nodes[1].layout.gpus = 1;
+        step->nodes[node].resources.host.granted_gpus = 2;
+    step->nodes[1].resources.gpus = 1;
     assert_contains(message(step), "error: a GPU is missing on n2");
-    step->nodes[1].layout.host.granted_gpus = step->nodes[1].tasks = 1;
+    step->nodes[1].resources.host.granted_gpus = step->nodes[1].tasks = 1;
     assert_string_equal(message(step), "");
 }
 
@@ -94,11 +94,11 @@ TEST(the_node_with_another_version_is_named_with_both)
     struct step *step = gpu_step(2);
 
     for (size_t node = 0; node < 3; node++) {
-        step->nodes[node].survey.nccl_version = node == 0 ? "2.21.5" : "2.28.9";
-        step->nodes[node].layout.host.mpi_version = node == 1 ? "40.30.4" : "40.40.7";
+        step->nodes[node].inventory.nccl_version = node == 0 ? "2.21.5" : "2.28.9";
+        step->nodes[node].resources.host.mpi_version = node == 1 ? "40.30.4" : "40.40.7";
     }
-    step->nodes[0].layout.host.driver_version = step->nodes[1].layout.host.driver_version = "580.1";
-    step->nodes[1].survey.nccl_plugin = "libnccl-net.so.1";
+    step->nodes[0].resources.host.driver_version = step->nodes[1].resources.host.driver_version = "580.1";
+    step->nodes[1].inventory.nccl_plugin = "libnccl-net.so.1";
     const char *text = message(step);
     assert_contains(text, "GPU driver on n3 is 570.86.15, and on the other nodes 580.1");
     assert_contains(text, "NCCL on n1 is 2.21.5, and on the other nodes 2.28.9");
@@ -110,12 +110,12 @@ TEST(a_low_hard_memlock_limit_names_the_node_and_slurms_setting)
 {
     struct step *step = gpu_step(0);
 
-    step->nodes[1].layout.host.memlock_kib = 64 + 1;
+    step->nodes[1].resources.host.memlock_kib = 64 + 1;
     assert_contains(message(step), "tasks on n2 can lock only 64 KiB");
     assert_contains(message(step), "PropagateResourceLimitsExcept=MEMLOCK");
 }
 
-TEST(switching_a_proven_fabric_off_is_kept_and_noted)
+TEST(switching_a_passed_fabric_off_is_kept_and_noted)
 {
     struct step *step = gpu_step(2);
 
@@ -131,4 +131,4 @@ RUN(CASE(gpudirect_needs_a_module_or_dma_buf_and_only_gpu_steps_hear_of_it),
     CASE(nvswitch_without_its_fabric_manager_stops_only_where_all_processes_can_be_seen),
     CASE(a_missing_gpu_stops_and_a_smaller_grant_does_not), CASE(the_node_with_another_version_is_named_with_both),
     CASE(a_low_hard_memlock_limit_names_the_node_and_slurms_setting),
-    CASE(switching_a_proven_fabric_off_is_kept_and_noted))
+    CASE(switching_a_passed_fabric_off_is_kept_and_noted))

@@ -1,14 +1,14 @@
 /* The limits of docs/reference.md: each is accepted, and one more is refused. */
 #include "tests/unit/fixture.h"
 
-#include "core/apply/ledger.h"
-#include "core/apply/node_plan.h"
-#include "core/base/environment_list.h"
-#include "core/exchange/channel.h"
-#include "core/place/place.h"
-#include "core/policy/policy.h"
-#include "core/survey/slurm_conf.h"
-#include "core/survey/survey_json.h"
+#include "core/bind/place.h"
+#include "core/bind/undo_log.h"
+#include "core/config/policy.h"
+#include "core/model/node/node_plan.h"
+#include "core/rpc/channel.h"
+#include "core/rpc/inventory_record.h"
+#include "core/runtime/environment_list.h"
+#include "core/slurm/conf.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,7 +52,7 @@ static bool words(const char *text)
 
 static bool nodes(const char *text)
 {
-    return hostlist_expand(&arena, text, &(struct hostlist){0}, &error);
+    return hostlist_expand(&arena, text, &(struct strings){0}, &error);
 }
 
 static bool site(const char *text)
@@ -65,10 +65,10 @@ static bool site(const char *text)
     return !policy.broken;
 }
 
-static bool survey(const char *text)
+static bool inventory(const char *text)
 {
     json_t *json = must_have(json_loads(text, 0, NULL));
-    const bool read = survey_from_json(&arena, json, &(struct survey){0}, &error);
+    const bool read = inventory_from_json(&arena, json, &(struct inventory){0}, &error);
 
     json_decref(json);
     return read;
@@ -78,7 +78,7 @@ static bool mca_file(const char *text)
 {
     const char *variable = arena_format(&arena, "OMPI_MCA_mca_base_param_files=%s", scratch_file("mca.conf", text));
 
-    return survey_settings(&arena, &(struct survey){0}, job_with(variable), &error);
+    return inventory_read_settings(&arena, &(struct inventory){0}, job_with(variable), &error);
 }
 
 static bool topology(const char *text)
@@ -112,11 +112,11 @@ static const struct limit {
     {site, "[profile a]\nA=", "a", 1024, "", "limit of 1024 characters"},
     {site, "never=", "e#,", 16, "", "at most 16 networks"},
     {site, "profile=a\n[profile a]\n", "A#=1\n", 48, "", "at most 48 variables"},
-    {survey, "{\"interfaces\":[", "{},", 4096, "]}", "limit of 4096"},
-    {survey, "{\"interfaces\":[{}],\"endpoints\":[", "{\"address\":\"::1\"},", 4096, "]}", "limit of 4096"},
-    {survey, "{\"settings\":[", "{},", 1024 + 48, "]}", "limit of 1072"},
-    {survey, "{\"rdma\":{\"ports\":[", "{},", 256, "]}}", "limit of 256"},
-    {survey, "{\"rdma\":{\"ports\":[{\"gids\":[", "{},", 32, "]}]}}", "limit of 32"},
+    {inventory, "{\"interfaces\":[", "{},", 4096, "]}", "limit of 4096"},
+    {inventory, "{\"interfaces\":[{}],\"endpoints\":[", "{\"address\":\"::1\"},", 4096, "]}", "limit of 4096"},
+    {inventory, "{\"settings\":[", "{},", 1024 + 48, "]}", "limit of 1072"},
+    {inventory, "{\"rdma\":{\"ports\":[", "{},", 256, "]}}", "limit of 256"},
+    {inventory, "{\"rdma\":{\"ports\":[{\"gids\":[", "{},", 32, "]}]}}", "limit of 32"},
     {mca_file, "btl=", "a", 4096, "", "limit of 4096 characters"},
     {mca_file, "", "\n", 1 << 20, "", "limit of 1024 KiB"},
     {topology, NCCL_XML NCCL_XML_END, " ", (16 << 20) - (sizeof NCCL_XML NCCL_XML_END - 1), "", "limit of 16384 KiB"},
@@ -176,16 +176,16 @@ TEST(a_topology_has_64_levels_and_cpu_numbers_below_4096)
 /* This host's own files may hold some settings too. */
 TEST(a_job_has_1024_settings_and_its_profiles_come_on_top)
 {
-    struct survey own = {0};
+    struct inventory own = {0};
 
-    survey_settings(&arena, &own, job_with("OMPI_MCA_mca_base_param_files=/dev/null"), &error);
+    inventory_read_settings(&arena, &own, job_with("OMPI_MCA_mca_base_param_files=/dev/null"), &error);
     assert_true(mca_file(repeat("btl_#=1\n", 1024 - own.setting_count)));
     assert_false(mca_file(repeat("btl_#=1\n", 1025 - own.setting_count)));
     assert_contains(error.text, "more than 1024 settings");
     while (own.setting_count < 1024)
         *ARENA_PUSH(&arena, own.settings, own.setting_count) = (struct setting){"NCCL_DEBUG", "INFO"};
-    survey_profile(&arena, &own, repeat("A#=1\n", 48));
-    assert_string_equal(survey_value(&own, "A0"), "1");
+    inventory_read_profile(&arena, &own, repeat("A#=1\n", 48));
+    assert_string_equal(inventory_value(&own, "A0"), "1");
 }
 
 static bool passes_channel(size_t size, uint64_t earlier)
@@ -211,10 +211,10 @@ TEST(a_node_has_4096_tasks)
 {
     assert_true(topology(around("<system><cpu affinity='", "f", 4096 / 4, "'>" NCCL_XML_END)));
     struct place_request request = {&machine.topology, machine.cpus, &machine.gpus, 4096};
-    struct seat *seats = place(&request);
+    struct task_binding *bindings = place(&request);
 
-    assert_non_null(seats);
-    free(seats);
+    assert_non_null(bindings);
+    free(bindings);
     request.tasks++;
     assert_null(place(&request));
 }
@@ -231,15 +231,15 @@ TEST(a_nodes_plan_has_96_variables_in_48_kib)
 
 TEST(the_longest_list_of_cpus_is_not_cut)
 {
-    struct ledger *ledger = ARENA_NEW(&arena, struct ledger, 1);
+    struct undo_log *undo_log = ARENA_NEW(&arena, struct undo_log, 1);
     struct bitset pairs = {0}, again;
 
     for (size_t cpu = 0; cpu < MAX_CPUS; cpu++)
         if (cpu % 3 != 2)
             bitset_add(&pairs, cpu);
-    ledger->environment = job_with("");
-    ledger_offer(ledger, "LIST", "%s", bitset_format(&pairs).text);
-    assert_true(bitset_parse_list(environment_get(ledger->environment, "LIST"), &again));
+    undo_log->environment = job_with("");
+    undo_log_offer(undo_log, "LIST", "%s", bitset_format(&pairs).text);
+    assert_true(bitset_parse_list(environment_get(undo_log->environment, "LIST"), &again));
     assert_memory_equal(&pairs, &again, sizeof pairs);
     assert_false(bitset_parse_list(around("", "0", 40, "7"), &again));
 }
@@ -247,7 +247,7 @@ TEST(the_longest_list_of_cpus_is_not_cut)
 TEST(a_trait_that_a_profile_cut_short_still_matches)
 {
     struct step *step = new_step(1, "on");
-    const char *model = step->nodes[0].layout.host.cpu_model = repeat("a", MAX_TRAIT_LENGTH);
+    const char *model = step->nodes[0].resources.host.cpu_model = repeat("a", MAX_TRAIT_LENGTH);
 
     assert_true(profile_take(&step->profile, &(struct entry){SECTION_MEASURED, "a", "cpu", model}, &error));
     const struct plan plan = plan_for(step);
@@ -284,8 +284,8 @@ TEST(the_largest_nodes_are_planned_quickly)
                     arena_format(&arena, "10.%zu.%zu.1/24", i / 256, i % 256), 0);
     assert_quick(plan_for(step).outcome != OUTCOME_UNKNOWN);
 
-    const struct map map = map_draw(&arena, step);
-    assert_int_equal(map_card(&arena, step, &map, 0).address_count, 64);
+    const struct targets targets = find_targets(&arena, step);
+    assert_int_equal(targets_peer_info(&arena, step, &targets, 0).address_count, 64);
 }
 
 TEST(a_file_that_includes_itself_is_read_once)

@@ -1,7 +1,7 @@
 #include "tests/unit/fixture.h"
 
-#include "core/base/environment_list.h"
-#include "core/place/place.h"
+#include "core/bind/place.h"
+#include "core/runtime/environment_list.h"
 
 #include <stdlib.h>
 
@@ -66,7 +66,7 @@ static size_t spread(const size_t *counts, size_t count)
     return count ? most - least : 0;
 }
 
-static void check_cpus(const struct place_request *request, const struct seat *seats)
+static void check_cpus(const struct place_request *request, const struct task_binding *bindings)
 {
     const struct topology *topology = request->topology;
     size_t *loads = ARENA_NEW(&arena, size_t, topology->cpu_count), *owners = ARENA_NEW(&arena, size_t, MAX_CPUS);
@@ -77,7 +77,7 @@ static void check_cpus(const struct place_request *request, const struct seat *s
         const bool allowed = bitset_has(&request->cpus, cpu->number);
 
         for (size_t task = 0; task < request->tasks; task++) {
-            if (!bitset_has(&seats[task].cpus, cpu->number))
+            if (!bitset_has(&bindings[task].cpus, cpu->number))
                 continue;
             assert_true(allowed);
             loads[count]++;
@@ -94,24 +94,24 @@ static void check_cpus(const struct place_request *request, const struct seat *s
     assert_true(shared_cores == 0 || request->tasks > bitset_count(&cores));
 }
 
-static void check_devices(const struct place_request *request, const struct seat *seats)
+static void check_devices(const struct place_request *request, const struct task_binding *bindings)
 {
     const struct topology *topology = request->topology;
     size_t gpu_loads[MAX_GPUS] = {0};
 
     for (size_t task = 0; task < request->tasks; task++) {
-        const struct seat *seat = &seats[task];
+        const struct task_binding *binding = &bindings[task];
 
-        assert_true(bitset_count(&seat->cpus) > 0 && bitset_count(&seat->numas) > 0);
-        assert_int_equal(seat->nic_count > 0, topology->nic_count > 0);
-        for (size_t i = 0; i < seat->gpu_count; i++)
-            gpu_loads[seat->gpus[i]]++;
+        assert_true(bitset_count(&binding->cpus) > 0 && bitset_count(&binding->numas) > 0);
+        assert_int_equal(binding->nic_count > 0, topology->nic_count > 0);
+        for (size_t i = 0; i < binding->gpu_count; i++)
+            gpu_loads[binding->gpus[i]]++;
         if (topology->gpu_count == 0)
             continue;
-        assert_int_equal(seat->gpus[0], task % topology->gpu_count);
+        assert_int_equal(binding->gpus[0], task % topology->gpu_count);
         for (size_t i = 0; i < topology->nic_count; i++)
-            assert_true(shared_bridges(&topology->gpus[seat->gpus[0]], &topology->nics[i]) <=
-                        shared_bridges(&topology->gpus[seat->gpus[0]], &topology->nics[seat->nics[0]]));
+            assert_true(shared_bridges(&topology->gpus[binding->gpus[0]], &topology->nics[i]) <=
+                        shared_bridges(&topology->gpus[binding->gpus[0]], &topology->nics[binding->nics[0]]));
     }
     assert_in_range(spread(gpu_loads, topology->gpu_count), 0, 1);
 }
@@ -125,12 +125,12 @@ TEST(any_plan_is_inside_apart_balanced_and_repeatable)
         make_random(machine);
         const struct place_request request = {&machine->topology, machine->cpus, &machine->gpus,
                                               1 + roll(roll(2) ? 9 : 150), roll(2) * roll(6)};
-        struct seat *seats = place(&request), *again = place(&request);
-        assert_non_null(seats);
-        assert_memory_equal(seats, again, request.tasks * sizeof *seats);
-        check_cpus(&request, seats);
-        check_devices(&request, seats);
-        free(seats);
+        struct task_binding *bindings = place(&request), *again = place(&request);
+        assert_non_null(bindings);
+        assert_memory_equal(bindings, again, request.tasks * sizeof *bindings);
+        check_cpus(&request, bindings);
+        check_devices(&request, bindings);
+        free(bindings);
         free(again);
         arena_free(&arena);
     }
@@ -147,16 +147,16 @@ static struct machine *machine_of(const char *text)
 }
 
 /* "CPUS/NIC" for each task. */
-static const char *seats_of(const struct machine *machine, size_t tasks, size_t cpus_per_task)
+static const char *bindings_of(const struct machine *machine, size_t tasks, size_t cpus_per_task)
 {
-    struct seat *seats =
+    struct task_binding *bindings =
         place(&(struct place_request){&machine->topology, machine->cpus, &machine->gpus, tasks, cpus_per_task});
     const char *text = "";
 
     for (size_t task = 0; task < tasks; task++)
-        text = arena_format(&arena, "%s%s%s/%s", text, task ? " " : "", bitset_format(&seats[task].cpus).text,
-                            seats[task].nic_count ? machine->topology.nics[seats[task].nics[0]].name : "");
-    free(seats);
+        text = arena_format(&arena, "%s%s%s/%s", text, task ? " " : "", bitset_format(&bindings[task].cpus).text,
+                            bindings[task].nic_count ? machine->topology.nics[bindings[task].nics[0]].name : "");
+    free(bindings);
     return text;
 }
 
@@ -186,9 +186,9 @@ TEST(spare_cores_of_the_gpus_socket_are_used_and_the_other_socket_only_on_reques
     const struct machine *machine = machine_of(lopsided);
 
     assert_int_equal(machine->topology.gpu_count, 2);
-    assert_string_equal(seats_of(machine, 2, 0), "0-1,4-5/hsn0 2-3,6-7/hsn1");
-    assert_string_equal(seats_of(machine, 2, 6), "0-1,4-5,8-9/hsn0 2-3,6-7,10-11/hsn1");
-    assert_string_equal(seats_of(machine, 1, 0), "0-11/hsn0");
+    assert_string_equal(bindings_of(machine, 2, 0), "0-1,4-5/hsn0 2-3,6-7/hsn1");
+    assert_string_equal(bindings_of(machine, 2, 6), "0-1,4-5,8-9/hsn0 2-3,6-7,10-11/hsn1");
+    assert_string_equal(bindings_of(machine, 1, 0), "0-11/hsn0");
 }
 
 TEST(an_nccl_topology_corrects_a_flat_one)
@@ -206,9 +206,9 @@ TEST(an_nccl_topology_corrects_a_flat_one)
         "<pci busid='0000:04:00.0' class='0x020000'/></pci></cpu></system>");
     struct error error;
 
-    assert_string_equal(seats_of(machine, 2, 0), "0-1/efa0 2-3/efa1");
+    assert_string_equal(bindings_of(machine, 2, 0), "0-1/efa0 2-3/efa1");
     assert_true(machine_correct(machine, stated, &error));
-    assert_string_equal(seats_of(machine, 2, 0), "2-3/efa1 0-1/efa0");
+    assert_string_equal(bindings_of(machine, 2, 0), "2-3/efa1 0-1/efa0");
 }
 
 static const char *visible(enum device_kind kind, uint64_t openable, const char *variables)

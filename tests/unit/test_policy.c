@@ -1,12 +1,12 @@
 #include "tests/unit/fixture.h"
 
-#include "core/base/text.h"
-#include "core/policy/policy.h"
+#include "core/config/policy.h"
+#include "core/runtime/text.h"
 
 #include <stdlib.h>
 
 static struct policy policy;
-static struct orders orders;
+static struct job_config job_config;
 
 static const char *load(const char *text, const char *argument)
 {
@@ -22,9 +22,9 @@ static const struct options *resolve(const char *partition, const char *words)
 {
     struct error error;
 
-    assert_true(
-        policy_orders(&policy, partition, &(const struct layer){"test", words}, words != NULL, &orders, &error));
-    return &orders.options;
+    assert_true(policy_job_config(&policy, partition, &(const struct layer){"test", words}, words != NULL, &job_config,
+                                  &error));
+    return &job_config.options;
 }
 
 TEST(a_file_reads_the_same_however_it_was_saved)
@@ -44,9 +44,9 @@ TEST(a_file_reads_the_same_however_it_was_saved)
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         assert_string_equal(load(forms[i], NULL), "");
         assert_int_equal(resolve("gpu", NULL)->mode, MODE_REPAIR);
-        assert_int_equal(orders.options.forbidden.count, 2);
-        assert_true(net_list_has_name(&orders.options.forbidden, "eth0"));
-        assert_string_equal(orders.profile.variables, "OMPI_MCA_btl=a;b\n");
+        assert_int_equal(job_config.options.forbidden.count, 2);
+        assert_true(net_list_has_name(&job_config.options.forbidden, "eth0"));
+        assert_string_equal(job_config.profile.variables, "OMPI_MCA_btl=a;b\n");
     }
 }
 
@@ -84,14 +84,14 @@ TEST(a_partition_beats_the_site_an_argument_the_file_and_the_job_both)
     load("default=observe\ntimeout=7\n[partition a.b]\ndefault=strict\n[partition c]\ndefault=on",
          "partition.c.default=off");
     assert_int_equal(resolve("other", NULL)->mode, MODE_OBSERVE);
-    assert_true(orders.options.unasked && orders.options.bind_none);
+    assert_true(job_config.options.site_enabled && job_config.options.bind_none);
     assert_int_equal(resolve("c", NULL)->mode, MODE_OFF);
     assert_int_equal(resolve("other", "verbose")->mode, MODE_ON);
-    assert_false(orders.options.unasked || orders.options.bind_none);
+    assert_false(job_config.options.site_enabled || job_config.options.bind_none);
     assert_int_equal(resolve("a.b", "verbose")->mode, MODE_STRICT);
-    assert_int_equal(orders.options.timeout_ms, 7000);
+    assert_int_equal(job_config.options.timeout_ms, 7000);
     assert_int_equal(resolve("a.b", "repair,timeout=1")->mode, MODE_REPAIR);
-    assert_int_equal(orders.options.timeout_ms, 1000);
+    assert_int_equal(job_config.options.timeout_ms, 1000);
 }
 
 static struct step *step_with_two_rails(const char *site, const char *words)
@@ -102,9 +102,9 @@ static struct step *step_with_two_rails(const char *site, const char *words)
     step->options = *resolve(NULL, words);
     add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
     for (struct node *node = step->nodes; node < step->nodes + step->node_count; node++) {
-        node->survey.own_name = node->survey.endpoints[1].address;
+        node->inventory.own_name = node->inventory.endpoints[1].address;
         for (int i = 0; i < 2; i++)
-            *ARENA_PUSH(&arena, node->survey.rdma.ports, node->survey.rdma.port_count) =
+            *ARENA_PUSH(&arena, node->inventory.rdma.ports, node->inventory.rdma.port_count) =
                 (struct rdma_port){i ? "mlx5_1" : "mlx5_0", 1, "ACTIVE", LINK_INFINIBAND, 400000, 4096};
     }
     return step;
@@ -115,7 +115,7 @@ TEST(a_healthy_rdma_job_that_did_not_ask_gets_no_variable)
     const struct plan plan = plan_for(step_with_two_rails("default=repair", NULL));
 
     assert_int_equal(plan.variables[0].count, 0);
-    assert_false(plan.placing.places);
+    assert_false(plan.binding_plan.places);
 }
 
 TEST(the_site_rules_a_rail_in_or_out)
@@ -142,7 +142,7 @@ TEST(a_preferred_network_beats_a_faster_one_and_is_missed_when_it_fails)
     add_address(step, EVERY, "eth1", "10.1.0.#/24", 100000);
     struct plan plan = plan_for(step);
     assert_string_equal(planned(&plan, 0, "GLOO_SOCKET_IFNAME"), "eth0");
-    add_miss(step, EVERY, 1, "eth0", RESULT_SILENT);
+    add_failure(step, EVERY, 1, "eth0", RESULT_SILENT);
     plan = plan_for(step);
     assert_string_equal(planned(&plan, 0, "GLOO_SOCKET_IFNAME"), "eth1");
     assert_string_equal(finding_names(&plan, SEVERITY_NOTE), "network-fallback");

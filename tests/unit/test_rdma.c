@@ -32,22 +32,23 @@ static void add_adapters(size_t nodes, size_t count)
             add_port(node, arena_format(&arena, "mlx5_%zu", i), "InfiniBand\n", "400");
 }
 
-static struct step *surveyed(size_t nodes)
+static struct step *listed(size_t nodes)
 {
     struct step *step = new_step(nodes, "on");
 
     add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
     for (size_t node = 0; node < nodes; node++)
-        survey_rdma(&arena, &step->nodes[node].survey.rdma, arena_format(&arena, "%s/n%zu", scratch_folder(), node));
+        inventory_read_rdma(&arena, &step->nodes[node].inventory.rdma,
+                            arena_format(&arena, "%s/n%zu", scratch_folder(), node));
     return step;
 }
 
-static void trial(struct step *step, size_t low, struct rdma_end from, size_t high, struct rdma_end to,
-                  enum rdma_result result)
+static void rdma_probe(struct step *step, size_t low, struct rdma_end from, size_t high, struct rdma_end to,
+                       enum rdma_result result)
 {
-    struct evidence *evidence = &step->nodes[low].evidence;
+    struct probe_results *probe_results = &step->nodes[low].probe_results;
 
-    *ARENA_PUSH(&arena, evidence->surprises, evidence->surprise_count) =
+    *ARENA_PUSH(&arena, probe_results->rdma_outcomes, probe_results->rdma_outcome_count) =
         (struct rdma_outcome){(uint32_t)high, from, to, result};
 }
 
@@ -63,8 +64,8 @@ static const char *message(const struct step *step)
 TEST(twelve_adapters_get_an_exact_list_and_a_loose_prefix_a_warning)
 {
     add_adapters(2, 12);
-    struct step *step = surveyed(2);
-    trial(step, 0, PORT(10), 1, PORT(10), RDMA_SILENT);
+    struct step *step = listed(2);
+    rdma_probe(step, 0, PORT(10), 1, PORT(10), RDMA_SILENT);
     struct plan plan = plan_for(step);
     assert_contains(planned(&plan, 1, HCA), "=mlx5_0:1,mlx5_1:1,mlx5_2:1,");
     assert_contains(planned(&plan, 1, HCA), "mlx5_9:1,mlx5_11:1");
@@ -74,9 +75,9 @@ TEST(twelve_adapters_get_an_exact_list_and_a_loose_prefix_a_warning)
     assert_int_equal(plan.outcome, OUTCOME_PLAN);
     assert_string_equal(planned(&plan, 1, HCA), "unset");
     assert_contains(message(step), "is a prefix that also matches a bad port");
-    step->nodes[0].survey.settings[0].value = step->nodes[1].survey.settings[0].value = "=mlx5_1,mlx5_10";
+    step->nodes[0].inventory.settings[0].value = step->nodes[1].inventory.settings[0].value = "=mlx5_1,mlx5_10";
     assert_int_equal(plan_for(step).outcome, OUTCOME_STOP);
-    step->nodes[0].survey.settings[0].value = step->nodes[1].survey.settings[0].value = "^=mlx5_0";
+    step->nodes[0].inventory.settings[0].value = step->nodes[1].inventory.settings[0].value = "^=mlx5_0";
     plan = plan_for(step);
     assert_string_equal(planned(&plan, 0, HCA), "^=mlx5_0,mlx5_10:1");
 }
@@ -90,25 +91,25 @@ TEST(down_slower_and_other_link_layers_are_left_out_in_silence)
         add_port(node, "mlx5_4", "InfiniBand\n", "400");
         put(node, "mlx5_4", "ports/1/state", "1: DOWN\n");
     }
-    const struct plan plan = plan_for(surveyed(2));
+    const struct plan plan = plan_for(listed(2));
     assert_string_equal(planned(&plan, 0, HCA), "=mlx5_0:1,mlx5_1:1");
     assert_string_equal(planned(&plan, 0, "UCX_NET_DEVICES"), "eth0,mlx5_0:1,mlx5_1:1");
     assert_string_equal(finding_names(&plan, SEVERITY_NOTE), "");
 }
 
-TEST(rails_are_matched_by_evidence_where_names_and_order_mislead)
+TEST(rails_are_matched_by_results_where_names_and_order_mislead)
 {
     add_adapters(2, 2);
     add_port(2, "ibp1s0", "InfiniBand\n", "400");
     add_port(2, "ibp2s0", "InfiniBand\n", "400");
     add_port(2, "ibp3s0", "InfiniBand\n", "400");
     put(0, "mlx5_2", "ports/1/state", "1: DOWN\n");
-    struct step *step = surveyed(3);
+    struct step *step = listed(3);
     /* On n3 the first port is for storage, and the rails are on the other two. */
     for (size_t low = 0; low < 2; low++) {
         for (uint32_t port = 0; port < 2; port++) {
-            trial(step, low, PORT(port), 2, PORT(port), RDMA_SILENT);
-            trial(step, low, PORT(port), 2, PORT(port + 1), RDMA_PASSED);
+            rdma_probe(step, low, PORT(port), 2, PORT(port), RDMA_SILENT);
+            rdma_probe(step, low, PORT(port), 2, PORT(port + 1), RDMA_PASSED);
         }
     }
     const struct plan plan = plan_for(step);
@@ -121,7 +122,7 @@ TEST(one_node_without_a_working_port_sends_every_node_to_tcp)
 {
     add_adapters(3, 1);
     put(1, "mlx5_0", "ports/1/state", "2: INIT\n");
-    struct step *step = surveyed(3);
+    struct step *step = listed(3);
     const struct plan plan = plan_for(step);
     assert_string_equal(planned(&plan, 2, "NCCL_IB_DISABLE"), "1");
     assert_string_equal(planned(&plan, 2, "UCX_NET_DEVICES"), "eth0");
@@ -131,22 +132,22 @@ TEST(one_node_without_a_working_port_sends_every_node_to_tcp)
     assert_int_equal(plan_for(step).outcome, OUTCOME_STOP);
 }
 
-TEST(a_table_with_holes_or_ipv6_alone_gets_a_proven_gid)
+TEST(a_table_with_holes_or_ipv6_alone_gets_a_passed_gid)
 {
     for (size_t node = 0; node < 2; node++) {
         add_port(node, "mlx5_0", "Ethernet\n", "200");
         add_gid(node, "mlx5_0", 1, "0000:0000:0000:0000:0000:0000:0000:0000\n", "");
         add_gid(node, "mlx5_0", 5 + (int)node, "fd00:0000:0000:0000:0000:0000:0000:0002\n", "RoCE v2\n");
     }
-    struct step *step = surveyed(2);
-    trial(step, 0, PORT(0), 1, PORT(0), RDMA_SILENT);
-    trial(step, 0, (struct rdma_end){0, 5}, 1, (struct rdma_end){0, 6}, RDMA_PASSED);
+    struct step *step = listed(2);
+    rdma_probe(step, 0, PORT(0), 1, PORT(0), RDMA_SILENT);
+    rdma_probe(step, 0, (struct rdma_end){0, 5}, 1, (struct rdma_end){0, 6}, RDMA_PASSED);
     struct plan plan = plan_for(step);
     assert_string_equal(planned(&plan, 1, "NCCL_IB_GID_INDEX"), "6");
 
     add_gid(0, "mlx5_0", 9, IPV4_GID("01"), "RoCE v2\n");
     add_gid(1, "mlx5_0", 3, IPV4_GID("02"), "RoCE v2\n");
-    plan = plan_for(surveyed(2));
+    plan = plan_for(listed(2));
     assert_string_equal(planned(&plan, 1, HCA), "=mlx5_0:1");
     assert_string_equal(planned(&plan, 1, "NCCL_IB_GID_INDEX"), "unset");
 }
@@ -157,7 +158,7 @@ TEST(a_port_at_half_rate_or_on_a_narrow_pcie_link_is_named)
     put(2, "mlx5_1", "ports/1/rate", "200 Gb/sec (2X NDR)\n");
     for (size_t node = 0; node < 3; node++)
         put(node, "mlx5_0", "device/current_link_width", node == 1 ? "4\n" : "16\n");
-    const char *text = message(surveyed(3));
+    const char *text = message(listed(3));
     assert_contains(text, "n3 mlx5_1:1 runs at 200 Gb/s, and its peers at 400");
     assert_contains(text, "n2 mlx5_0:1 has a PCIe link of x4, and not x16");
 }
@@ -176,28 +177,28 @@ static void assert_left_alone(const struct step *step, const char *findings)
 TEST(what_cannot_be_tested_is_left_alone)
 {
     add_adapters(2, 1);
-    struct step *step = surveyed(2);
+    struct step *step = listed(2);
     add_setting(step, EVERY, "NCCL_NET", "AWS Libfabric", NULL);
     assert_left_alone(step, "rdma-untested");
 
-    step = surveyed(2);
-    trial(step, 0, PORT(0), 1, PORT(0), RDMA_UNTESTED);
+    step = listed(2);
+    rdma_probe(step, 0, PORT(0), 1, PORT(0), RDMA_UNTESTED);
     assert_left_alone(step, "rdma-untested");
 
-    step = surveyed(2);
-    step->nodes[1].survey.rdma.lacks_verbs = true;
-    step->nodes[1].survey.rdma.untested = "no library";
+    step = listed(2);
+    step->nodes[1].inventory.rdma.lacks_verbs = true;
+    step->nodes[1].inventory.rdma.untested = "no library";
     assert_left_alone(step, "no-verbs");
 
     put(1, "mlx5_0", "ports/1/state", "\xff garbage");
-    assert_left_alone(surveyed(2), "rdma-untested");
+    assert_left_alone(listed(2), "rdma-untested");
     add_port(1, "mlx5_0", "Unspecified\n", "-nan");
-    assert_left_alone(surveyed(2), "rdma-untested");
+    assert_left_alone(listed(2), "rdma-untested");
 }
 
 RUN(CASE(twelve_adapters_get_an_exact_list_and_a_loose_prefix_a_warning),
     CASE(down_slower_and_other_link_layers_are_left_out_in_silence),
-    CASE(rails_are_matched_by_evidence_where_names_and_order_mislead),
+    CASE(rails_are_matched_by_results_where_names_and_order_mislead),
     CASE(one_node_without_a_working_port_sends_every_node_to_tcp),
-    CASE(a_table_with_holes_or_ipv6_alone_gets_a_proven_gid),
+    CASE(a_table_with_holes_or_ipv6_alone_gets_a_passed_gid),
     CASE(a_port_at_half_rate_or_on_a_narrow_pcie_link_is_named), CASE(what_cannot_be_tested_is_left_alone))

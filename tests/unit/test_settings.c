@@ -1,9 +1,9 @@
 #include "tests/unit/fixture.h"
 
-#include "core/apply/apply.h"
-#include "core/apply/ledger.h"
-#include "core/base/environment_list.h"
-#include "core/survey/survey_json.h"
+#include "core/bind/apply.h"
+#include "core/bind/undo_log.h"
+#include "core/rpc/inventory_record.h"
+#include "core/runtime/environment_list.h"
 
 static struct environment job_with_folders(void)
 {
@@ -14,13 +14,13 @@ static struct environment job_with_folders(void)
     return job;
 }
 
-static struct survey *settings_of(const struct environment *job)
+static struct inventory *settings_of(const struct environment *job)
 {
-    struct survey *survey = ARENA_NEW(&arena, struct survey, 1);
+    struct inventory *inventory = ARENA_NEW(&arena, struct inventory, 1);
     struct error error;
 
-    assert_true(survey_settings(&arena, survey, job, &error));
-    return survey;
+    assert_true(inventory_read_settings(&arena, inventory, job, &error));
+    return inventory;
 }
 
 TEST(nccl_keeps_a_files_first_line_and_trims_nothing)
@@ -29,8 +29,8 @@ TEST(nccl_keeps_a_files_first_line_and_trims_nothing)
 
     environment_set(&job, "NCCL_CONF_FILE",
                     scratch_file("nccl.conf", "#NCCL_ALGO=Tree\nNCCL_ALGO=Ring \nNCCL_ALGO=Tree\n NCCL_PROTO=LL"));
-    assert_string_equal(survey_value(settings_of(&job), "NCCL_ALGO"), "Ring ");
-    assert_null(survey_value(settings_of(&job), "NCCL_PROTO"));
+    assert_string_equal(inventory_value(settings_of(&job), "NCCL_ALGO"), "Ring ");
+    assert_null(inventory_value(settings_of(&job), "NCCL_PROTO"));
 }
 
 TEST(open_mpi_goes_from_the_override_file_to_the_sites)
@@ -39,16 +39,16 @@ TEST(open_mpi_goes_from_the_override_file_to_the_sites)
     const struct environment job = job_with_folders();
 
     scratch_file("etc/openmpi-mca-params.conf", "btl_tcp_if_include = first\n\tbtl_tcp_if_include=site\r\n");
-    assert_string_equal(survey_value(settings_of(&job), name), "site");
+    assert_string_equal(inventory_value(settings_of(&job), name), "site");
     scratch_file(".openmpi/mca-params.conf", "# a comment\nbtl_tcp_if_include = \"home\"");
-    assert_string_equal(survey_value(settings_of(&job), name), "\"home\"");
+    assert_string_equal(inventory_value(settings_of(&job), name), "\"home\"");
     environment_set(&job, "OMPI_MCA_mca_base_envar_file_prefix",
                     scratch_file("tune", "--mca btl_tcp_if_include \"tuned\"\n"));
-    assert_string_equal(survey_value(settings_of(&job), name), "tuned");
+    assert_string_equal(inventory_value(settings_of(&job), name), "tuned");
     environment_set(&job, name, "variable");
-    assert_string_equal(survey_value(settings_of(&job), name), "variable");
+    assert_string_equal(inventory_value(settings_of(&job), name), "variable");
     scratch_file("etc/openmpi-mca-params-override.conf", "btl_tcp_if_include = override\n");
-    assert_true(survey_setting(settings_of(&job), name)->locked);
+    assert_true(inventory_setting(settings_of(&job), name)->locked);
 }
 
 TEST(only_the_libraries_variables_leave_the_node)
@@ -57,17 +57,17 @@ TEST(only_the_libraries_variables_leave_the_node)
 
     environment_set(&job, "API_TOKEN", "private");
     environment_set(&job, "UCX_TLS", "tcp");
-    const char *sent = json_compact(&arena, record_to_json(survey_fields, settings_of(&job)));
+    const char *sent = json_compact(&arena, record_to_json(inventory_fields, settings_of(&job)));
     assert_contains(sent, "UCX_TLS");
     assert_null(strstr(sent, "private"));
 }
 
-TEST(a_survey_that_points_outside_itself_is_refused)
+TEST(a_inventory_that_points_outside_itself_is_refused)
 {
     json_t *json = json_loads("{\"endpoints\": [{\"address\": \"10.0.0.1/8\", \"interface\": 3}]}", 0, NULL);
     struct error error;
 
-    assert_false(survey_from_json(&arena, json, &(struct survey){0}, &error));
+    assert_false(inventory_from_json(&arena, json, &(struct inventory){0}, &error));
     json_decref(json);
 }
 
@@ -81,7 +81,7 @@ static void apply_to(const struct environment *job)
     assert_true(apply(plan, (struct fallback){0}, &(struct task){0}, job));
 }
 
-TEST(a_setting_that_appears_after_the_survey_is_kept)
+TEST(a_setting_that_appears_after_the_inventory_is_kept)
 {
     const struct environment job = job_with_folders();
 
@@ -100,11 +100,11 @@ TEST(undoing_restores_old_values_and_spares_changed_ones)
     apply_to(&job);
     assert_string_equal(environment_get(&job, "LIST"), "^a,b");
     environment_set(&job, "INCLUDE", "mine");
-    ledger_undo(&job);
+    undo_log_restore(&job);
     assert_string_equal(environment_get(&job, "LIST"), "^a");
     assert_string_equal(environment_get(&job, "INCLUDE"), "mine");
 }
 
 RUN(CASE(nccl_keeps_a_files_first_line_and_trims_nothing), CASE(open_mpi_goes_from_the_override_file_to_the_sites),
-    CASE(only_the_libraries_variables_leave_the_node), CASE(a_survey_that_points_outside_itself_is_refused),
-    CASE(a_setting_that_appears_after_the_survey_is_kept), CASE(undoing_restores_old_values_and_spares_changed_ones))
+    CASE(only_the_libraries_variables_leave_the_node), CASE(a_inventory_that_points_outside_itself_is_refused),
+    CASE(a_setting_that_appears_after_the_inventory_is_kept), CASE(undoing_restores_old_values_and_spares_changed_ones))

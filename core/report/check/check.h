@@ -1,7 +1,7 @@
 /* A check's verdict as text, as JSON and as a page. */
 #pragma once
 
-#include "core/examine/verdict.h"
+#include "core/check/verdict.h"
 
 const char *check_text(struct arena *arena, const struct verdict *verdict, bool coloured);
 json_t *check_json(struct arena *arena, const struct verdict *verdict);
@@ -9,7 +9,7 @@ const char *check_page(struct arena *arena, const struct verdict *verdict);
 
 /* grid.c: a lane as a matrix of senders and receivers. With many nodes, a cell stands for a block of them. */
 struct cell {
-    enum standing_of_link standing;
+    enum link_status status;
     const struct link *worst; /* NULL where nothing is known */
 };
 
@@ -18,10 +18,10 @@ struct grid {
     size_t side, block;
 };
 
-struct grid draw_grid(struct arena *arena, const struct examination *examination, const struct lane *lane,
+struct grid draw_grid(struct arena *arena, const struct check *check, const struct tested_network *network,
                       size_t longest_side);
 const char *grid_label(struct arena *arena, const struct step *step, const struct grid *grid, size_t index);
 const char *cell_number(struct arena *arena, const struct cell *cell); /* in Gb/s, with three digits */
-const char *describe_culprit(struct arena *arena, const struct culprit *culprit);
-const char *describe_lane(struct arena *arena, const struct lane *lane);
+const char *describe_suspect(struct arena *arena, const struct suspect *suspect);
+const char *describe_network(struct arena *arena, const struct tested_network *network);
 const char *all_nodes(struct arena *arena, const struct step *step);

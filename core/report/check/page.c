@@ -1,12 +1,12 @@
 /* One HTML file with no script and nothing to fetch, so that it can be attached to a ticket. */
 #include "core/report/check/check.h"
 
-#include "core/base/text.h"
+#include "core/runtime/text.h"
 
 #include <string.h>
 #include <time.h>
 
-enum { LONGEST_SIDE = 64, NODES_WITH_NUMBERS = 12, MOST_LABELS = 16, MOST_CULPRITS = 200, MOST_TASKS = 16 };
+enum { LONGEST_SIDE = 64, NODES_WITH_NUMBERS = 12, MOST_LABELS = 16, MOST_SUSPECTS = 200, MOST_TASKS = 16 };
 
 static const char style[] =
     "body{font:15px/1.5 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1120px;margin:24px auto;padding:0 "
@@ -43,7 +43,7 @@ static const char *escaped(struct arena *arena, const char *string)
 struct canvas {
     struct text *page;
     const struct step *step;
-    const struct lane *lane;
+    const struct tested_network *network;
     struct grid grid;
     double left, top, pitch;
 };
@@ -58,34 +58,34 @@ static void draw_cell(const struct canvas *canvas, size_t row, size_t column)
 
     if (!link)
         return;
-    const char *rate = cell->standing == LINK_DEAD ? "blocked" : rate_in_words(arena, link->best.kbps);
-    const double share = (double)link->best.kbps / LARGER(canvas->lane->typical.kbps, 1);
+    const char *rate = cell->status == LINK_DEAD ? "blocked" : rate_in_words(arena, link->best.kbps);
+    const double share = (double)link->best.kbps / LARGER(canvas->network->typical.kbps, 1);
     text_add(canvas->page,
              "<rect x='%g' y='%g' width='%g' height='%g' fill='%s' opacity='%.2f'><title>%s &rarr; %s: %s", x, y, size,
-             size, colours[cell->standing], cell->standing == LINK_GOOD ? SMALLER(LARGER(share, 0.4), 1) : 1,
-             escaped(arena, canvas->step->nodes[link->from].survey.name),
-             escaped(arena, canvas->step->nodes[link->to].survey.name), rate);
-    if (cell->standing != LINK_DEAD)
+             size, colours[cell->status], cell->status == LINK_GOOD ? SMALLER(LARGER(share, 0.4), 1) : 1,
+             escaped(arena, canvas->step->nodes[link->from].inventory.name),
+             escaped(arena, canvas->step->nodes[link->to].inventory.name), rate);
+    if (cell->status != LINK_DEAD)
         text_add(canvas->page, ", %s", trip_in_words(arena, link->best.round_trip_ns));
     text_add(canvas->page, "</title></rect>");
     if (canvas->grid.side <= NODES_WITH_NUMBERS)
         text_add(canvas->page, "<text class='n' x='%g' y='%g'%s>%s</text>", x + size / 2, y + size / 2 + 4,
-                 cell->standing == LINK_DEAD ? " fill='#fff'" : "",
-                 cell->standing == LINK_DEAD ? "&times;" : cell_number(arena, cell));
+                 cell->status == LINK_DEAD ? " fill='#fff'" : "",
+                 cell->status == LINK_DEAD ? "&times;" : cell_number(arena, cell));
 }
 
 /* With more cells to a side than a sample has rounds, most would be empty. */
 static size_t longest_side(const struct verdict *verdict)
 {
-    return SMALLER(verdict->examination->rounds + 1, LONGEST_SIDE);
+    return SMALLER(verdict->check->rounds + 1, LONGEST_SIDE);
 }
 
-static void draw_map(struct text *page, const struct verdict *verdict, const struct lane *lane)
+static void draw_map(struct text *page, const struct verdict *verdict, const struct tested_network *network)
 {
     enum { MAP = 384, WIDEST_CELL = 60, LETTER = 7, LONGEST_LABEL = 24 };
     struct arena *arena = page->arena;
-    struct canvas canvas = {page, verdict->step, lane,
-                            draw_grid(arena, verdict->examination, lane, longest_side(verdict))};
+    struct canvas canvas = {page, verdict->step, network,
+                            draw_grid(arena, verdict->check, network, longest_side(verdict))};
     const size_t side = canvas.grid.side, every = (side + MOST_LABELS - 1) / MOST_LABELS;
     size_t letters = 0;
 
@@ -98,7 +98,7 @@ static void draw_map(struct text *page, const struct verdict *verdict, const str
     text_add(page,
              "<div><h3>%s</h3><p class='dim'>%s</p><svg role='img' viewBox='0 0 %g %g'><rect x='%g' y='%g' width='%g' "
              "height='%g' fill='%s'/>",
-             escaped(arena, lane->name), escaped(arena, describe_lane(arena, lane)), canvas.left + MAP + 8,
+             escaped(arena, network->name), escaped(arena, describe_network(arena, network)), canvas.left + MAP + 8,
              canvas.top + size + 4, canvas.left, canvas.top, size, size, colours[LINK_UNKNOWN]);
     for (size_t i = 0; i < side; i += every) {
         const char *label = escaped(arena, grid_label(arena, verdict->step, &canvas.grid, i));
@@ -116,10 +116,10 @@ static void draw_map(struct text *page, const struct verdict *verdict, const str
 
 static void add_maps(struct text *page, const struct verdict *verdict)
 {
-    const struct examination *examination = verdict->examination;
+    const struct check *check = verdict->check;
     const size_t nodes = verdict->step->node_count, block = (nodes + longest_side(verdict) - 1) / longest_side(verdict);
 
-    if (examination->lane_count == 0)
+    if (check->network_count == 0)
         return;
     text_add(page, "<h2>Bandwidth</h2><p class='dim'>Rows send and columns receive%s.",
              nodes <= NODES_WITH_NUMBERS ? ", in Gb/s" : "");
@@ -131,8 +131,8 @@ static void add_maps(struct text *page, const struct verdict *verdict)
         " <i style='background:%s'></i>good <i style='background:%s'></i>slow <i style='background:%s'></i>blocked "
         "<i style='background:%s'></i>not measured</p><div class='maps'>\n",
         colours[LINK_GOOD], colours[LINK_SLOW], colours[LINK_DEAD], colours[LINK_UNKNOWN]);
-    for (size_t i = 0; i < examination->lane_count; i++)
-        draw_map(page, verdict, &examination->lanes[i]);
+    for (size_t i = 0; i < check->network_count; i++)
+        draw_map(page, verdict, &check->networks[i]);
     text_add(page, "</div>\n");
 }
 
@@ -145,18 +145,18 @@ static void add_row(struct text *page, const char *tag, const char *headline, co
     text_add(page, "</td></tr>\n");
 }
 
-static void add_culprits(struct text *page, const struct verdict *verdict)
+static void add_suspects(struct text *page, const struct verdict *verdict)
 {
-    if (verdict->culprit_count == 0)
+    if (verdict->suspect_count == 0)
         return;
     text_add(page, "<h2>Suspects</h2><table>\n");
-    for (const struct culprit *culprit = verdict->culprits;
-         culprit < verdict->culprits + SMALLER(verdict->culprit_count, MOST_CULPRITS); culprit++)
-        add_row(page, culprit->matters ? culprit->kind : "aside", describe_culprit(page->arena, culprit),
-                culprit->details, culprit->detail_count);
+    for (const struct suspect *suspect = verdict->suspects;
+         suspect < verdict->suspects + SMALLER(verdict->suspect_count, MOST_SUSPECTS); suspect++)
+        add_row(page, suspect->is_used ? suspect->kind : "aside", describe_suspect(page->arena, suspect),
+                suspect->details, suspect->detail_count);
     text_add(page, "</table>\n");
-    if (verdict->culprit_count > MOST_CULPRITS)
-        text_add(page, "<p class='dim'>and %zu more, which --json lists</p>\n", verdict->culprit_count - MOST_CULPRITS);
+    if (verdict->suspect_count > MOST_SUSPECTS)
+        text_add(page, "<p class='dim'>and %zu more, which --json lists</p>\n", verdict->suspect_count - MOST_SUSPECTS);
 }
 
 static void add_findings(struct text *page, const struct plan *plan)
@@ -202,7 +202,7 @@ static void add_placement(struct text *page, const struct verdict *verdict)
     text_add(
         page,
         "<h2>Placement on %s</h2><table><tr><th>Task</th><th>CPUs</th><th>NUMA</th><th>GPU</th><th>NIC</th></tr>\n",
-        escaped(arena, verdict->step->nodes[0].survey.name));
+        escaped(arena, verdict->step->nodes[0].inventory.name));
     for (size_t i = 0; i < SMALLER(tasks, MOST_TASKS); i++) {
         const json_t *task = json_array_get(verdict->placement, i);
 
@@ -237,7 +237,7 @@ const char *check_page(struct arena *arena, const struct verdict *verdict)
              "comm-tune " COMM_TUNE_VERSION "</p></header>\n",
              escaped(arena, all_nodes(arena, verdict->step)), escaped(arena, verdict->coverage), verdict->step->job_id,
              date, verdict->seconds);
-    add_culprits(&page, verdict);
+    add_suspects(&page, verdict);
     add_maps(&page, verdict);
     add_findings(&page, verdict->plan);
     add_placement(&page, verdict);

@@ -1,11 +1,11 @@
 #include "core/report/check/check.h"
 
-#include "core/base/text.h"
 #include "core/report/report.h"
+#include "core/runtime/text.h"
 
 #include <string.h>
 
-enum { NODES_WITH_NUMBERS = 12, LONGEST_SIDE = 32, MOST_CULPRITS = 20, NUMBER_WIDTH = 6 };
+enum { NODES_WITH_NUMBERS = 12, LONGEST_SIDE = 32, MOST_SUSPECTS = 20, NUMBER_WIDTH = 6 };
 
 struct screen {
     struct text text;
@@ -26,30 +26,30 @@ static void add_cell(struct screen *screen, const struct cell *cell, bool with_n
 {
     static const char *const colours[] = {"", "30;42", "30;43", "97;41"}, *const marks[] = {"  ", " .", " s", " X"};
     struct arena *arena = screen->text.arena;
-    const char *text = marks[cell->standing];
+    const char *text = marks[cell->status];
 
-    if (with_numbers && (cell->standing == LINK_GOOD || cell->standing == LINK_SLOW))
+    if (with_numbers && (cell->status == LINK_GOOD || cell->status == LINK_SLOW))
         text = arena_format(arena, "%*s%c", NUMBER_WIDTH - 1, cell_number(arena, cell),
-                            cell->standing == LINK_SLOW ? '!' : ' ');
+                            cell->status == LINK_SLOW ? '!' : ' ');
     else if (with_numbers)
         text = arena_format(arena, "%*s ", NUMBER_WIDTH - 1, text);
-    paint(screen, colours[cell->standing], text);
+    paint(screen, colours[cell->status], text);
 }
 
-static void add_matrix(struct screen *screen, const struct lane *lane)
+static void add_matrix(struct screen *screen, const struct tested_network *network)
 {
     struct arena *arena = screen->text.arena;
     const struct step *step = screen->verdict->step;
-    const struct grid grid = draw_grid(arena, screen->verdict->examination, lane, LONGEST_SIDE);
+    const struct grid grid = draw_grid(arena, screen->verdict->check, network, LONGEST_SIDE);
     const bool with_numbers = step->node_count <= NODES_WITH_NUMBERS;
     int width = 0;
 
     for (size_t row = 0; row < grid.side; row++)
         width = LARGER(width, (int)strlen(grid_label(arena, step, &grid, row)));
     text_add(&screen->text, "\n");
-    paint(screen, "1", lane->name);
-    text_add(&screen->text, ": %s\n  %s; rows send, and the columns are the same nodes", describe_lane(arena, lane),
-             with_numbers ? "Gb/s (! slow, X blocked)" : ". good, s slow, X blocked");
+    paint(screen, "1", network->name);
+    text_add(&screen->text, ": %s\n  %s; rows send, and the columns are the same nodes",
+             describe_network(arena, network), with_numbers ? "Gb/s (! slow, X blocked)" : ". good, s slow, X blocked");
     if (grid.block > 1)
         text_add(&screen->text, "; a cell is the worst of %zu by %zu", grid.block, grid.block);
     if (with_numbers)
@@ -69,12 +69,12 @@ static void add_matrix(struct screen *screen, const struct lane *lane)
     text_add(&screen->text, "\n");
 }
 
-static void add_culprit(struct screen *screen, const struct culprit *culprit)
+static void add_suspect(struct screen *screen, const struct suspect *suspect)
 {
-    paint(screen, culprit->matters ? "1;31" : "1;33", culprit->matters ? "suspect: " : "aside: ");
-    text_add(&screen->text, "%s\n", printable(screen->text.arena, describe_culprit(screen->text.arena, culprit)));
-    for (size_t i = 0; i < culprit->detail_count; i++)
-        text_add(&screen->text, "  %s\n", printable(screen->text.arena, culprit->details[i]));
+    paint(screen, suspect->is_used ? "1;31" : "1;33", suspect->is_used ? "suspect: " : "aside: ");
+    text_add(&screen->text, "%s\n", printable(screen->text.arena, describe_suspect(screen->text.arena, suspect)));
+    for (size_t i = 0; i < suspect->detail_count; i++)
+        text_add(&screen->text, "  %s\n", printable(screen->text.arena, suspect->details[i]));
 }
 
 static void add_finding_lines(struct screen *screen, const struct finding *finding)
@@ -100,17 +100,17 @@ const char *check_text(struct arena *arena, const struct verdict *verdict, bool 
 
     text_add(&screen.text, "Checked %s in %.1f s: %s\n", printable(arena, all_nodes(arena, verdict->step)),
              verdict->seconds, verdict->coverage);
-    for (size_t i = 0; i < verdict->examination->lane_count; i++)
-        add_matrix(&screen, &verdict->examination->lanes[i]);
-    text_add(&screen.text, "%s", verdict->examination->lane_count ? "\n" : "");
+    for (size_t i = 0; i < verdict->check->network_count; i++)
+        add_matrix(&screen, &verdict->check->networks[i]);
+    text_add(&screen.text, "%s", verdict->check->network_count ? "\n" : "");
     for (size_t i = 0; i < plan->finding_count; i++)
         if (plan->findings[i]->severity >= SEVERITY_NOTE || plan->findings[i]->kind == FINDING_RDMA_UNTESTED ||
             verdict->step->options.verbose)
             add_finding_lines(&screen, plan->findings[i]);
-    for (size_t i = 0; i < SMALLER(verdict->culprit_count, MOST_CULPRITS); i++)
-        add_culprit(&screen, &verdict->culprits[i]);
-    if (verdict->culprit_count > MOST_CULPRITS)
-        text_add(&screen.text, "and %zu more, which --json lists\n", verdict->culprit_count - MOST_CULPRITS);
+    for (size_t i = 0; i < SMALLER(verdict->suspect_count, MOST_SUSPECTS); i++)
+        add_suspect(&screen, &verdict->suspects[i]);
+    if (verdict->suspect_count > MOST_SUSPECTS)
+        text_add(&screen.text, "and %zu more, which --json lists\n", verdict->suspect_count - MOST_SUSPECTS);
     paint(&screen, colours[verdict->conclusion],
           arena_format(arena, "verdict: %s", conclusion_name(verdict->conclusion)));
     text_add(&screen.text, ": %s\n", printable(arena, verdict->summary));

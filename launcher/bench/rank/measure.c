@@ -1,7 +1,7 @@
 /* Times each size of each collective, and checks every value that it gives. */
 #include "launcher/bench/rank/rank.h"
 
-#include "core/base/clock.h"
+#include "core/util/clock.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Rank 0's invitation goes out in notes, and comes back to every task on its standard input. */
 #include "launcher/bench/rank/meeting.h"
 
-#include "core/base/clock.h"
+#include "core/util/clock.h"
 #include "launcher/bench/rank/rank.h"
 
 #include <poll.h>

@@ -2,10 +2,10 @@
  * numbers. */
 #include "launcher/bench/rank/rank.h"
 
-#include "core/base/environment.h"
-#include "core/base/file.h"
-#include "core/base/string.h"
-#include "core/survey/host.h"
+#include "core/inventory/host.h"
+#include "core/util/os/environment.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 
 #include <dlfcn.h>
 #include <limits.h>

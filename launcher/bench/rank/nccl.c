@@ -1,10 +1,10 @@
 /* NCCL, on a communicator from libcommtune. */
 #include "launcher/bench/rank/rank.h"
 
-#include "core/base/environment.h"
-#include "core/base/string.h"
-#include "core/machine/visible.h"
-#include "core/survey/slurm_conf.h"
+#include "core/model/node/visible_gpus.h"
+#include "core/slurm/conf.h"
+#include "core/util/os/environment.h"
+#include "core/util/string.h"
 #include "launcher/bench/rank/meeting.h"
 #include "lib/runtime.h"
 

@@ -1,8 +1,8 @@
 #include "launcher/bench/rank/meeting.h"
 
-#include "core/base/file.h"
-#include "core/base/string.h"
-#include "core/base/text.h"
+#include "core/runtime/text.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
 #include "launcher/bench/rank/rank.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "launcher/bench/rank/rank.h"
 
-#include "core/base/environment.h"
-#include "core/base/file.h"
-#include "core/base/text.h"
-#include "core/exchange/channel.h"
+#include "core/rpc/channel.h"
+#include "core/runtime/text.h"
+#include "core/util/os/environment.h"
+#include "core/util/os/file.h"
 #include "launcher/commands.h"
 
 #include <dlfcn.h>

@@ -1,9 +1,0 @@
-/* Finds the coordinator among the addresses on the ticket. */
-#pragma once
-
-#include "core/base/environment.h"
-#include "core/exchange/channel.h"
-
-/* Returns an open channel that lives in the arena, or NULL. */
-struct channel *dial_coordinator(struct arena *arena, struct loop *loop, const struct environment *job,
-                                 const struct secret *secret, int64_t deadline, struct error *error);

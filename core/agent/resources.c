@@ -1,0 +1,117 @@
+/* Reads the topology while the probes run, and puts it into the node's plan. */
+#include "core/agent/agent.h"
+
+#include "core/bind/place.h"
+#include "core/rpc/inventory_record.h"
+#include "core/util/clock.h"
+#include "core/util/string.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct place_request agent_place_request(const struct agent *agent)
+{
+    const struct machine *machine = agent->resources.machine;
+
+    return (struct place_request){&machine->topology, machine->cpus, &machine->gpus, agent->request.share.tasks,
+                                  environment_number(&agent->job, "SLURM_CPUS_PER_TASK", MAX_CPUS, 0)};
+}
+
+static uint32_t count_remote_tasks(const struct agent *agent)
+{
+    const struct place_request request = agent_place_request(agent);
+    struct task_binding *bindings = place(&request);
+    uint32_t count = 0;
+
+    for (size_t task = 0; bindings && task < agent->request.share.tasks; task++)
+        count += bindings[task].distance == DISTANCE_REMOTE;
+    free(bindings);
+    return count;
+}
+
+static void work(void *context)
+{
+    struct agent *agent = context;
+    struct resources_worker *task = &agent->resources;
+
+    const struct program program = {agent->request.program, agent->request.script};
+
+    /* A job that did not ask is never placed without GPUs, and need not wait for hwloc. */
+    if (!session_has_flag(&agent->job, "unasked") || job_may_have_gpus(&agent->job))
+        task->machine = ARENA_NEW(&task->arena, struct machine, 1);
+    task->result = inventory_read_resources(&task->arena, &agent->job, &agent->inventory, &agent->request.share,
+                                            &program, task->machine);
+    if (task->machine && task->result.gpus > 0)
+        task->result.remote_tasks = count_remote_tasks(agent);
+}
+
+void agent_start_resources(struct agent *agent)
+{
+    agent->resources.deadline = now_ms() + agent->deadlines.reply * 2 / 3;
+    loop_worker_start(&agent->resources.worker, &agent->loop, work, NULL, agent);
+}
+
+void agent_report_resources(struct agent *agent)
+{
+    static const struct resources too_slow = {.failure = "reading the topology took too long"};
+    struct resources_worker *task = &agent->resources;
+
+    if (task->deadline == 0 || (loop_worker_is_running(&task->worker) && now_ms() < task->deadline))
+        return;
+    task->deadline = 0;
+    task->usable = task->worker.done && task->machine && !task->result.failure;
+    channel_send(agent->channel, "resources",
+                 record_to_json(resources_fields, task->worker.done ? &task->result : &too_slow));
+}
+
+static bool has_nic(const struct topology *topology, const char *name)
+{
+    for (size_t i = 0; i < topology->nic_count; i++)
+        if (streq(topology->nics[i].name, name))
+            return true;
+    return false;
+}
+
+/* A device on no PCI bus, such as a bond or Soft-RoCE, is equally near to all. */
+static void add_missing_nics(struct topology *topology, const char *list, enum device_kind kind)
+{
+    struct device nic = {.kind = kind, .cpus = topology_cpus(topology)};
+
+    while (topology->nic_count < MAX_NICS && list_next(&list, ",", nic.name, sizeof nic.name)) {
+        nic.name[strcspn(nic.name, ":")] = '\0';
+        if (!has_nic(topology, nic.name))
+            topology->nics[topology->nic_count++] = nic;
+    }
+}
+
+/* Tasks are paired only with what was proven. A fabric that was not tested stays as it is. */
+static void keep_passed_nics(struct topology *topology, const struct node_variables *passed)
+{
+    bool any = false;
+
+    for (struct device *nic = topology->nics; nic < topology->nics + topology->nic_count; nic++) {
+        if (nic->kind == DEVICE_ETHERNET)
+            nic->down = !list_has(passed->interfaces, ",", nic->name);
+        else if (passed->ports)
+            nic->down = !list_has(passed->ports, ",:", nic->name);
+        any |= !nic->down && (nic->kind != DEVICE_ETHERNET || is_empty(passed->ports));
+    }
+    if (!any && is_empty(passed->ports))
+        add_missing_nics(topology, passed->interfaces, DEVICE_ETHERNET);
+    else if (!any)
+        add_missing_nics(topology, passed->ports, DEVICE_ROCE);
+}
+
+void agent_store_resources(struct agent *agent, const struct proposal *proposal)
+{
+    struct node_plan *answer = agent->answer;
+
+    if (!agent->resources.usable)
+        return;
+    answer->binding_plan = proposal->binding_plan;
+    answer->topology = agent->resources.machine->topology;
+    answer->devices_constrained = agent->resources.result.devices_constrained;
+    answer->step_gpus = agent->resources.machine->gpus;
+    if (proposal->node.interfaces)
+        keep_passed_nics(&answer->topology, &proposal->node);
+}

@@ -1,8 +1,0 @@
-/* An environment held as data. The agent keeps the job's this way, so that no library in it obeys a job's variable. */
-#pragma once
-
-#include "core/base/arena.h"
-#include "core/base/environment.h"
-
-/* `block` holds "NAME=value" entries, each ended by a NUL. */
-struct environment environment_from_block(struct arena *arena, const char *block, size_t size);

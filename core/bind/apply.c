@@ -1,0 +1,81 @@
+#include "core/bind/apply.h"
+
+#include "core/bind/task.h"
+#include "core/model/finding.h"
+#include "core/report/finding/log.h"
+#include "core/slurm/limits.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
+
+#include <string.h>
+
+bool report_unchecked(struct fallback fallback, const char *cause, const struct environment *environment)
+{
+    if (!fallback.unlogged)
+        log_launch(&(const struct log_entry){(uint32_t)environment_number(environment, "SLURM_JOB_ID", UINT32_MAX, 0),
+                                             (uint32_t)environment_number(environment, "SLURM_STEP_ID", UINT32_MAX, 0),
+                                             fallback.stop ? "stop" : "untouched", FINDING_NOT_CHECKED,
+                                             SEVERITY_WARNING, environment_get(environment, "SLURMD_NODENAME"),
+                                             .message = cause});
+    if (!fallback.quiet)
+        say(fallback.stop ? "error" : "warning", "%.511s, so the job %s [%s]", cause,
+            fallback.stop ? "was not started" : "starts untouched", finding_name(FINDING_NOT_CHECKED));
+    return !fallback.stop;
+}
+
+/* A setting that appeared after the survey, as from a container, is kept. */
+static void assign(struct undo_log *undo_log, const struct node_plan *plan, const struct assignment *assignment)
+{
+    const char *name = node_plan_string(plan, assignment->name);
+    const char *rival = node_plan_string(plan, assignment->rival);
+
+    if (is_empty(name) || strchr(name, '='))
+        return;
+    const char *now = environment_get(undo_log->environment, name);
+    if (!is_empty(now) && !streq(now, node_plan_string(plan, assignment->seen)))
+        return;
+    if (rival && !is_empty(environment_get(undo_log->environment, rival)))
+        return;
+    if (rival)
+        undo_log_set(undo_log, rival, NULL);
+    undo_log_set(undo_log, name, node_plan_string(plan, assignment->value));
+}
+
+/* Scripts use LOCAL_RANK as their device index. */
+static void set_ranks(struct undo_log *undo_log, const struct task *task, size_t device_index)
+{
+    undo_log_offer(undo_log, "RANK", "%u", task->rank);
+    undo_log_offer(undo_log, "WORLD_SIZE", "%u", task->world_size);
+    undo_log_offer(undo_log, "LOCAL_RANK", "%zu", device_index == NONE ? task->local_rank : device_index);
+    undo_log_offer(undo_log, "LOCAL_WORLD_SIZE", "%u", task->local_size);
+}
+
+/* Some programs close every possible descriptor when they start another, so that limit is not raised to the sky. */
+static void raise_limits(const struct environment *environment, const struct limit_plan *limit_plan)
+{
+    enum { PLENTY_OF_FILES = 65536 };
+
+    if (limit_plan->memlock)
+        limit_raise(environment, LIMIT_MEMLOCK, UINT64_MAX, UINT64_MAX);
+    if (limit_plan->open_files)
+        limit_raise(environment, LIMIT_FILES, limit_plan->open_files, LARGER(limit_plan->open_files, PLENTY_OF_FILES));
+}
+
+bool apply(const struct node_plan *plan, struct fallback fallback, const struct task *task,
+           const struct environment *environment)
+{
+    struct undo_log undo_log = {.environment = environment};
+
+    if (plan->outcome == OUTCOME_UNKNOWN)
+        return task->rank == 0 ? report_unchecked(fallback, plan->failure, environment) : !fallback.stop;
+    if (plan->outcome != OUTCOME_PLAN)
+        return plan->outcome != OUTCOME_STOP;
+    for (uint32_t i = 0; i < SMALLER(plan->assignment_count, MAX_ASSIGNMENTS); i++)
+        assign(&undo_log, plan, &plan->assignments[i]);
+    const size_t device_index = bind_task(plan, task, &undo_log);
+    if (plan->torch)
+        set_ranks(&undo_log, task, device_index);
+    raise_limits(environment, &plan->limit_plan);
+    undo_log_close(&undo_log);
+    return true;
+}

@@ -1,0 +1,251 @@
+#include "core/bind/task.h"
+
+#include "core/bind/place.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool contains(const struct bitset *set, const struct bitset *part)
+{
+    struct bitset both = *part;
+
+    bitset_keep(&both, set);
+    return bitset_count(&both) == bitset_count(part);
+}
+
+/* task/affinity lists every local task's mask. */
+static bool listed_cpus(const struct environment *environment, struct bitset *cpus)
+{
+    const char *list = environment_get(environment, "SLURM_CPU_BIND_LIST");
+    char entry[BITSET_SIZE / 4 + sizeof "0x"];
+    struct bitset mask;
+
+    *cpus = (struct bitset){0};
+    while (list_next(&list, ",", entry, sizeof entry)) {
+        if (!starts_with(entry, "0x") || !bitset_parse_mask(entry, &mask))
+            return false;
+        bitset_join(cpus, &mask);
+    }
+    return true;
+}
+
+/* The kernel cuts a request for every CPU down to the cgroup's. */
+static struct bitset cgroup_cpus(const struct bitset *own)
+{
+    struct bitset widest;
+
+    memset(&widest, 0xff, sizeof widest);
+    if (!set_own_cpus(&widest) || !get_own_cpus(&widest))
+        widest = *own;
+    set_own_cpus(own);
+    return widest;
+}
+
+bool find_step_cpus(const struct environment *environment, struct bitset *cpus)
+{
+    struct bitset own = {0}, parent = {0};
+
+    if (!get_own_cpus(&own))
+        return false;
+    const struct bitset allowed = cgroup_cpus(&own);
+    if (listed_cpus(environment, cpus) && contains(cpus, &own)) {
+        bitset_keep(cpus, &allowed);
+        return true;
+    }
+    /* A mask that is neither the cgroup's nor inherited was made for this task, by someone who knows better. */
+    *cpus = own;
+    sched_getaffinity(getppid(), sizeof parent, (cpu_set_t *)&parent);
+    return contains(&own, &allowed) || (bitset_count(&parent) > 0 && contains(&own, &parent));
+}
+
+struct binder {
+    const struct node_plan *plan;
+    struct undo_log *undo_log;
+    struct visible_gpus own; /* as this task sees them */
+    struct place_request request;
+    size_t slot;
+    bool binds;
+};
+
+/* Where Slurm shows each task its own GPUs, those say which seat is the task's. */
+static size_t slot_of_own_gpus(const struct visible_gpus *step, const struct visible_gpus *own, size_t tasks)
+{
+    for (size_t slot = 0; own->count * tasks == step->count && slot < tasks; slot++)
+        if (memcmp(&step->gpus[slot * own->count], own->gpus, own->count) == 0)
+            return slot;
+    return NONE;
+}
+
+static void frame_request(struct binder *binder, const struct task *task)
+{
+    const struct node_plan *plan = binder->plan;
+    const struct environment *environment = binder->undo_log->environment;
+    struct place_request *request = &binder->request;
+
+    find_visible_gpus(&plan->topology, openable_gpus(&plan->topology), environment, &binder->own);
+    *request = (struct place_request){
+        .topology = &plan->topology,
+        .gpus = &binder->own,
+        .tasks = task->local_size,
+        .cpus_per_task = environment_number(environment, "SLURM_CPUS_PER_TASK", MAX_CPUS, 0),
+        .gpus_in_blocks = plan->binding_plan.own_gpus,
+    };
+    binder->slot = task->local_rank;
+    binder->binds = find_step_cpus(environment, &request->cpus) && plan->binding_plan.binds;
+    if (binder->own.count >= plan->step_gpus.count)
+        return;
+    binder->slot = slot_of_own_gpus(&plan->step_gpus, &binder->own, task->local_size);
+    /* A cgroup makes every task's GPU number 0. Without device files to tell them apart, Slurm's order has to do. */
+    if (binder->slot != NONE && plan->devices_constrained && !*plan->topology.gpus[0].file)
+        binder->slot = task->local_rank;
+    request->gpus = &plan->step_gpus;
+    request->gpus_in_blocks = true;
+    if (binder->slot == NONE) {
+        /* The other tasks' GPUs are unknown, so this one stays where it is, alone with its own. */
+        *request = (struct place_request){.topology = &plan->topology, .gpus = &binder->own, .tasks = 1};
+        get_own_cpus(&request->cpus);
+        binder->slot = 0;
+        binder->binds = false;
+    }
+}
+
+static void list_indexes(size_t count, char *list, size_t size)
+{
+    for (size_t i = 0; i < count; i++)
+        string_append(list, size, "%s%zu", i ? "," : "", i);
+}
+
+static void show_own_gpus(const struct binder *binder, const struct task_binding *binding)
+{
+    /* On AMD nodes these count within what the first one leaves. */
+    static const char *const followers[] = {"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
+    char ids[MAX_GPUS * MAX_GPU_ID] = "", indexes[MAX_GPUS * 4] = "";
+
+    for (size_t i = 0; i < binding->gpu_count; i++)
+        string_append(ids, sizeof ids, "%s%s", i ? "," : "", binder->own.ids[binding->gpus[i]]);
+    list_indexes(binding->gpu_count, indexes, sizeof indexes);
+    undo_log_set(binder->undo_log, binder->own.variable, ids);
+    for (size_t i = 0; !streq(binder->own.variable, followers[0]) && i < COUNT_OF(followers); i++)
+        if (environment_get(binder->undo_log->environment, followers[i]))
+            undo_log_set(binder->undo_log, followers[i],
+                         streq(binder->own.variable, "HIP_VISIBLE_DEVICES") ? ids : indexes);
+}
+
+static size_t set_gpu_variables(const struct binder *binder, const struct task_binding *binding, size_t local_tasks)
+{
+    const bool hidden = binder->own.count < binder->plan->step_gpus.count;
+    const bool own = binder->plan->binding_plan.own_gpus && !hidden && local_tasks > 1;
+    char indexes[MAX_GPUS * 4] = "";
+
+    /* CUDA's own order is by speed, and Slurm's and comm-tune's by PCI address. */
+    undo_log_offer(binder->undo_log, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+    if (own)
+        show_own_gpus(binder, binding);
+    undo_log_offer(binder->undo_log, "COMM_TUNE_GPU", "%u", own || hidden ? 0 : binding->gpus[0]);
+    if (!binder->plan->binding_plan.own_gpus && !hidden)
+        return binding->gpus[0];
+    list_indexes(binding->gpu_count, indexes, sizeof indexes);
+    undo_log_offer(binder->undo_log, "JAX_LOCAL_DEVICE_IDS", "%s", indexes);
+    return 0;
+}
+
+static bool is_anothers_nic(const struct topology *topology, const struct task_binding *binding, const char *entry)
+{
+    const size_t length = strcspn(entry, ":");
+
+    for (size_t i = 0; i < topology->nic_count; i++) {
+        const struct device *nic = &topology->nics[i];
+
+        if (strlen(nic->name) == length && strncmp(nic->name, entry, length) == 0)
+            return nic->kind == topology->nics[binding->nics[0]].kind &&
+                   !memchr(binding->nics, (int)i, binding->nic_count);
+    }
+    return false;
+}
+
+/* Only a list that comm-tune made is cut down. */
+static void keep_own_nics(const struct binder *binder, const struct task_binding *binding)
+{
+    static const char *const name = "UCX_NET_DEVICES";
+    const char *list = environment_get(binder->undo_log->environment, name);
+    char kept[4096] = "", entry[128];
+
+    if (!undo_log_has(binder->undo_log, name) || !list || *list == '^')
+        return;
+    while (list_next(&list, ",", entry, sizeof entry))
+        if (!is_anothers_nic(&binder->plan->topology, binding, entry))
+            string_append(kept, sizeof kept, "%s%s", *kept ? "," : "", entry);
+    if (*kept)
+        undo_log_set(binder->undo_log, name, kept);
+}
+
+static void set_nic_variables(const struct binder *binder, const struct task_binding *binding)
+{
+    char names[MAX_NICS * MAX_GPU_ID] = "";
+
+    for (size_t i = 0; i < binding->nic_count; i++) {
+        const char *name = binder->plan->topology.nics[binding->nics[i]].name;
+
+        if (*name)
+            string_append(names, sizeof names, "%s%s", *names ? "," : "", name);
+    }
+    if (*names)
+        undo_log_offer(binder->undo_log, "COMM_TUNE_NIC", "%s", names);
+    if (*names && binder->plan->binding_plan.own_nics)
+        keep_own_nics(binder, binding);
+}
+
+static void print_binding(const struct binder *binder, const struct task_binding *binding, const struct task *task)
+{
+    const struct topology *topology = &binder->plan->topology;
+    char devices[512] = "";
+
+    if (binding->gpu_count > 0)
+        string_append(devices, sizeof devices, ", GPU %s (%s)",
+                      topology->gpus[binder->request.gpus->gpus[binding->gpus[0]]].pci,
+                      distance_name(binding->distance));
+    if (binding->nic_count > 0)
+        string_append(devices, sizeof devices, ", NIC %s (%s)", topology->nics[binding->nics[0]].name,
+                      distance_name(binding->nic_distance));
+    say("plan", "task %u %s CPUs %.300s%s", task->rank, binder->binds ? "gets" : "keeps",
+        bitset_format(&binding->cpus).text, devices);
+}
+
+static bool has_sound_table(const struct node_plan *plan)
+{
+    for (size_t i = 0; i < SMALLER(plan->step_gpus.count, MAX_GPUS); i++)
+        if (plan->step_gpus.gpus[i] >= plan->topology.gpu_count)
+            return false;
+    return plan->step_gpus.count <= MAX_GPUS && topology_is_sound(&plan->topology);
+}
+
+size_t bind_task(const struct node_plan *plan, const struct task *task, struct undo_log *undo_log)
+{
+    struct binder binder = {.plan = plan, .undo_log = undo_log};
+    size_t device_index = NONE;
+
+    if (!plan->binding_plan.places || !has_sound_table(plan) || task->local_rank >= task->local_size)
+        return NONE;
+    frame_request(&binder, task);
+
+    struct task_binding *bindings = place(&binder.request);
+    if (!bindings)
+        return NONE;
+    struct task_binding *binding = &bindings[binder.slot];
+    binder.binds = binder.binds && set_own_cpus(&binding->cpus);
+    if (!binder.binds && get_own_cpus(&binding->cpus))
+        binding->numas = locality_of(&plan->topology, &binding->cpus).numas;
+    /* The first node stands for all. */
+    if (plan->binding_plan.verbose && task->rank == task->local_rank)
+        print_binding(&binder, binding, task);
+    undo_log_offer(undo_log, "COMM_TUNE_NUMA", "%s", bitset_format(&binding->numas).text);
+    if (binding->gpu_count > 0)
+        device_index = set_gpu_variables(&binder, binding, task->local_size);
+    set_nic_variables(&binder, binding);
+    free(bindings);
+    return device_index;
+}

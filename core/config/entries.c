@@ -1,0 +1,228 @@
+#include "core/config/entries.h"
+
+#include "core/util/os/file.h"
+#include "core/util/string.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+struct kept_text {
+    struct kept_text *next;
+    char bytes[];
+};
+
+static const char *const section_names[SECTIONS] = {"site", "partition", "severity", "profile", "measured"};
+
+const char *section_name(enum section section)
+{
+    return section_names[section];
+}
+
+static bool has_owner(enum section section)
+{
+    return section != SECTION_SITE && section != SECTION_SEVERITY;
+}
+
+bool blame_line(struct place_in_file source, struct error *error)
+{
+    if (source.line == 0)
+        return FAIL(error, "%.400s: %.1000s", source.file, error->text);
+    return FAIL(error, "%.400s:%zu: %.1000s", source.file, source.line, error->text);
+}
+
+bool pick_word(const char *what, const char *word, const char *const *words, size_t count, size_t *picked,
+               struct error *error)
+{
+    enum { FEW = 6 };
+
+    *picked = 0;
+    for (size_t i = 1; i < count; i++)
+        if (edit_distance(word, words[i]) < edit_distance(word, words[*picked]))
+            *picked = i;
+    if (same_word(word, words[*picked]))
+        return true;
+    error_set(error, "'%.60s' is no %s; the nearest is '%s'", word, what, words[*picked]);
+    for (size_t i = 0; count <= FEW && i < count; i++)
+        string_append(error->text, sizeof error->text, "%s%s%s", i ? ", " : " (of ", words[i],
+                      i + 1 < count ? "" : ")");
+    return false;
+}
+
+static char *keep(struct entries *entries, const char *bytes, size_t size, struct error *error)
+{
+    struct kept_text *text = calloc(1, sizeof *text + size + 1);
+
+    if (!text) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    text->next = entries->texts;
+    entries->texts = text;
+    return memcpy(text->bytes, bytes, size);
+}
+
+static bool add(struct entries *entries, const struct entry *entry, struct error *error)
+{
+    if (entries->count == MAX_ENTRIES)
+        return FAIL(error, "there are more than the limit of %d values", MAX_ENTRIES);
+    if (strlen(entry->value) > MAX_ENTRY_VALUE)
+        return FAIL(error, "the value is longer than the limit of %d characters", MAX_ENTRY_VALUE);
+    if (!entries->items && !(entries->items = malloc(MAX_ENTRIES * sizeof *entries->items)))
+        return FAIL(error, "out of memory");
+    entries->items[entries->count++] = *entry;
+    return true;
+}
+
+/* '#' starts a comment anywhere outside quotes, as in Slurm's files. ';' needs a blank before it, for tcp;ofi_rxm. */
+static bool cut_comment(char *line, struct error *error)
+{
+    char quote = '\0';
+
+    for (char *at = line; *at; at++) {
+        if (quote && *at == quote) {
+            quote = '\0';
+        } else if (!quote && (*at == '"' || *at == '\'') && (at == line || !isalnum((unsigned char)at[-1]))) {
+            quote = *at;
+        } else if (!quote && (*at == '#' || (*at == ';' && (at == line || isspace((unsigned char)at[-1]))))) {
+            *at = '\0';
+            break;
+        }
+    }
+    return !quote || FAIL(error, "a quote is not closed");
+}
+
+static char *bare(char *text)
+{
+    return unquote(trim(text));
+}
+
+static bool read_header(char *line, struct entry *current, struct error *error)
+{
+    char *name = trim(line + 1), *close = strchr(name, ']');
+    size_t section = 0;
+
+    if (!close || close[1] != '\0')
+        return FAIL(error, "a section's header must end with ']'");
+    *close = '\0';
+    char *owner = name + strcspn(name, " \t.:");
+    if (*owner)
+        *owner++ = '\0';
+    if (!pick_word("section", name, section_names, SECTIONS, &section, error))
+        return false;
+    current->section = (enum section)section;
+    current->owner = bare(owner);
+    if (has_owner(current->section) != (*current->owner != '\0'))
+        return FAIL(error, "the form is [%s%s]", section_names[section], has_owner(current->section) ? " NAME" : "");
+    return !strchr(current->owner, ',') || FAIL(error, "a section has one name: write one for each");
+}
+
+static bool read_assignment(struct entries *entries, char *line, struct entry entry, struct error *error)
+{
+    char *equals = strchr(line, '=');
+
+    if (!equals)
+        return FAIL(error, "'%.60s' is not in the form KEY = VALUE", line);
+    *equals = '\0';
+    entry.key = bare(line);
+    entry.value = bare(equals + 1);
+    return add(entries, &entry, error);
+}
+
+static bool read_line(struct entries *entries, char *line, struct entry *current, struct error *error)
+{
+    if (!cut_comment(line, error))
+        return false;
+    line = trim(line);
+    if (strncasecmp(line, "export", strlen("export")) == 0 && isspace((unsigned char)line[strlen("export")]))
+        line += strlen("export");
+    if (*line == '[')
+        return read_header(line, current, error);
+    return !*line || read_assignment(entries, line, *current, error);
+}
+
+/* Editors leave a byte-order mark in a file, and text from a web page has non-breaking spaces. */
+static void blank_out(char *text, const char *invisible)
+{
+    while ((text = strstr(text, invisible)))
+        memset(text, ' ', strlen(invisible));
+}
+
+bool entries_read_text(struct entries *entries, const char *bytes, size_t size, const char *file, enum section first,
+                       struct error *error)
+{
+    struct entry current = {first, "", .source.file = keep(entries, file, strlen(file), error)};
+    char *rest = current.source.file ? keep(entries, bytes, size, error) : NULL;
+
+    if (!rest)
+        return false;
+    if (memchr(bytes, '\0', size))
+        return FAIL(error, "%.400s: it is no text, or is UTF-16: save it as UTF-8", file);
+    blank_out(rest, "\xef\xbb\xbf");
+    blank_out(rest, "\xc2\xa0");
+    while (*rest) {
+        char *line = rest, *end = rest + strcspn(rest, "\r\n");
+
+        rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+        *end = '\0';
+        current.source.line++;
+        if (!read_line(entries, line, &current, error))
+            return blame_line(current.source, error);
+    }
+    return true;
+}
+
+bool entries_read_file(struct entries *entries, const char *path, enum section first, struct error *error)
+{
+    size_t size = 0;
+    char *bytes = read_file(path, MAX_POLICY_FILE, &size, error);
+    const bool read = bytes ? entries_read_text(entries, bytes, size, path, first, error)
+                            : blame_line((struct place_in_file){path}, error);
+
+    free(bytes);
+    return read;
+}
+
+/* A partition's name may hold dots, and a key cannot. */
+static bool split_prefix(char **argument, struct entry *entry, struct error *error)
+{
+    char *first = memchr(*argument, '.', strcspn(*argument, "="));
+    char *last = memrchr(*argument, '.', strcspn(*argument, "="));
+    size_t section = 0;
+
+    if (!first)
+        return true;
+    *first = *last = '\0';
+    if (!pick_word("section", *argument, section_names, SECTIONS, &section, error))
+        return false;
+    entry->section = (enum section)section;
+    entry->owner = first == last ? "" : first + 1;
+    *argument = last + 1;
+    return has_owner(entry->section) == (*entry->owner != '\0') ||
+           FAIL(error, "the form is %s.%sKEY=VALUE", section_names[section], has_owner(entry->section) ? "NAME." : "");
+}
+
+bool entries_read_argument(struct entries *entries, const char *argument, struct place_in_file source,
+                           struct error *error)
+{
+    struct entry entry = {SECTION_SITE, "",
+                          .source = {keep(entries, source.file, strlen(source.file), error), source.line}};
+    char *copy = entry.source.file ? keep(entries, argument, strlen(argument), error) : NULL;
+
+    return (copy && split_prefix(&copy, &entry, error) && read_assignment(entries, copy, entry, error)) ||
+           blame_line(source, error);
+}
+
+void entries_free(struct entries *entries)
+{
+    while (entries->texts) {
+        struct kept_text *text = entries->texts;
+
+        entries->texts = text->next;
+        free(text);
+    }
+    free(entries->items);
+    *entries = (struct entries){0};
+}

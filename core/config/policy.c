@@ -1,0 +1,163 @@
+#include "core/config/policy.h"
+
+#include "core/report/finding/log.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FILE_NAME "comm-tune.conf"
+
+void policy_add_argument(struct policy *policy, const char *argument, struct place_in_file source)
+{
+    if (!policy->broken)
+        policy->broken = !entries_read_argument(&policy->arguments, argument, source, &policy->cause);
+}
+
+static const struct entry *find_in(const struct entries *entries, enum section section, const char *owner,
+                                   const char *key)
+{
+    for (size_t i = entries->count; i-- > 0;) {
+        const struct entry *entry = &entries->items[i];
+
+        if (entry->section == section && same_word(entry->owner, owner) && same_word(entry->key, key))
+            return entry;
+    }
+    return NULL;
+}
+
+const struct entry *policy_find(const struct policy *policy, enum section section, const char *partition,
+                                const char *key)
+{
+    const struct entry *entry = NULL;
+
+    if (section == SECTION_SITE && partition &&
+        ((entry = find_in(&policy->arguments, SECTION_PARTITION, partition, key)) ||
+         (entry = find_in(&policy->file, SECTION_PARTITION, partition, key))))
+        return entry;
+    entry = find_in(&policy->arguments, section, "", key);
+    return entry ? entry : find_in(&policy->file, section, "", key);
+}
+
+/* Beside slurm.conf. A configless node's copy of that lies in a cache, so the usual folder is tried too. */
+static void find_usual_file(char *path, size_t size)
+{
+    const char *conf = getenv("SLURM_CONF");
+
+    if (conf && string_append(path, size, "%.*s" FILE_NAME, (int)(path_name(conf) - conf), conf) &&
+        access(path, F_OK) == 0)
+        return;
+    string_copy(path, size, "/etc/slurm/" FILE_NAME);
+    if (access(path, F_OK) != 0)
+        *path = '\0';
+}
+
+static bool add_site_profiles(const struct policy *policy, const struct options *options, size_t count,
+                              struct profile *profile, struct error *error)
+{
+    const struct entries *const lists[] = {&policy->file, &policy->arguments};
+
+    for (size_t i = 0; i < count; i++)
+        if (!profile_add_of_site(profile, options->profiles[i], lists, COUNT_OF(lists), error))
+            return false;
+    return true;
+}
+
+/* Every partition's values are checked at every launch, so that a mistake shows at once and everywhere alike. */
+static bool check(const struct policy *policy, const struct entries *entries, struct error *error)
+{
+    struct site site = {0};
+    struct profile profile;
+
+    for (const struct entry *entry = entries->items; entry && entry < entries->items + entries->count; entry++) {
+        bool fine = true;
+
+        profile.names[0] = profile.variables[0] = '\0';
+        if (entry->section == SECTION_PROFILE || entry->section == SECTION_MEASURED)
+            fine = profile_take(&profile, entry, error);
+        else if (entries == &policy->file && same_word(entry->key, "config"))
+            fine = FAIL(error, "config belongs on the plugin's line in plugstack.conf");
+        else if ((fine = site_take(&site, entry, error)) && same_word(entry->key, "profile"))
+            fine = add_site_profiles(policy, &site.options, site.options.profile_count, &profile, error);
+        if (!fine)
+            return blame_line(entry->source, error);
+    }
+    return true;
+}
+
+void policy_load(struct policy *policy, const char *path)
+{
+    const struct entry *named = find_in(&policy->arguments, SECTION_SITE, "", "config");
+    struct error *cause = &policy->cause;
+
+    if (path || named)
+        string_copy(policy->path, sizeof policy->path, path ? path : named->value);
+    else
+        find_usual_file(policy->path, sizeof policy->path);
+    policy->broken = policy->broken ||
+                     (*policy->path && !entries_read_file(&policy->file, policy->path, SECTION_SITE, cause)) ||
+                     !check(policy, &policy->file, cause) || !check(policy, &policy->arguments, cause);
+}
+
+void policy_free(struct policy *policy)
+{
+    entries_free(&policy->arguments);
+    entries_free(&policy->file);
+}
+
+static void take_if_given(struct site *site, const struct entry *entry)
+{
+    struct error ignored;
+
+    if (entry)
+        site_take(site, entry, &ignored);
+}
+
+struct site policy_for_partition(const struct policy *policy, const char *partition)
+{
+    struct site site = {0};
+
+    for (size_t i = 0; i < site_key_count; i++)
+        take_if_given(&site, policy_find(policy, SECTION_SITE, partition, site_keys[i].name));
+    for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
+        take_if_given(&site, policy_find(policy, SECTION_SEVERITY, NULL, finding_name(kind)));
+    return site;
+}
+
+bool policy_job_config(const struct policy *policy, const char *partition, const struct layer *layers, size_t count,
+                       struct job_config *job_config, struct error *error)
+{
+    const struct entries *const lists[] = {&policy->file, &policy->arguments};
+    const struct site site = policy_for_partition(policy, partition);
+    struct options *options = &job_config->options;
+
+    *job_config = (struct job_config){site.options};
+    options->site_enabled = count == 0;
+    options->bind_none = options->site_enabled && !site.binds;
+    /* Words without a mode mean `on`, but never loosen a strict site. */
+    if (!options->site_enabled && options->mode != MODE_STRICT)
+        options->mode = MODE_OFF;
+    for (size_t i = 0; i < count; i++)
+        if (!options_parse(options, layers[i].words, error))
+            return FAIL(error, "%s: %s", layers[i].source, error->text);
+    if (policy->broken || options->mode == MODE_OFF)
+        return true;
+    if (!add_site_profiles(policy, options, site.options.profile_count, &job_config->profile, error))
+        return false;
+    for (size_t i = site.options.profile_count; i < options->profile_count; i++)
+        if (!profile_add_of_job(&job_config->profile, options->profiles[i], lists, COUNT_OF(lists), error))
+            return false;
+    return true;
+}
+
+void policy_report_broken(const struct policy *policy, const struct options *options, uint32_t job, uint32_t step)
+{
+    log_launch(&(const struct log_entry){job, step, "untouched", FINDING_BAD_CONFIG, SEVERITY_WARNING,
+                                         .message = policy->cause.text});
+    if (options->mode != MODE_OFF && !options->ignored[FINDING_BAD_CONFIG] &&
+        !(options->site_enabled && options->verbosity == TELL_NOTHING))
+        say("warning", "the site's configuration is broken (%s), so the job starts untouched [%s]", policy->cause.text,
+            finding_name(FINDING_BAD_CONFIG));
+}

@@ -1,0 +1,45 @@
+/* The site's policy: comm-tune.conf and the plugin's arguments, and what they and a job's words add up to. */
+#pragma once
+
+#include "core/config/keys.h"
+#include "core/config/profile.h"
+
+#include <limits.h>
+
+struct policy {
+    struct entries arguments; /* these win */
+    struct entries file;
+    char path[PATH_MAX]; /* the file's; "" where there is none */
+    bool broken;         /* then no job is touched */
+    struct error cause;
+};
+
+/* Call it for each argument of the plugin, and then policy_load. `path` replaces the file that they lead to. */
+void policy_add_argument(struct policy *policy, const char *argument, struct place_in_file source);
+void policy_load(struct policy *policy, const char *path);
+void policy_free(struct policy *policy);
+
+/* The entry in force for a key of the site or a finding's severity, or NULL. `partition` may be NULL. */
+const struct entry *policy_find(const struct policy *policy, enum section section, const char *partition,
+                                const char *key);
+struct site policy_for_partition(const struct policy *policy, const char *partition);
+
+/* One source of a job's words, such as COMM_TUNE. */
+struct layer {
+    const char *source, *words;
+};
+
+struct job_config {
+    struct options options;
+    struct profile profile;
+};
+
+/*
+ * The site's default holds where there are no layers. False where the job's own words or profiles are wrong. The
+ * words are read under a broken policy too, and the caller then leaves the job alone.
+ */
+bool policy_job_config(const struct policy *policy, const char *partition, const struct layer *layers, size_t count,
+                       struct job_config *job_config, struct error *error);
+
+/* Says why a job starts untouched: in the system log, and to the job if it is known to want comm-tune. */
+void policy_report_broken(const struct policy *policy, const struct options *options, uint32_t job, uint32_t step);

@@ -1,0 +1,136 @@
+/* Names the nodes on which comm-tune itself failed. */
+#include "core/coordinator/coordinator.h"
+
+#include "core/runtime/command.h"
+#include "core/runtime/loop.h"
+#include "core/util/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Slurm tells only the nodes which nodes a step has. */
+static const char *ask_for_node_list(struct coordinator *coordinator)
+{
+    const struct server *server = &coordinator->server;
+    const int64_t deadline = now_ms() + coordinator->deadlines.reply / 3;
+
+    for (size_t i = 0; i < SMALLER(server->member_count, 2); i++)
+        channel_send(&server->members[i]->channel, "who", NULL);
+    while (server->member_count > 0 && !server->node_list && coordinator_turn(coordinator, deadline))
+        continue;
+    return server->node_list;
+}
+
+struct strings missing_nodes(struct coordinator *coordinator)
+{
+    struct arena *arena = &coordinator->arena;
+    const struct server *server = &coordinator->server;
+    const char *listed = ask_for_node_list(coordinator);
+    struct strings expected = {0}, joined = {0}, missing = {0};
+    struct error ignored;
+
+    for (size_t i = 0; i < server->member_count; i++)
+        strings_add(arena, &joined, server->members[i]->join.node);
+    if (!listed || joined.count == 0 || !hostlist_expand(arena, listed, &expected, &ignored))
+        return missing;
+    qsort(joined.items, joined.count, sizeof *joined.items, compare_names);
+    for (size_t i = 0; i < expected.count; i++)
+        if (!bsearch(&expected.items[i], joined.items, joined.count, sizeof *joined.items, compare_names))
+            strings_add(arena, &missing, expected.items[i]);
+    return missing;
+}
+
+struct question {
+    struct loop_worker worker;
+    struct arena arena;
+    struct arguments srun;
+    struct command answer;
+    int64_t deadline;
+};
+
+static void ask(void *context)
+{
+    struct question *question = context;
+
+    question->answer = command_run(&question->arena, &question->srun, question->deadline);
+}
+
+/* srun only says that such tasks have failed, and the others would start and wait for them for ever. */
+bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadline)
+{
+    struct arena *arena = &coordinator->arena;
+    const struct coordinator_request *request = &coordinator->request;
+    const struct strings missing = missing_nodes(coordinator);
+    struct question *question = ARENA_NEW(arena, struct question, 1);
+    struct strings lacking = {0};
+
+    if (missing.count == 0)
+        return false;
+    ARGUMENTS_ADD(arena, &question->srun, request->starter_path, "--overlap", "--mpi=none", "--cpus-per-task=1",
+                  arena_format(arena, "--jobid=%u", coordinator->step.job_id),
+                  arena_format(arena, "--nodes=%zu", missing.count), arena_format(arena, "--ntasks=%zu", missing.count),
+                  arena_format(arena, "--nodelist=%s", hostlist_compress(arena, &missing)), "/bin/sh", "-c",
+                  "test -x \"$0\" || echo \"lacks $SLURMD_NODENAME\"", request->wrapper_path);
+    question->deadline = deadline;
+    setenv(SESSION_ENV_FLAGS, "launcher", 1);
+    loop_worker_start(&question->worker, &coordinator->loop, ask, NULL, question);
+    while (loop_worker_is_running(&question->worker) && !server_is_complete(&coordinator->server) &&
+           coordinator_turn(coordinator, deadline))
+        continue;
+    if (!question->worker.done)
+        return false;
+    for (const char *line = question->answer.output; (line = strstr(line, "lacks "));) {
+        line += strlen("lacks ");
+        strings_add(arena, &lacking, arena_format(arena, "%.*s", (int)strcspn(line, "\n"), line));
+    }
+    arena_free(&question->arena);
+    if (lacking.count == 0)
+        return false;
+
+    struct finding *finding =
+        plan_add_finding(arena, &(const struct options){0}, &coordinator->plan, FINDING_HOST_UNUSABLE);
+    finding->nodes = lacking;
+    finding->headline =
+        arena_format(arena, "comm-tune is not at %s on %s", request->wrapper_path, hostlist_brief(arena, &lacking));
+    finding->advice = "install it on a file system that every node has";
+    coordinator->plan.outcome = OUTCOME_STOP;
+    return true;
+}
+
+const char *describe_launch_failure(struct coordinator *coordinator, struct strings *nodes)
+{
+    struct arena *arena = &coordinator->arena;
+    const struct server *server = &coordinator->server;
+    struct strings faulty = {0}, lost = {0};
+    const uint32_t waited_ms = (uint32_t)(now_ms() - coordinator->began_ms);
+    const char *fault = NULL;
+
+    for (size_t i = 0; i < server->member_count; i++) {
+        const struct member *member = server->members[i];
+
+        fault = fault ? fault : member->fault;
+        if (has_failed(member))
+            strings_add(arena, member->fault ? &faulty : &lost, member->join.node);
+    }
+    *nodes = fault ? faulty : lost;
+    if (fault)
+        return arena_format(arena, "comm-tune cannot work on %s: %.300s", hostlist_brief(arena, &faulty), fault);
+    if (server->member_count == MAX_NODES && !server_is_complete(server))
+        return arena_format(arena, "the step has more than the limit of %d nodes", MAX_NODES);
+    if (server->listener.local_errno)
+        return arena_format(arena, "comm-tune cannot take more nodes: %s", strerror(server->listener.local_errno));
+    if (!server_is_complete(server)) {
+        *nodes = missing_nodes(coordinator);
+        return arena_format(arena, "%s did not join within %u s (a slow prolog, a missing helper or a firewall)",
+                            nodes->count ? hostlist_brief(arena, nodes) : "some nodes",
+                            SMALLER(coordinator->deadlines.join, waited_ms) / 1000);
+    }
+    if (lost.count > 0)
+        return arena_format(arena, "comm-tune's helper on %s stopped answering", hostlist_brief(arena, &lost));
+    return coordinator->failure ? coordinator->failure : "the launch was held up or cancelled";
+}

@@ -1,0 +1,167 @@
+/*
+ * Runs the probes' clock. It counts only the time in which every agent was answering, so a node that is busy or
+ * frozen stops the clock and cannot pass for a network fault.
+ */
+#include "core/coordinator/coordinator.h"
+
+#include "core/util/clock.h"
+
+enum { FIRST_POLL_MS = 40, LONGEST_POLL_MS = 250 };
+
+static void send_peer_lists(struct coordinator *coordinator)
+{
+    const struct step *step = &coordinator->step;
+    struct arena scratch = {0};
+    const char **peer_list = ARENA_NEW(&scratch, const char *, step->node_count);
+    size_t peers[MAX_PEERS];
+
+    for (size_t node = 0; node < step->node_count; node++) {
+        const struct peer_info peer_info = targets_peer_info(&scratch, step, &coordinator->targets, node);
+
+        peer_list[node] = json_compact(&scratch, record_to_row(peer_info_fields, &peer_info));
+    }
+    /* Each card goes to many nodes, so the messages are put together from their text. */
+    struct text message = text_new(&scratch);
+    for (size_t node = 0; node < step->node_count; node++) {
+        struct channel *channel = &coordinator->server.members[node]->channel;
+        const size_t peer_count = choose_peers(node, step->node_count, peers);
+
+        message.length = 0;
+        text_append(&message, "{\"type\":\"probe\",\"items\":[");
+        text_append(&message, peer_list[node]);
+        for (size_t i = 0; i < peer_count; i++)
+            text_item(&message, ",", peer_list[peers[i]]);
+        text_append(&message, "]}");
+        /* A short message first: it raises the limit on their size. */
+        channel_queue(channel, "{\"type\":\"cards\"}");
+        channel_send_text(channel, message.string);
+    }
+    arena_free(&scratch);
+}
+
+static bool is_settled(const struct member *member)
+{
+    return member->report.settled;
+}
+
+static bool has_answered_poll(const struct member *member)
+{
+    return member->report.poll == member->server->poll;
+}
+
+static bool has_resources(const struct member *member)
+{
+    return member->has_resources;
+}
+
+static void update_plan(struct coordinator *coordinator)
+{
+    for (size_t i = 0; i < coordinator->step.node_count; i++) {
+        coordinator->step.nodes[i].resources = coordinator->server.members[i]->resources;
+        coordinator->step.nodes[i].probe_results = coordinator->server.members[i]->report.probe_results;
+    }
+    coordinator->server.has_news = false;
+    arena_free(&coordinator->plan_arena);
+    coordinator->plan = make_plan(&coordinator->plan_arena, &coordinator->step, &coordinator->targets);
+}
+
+struct probe_progress {
+    size_t failures;
+    bool settled, busy;
+};
+
+static struct probe_progress sum_progress(const struct server *server)
+{
+    struct probe_progress progress = {.settled = true};
+
+    for (size_t i = 0; i < server->member_count; i++) {
+        const struct results_message *report = &server->members[i]->report;
+
+        progress.failures += report->probe_results.failure_count + report->probe_results.rdma_outcome_count;
+        progress.settled &= report->settled;
+        progress.busy |= report->probe_results.busy;
+    }
+    return progress;
+}
+
+/* Lets the probes run for a while, and then has fresh evidence from every node. */
+static bool run_round(struct coordinator *coordinator, uint32_t length_ms, bool may_settle)
+{
+    struct server *server = &coordinator->server;
+    const int64_t end = now_ms() + length_ms;
+
+    server_await(server, is_settled);
+    while (server->failed_count == 0 && coordinator_turn(coordinator, end))
+        if (may_settle && server->awaited == 0)
+            return true;
+    coordinator->step.probed_ms += length_ms;
+    server->poll++;
+    for (size_t i = 0; i < server->member_count; i++)
+        channel_send(&server->members[i]->channel, "poll", json_pack("{sI}", "poll", (json_int_t)server->poll));
+    return coordinator_collect(coordinator, has_answered_poll);
+}
+
+static uint32_t next_round_ms(const struct coordinator *coordinator)
+{
+    const uint32_t probed = coordinator->step.probed_ms, timeout = coordinator->plan.wait_ms;
+    /* A poll of thousands of nodes takes a while itself, and where all is well their reports come without one. */
+    const uint32_t shortest = FIRST_POLL_MS + (uint32_t)coordinator->step.node_count / 16;
+    const uint32_t length = SMALLER(LARGER(probed / 2, shortest), LONGEST_POLL_MS);
+
+    return timeout > probed ? SMALLER(length, LARGER(timeout - probed, FIRST_POLL_MS)) : length;
+}
+
+/* Probes that are still coming in are a sign of load, not of a fault. So the wait is twice the time of the last one. */
+static bool is_final(const struct coordinator *coordinator, const struct probe_progress *now, uint32_t progress_ms)
+{
+    const uint32_t probed = coordinator->step.probed_ms, timeout = coordinator->step.timeout_ms;
+    const uint32_t wait = coordinator->plan.wait_ms;
+
+    if (wait == 0 || (now->failures == 0 && !now->busy) || (now->settled && wait < timeout))
+        return true;
+    if (probed >= timeout)
+        return probed > progress_ms;
+    return probed >= wait && probed >= 2 * progress_ms && !now->busy;
+}
+
+static bool run_probes(struct coordinator *coordinator)
+{
+    const int64_t end = now_ms() + deadlines_probing(&coordinator->deadlines) - LONGEST_POLL_MS;
+    struct probe_progress before = {.failures = SIZE_MAX};
+    uint32_t progress_ms = 0;
+
+    send_peer_lists(coordinator);
+    while (run_round(coordinator, next_round_ms(coordinator), !before.settled)) {
+        const struct probe_progress now = sum_progress(&coordinator->server);
+
+        if (now.failures < before.failures)
+            progress_ms = coordinator->step.probed_ms;
+        before = now;
+        /* The final plan is always a fresh one, since its words hold the time that the probes have had. */
+        if (coordinator->server.has_news || is_final(coordinator, &now, progress_ms))
+            update_plan(coordinator);
+        if (is_final(coordinator, &now, progress_ms))
+            return true;
+        if (now_ms() >= end) {
+            coordinator->failure = "the nodes were too busy to finish their probes";
+            return false;
+        }
+    }
+    return false;
+}
+
+bool coordinator_probe(struct coordinator *coordinator)
+{
+    struct server *server = &coordinator->server;
+
+    server->takes_results = true;
+    const bool passed = coordinator->targets.one_host || run_probes(coordinator);
+    server->takes_results = false;
+    server_await(server, has_resources);
+    if (!passed || (server->awaited == 0 && !coordinator->targets.one_host))
+        return passed;
+    if (!coordinator_collect(coordinator, has_resources))
+        return false;
+    update_plan(coordinator);
+    return true;
+}

@@ -1,0 +1,105 @@
+#include "core/inventory/host.h"
+
+#include "core/inventory/program.h"
+#include "core/slurm/conf.h"
+#include "core/slurm/limits.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+void inventory_read_limits(const char *root, const struct environment *job, struct host *host)
+{
+    char shm[PATH_MAX] = "";
+    struct statvfs space;
+
+    host->memlock_kib = limit_ceiling(job, LIMIT_MEMLOCK) / 1024 + 1;
+    host->open_files = SMALLER(limit_ceiling(job, LIMIT_FILES), UINT32_MAX) + 1;
+    host->granted_gpus = (uint32_t)environment_number(job, "SLURM_GPUS_ON_NODE", MAX_GPUS, 0);
+    string_append(shm, sizeof shm, "%s/dev/shm", root);
+    if (statvfs(shm, &space) == 0 && space.f_blocks > 0)
+        host->shm_free_mib = (uint64_t)space.f_bavail * space.f_frsize / (1024 * 1024) + 1;
+}
+
+const char *labelled_value(struct arena *arena, const char *path, const char *label)
+{
+    char text[512];
+    char *line = read_value(text, sizeof text, "%s", path) ? strstr(text, label) : NULL;
+    char *value = line ? strchr(strsep(&line, "\n"), ':') : NULL;
+
+    return value ? arena_copy(arena, trim(value + 1)) : NULL;
+}
+
+const char *cpu_model(struct arena *arena)
+{
+    return labelled_value(arena, "/proc/cpuinfo", "model name");
+}
+
+static const char *find_library(struct arena *arena, const struct environment *job, const char *name)
+{
+    static const char *const usual = "/usr/local/lib:/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
+                                     "/usr/lib/powerpc64le-linux-gnu:/usr/lib";
+    char found[PATH_MAX], real[PATH_MAX];
+
+    if (!find_in_path(environment_get(job, "LD_LIBRARY_PATH"), name, R_OK, found, sizeof found) &&
+        !find_in_path(usual, name, R_OK, found, sizeof found))
+        return NULL;
+    return realpath(found, real) ? arena_copy(arena, real) : NULL;
+}
+
+/* A file that is named by its interface's number alone, as in a Python wheel, tells no version. */
+const char *library_version(struct arena *arena, const struct environment *job, const char *name)
+{
+    const char *path = find_library(arena, job, name);
+    const char *suffix = path ? strstr(path_name(path), ".so.") : NULL;
+
+    return suffix && strchr(suffix + strlen(".so."), '.') ? suffix + strlen(".so.") : NULL;
+}
+
+void inventory_read_stack(struct arena *arena, const struct environment *job, struct inventory *inventory)
+{
+    const char *plugin = find_library(arena, job, "libnccl-net.so");
+    struct stat status;
+
+    inventory->nccl_version = library_version(arena, job, "libnccl.so.2");
+    if (plugin && stat(plugin, &status) == 0)
+        inventory->nccl_plugin = arena_format(arena, "%s (%jd bytes)", path_name(plugin), (intmax_t)status.st_size);
+    inventory->has_slingshot = access("/sys/class/cxi/cxi0", F_OK) == 0;
+    inventory->has_ascend = access("/dev/davinci_manager", F_OK) == 0;
+}
+
+static bool imports_mpi4py(const char *path)
+{
+    char start[16384];
+    struct stat status;
+
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !read_value(start, sizeof start, "%s", path))
+        return false;
+    return starts_with(start, "from mpi4py import") || strstr(start, "\nfrom mpi4py import") ||
+           strstr(start, "\nimport mpi4py.MPI");
+}
+
+void inventory_read_mpi(struct arena *arena, const struct environment *job, const struct program *program,
+                        struct host *host)
+{
+    static const char *const names[] = {"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"};
+    const char *path = is_empty(program->name) ? NULL : find_program(arena, job, program->name);
+    const char *libraries = needed_libraries(arena, path);
+    const char *type = environment_get(job, "SLURM_MPI_TYPE");
+
+    host->is_mpi_program = linked_mpi(libraries) != MPI_NONE ||
+                           (path && imports_mpi4py(starts_with(path_name(path), "python") ? program->script : path));
+    if (is_empty(type) && host->is_mpi_program)
+        type = slurm_conf_value(arena, "slurm.conf", "MpiDefault");
+    /* Without a slurm.conf to read, the site's default may well be a PMI. */
+    host->has_pmi = (type ? *type && !streq(type, "none") : host->is_mpi_program) ||
+                    environment_get(job, "PMIX_RANK") || environment_get(job, "PMI_RANK") ||
+                    environment_get(job, "I_MPI_PMI_LIBRARY") || strstr(libraries, "libpmi.so");
+    for (size_t i = 0; (host->is_mpi_program || host->has_pmi) && !host->mpi_version && i < COUNT_OF(names); i++)
+        host->mpi_version = library_version(arena, job, names[i]);
+}

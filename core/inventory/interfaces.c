@@ -1,0 +1,149 @@
+/* Asks the kernel and not sysfs, which may show another network namespace. */
+#include "core/inventory/inventory.h"
+
+#include "core/util/os/file.h"
+#include "core/util/string.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+
+static void read_link(int fd, struct interface *interface)
+{
+    struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
+    struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
+    struct ifreq request = {0};
+
+    string_copy(request.ifr_name, sizeof request.ifr_name, interface->name);
+    if (ioctl(fd, SIOCGIFMTU, &request) == 0)
+        interface->mtu = (uint32_t)request.ifr_mtu;
+    request.ifr_data = (char *)&driver;
+    interface->bridge = ioctl(fd, SIOCETHTOOL, &request) == 0 && streq(driver.driver, "bridge");
+    request.ifr_data = (char *)&link;
+    const uint32_t speed = ioctl(fd, SIOCETHTOOL, &request) == 0 ? (uint32_t)link.speed_hi << 16 | link.speed : 0;
+
+    if (speed != (uint32_t)SPEED_UNKNOWN && speed != UINT16_MAX)
+        interface->speed = speed;
+}
+
+static size_t add_interface(struct arena *arena, struct inventory *inventory, const struct ifaddrs *entry)
+{
+    const char *name = arena_format(arena, "%.*s", (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
+    const size_t known = inventory_find_interface(inventory, name);
+
+    if (known != NONE) {
+        inventory->interfaces[known].has_alias |= !streq(name, entry->ifa_name);
+        return known;
+    }
+    *ARENA_PUSH(arena, inventory->interfaces, inventory->interface_count) = (struct interface){
+        .name = name,
+        .up = entry->ifa_flags & IFF_UP,
+        .carrier = entry->ifa_flags & IFF_RUNNING,
+        .loopback = entry->ifa_flags & IFF_LOOPBACK,
+    };
+    return inventory->interface_count - 1;
+}
+
+static struct address read_address(const struct ifaddrs *entry)
+{
+    struct address address = entry->ifa_addr ? address_from_socket(entry->ifa_addr) : (struct address){0};
+
+    if (address.family != AF_UNSPEC && entry->ifa_netmask) {
+        const struct address mask = address_from_socket(entry->ifa_netmask);
+
+        address.prefix = 0;
+        for (size_t i = 0; i < sizeof mask.bytes; i++)
+            address.prefix += (uint8_t)__builtin_popcount(mask.bytes[i]);
+    }
+    return address;
+}
+
+/* The interface that has the route to an endpoint's subnet, found by asking for the route to a neighbour. */
+static size_t routed_interface(const struct inventory *inventory, const struct address *address)
+{
+    for (uint8_t flip = 1; flip < 32; flip++) {
+        struct address neighbour = *address;
+
+        neighbour.bytes[address->family == AF_INET ? 3 : 15] ^= flip;
+        if (!address_within(&neighbour, address) || inventory_find_endpoint(inventory, &neighbour) != NONE)
+            continue;
+        const struct address source = route_source(&neighbour);
+        const size_t routed = inventory_find_endpoint(inventory, &source);
+        if (routed != NONE)
+            return inventory->endpoints[routed].interface;
+    }
+    return NONE;
+}
+
+static bool shares_subnet(const struct inventory *inventory, const struct endpoint *endpoint)
+{
+    for (size_t i = 0; i < inventory->endpoint_count; i++)
+        if (inventory->endpoints[i].interface != endpoint->interface &&
+            address_same_subnet(&inventory->endpoints[i].address, &endpoint->address))
+            return true;
+    return false;
+}
+
+static void describe_endpoints(struct inventory *inventory)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    for (size_t i = 0; i < inventory->endpoint_count; i++) {
+        struct endpoint *endpoint = &inventory->endpoints[i];
+        struct interface *interface = &inventory->interfaces[endpoint->interface];
+
+        if (address_needs_scope(&endpoint->address) || interface->loopback)
+            continue;
+        if (interface->mtu == 0)
+            read_link(fd, interface);
+        if (shares_subnet(inventory, endpoint)) {
+            const size_t routed = routed_interface(inventory, &endpoint->address);
+
+            endpoint->shadowed = routed != NONE && routed != endpoint->interface;
+        }
+    }
+    close_fd(&fd);
+}
+
+bool inventory_read_interfaces(struct arena *arena, struct inventory *inventory, struct error *error)
+{
+    struct ifaddrs *entries = NULL;
+    bool fits = true;
+
+    if (getifaddrs(&entries) != 0)
+        return FAIL(error, "cannot list the interfaces: %s", strerror(errno));
+    for (const struct ifaddrs *entry = entries; entry && fits; entry = entry->ifa_next) {
+        const size_t interface = add_interface(arena, inventory, entry);
+        const struct address address = read_address(entry);
+
+        if (address.family != AF_UNSPEC && (entry->ifa_flags & IFF_UP))
+            *ARENA_PUSH(arena, inventory->endpoints, inventory->endpoint_count) =
+                (struct endpoint){.address = address, .interface = interface};
+        fits = inventory->interface_count <= MAX_INTERFACES && inventory->endpoint_count <= MAX_ENDPOINTS;
+    }
+    freeifaddrs(entries);
+    if (!fits)
+        return FAIL(error, "it has more than %d interfaces or %d addresses", MAX_INTERFACES, MAX_ENDPOINTS);
+    describe_endpoints(inventory);
+    return true;
+}
+
+void inventory_read_identity(struct arena *arena, struct inventory *inventory)
+{
+    char hostname[256] = "", boot[64];
+    struct stat network = {0};
+
+    gethostname(hostname, sizeof hostname - 1);
+    read_value(boot, sizeof boot, "/proc/sys/kernel/random/boot_id");
+    stat("/proc/self/ns/net", &network);
+    inventory->hostname = arena_copy(arena, hostname);
+    /* The host name too, because clones of one virtual machine share a boot id. */
+    inventory->host_id = arena_format(arena, "%s/%ju/%s", boot, (uintmax_t)network.st_ino, hostname);
+}

@@ -1,0 +1,16 @@
+/* The first stage: reads a node's interfaces, RDMA ports and library settings. */
+#pragma once
+
+#include "core/model/inventory.h"
+#include "core/runtime/arena.h"
+#include "core/util/os/environment.h"
+
+bool inventory_read_interfaces(struct arena *arena, struct inventory *inventory, struct error *error);
+bool inventory_read_settings(struct arena *arena, struct inventory *inventory, const struct environment *job,
+                             struct error *error);
+void inventory_read_profile(struct arena *arena, struct inventory *inventory, const char *lines);
+void inventory_read_identity(struct arena *arena, struct inventory *inventory);
+void inventory_read_hccl(struct inventory *inventory);
+
+/* It reads only sysfs, below `root`. A driver can block such a read. */
+void inventory_read_rdma(struct arena *arena, struct rdma_inventory *rdma, const char *root);

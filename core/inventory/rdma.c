@@ -1,0 +1,98 @@
+#include "core/inventory/inventory.h"
+
+#include "core/inventory/folder.h"
+#include "core/util/os/file.h"
+#include "core/util/string.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An empty slot has nothing behind its prefix. */
+static bool parse_gid(const char *text, struct address *address)
+{
+    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff}, nothing[8] = {0};
+
+    if (!address_parse(text, address) || address->family != AF_INET6 ||
+        (memcmp(address->bytes + 8, nothing, sizeof nothing) == 0))
+        return false;
+    if (memcmp(address->bytes, mapped, sizeof mapped) == 0) {
+        struct address v4 = {.family = AF_INET, .prefix = 32};
+
+        memcpy(v4.bytes, address->bytes + sizeof mapped, 4);
+        *address = v4;
+    }
+    return true;
+}
+
+static void read_gids(struct arena *arena, const char *folder, struct rdma_port *port)
+{
+    const struct strings slots = list_folder(arena, "%s/gids", folder);
+    char text[64];
+
+    for (size_t i = 0; i < slots.count && port->gid_count < MAX_GIDS; i++) {
+        struct gid gid = {0};
+        uint64_t index = 0;
+
+        if (!parse_number(slots.items[i], UINT8_MAX, &index) ||
+            !read_value(text, sizeof text, "%s/gids/%s", folder, slots.items[i]) || !parse_gid(text, &gid.address))
+            continue;
+        gid.index = (uint32_t)index;
+        read_value(text, sizeof text, "%s/gid_attrs/types/%s", folder, slots.items[i]);
+        gid.routable = streq(text, "RoCE v2");
+        read_value(text, sizeof text, "%s/gid_attrs/ndevs/%s", folder, slots.items[i]);
+        gid.netdev = arena_copy(arena, text);
+        *ARENA_PUSH(arena, port->gids, port->gid_count) = gid;
+        if (port->link_layer == LINK_INFINIBAND)
+            return;
+    }
+}
+
+static uint32_t read_number(const char *folder, const char *name, double unit)
+{
+    char text[64];
+
+    read_value(text, sizeof text, "%s/%s", folder, name);
+    const double number = strtod(text, NULL) * unit;
+    return number > 0 && number < UINT32_MAX ? (uint32_t)number : 0;
+}
+
+static void read_port(struct arena *arena, const char *device, const char *folder, struct rdma_port *port)
+{
+    enum { NODE_TYPE_ADAPTER = 1 };
+    const uint32_t node_type = read_number(device, "node_type", 1);
+    char text[64];
+
+    read_value(text, sizeof text, "%s/state", folder);
+    port->state = strstr(text, ": ") ? arena_copy(arena, strstr(text, ": ") + 2) : "";
+    read_value(text, sizeof text, "%s/link_layer", folder);
+    if (node_type <= NODE_TYPE_ADAPTER)
+        port->link_layer = streq(text, "InfiniBand") ? LINK_INFINIBAND
+                           : streq(text, "Ethernet") ? LINK_ETHERNET
+                                                     : LINK_OTHER;
+    if (!port_is_active(port))
+        return;
+    port->rate = read_number(folder, "rate", 1000);
+    port->pcie_width = read_number(device, "device/current_link_width", 1);
+    port->pcie_max_width = read_number(device, "device/max_link_width", 1);
+    read_gids(arena, folder, port);
+}
+
+void inventory_read_rdma(struct arena *arena, struct rdma_inventory *rdma, const char *root)
+{
+    const struct strings devices = list_folder(arena, "%s/sys/class/infiniband", root);
+
+    for (size_t d = 0; d < devices.count; d++) {
+        const char *device = arena_format(arena, "%s/sys/class/infiniband/%s", root, devices.items[d]);
+        const struct strings ports = list_folder(arena, "%s/ports", device);
+        uint64_t number = 0;
+
+        for (size_t p = 0; p < ports.count && rdma->port_count < MAX_RDMA_PORTS; p++) {
+            if (!parse_number(ports.items[p], UINT8_MAX, &number))
+                continue;
+            struct rdma_port *port = ARENA_PUSH(arena, rdma->ports, rdma->port_count);
+
+            *port = (struct rdma_port){.device = devices.items[d], .number = (uint8_t)number};
+            read_port(arena, device, arena_format(arena, "%s/ports/%s", device, ports.items[p]), port);
+        }
+    }
+}

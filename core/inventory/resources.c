@@ -1,0 +1,69 @@
+#include "core/inventory/resources.h"
+
+#include "core/slurm/conf.h"
+#include "core/util/string.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* False where Slurm counts more cores than the node has, and so describes it otherwise than hwloc does. */
+static bool cpus_of_cores(const struct topology *topology, const struct bitset *cores, struct bitset *cpus)
+{
+    size_t core = 0;
+
+    *cpus = (struct bitset){0};
+    for (size_t i = 0; i < topology->cpu_count; i++) {
+        core += i > 0 && topology->cpus[i].core != topology->cpus[i - 1].core;
+        if (bitset_has(cores, core))
+            bitset_add(cpus, topology->cpus[i].number);
+    }
+    return bitset_count(cpus) > 0 && bitset_next(cores, core + 1) == NONE;
+}
+
+static bool slurm_constrains_devices(struct arena *arena)
+{
+    const char *value = slurm_conf_value(arena, "cgroup.conf", "ConstrainDevices");
+
+    return !is_empty(value) && strchr("yYtT1", *value);
+}
+
+struct resources inventory_read_resources(struct arena *arena, const struct environment *job,
+                                          const struct inventory *inventory, const struct share *share,
+                                          const struct program *program, struct machine *machine)
+{
+    struct resources resources = {0};
+    struct error error;
+
+    inventory_read_limits("", job, &resources.host);
+    inventory_read_mpi(arena, job, program, &resources.host);
+    resources.host.cpu_model = cpu_model(arena);
+    if (!machine)
+        return resources;
+    if (share->tasks > MAX_TASKS_A_NODE)
+        resources.failure = arena_format(arena, "it has more than the limit of %d tasks", MAX_TASKS_A_NODE);
+    else if (!machine_from_node(job, inventory, machine, &error))
+        resources.failure = arena_copy(arena, error.text);
+    if (resources.failure)
+        return resources;
+    machine->cpus = share->cpus;
+    if (bitset_count(&share->cpus) == 0 && !cpus_of_cores(&machine->topology, &share->cores, &machine->cpus))
+        get_own_cpus(&machine->cpus);
+
+    if (bitset_count(&share->gpus) > 0)
+        show_gpus(&machine->topology, share->gpus.words[0], &machine->gpus);
+
+    resources.cpus = (uint32_t)bitset_count(&machine->cpus);
+    resources.gpus = (uint32_t)machine->gpus.count;
+    /* The launcher's agent runs inside one task, whose cgroup may hide the other tasks' GPUs. */
+    if (resources.gpus > 0 && resources.gpus < resources.host.granted_gpus &&
+        environment_get(job, "SLURMD_TRES_BIND")) {
+        resources.gpus = resources.host.granted_gpus;
+        if (resources.gpus == machine->topology.gpu_count)
+            show_all_gpus(&machine->topology, &machine->gpus);
+    }
+    if (resources.gpus > 0) {
+        resources.devices_constrained = slurm_constrains_devices(arena);
+        inventory_read_gpu_stack(arena, "", &machine->topology, &resources.host);
+    }
+    return resources;
+}

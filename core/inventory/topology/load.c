@@ -1,0 +1,130 @@
+/* Tells the kinds of topology file apart, and lets NCCL's correct another. */
+#include "core/inventory/topology/sources.h"
+
+#include "core/util/os/file.h"
+#include "core/util/string.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool read_snapshot(const char *bytes, size_t size, struct machine *machine, struct error *error)
+{
+    json_error_t cause;
+    json_t *json = json_loadb(bytes, size, 0, &cause);
+
+    if (!json && json_error_code(&cause) == json_error_premature_end_of_input)
+        return FAIL(error, "it is truncated at line %d", cause.line);
+    if (!json && json_error_code(&cause) == json_error_stack_overflow)
+        return FAIL(error, "it is nested too deeply");
+    if (!json)
+        return FAIL(error, "line %d: %s", cause.line, cause.text);
+    const bool read = snapshot_from_json(json, machine, error);
+    json_decref(json);
+    return read;
+}
+
+static bool read_xml(const char *bytes, size_t size, struct machine *machine, struct error *error)
+{
+    struct arena arena = {0};
+    const struct element *root = xml_parse(&arena, bytes, size, error);
+    bool read = false;
+
+    if (root && (streq(root->name, "topology") || streq(root->name, "root"))) {
+        read = read_hwloc_xml(root, machine, error);
+    } else if (root && streq(root->name, "system")) {
+        read = read_nccl_xml(root, &machine->topology, error) && finish_topology(&machine->topology, error);
+        machine->cpus = topology_cpus(&machine->topology);
+    } else if (root) {
+        error_set(error, "it is XML with a <%.40s>, and no hwloc or NCCL topology", root->name);
+    }
+    show_all_gpus(&machine->topology, &machine->gpus);
+    arena_free(&arena);
+    return read;
+}
+
+bool machine_from_bytes(const char *bytes, size_t size, struct machine *machine, struct error *error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    size_t start = size >= 3 && memcmp(bytes, byte_order_mark, 3) == 0 ? 3 : 0;
+
+    while (start < size && bytes[start] && strchr(" \t\r\n", bytes[start]))
+        start++;
+    memset(machine, 0, sizeof *machine);
+    if (start == size)
+        return FAIL(error, "it is empty");
+    if (bytes[start] == '{' || bytes[start] == '[')
+        return read_snapshot(bytes + start, size - start, machine, error);
+    return read_xml(bytes + start, size - start, machine, error);
+}
+
+static bool name_path(const char *path, struct error *error)
+{
+    return FAIL(error, "cannot read the topology %.300s: %.600s", path, error->text);
+}
+
+bool machine_from_path(const char *path, struct machine *machine, struct error *error)
+{
+    struct stat status;
+    size_t size = 0;
+
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return discover(path, true, machine, error) || name_path(path, error);
+    char *bytes = streq(path, "-") ? read_fd(STDIN_FILENO, MAX_TOPOLOGY_FILE, &size, error)
+                                   : read_file(path, MAX_TOPOLOGY_FILE, &size, error);
+    const bool read = bytes && machine_from_bytes(bytes, size, machine, error);
+    free(bytes);
+    return read || name_path(path, error);
+}
+
+static void correct_devices(const struct topology *topology, struct device *devices, size_t count,
+                            const struct device *stated, size_t stated_count)
+{
+    for (struct device *device = devices; device < devices + count; device++) {
+        for (const struct device *truth = stated; truth < stated + stated_count; truth++) {
+            struct bitset cpus = truth->cpus;
+
+            if (!streq(device->pci, truth->pci))
+                continue;
+            for (size_t i = 0; bitset_count(&truth->cpus) == 0 && i < topology->cpu_count; i++)
+                if (topology->cpus[i].numa == truth->numa_hint)
+                    bitset_add(&cpus, topology->cpus[i].number);
+            if (bitset_count(&cpus) > 0)
+                device->cpus = cpus;
+            device->depth = truth->depth;
+            memcpy(device->bridges, truth->bridges, sizeof device->bridges);
+        }
+    }
+}
+
+/* The file is right about where things are, and the node about which things there are. */
+static void correct(struct topology *topology, const struct topology *stated)
+{
+    for (size_t i = 0; i < topology->cpu_count; i++)
+        for (size_t j = 0; j < stated->cpu_count; j++)
+            if (topology->cpus[i].number == stated->cpus[j].number)
+                topology->cpus[i].numa = stated->cpus[j].numa;
+    correct_devices(topology, topology->gpus, topology->gpu_count, stated->gpus, stated->gpu_count);
+    correct_devices(topology, topology->nics, topology->nic_count, stated->nics, stated->nic_count);
+}
+
+bool machine_correct(struct machine *machine, const char *path, struct error *error)
+{
+    static const char *const default_path = "/var/run/nvidia-topologyd/virtualTopology.xml";
+    struct arena arena = {0};
+    size_t size = 0;
+
+    if (is_empty(path) && access(path = default_path, F_OK) != 0)
+        return true;
+    char *bytes = read_file(path, MAX_TOPOLOGY_FILE, &size, error);
+    const struct element *root = bytes ? xml_parse(&arena, bytes, size, error) : NULL;
+    struct topology *stated = ARENA_NEW(&arena, struct topology, 1);
+    const bool read = root && (streq(root->name, "system") ? read_nccl_xml(root, stated, error)
+                                                           : FAIL(error, "NCCL_TOPO_FILE must name an NCCL topology"));
+    if (read)
+        correct(&machine->topology, stated);
+    free(bytes);
+    arena_free(&arena);
+    return read || name_path(path, error);
+}

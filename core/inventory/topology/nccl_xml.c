@@ -1,0 +1,98 @@
+/* Reads the format of NCCL_TOPO_FILE. It knows neither cores nor sockets, so each CPU is a core and each NUMA node a
+ * socket. */
+#include "core/inventory/topology/sources.h"
+
+#include "core/util/string.h"
+
+#include <stdlib.h>
+
+struct reader {
+    struct topology *topology;
+    struct error *error;
+    uint16_t bridges;
+};
+
+static const struct element *child_named(const struct element *element, const char *name)
+{
+    const struct element *child = element ? element->children : NULL;
+
+    while (child && !streq(child->name, name))
+        child = child->next;
+    return child;
+}
+
+static bool read_device(struct reader *reader, const struct element *pci, struct device device)
+{
+    const struct element *net = child_named(child_named(pci, "nic"), "net");
+    const struct pci_id id = {
+        .class = (uint16_t)(strtoul(xml_attribute(pci, "class"), NULL, 16) >> 8),
+        .vendor = (uint16_t)strtoul(xml_attribute(pci, "vendor"), NULL, 16),
+        .device = (uint16_t)strtoul(xml_attribute(pci, "device"), NULL, 16),
+    };
+
+    /* Such a file lists a NIC because NCCL is to use it. */
+    device.kind = classify_device(id, true);
+    if (device.kind == DEVICE_KINDS && child_named(pci, "gpu"))
+        device.kind = DEVICE_NVIDIA_GPU;
+    if (device.kind == DEVICE_KINDS)
+        return true;
+    if (net)
+        string_copy(device.name, sizeof device.name, xml_attribute(net, "name"));
+    if (!set_pci_address(&device, xml_attribute(pci, "busid")))
+        return FAIL(reader->error, "'%.40s' is no PCI address", xml_attribute(pci, "busid"));
+    return add_device(reader->topology, &device, reader->error);
+}
+
+static bool read_children(struct reader *reader, const struct element *parent, const struct device *place)
+{
+    for (const struct element *pci = parent->children; pci; pci = pci->next) {
+        struct device below = *place;
+
+        if (!streq(pci->name, "pci"))
+            continue;
+        if (!child_named(pci, "pci")) {
+            if (!read_device(reader, pci, below))
+                return false;
+            continue;
+        }
+        /* The file shows no host bridges, so a topmost switch stands for its own as well. */
+        for (int count = below.depth == 0 ? 2 : 1; count > 0 && below.depth < MAX_PCI_DEPTH; count--)
+            below.bridges[below.depth++] = --reader->bridges;
+        if (!read_children(reader, pci, &below))
+            return false;
+    }
+    return true;
+}
+
+static bool read_cpu(struct reader *reader, const struct element *element, struct bitset *seen)
+{
+    const char *affinity = xml_attribute(element, "affinity");
+    struct topology *topology = reader->topology;
+    struct device place = {0};
+    uint64_t numa = 0;
+
+    if (*affinity && !bitset_parse_mask(affinity, &place.cpus))
+        return FAIL(reader->error, "'%.40s' is no set of at most %d CPUs", affinity, MAX_CPUS);
+    parse_number(xml_attribute(element, "numaid"), BITSET_SIZE - 1, &numa);
+    for (size_t cpu = bitset_next(&place.cpus, 0); cpu != NONE; cpu = bitset_next(&place.cpus, cpu + 1)) {
+        if (!bitset_has(seen, cpu))
+            topology->cpus[topology->cpu_count++] =
+                (struct cpu){(uint16_t)cpu, (uint16_t)cpu, (uint16_t)numa, (uint16_t)numa};
+        bitset_add(seen, cpu);
+    }
+    /* With no affinity, the NUMA node's number has to lead to its CPUs. */
+    place.numa_hint = (uint16_t)numa;
+    return read_children(reader, element, &place);
+}
+
+/* Bridges are numbered downwards, to stay clear of hwloc's when one topology corrects the other. */
+bool read_nccl_xml(const struct element *root, struct topology *topology, struct error *error)
+{
+    struct reader reader = {.topology = topology, .error = error, .bridges = UINT16_MAX};
+    struct bitset seen = {0};
+
+    for (const struct element *element = root->children; element; element = element->next)
+        if (streq(element->name, "cpu") && !read_cpu(&reader, element, &seen))
+            return false;
+    return true;
+}

@@ -1,0 +1,92 @@
+#include "core/inventory/topology/xml.h"
+
+#include "core/util/string.h"
+
+#include <expat.h>
+
+/* New releases of expat deprecate XML_GetCurrentLineNumber, and old ones lack its successor. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+struct builder {
+    struct arena *arena;
+    XML_Parser parser;
+    struct element *root, *open, **link;
+    size_t depth, count;
+    const char *refusal;
+};
+
+static void refuse(struct builder *builder, const char *refusal)
+{
+    builder->refusal = refusal;
+    XML_StopParser(builder->parser, XML_FALSE);
+}
+
+static void open_element(void *context, const char *name, const char **attributes)
+{
+    struct builder *builder = context;
+    struct arena *arena = builder->arena;
+    struct element *element = ARENA_NEW(arena, struct element, 1);
+    size_t count = 0;
+
+    if (++builder->depth > MAX_XML_DEPTH)
+        refuse(builder, arena_format(arena, "it is nested deeper than the limit of %d levels", MAX_XML_DEPTH));
+    if (++builder->count > MAX_XML_ELEMENTS)
+        refuse(builder, arena_format(arena, "it has more than the limit of %d elements", MAX_XML_ELEMENTS));
+    while (attributes[count])
+        count++;
+    *element = (struct element){arena_copy(arena, name), ARENA_NEW(arena, const char *, count + 1), builder->open};
+    for (size_t i = 0; i < count; i++)
+        element->attributes[i] = arena_copy(arena, attributes[i]);
+    *builder->link = element;
+    builder->link = &element->children;
+    builder->open = element;
+}
+
+static void close_element(void *context, const char *name)
+{
+    struct builder *builder = context;
+
+    (void)name;
+    builder->depth--;
+    builder->link = &builder->open->next;
+    builder->open = builder->open->parent;
+}
+
+/* No topology needs a DTD of its own, and its entities could make a small file huge. */
+static void open_doctype(void *context, const char *name, const char *system_id, const char *public_id, int has_subset)
+{
+    (void)name, (void)system_id, (void)public_id;
+    if (has_subset)
+        refuse(context, "it defines XML entities, which no topology does");
+}
+
+const struct element *xml_parse(struct arena *arena, const char *bytes, size_t size, struct error *error)
+{
+    struct builder builder = {.arena = arena, .parser = must_have(XML_ParserCreate(NULL)), .link = &builder.root};
+
+    XML_SetUserData(builder.parser, &builder);
+    XML_SetElementHandler(builder.parser, open_element, close_element);
+    XML_SetStartDoctypeDeclHandler(builder.parser, open_doctype);
+    const bool parsed = XML_Parse(builder.parser, bytes, (int)size, XML_TRUE) == XML_STATUS_OK;
+    const enum XML_Error code = XML_GetErrorCode(builder.parser);
+    const unsigned long line = XML_GetCurrentLineNumber(builder.parser);
+
+    if (builder.refusal)
+        error_set(error, "%s", builder.refusal);
+    else if (!parsed && (code == XML_ERROR_NO_ELEMENTS || code == XML_ERROR_UNCLOSED_TOKEN))
+        error_set(error, "it is truncated at line %lu", line);
+    else if (!parsed && !builder.root)
+        error_set(error, "it is no hwloc XML, NCCL topology XML or comm-tune snapshot");
+    else if (!parsed)
+        error_set(error, "line %lu: %s", line, XML_ErrorString(code));
+    XML_ParserFree(builder.parser);
+    return parsed ? builder.root : NULL;
+}
+
+const char *xml_attribute(const struct element *element, const char *name)
+{
+    for (const char **pair = element->attributes; *pair; pair += 2)
+        if (streq(pair[0], name))
+            return pair[1];
+    return "";
+}

@@ -1,0 +1,21 @@
+#include "core/libraries/library.h"
+
+#include <string.h>
+
+static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
+                              struct selection *selection)
+{
+    if (setting && strlen(setting->value) > 1) {
+        select_exact(arena, inventory, setting->value, selection);
+        return;
+    }
+    /* PyTorch takes a value of one character for no value, so it is replaced as an exclusion would be. */
+    selection->is_exclusion = setting != NULL;
+    select_by_host_name(inventory, selection);
+}
+
+const struct library library_gloo = {
+    .name = "Gloo",
+    .variable = "GLOO_SOCKET_IFNAME",
+    .select = select_interfaces,
+};

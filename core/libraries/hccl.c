@@ -1,0 +1,57 @@
+/* HCCL, on Huawei Ascend. This is its host interface only: the NPUs' own ports are invisible to the host. */
+#include "core/libraries/library.h"
+
+#include "core/util/string.h"
+
+#include <string.h>
+
+static bool uses_tcp(const struct inventory *inventory)
+{
+    return inventory->hccl.active;
+}
+
+/* Unset, it takes other names in alphabetical order, then docker, then lo. */
+static int order_of(const char *name)
+{
+    return starts_with(name, "lo") ? 2 : starts_with(name, "docker");
+}
+
+static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
+                              struct selection *selection)
+{
+    size_t first = NONE;
+
+    (void)arena;
+    selection->is_exclusion = setting && *setting->value == '^';
+    for (size_t i = 0; i < inventory->interface_count; i++) {
+        const char *name = inventory->interfaces[i].name;
+
+        if (!has_global_address(inventory, i) || (setting && !nccl_list_matches(setting->value, name, 0)))
+            continue;
+        if (selection->is_exclusion)
+            selection->interfaces[i] = true;
+        else if (first == NONE || (!setting && (order_of(name) != order_of(inventory->interfaces[first].name)
+                                                    ? order_of(name) < order_of(inventory->interfaces[first].name)
+                                                    : strcmp(name, inventory->interfaces[first].name) < 0)))
+            first = i;
+    }
+    if (first != NONE)
+        selection->interfaces[first] = true;
+}
+
+static const char *extend(struct arena *arena, const char *list, const char *names)
+{
+    return arena_format(arena, "%s,%s", list, names);
+}
+
+const struct library library_hccl = {
+    .name = "HCCL",
+    .variable = "HCCL_SOCKET_IFNAME",
+    .rival = "HCCL_IF_IP",
+    .list_prefix = "=",
+    .most_names = 1,
+    .prefers_ipv4 = true,
+    .uses_tcp = uses_tcp,
+    .select = select_interfaces,
+    .extend = extend,
+};

@@ -1,0 +1,65 @@
+#include "core/libraries/library.h"
+
+#include "core/util/string.h"
+
+#include <string.h>
+
+size_t first_endpoint(const struct inventory *inventory, size_t interface, uint8_t family)
+{
+    for (size_t i = 0; i < inventory->endpoint_count; i++)
+        if (inventory->endpoints[i].interface == interface &&
+            (family == AF_UNSPEC || inventory->endpoints[i].address.family == family))
+            return i;
+    return NONE;
+}
+
+bool has_global_address(const struct inventory *inventory, size_t interface)
+{
+    for (size_t i = 0; i < inventory->endpoint_count; i++)
+        if (inventory->endpoints[i].interface == interface && !address_needs_scope(&inventory->endpoints[i].address))
+            return true;
+    return false;
+}
+
+void select_exact(struct arena *arena, const struct inventory *inventory, const char *list, struct selection *selection)
+{
+    char name[MAX_ENTRY];
+
+    while (list_next(&list, ",", name, sizeof name)) {
+        name[strcspn(name, ":")] = '\0'; /* an alias counts as its interface */
+        const size_t interface = inventory_find_interface(inventory, name);
+
+        if (interface != NONE && first_endpoint(inventory, interface, AF_UNSPEC) != NONE)
+            selection->interfaces[interface] = true;
+        else if (!selection->missing)
+            selection->missing = arena_copy(arena, name);
+    }
+}
+
+void select_by_host_name(const struct inventory *inventory, struct selection *selection)
+{
+    const size_t endpoint = inventory_find_endpoint(inventory, &inventory->own_name);
+
+    if (endpoint != NONE)
+        selection->interfaces[inventory->endpoints[endpoint].interface] = true;
+}
+
+void select_running(const struct inventory *inventory, struct selection *selection)
+{
+    for (size_t i = 0; i < inventory->interface_count; i++)
+        selection->interfaces[i] =
+            inventory->interfaces[i].carrier && !inventory->interfaces[i].loopback && has_global_address(inventory, i);
+}
+
+bool list_allows(const char *list, const char *names)
+{
+    char name[MAX_ENTRY];
+    bool listed = false;
+
+    if (is_empty(list))
+        return true;
+    const bool negated = *list == '^';
+    while (list_next(&names, ",", name, sizeof name))
+        listed |= list_has(list + negated, ", ", name);
+    return listed != negated;
+}

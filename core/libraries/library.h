@@ -1,0 +1,74 @@
+/* How one communication library picks its IP interfaces, and how it is told otherwise. */
+#pragma once
+
+#include "core/model/inventory.h"
+#include "core/runtime/text.h"
+
+/* The interfaces of one node that a library would use. */
+struct selection {
+    bool *interfaces;
+    const char *missing; /* an entry that the node lacks, where the library then fails */
+    bool is_exclusion;   /* the setting says what to leave out, and so may be extended */
+    bool is_ignored;     /* the setting matches nothing, and the library then makes its own choice */
+    bool needs_no_ip;    /* it selects devices of another kind */
+};
+
+struct library {
+    const char *name;
+    const char *variable;
+    const char *exclude_variable; /* where exclusions have a variable of their own; the two then conflict */
+    const char *rival;            /* another variable that names the interface, and that comm-tune does not read */
+    const char *bridge_switch;    /* a variable without which it passes over a bridge */
+    const char *list_prefix;
+    size_t most_names; /* 0 for no limit */
+
+    const char *family_variable;
+    const char *only_ipv4, *only_ipv6; /* its values */
+
+    bool prefers_ipv4;       /* many builds know no other family */
+    bool uses_all_addresses; /* and not just an interface's first */
+    bool binds_source;
+    bool lists_rdma_ports; /* in the same list, so that one of interfaces alone switches RDMA off */
+    bool skips_loopback;
+    bool excludes_lately;  /* only its latest releases read an exclusion, so a longer one is written as exact names */
+    bool takes_subnets;    /* and takes for one any entry that starts with a digit */
+    bool survives_dead;    /* it may well run with one dead interface among several */
+    bool only_where_worse; /* the variable is a risk in itself, so the library's own choice is kept where it is as good
+                            */
+
+    /* Optional. False where the job's settings keep the library off TCP. */
+    bool (*uses_tcp)(const struct inventory *inventory);
+    /* With no setting, the library's own choice. */
+    void (*select)(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
+                   struct selection *selection);
+    /* Optional. The exclusion list with more names, or NULL where it cannot take them. */
+    const char *(*extend)(struct arena *arena, const char *list, const char *names);
+};
+
+extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric, library_mpich,
+    library_hccl;
+
+/* For the libraries' own use. */
+enum { MAX_ENTRY = 256 };
+
+/* The first address of an interface in a family (AF_UNSPEC for any), or NONE. */
+size_t first_endpoint(const struct inventory *inventory, size_t interface, uint8_t family);
+
+/* Whether an interface has an address that another node could be given. */
+bool has_global_address(const struct inventory *inventory, size_t interface);
+
+/* A list of exact names, of which none may be missing. */
+void select_exact(struct arena *arena, const struct inventory *inventory, const char *list,
+                  struct selection *selection);
+
+/* The interface that the node's own host name resolves to. */
+void select_by_host_name(const struct inventory *inventory, struct selection *selection);
+
+/* Every interface that has carrier and a global address, but for loopback. */
+void select_running(const struct inventory *inventory, struct selection *selection);
+
+/* Whether a component list such as "self,tcp" or "^openib" allows one of `names`. An unset list allows all. */
+bool list_allows(const char *list, const char *names);
+
+/* NCCL's four forms: "eth" (prefixes), "=eth0" (exact names), and either behind "^" (an exclusion). */
+bool nccl_list_matches(const char *list, const char *name, unsigned port);

@@ -1,0 +1,39 @@
+/* MPICH's ch3 device. */
+#include "core/libraries/library.h"
+#include "core/util/string.h"
+
+#include <string.h>
+
+/* Both of its variables have several other names, and to set one of each kind is fatal. */
+static bool uses_tcp(const struct inventory *inventory)
+{
+    for (const struct setting *set = inventory->settings; set && set < inventory->settings + inventory->setting_count;
+         set++)
+        if (starts_with(set->name, "MPI") && !is_empty(set->value) && !streq(set->name, library_mpich.variable) &&
+            (strstr(set->name, "_INTERFACE_HOSTNAME") || strstr(set->name, "_NETWORK_IFACE")))
+            return false;
+    return true;
+}
+
+static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
+                              struct selection *selection)
+{
+    if (setting)
+        select_exact(arena, inventory, setting->value, selection);
+    for (size_t i = 0; !setting && i < inventory->endpoint_count; i++) {
+        if (inventory->endpoints[i].address.family == AF_INET && !endpoint_interface(inventory, i)->loopback) {
+            selection->interfaces[inventory->endpoints[i].interface] = true;
+            return;
+        }
+    }
+}
+
+const struct library library_mpich = {
+    .name = "MPICH",
+    .variable = "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
+    .rival = "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
+    .most_names = 1,
+    .prefers_ipv4 = true,
+    .uses_tcp = uses_tcp,
+    .select = select_interfaces,
+};

@@ -1,0 +1,77 @@
+#include "core/libraries/library.h"
+
+#include "core/util/string.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_ENTRIES = 16 };
+
+bool nccl_list_matches(const char *list, const char *name, unsigned port)
+{
+    const bool negated = *list == '^';
+    const bool exact = list[negated] == '=';
+    char entry[MAX_ENTRY];
+    bool matched = false, empty = true;
+
+    for (list += negated + exact; list_next(&list, ",", entry, sizeof entry); empty = false) {
+        char *entry_port = entry;
+        const char *entry_name = strsep(&entry_port, ":");
+
+        if (!entry_port || port == 0 || strtoul(entry_port, NULL, 10) == port)
+            matched |= *entry_name && (exact ? streq(name, entry_name) : starts_with(name, entry_name));
+    }
+    return (matched || empty) != negated;
+}
+
+static bool select_list(const struct inventory *inventory, const char *list, struct selection *selection)
+{
+    bool any = false;
+
+    for (size_t i = 0; i < inventory->interface_count; i++) {
+        selection->interfaces[i] = first_endpoint(inventory, i, AF_UNSPEC) != NONE &&
+                                   nccl_list_matches(list, inventory->interfaces[i].name, 0);
+        any |= selection->interfaces[i];
+    }
+    return any;
+}
+
+/* The groups of the releases before 2.28, which also take virbr* and links without carrier. */
+static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
+                              struct selection *selection)
+{
+    static const char *const groups[] = {"ib", "^docker,lo", "docker", "lo"};
+
+    (void)arena;
+    if (setting && strlen(setting->value) > 1) {
+        selection->is_exclusion = setting->value[0] == '^';
+        select_list(inventory, setting->value, selection);
+        return;
+    }
+    /* NCCL takes a value of one character for no value, so it is replaced as an exclusion would be. */
+    selection->is_exclusion = setting != NULL;
+    for (size_t i = 0; i < COUNT_OF(groups) && !select_list(inventory, groups[i], selection); i++)
+        continue;
+}
+
+static const char *extend(struct arena *arena, const char *list, const char *names)
+{
+    const char *longer = arena_format(arena, "%s,%s", list, names);
+    size_t entries = 1;
+
+    for (const char *at = longer; *at; at++)
+        entries += *at == ',';
+    return strlen(list) > 1 && entries <= MOST_ENTRIES ? longer : NULL;
+}
+
+const struct library library_nccl = {
+    .name = "NCCL",
+    .variable = "NCCL_SOCKET_IFNAME",
+    .list_prefix = "=",
+    .most_names = MOST_ENTRIES,
+    .family_variable = "NCCL_SOCKET_FAMILY",
+    .only_ipv4 = "AF_INET",
+    .only_ipv6 = "AF_INET6",
+    .select = select_interfaces,
+    .extend = extend,
+};

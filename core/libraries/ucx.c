@@ -1,0 +1,65 @@
+#include "core/libraries/library.h"
+
+#include "core/util/string.h"
+
+#include <string.h>
+
+static bool uses_tcp(const struct inventory *inventory)
+{
+    const char *transports = inventory_value(inventory, "UCX_TLS");
+
+    /* On an RDMA node the list matters whatever the transports are. */
+    return streq(transports, "all") || list_allows(transports, "tcp") || inventory->rdma.port_count > 0;
+}
+
+static bool names_rdma_port(const struct inventory *inventory, const char *list)
+{
+    char entry[MAX_ENTRY];
+
+    while (list_next(&list, ",", entry, sizeof entry)) {
+        entry[strcspn(entry, ":")] = '\0';
+        for (size_t i = 0; i < inventory->rdma.port_count; i++)
+            if (streq(entry, inventory->rdma.ports[i].device))
+                return true;
+    }
+    return false;
+}
+
+/* UCX only warns about a name that it does not know. */
+static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
+                              struct selection *selection)
+{
+    const char *list = setting && !streq(setting->value, "all") ? setting->value : NULL;
+
+    selection->is_exclusion = list ? *list == '^' : setting != NULL; /* "all" excludes nothing */
+    if (list && !selection->is_exclusion) {
+        select_exact(arena, inventory, list, selection);
+        selection->missing = NULL;
+        /* Where a driver did not answer, any name may be a port's. */
+        selection->needs_no_ip =
+            names_rdma_port(inventory, list) || (inventory->rdma.untested && inventory->rdma.port_count == 0);
+        return;
+    }
+    select_running(inventory, selection);
+    for (size_t i = 0; i < inventory->interface_count; i++)
+        selection->interfaces[i] &= list_allows(list, inventory->interfaces[i].name);
+}
+
+static const char *extend(struct arena *arena, const char *list, const char *names)
+{
+    return *list == '^' ? arena_format(arena, "%s,%s", list, names) : NULL;
+}
+
+const struct library library_ucx = {
+    .name = "UCX",
+    .variable = "UCX_NET_DEVICES",
+    .prefers_ipv4 = true,
+    .bridge_switch = "UCX_TCP_BRIDGE_ENABLE",
+    .skips_loopback = true,
+    .excludes_lately = true,
+    .survives_dead = true,
+    .uses_tcp = uses_tcp,
+    .select = select_interfaces,
+    .extend = extend,
+    .lists_rdma_ports = true,
+};

@@ -1,0 +1,153 @@
+/* What one node knows about itself and about the job's settings. */
+#pragma once
+
+#include "core/model/options.h"
+
+enum { MAX_INTERFACES = 4096, MAX_ENDPOINTS = 4096, MAX_SETTINGS = 1024, MAX_SETTING_LENGTH = 4096 };
+enum { MAX_INVENTORY_SETTINGS = MAX_SETTINGS + MAX_PROFILE_VARIABLES };
+
+struct interface {
+    const char *name;
+    uint32_t mtu;
+    uint32_t speed; /* declared, in Mb/s; 0 where unknown */
+    bool up, carrier, loopback, bridge;
+    bool has_alias; /* one of its addresses has a label, such as eth0:1 */
+};
+
+/* One address of an interface that is up. They keep the kernel's order, because libraries choose by it. */
+struct endpoint {
+    struct address address;
+    size_t interface;
+    bool shadowed; /* another interface in the same subnet has the route */
+};
+
+/* A variable, or a line of a library's configuration file under the name of its variable. */
+struct setting {
+    const char *name, *value;
+    const char *file; /* NULL for the environment */
+    bool locked;      /* the environment cannot override it */
+    bool of_profile;  /* it takes effect only once comm-tune sets it */
+};
+
+/* The blocks that comm-tune picks from lie above the usual ephemeral ports. */
+enum { HCCL_BLOCK_SIZE = 32, HCCL_BLOCKS = 32, HCCL_FIRST_PORT = 61440 };
+
+enum { MAX_RDMA_PORTS = 256, MAX_GIDS = 32 };
+
+enum link_layer { LINK_OTHER, LINK_INFINIBAND, LINK_ETHERNET };
+
+struct gid {
+    uint32_t index;
+    struct address address; /* IPv4 for a mapped one */
+    bool routable;          /* RoCE v2 */
+    const char *netdev;
+};
+
+struct rdma_port {
+    const char *device;
+    uint8_t number;
+    const char *state;          /* such as "ACTIVE"; "" where it cannot be read */
+    enum link_layer link_layer; /* "other" for a device without reliable connections of the usual kind: EFA, iWARP */
+    uint32_t rate;              /* in Mb/s; this and the next are 0 where unknown */
+    uint32_t mtu;
+    uint32_t pcie_width, pcie_max_width;
+    struct gid *gids;
+    size_t gid_count;
+};
+
+struct rdma_inventory {
+    struct rdma_port *ports;
+    size_t port_count;
+    const char *untested; /* why no probe can be sent from here, if so */
+    bool lacks_verbs;
+};
+
+struct hccl_inventory {
+    bool active;
+    uint16_t taken_port;   /* in the job's own block */
+    uint32_t taken_blocks; /* a bit for each */
+};
+
+struct inventory {
+    const char *name;     /* the scheduler's name for the node */
+    const char *hostname; /* the node's own */
+    const char *host_id;  /* equal for nodes that share one network stack */
+
+    struct interface *interfaces;
+    size_t interface_count;
+    struct endpoint *endpoints;
+    size_t endpoint_count;
+    struct setting *settings; /* the one that wins comes first */
+    size_t setting_count;
+    struct rdma_inventory rdma;
+    struct hccl_inventory hccl;
+    const char *nccl_version, *nccl_plugin; /* where they are found */
+    bool has_slingshot, has_ascend;
+
+    struct address own_name;    /* what the host name resolves to here, where that matters */
+    struct address master_name; /* likewise for MASTER_ADDR */
+
+    const char *missing_program; /* the job's, where the launcher did not find it here */
+
+    uint16_t probe_port;
+    uint16_t master_port; /* held open on the first node of a `torch` step */
+    bool master_port_taken;
+};
+
+enum presence { PRESENCE_UNKNOWN, ABSENT, PRESENT };
+
+struct host {
+    uint64_t memlock_kib, open_files; /* the most that a task can be given, plus 1 */
+    uint64_t shm_free_mib;            /* plus 1 */
+
+    uint32_t granted_gpus; /* by Slurm */
+    enum presence gpudirect, fabric_manager;
+    const char *acs_bridge; /* one above a GPU that sends peer traffic through the CPU */
+
+    const char *cpu_model, *gpu_model;
+    const char *driver_version, *mpi_version;
+    bool is_mpi_program, has_pmi;
+};
+
+/* What the coordinator needs for its warnings. The topology itself stays on the node. */
+struct resources {
+    const char *failure;   /* why there is no topology */
+    uint32_t gpus, cpus;   /* the step's, on this node */
+    uint32_t remote_tasks; /* those with no CPU on their GPU's socket */
+    bool devices_constrained;
+    struct host host;
+};
+
+/* The setting in force, or NULL. An empty variable counts as unset, and uncovers what a file says. */
+const struct setting *inventory_setting(const struct inventory *inventory, const char *name);
+const char *inventory_value(const struct inventory *inventory, const char *name);
+
+/* Where a name appears at all, even with an empty value. */
+const struct setting *inventory_variable(const struct inventory *inventory, const char *name);
+const struct setting *inventory_file_line(const struct inventory *inventory, const char *name);
+
+/* The ports that the job's libraries were told to listen on. Open MPI has a range of its own even where it was not. */
+struct port_range inventory_job_ports(const struct inventory *inventory, bool open_mpi_alone);
+
+/* Indexes, or NONE. */
+size_t inventory_find_interface(const struct inventory *inventory, const char *name);
+size_t inventory_find_endpoint(const struct inventory *inventory, const struct address *address);
+
+const struct interface *endpoint_interface(const struct inventory *inventory, size_t endpoint);
+
+/* Whether verbs traffic can be tried on it. */
+bool port_is_active(const struct rdma_port *port);
+bool port_is_down(const struct rdma_port *port);
+const struct gid *port_gid(const struct rdma_port *port, uint32_t index);
+
+/* Whether a list of networks, such as the site's `never`, names an address or an RDMA port. */
+bool lists_endpoint(const struct net_list *list, const struct inventory *inventory, size_t endpoint);
+
+/* By its device, with or without the port's number; or on RoCE by an interface or address of its own. */
+bool lists_port(const struct net_list *list, const struct rdma_port *port);
+
+/* Whether the name is that of a bridge for containers or guests. Names only break ties. */
+bool looks_host_local(const char *interface);
+
+/* Whether the name is one that sites give to the network for data. */
+bool looks_like_fabric(const char *interface);

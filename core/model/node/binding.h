@@ -1,0 +1,26 @@
+/* Each task's CPUs, GPUs and NICs on one node. */
+#pragma once
+
+#include "core/model/node/visible_gpus.h"
+
+struct place_request {
+    const struct topology *topology;
+    struct bitset cpus;
+    const struct visible_gpus *gpus;
+    size_t tasks;
+    size_t cpus_per_task; /* what the job asked for, or 0 */
+    /* Each task sees only its own GPUs, so they may be neighbours. Otherwise task i must sit beside GPU i. */
+    bool gpus_in_blocks;
+    bool all_ports; /* also those that are down */
+};
+
+struct task_binding {
+    struct bitset cpus;
+    struct bitset numas;    /* of its nearest CPUs: where its memory belongs */
+    enum distance distance; /* from its GPU to its nearest CPU */
+    uint8_t gpus[MAX_GPUS]; /* device indexes; it sits beside the first */
+    size_t gpu_count;
+    uint8_t nics[MAX_NICS]; /* places in the topology, the nearest first */
+    size_t nic_count;
+    enum distance nic_distance;
+};

@@ -1,0 +1,42 @@
+/* One node's share of the plan. It is flat, so that the plugin can store it unread and use it with libc alone. */
+#pragma once
+
+#include "core/model/node/outcome.h"
+#include "core/model/node/visible_gpus.h"
+
+enum { MAX_ASSIGNMENTS = 96, NODE_PLAN_STRINGS = 48 * 1024 };
+
+/* A place in the plan's strings. 0 stands for no string. */
+typedef uint32_t string_ref;
+
+struct assignment {
+    string_ref name;
+    string_ref value; /* none removes the variable */
+    string_ref seen;  /* what the survey saw: any other value came later, and is kept */
+    string_ref rival; /* a variable that this one must not stand beside */
+};
+
+struct node_plan {
+    uint32_t outcome; /* an enum outcome */
+    /* Set where the agent got no verdict, and so nobody else has told the user. */
+    char failure[512];
+    uint8_t torch;
+    struct limit_plan limit_plan;
+    uint32_t assignment_count;
+    struct assignment assignments[MAX_ASSIGNMENTS];
+    uint32_t strings_used;
+    char strings[NODE_PLAN_STRINGS];
+
+    /* A task's own CPUs and GPUs are known only in the task, so each places itself from this table. */
+    struct binding_plan binding_plan;
+    struct topology topology;
+    struct visible_gpus step_gpus;
+    uint8_t devices_constrained;
+};
+
+/* Both are false where the plan is full. Any argument but the plan and the name may be NULL. */
+bool node_plan_add_string(struct node_plan *plan, const char *string, string_ref *ref);
+bool node_plan_assign(struct node_plan *plan, const char *name, const char *value, const char *seen, const char *rival);
+
+/* Safe on any bytes. NULL for no string. */
+const char *node_plan_string(const struct node_plan *plan, string_ref ref);

@@ -1,0 +1,20 @@
+/* What a plan tells the tasks to do, beside its variables. `decide` fills these in, and `apply` acts on them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum outcome { OUTCOME_UNKNOWN, OUTCOME_UNCHANGED, OUTCOME_PLAN, OUTCOME_STOP };
+
+struct binding_plan {
+    bool places; /* the tasks get their GPU and NIC variables */
+    bool binds;  /* and their CPUs */
+    bool own_gpus, own_nics;
+    bool verbose;
+};
+
+/* The soft limits that each task raises. */
+struct limit_plan {
+    bool memlock;
+    uint32_t open_files; /* how many the job may need */
+};

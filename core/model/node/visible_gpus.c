@@ -1,0 +1,131 @@
+#include "core/model/node/visible_gpus.h"
+
+#include "core/util/string.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+uint64_t openable_gpus(const struct topology *topology)
+{
+    uint64_t openable = 0;
+
+    for (size_t i = 0; i < topology->gpu_count; i++)
+        if (!*topology->gpus[i].file || access(topology->gpus[i].file, R_OK) == 0)
+            openable |= UINT64_C(1) << i;
+    return openable;
+}
+
+size_t find_gpu_by_id(const struct topology *topology, const char *id)
+{
+    size_t found = NONE;
+
+    for (size_t i = 0; i < topology->alias_count; i++)
+        if (streq(topology->aliases[i].id, id))
+            return topology->aliases[i].gpu;
+    /* Older drivers name a slice "MIG-GPU-uuid/instance/instance". */
+    id += starts_with(id, "MIG-GPU-") ? strlen("MIG-") : 0;
+    for (size_t i = 0; starts_with(id, "GPU-") && i < topology->gpu_count; i++) {
+        if (strncasecmp(topology->gpus[i].name, id, strcspn(id, "/")) != 0)
+            continue;
+        if (found != NONE)
+            return NONE;
+        found = i;
+    }
+    return found;
+}
+
+static void show(struct visible_gpus *visible, size_t gpu, const char *id)
+{
+    if (id)
+        string_copy(visible->ids[visible->count], MAX_GPU_ID, id);
+    else
+        snprintf(visible->ids[visible->count], MAX_GPU_ID, "%zu", visible->count);
+    visible->gpus[visible->count++] = (uint8_t)gpu;
+}
+
+static bool is_amd(const struct topology *topology)
+{
+    return topology->gpu_count > 0 && topology->gpus[0].kind == DEVICE_AMD_GPU;
+}
+
+void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible)
+{
+    visible->count = 0;
+    visible->variable = is_amd(topology) ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+    for (size_t i = 0; i < topology->gpu_count; i++)
+        if (set >> i & 1)
+            show(visible, i, NULL);
+}
+
+void show_all_gpus(const struct topology *topology, struct visible_gpus *visible)
+{
+    show_gpus(topology, UINT64_MAX, visible);
+}
+
+/* An index counts among the GPUs that were visible before. An entry that matches nothing hides all after it. */
+static void narrow(const struct topology *topology, const char *list, struct visible_gpus *visible)
+{
+    const size_t count = visible->count;
+    uint8_t before[MAX_GPUS];
+    char entry[MAX_GPU_ID];
+
+    memcpy(before, visible->gpus, sizeof before);
+    visible->count = 0;
+    while (visible->count < MAX_GPUS && list_next(&list, ", ", entry, sizeof entry)) {
+        uint64_t index = 0;
+        const size_t gpu =
+            parse_number(entry, MAX_GPUS, &index) && index < count ? before[index] : find_gpu_by_id(topology, entry);
+
+        if (gpu == NONE)
+            return;
+        show(visible, gpu, entry);
+    }
+}
+
+/*
+ * Under a device cgroup, Slurm counts the step's GPUs from 0. Where this process is outside that cgroup, or the
+ * device files are unknown, SLURM_STEP_GPUS tells which GPUs those are.
+ */
+static uint64_t counted_gpus(uint64_t openable, const char *list, const char *step_list)
+{
+    struct bitset listed, step;
+
+    if (!list || !step_list || !bitset_parse_list(list, &listed) || !bitset_parse_list(step_list, &step))
+        return openable;
+    const size_t count = bitset_count(&step);
+    const bool renumbered = (listed.words[0] & ~step.words[0]) != 0 && bitset_next(&listed, count) == NONE;
+    return renumbered && (size_t)__builtin_popcountll(openable) > count ? step.words[0] : openable;
+}
+
+bool job_may_have_gpus(const struct environment *environment)
+{
+    static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                        "SLURM_STEP_GPUS", "SLURM_JOB_GPUS"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!is_empty(environment_get(environment, names[i])))
+            return true;
+    return !environment_get(environment, "SLURM_JOB_ID");
+}
+
+void find_visible_gpus(const struct topology *topology, uint64_t openable, const struct environment *environment,
+                       struct visible_gpus *visible)
+{
+    const bool amd = is_amd(topology);
+    const char *list = environment_get(environment, amd ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES");
+    /* HIP counts within what ROCR leaves. It obeys CUDA's variable too, but Slurm sets that beside ROCR's. */
+    const char *hip =
+        list || environment_get(environment, "HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+
+    openable = counted_gpus(openable, list, environment_get(environment, "SLURM_STEP_GPUS"));
+    show_gpus(topology, job_may_have_gpus(environment) ? openable : 0, visible);
+    if (list)
+        narrow(topology, list, visible);
+    if (amd && environment_get(environment, hip)) {
+        visible->variable = hip;
+        narrow(topology, environment_get(environment, hip), visible);
+    }
+}

@@ -1,0 +1,26 @@
+/* Which of a node's GPUs a process sees, and under which index. */
+#pragma once
+
+#include "core/model/node/topology.h"
+#include "core/util/os/environment.h"
+
+struct visible_gpus {
+    size_t count;
+    uint8_t gpus[MAX_GPUS];         /* by device index: the place in the topology */
+    char ids[MAX_GPUS][MAX_GPU_ID]; /* by device index: its entry in the variable */
+    const char *variable;           /* the one that lists them, or would */
+};
+
+/* Bit i is set where this process may open GPU i. It only asks for permission, and so wakes no GPU. */
+uint64_t openable_gpus(const struct topology *topology);
+
+void find_visible_gpus(const struct topology *topology, uint64_t openable, const struct environment *environment,
+                       struct visible_gpus *visible);
+void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible);
+void show_all_gpus(const struct topology *topology, struct visible_gpus *visible);
+
+/* The place in the topology of a UUID, a unique start of one, or a MIG id; or NONE. */
+size_t find_gpu_by_id(const struct topology *topology, const char *id);
+
+/* Whether the job has been given GPUs. Outside Slurm, nobody has to give them. */
+bool job_may_have_gpus(const struct environment *environment);

@@ -1,0 +1,78 @@
+/* The output of the decide stage: one plan for the whole step. */
+#pragma once
+
+#include "core/model/node/outcome.h"
+#include "core/model/step.h"
+#include "core/util/hostlist.h"
+
+struct finding {
+    enum finding_kind kind;
+    enum severity severity;
+    struct strings nodes; /* the ones to blame */
+    const char *headline;
+    const char **details;
+    size_t detail_count;
+    const char *cause, *advice; /* optional */
+    bool provisional;           /* more time for the probes could clear it */
+};
+
+struct variable {
+    const char *name;
+    const char *value; /* NULL removes it */
+    const char *seen;  /* its value in the environment at the survey, if any */
+    const char *rival; /* a variable that it must not stand beside, if any */
+    const char *reason;
+};
+
+struct node_variables {
+    struct variable *items;
+    size_t count;
+    const char *interfaces; /* the chosen ones, for placement; NULL where nothing was probed */
+    const char *ports;      /* the chosen RDMA ports, likewise */
+};
+
+struct network {
+    const size_t *endpoints; /* by node */
+    const char *name;        /* as the first node calls it */
+    const char *subnet;
+    uint8_t family;
+    uint32_t speed;    /* declared, of its slowest link; 0 where none declares one */
+    uint32_t rate;     /* timed, of its slowest link; 0 where it was not timed */
+    bool lagged;       /* some link was far behind another network's, in every round */
+    bool passed;       /* it passed between every probed pair */
+    bool passed_bound; /* also from its own source addresses */
+    bool passed_somewhere;
+    bool wanted;    /* net= does not rule it out */
+    bool preferred; /* by the site */
+    bool chosen;
+    const char *remark; /* why it was chosen or not */
+};
+
+struct rail {
+    struct rdma_end *ends; /* by node */
+    const char *name;      /* as the first node calls it */
+    enum link_layer link_layer;
+    uint32_t rate;
+    bool passed;    /* else some pair could not be tested */
+    bool own_gids;  /* it works with the GIDs that NCCL would take */
+    bool preferred; /* by the site */
+    bool chosen;
+};
+
+enum check_result { CHECK_ABSENT, CHECK_NOT_TESTED, CHECK_PASSED, CHECK_FAILED };
+
+struct plan {
+    enum outcome outcome;
+    struct finding **findings; /* the gravest first */
+    size_t finding_count;
+    struct network *networks;
+    size_t network_count;
+    enum check_result rdma;
+    struct rail *rails; /* those that did not fail */
+    size_t rail_count;
+    struct node_variables *variables; /* by node */
+    bool torch;                       /* each task gets its rank variables */
+    struct binding_plan binding_plan;
+    struct limit_plan limit_plan;
+    uint32_t wait_ms; /* how long the open probes deserve before this plan is final */
+};

@@ -1,0 +1,133 @@
+/* What goes into a node's probes, and what comes out. */
+#pragma once
+
+#include "core/util/net/address.h"
+
+/* One address of a node that the others should reach. */
+struct peer_address {
+    struct address address;
+    uint32_t endpoint, interface; /* indexes into that node's survey */
+    uint32_t network;             /* counts from 1; 0 for an address that is on no network */
+    uint32_t mtu, speed;
+};
+
+#define NO_GID UINT32_MAX
+
+struct peer_gid {
+    uint32_t index, kind;
+};
+
+/* One active RDMA port. */
+struct peer_port {
+    uint32_t port; /* an index into that node's survey */
+    uint32_t rail; /* it is expected to reach the ports with the same number; 0 for none */
+    uint32_t own_gid;
+    bool ethernet;
+    struct peer_gid *gids; /* those to try where the job's own fails */
+    size_t gid_count;
+};
+
+/* What an agent is told about a node. */
+struct peer_info {
+    uint32_t node;
+    const char *name, *hostname;
+    uint16_t probe_port, master_port;
+    struct peer_address *addresses;
+    size_t address_count;
+    struct peer_port *ports;
+    size_t port_count;
+};
+
+enum path {
+    PATH_ROUTED, /* the routing table picks the way out, as it does for NCCL */
+    PATH_BOUND,  /* from this node's address on the same network, as Open MPI does; only where that differs */
+    PATH_MASTER, /* to the port that PyTorch will meet on */
+    PATHS
+};
+
+/* How far a probe came. A later value never gives way to an earlier one. */
+enum result {
+    RESULT_SILENT,
+    RESULT_NO_NEIGHBOUR,
+    RESULT_NO_ROUTE,
+    RESULT_REFUSED,
+    RESULT_NO_REPLY,
+    RESULT_WRONG_NODE,
+    RESULT_STALLED, /* small packets passed, full-size ones did not */
+    RESULT_PASSED,
+};
+
+/* The call that failed, with its errno or, for an RDMA work request, its completion status. */
+struct call_error {
+    const char *call; /* NULL where no call failed, as when a peer stays silent */
+    uint32_t code;
+    const char *text; /* what strerror or ibv_wc_status_str makes of the code */
+};
+
+/* A probe that has not passed. */
+struct probe_failure {
+    uint32_t node, endpoint;
+    enum path path;
+    enum result result;
+    struct call_error error;
+};
+
+/* The best timed transfer to one interface of the next node. */
+struct rate {
+    uint32_t interface;
+    uint32_t mbps;
+    bool slow; /* it stayed far behind a comparable one in every round */
+};
+
+/* A peer's name that does not lead to a proven address of that peer. */
+struct bad_name {
+    uint32_t node;
+    const char *name;
+    struct address resolved;
+};
+
+/* Those behind RDMA_UNTESTED are evidence of a fault. */
+enum rdma_result { RDMA_PASSED, RDMA_UNTESTED, RDMA_SILENT, RDMA_UNREACHABLE, RDMA_NO_GID, RDMA_CORRUPT };
+
+struct rdma_end {
+    uint32_t port, gid;
+};
+
+struct rdma_outcome {
+    uint32_t node; /* the peer */
+    struct rdma_end from, to;
+    enum rdma_result result;
+    struct call_error error;
+};
+
+struct probe_results {
+    uint32_t passed;
+    struct probe_failure *failures;
+    size_t failure_count;
+    struct rate *rates;
+    size_t rate_count;
+    struct bad_name *bad_names;
+    size_t bad_name_count;
+    struct rdma_outcome *rdma_outcomes; /* expected pairs that did not pass, and others that did */
+    size_t rdma_outcome_count;
+    bool busy; /* a timed transfer or an RDMA trial is still under way */
+};
+
+enum measurement_result { MEASUREMENT_UNTESTED, MEASUREMENT_FAILED, MEASUREMENT_TAKEN };
+
+/* One of `check`'s measurements, of one direction of a link. */
+struct measurement {
+    enum measurement_result result;
+    uint32_t kbps;
+    uint32_t round_trip_ns; /* the shortest */
+    bool cpu_bound;         /* one end's CPU set the pace, so the link may be faster */
+};
+
+/* Only a gap of this factor demotes a network. */
+enum { RATE_GAP = 3 };
+
+/* Up to this many nodes, a launch probes all pairs. */
+enum { ALL_PAIRS_NODES = 32, MAX_PEERS = 64 };
+
+/* The nodes that `node` probes, the next one first. Each of them probes `node` too. Returns their number. */
+size_t choose_peers(size_t node, size_t node_count, size_t peers[MAX_PEERS]);

@@ -1,0 +1,24 @@
+/* Everything that is known about a step: the input of the decide stage. */
+#pragma once
+
+#include "core/model/inventory.h"
+#include "core/model/probe.h"
+
+struct node {
+    uint32_t first_rank, tasks;
+    struct inventory inventory;
+    struct resources resources;
+    struct probe_results probe_results;
+};
+
+struct step {
+    struct options options;
+    struct profile profile;
+    struct binding_options binding_options;
+    bool by_launcher;
+    uint32_t job_id, step_id;
+    uint32_t timeout_ms; /* how long the probes may take */
+    uint32_t probed_ms;  /* how long they have taken */
+    struct node *nodes;  /* in the order of their ranks */
+    size_t node_count;
+};

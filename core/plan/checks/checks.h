@@ -1,0 +1,15 @@
+/* The checks of hosts and settings. Each speaks only where it matters to this step. To add one, list it in checks.c. */
+#pragma once
+
+#include "core/plan/planner.h"
+
+void check_program(struct planner *planner);
+void check_limits(struct planner *planner);
+void check_shared_memory(struct planner *planner);
+void check_gpu_stack(struct planner *planner);
+void check_versions(struct planner *planner);
+void check_copied_settings(struct planner *planner);
+void check_comm_id(struct planner *planner);
+void check_spelling(struct planner *planner);
+
+uint64_t world_size(const struct step *step);

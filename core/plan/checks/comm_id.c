@@ -1,0 +1,43 @@
+/* With NCCL_COMM_ID, NCCL's ranks meet at that address whatever NCCL_SOCKET_IFNAME says. A host name is not tested. */
+#include "core/plan/checks/checks.h"
+
+#include "core/util/string.h"
+
+#include <string.h>
+
+static bool parse_comm_id(struct arena *arena, const char *value, struct address *address)
+{
+    char *host = arena_copy(arena, value);
+
+    cut_last(&host, ':');
+    if (host && *host == '[') {
+        host++;
+        host = strsep(&host, "]");
+    }
+    return host && address_parse(host, address);
+}
+
+void check_comm_id(struct planner *planner)
+{
+    const struct setting *setting = inventory_setting(node_inventory(planner, 0), "NCCL_COMM_ID");
+    struct address address;
+
+    if (planner->targets->one_host || !setting || !parse_comm_id(planner->arena, setting->value, &address))
+        return;
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const size_t endpoint = inventory_find_endpoint(node_inventory(planner, node), &address);
+
+        /* Loopback may serve tasks that are each a job of their own. */
+        if (endpoint == NONE || planner->targets->endpoints[node][endpoint].status != ENDPOINT_PROBED ||
+            endpoint_passed(planner, node, endpoint, PATH_ROUTED))
+            continue;
+
+        struct finding *finding = add_finding(planner, FINDING_SETTING_UNREACHABLE);
+        blame(planner, finding, node);
+        finding->headline = arena_format(planner->arena, "%s cannot be reached", describe_setting(planner, setting));
+        finding_detail(planner->arena, finding, "%s", describe_failure(planner, node, endpoint, PATH_ROUTED));
+        finding->advice = "give NCCL_COMM_ID an address on a network that works";
+        finding->provisional = true;
+        return;
+    }
+}

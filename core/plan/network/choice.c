@@ -1,0 +1,177 @@
+/* The findings for a step that has a network: what it lost, and what it was kept away from. */
+#include "core/plan/network/blame.h"
+
+#include "core/util/string.h"
+
+/* How long an open probe is given once another network is proven, by what is lost if the probe is only late. */
+enum { HARMLESS_TIMEOUT_MS = 60, EQUAL_TIMEOUT_MS = 300, FASTER_TIMEOUT_PERCENT = 35 };
+
+/* A bridge for containers is expected to lead nowhere, until a probe shows that someone is at the other end. */
+static bool leads_nowhere_by_design(const struct planner *planner, const struct network *network)
+{
+    const enum result furthest = furthest_failure(planner, network);
+
+    if (network->passed_somewhere || furthest == RESULT_STALLED)
+        return false;
+    if (planner->targets->endpoints[0][network->endpoints[0]].status == ENDPOINT_DUPLICATE)
+        return !looks_like_fabric(network->name);
+    return looks_host_local(network->name) &&
+           (furthest != RESULT_SILENT || network->family == AF_INET6 || streq(network->subnet, "routed"));
+}
+
+static bool lacks_carrier_everywhere(const struct planner *planner, const struct network *network)
+{
+    for (size_t node = 0; node < planner->step->node_count; node++)
+        if (planner->targets->endpoints[node][network->endpoints[node]].status != ENDPOINT_NO_CARRIER)
+            return false;
+    return true;
+}
+
+static bool is_a_loss(const struct planner *planner, const struct network *network, const struct network_set *chosen)
+{
+    const struct network *best = chosen->networks[0];
+
+    /* An interface without carrier declares no speed, and so would count as fast. */
+    if (lacks_carrier_everywhere(planner, network))
+        return false;
+    if (network->preferred != best->preferred)
+        return network->wanted && network->preferred &&
+               !set_has_interface(planner, chosen, 0, network_interface(planner, network, 0));
+    /* A failing network's timing says nothing. */
+    return network->wanted && !(network->speed != 0 && network->speed < best->speed) &&
+           !leads_nowhere_by_design(planner, network) &&
+           !set_has_interface(planner, chosen, 0, network_interface(planner, network, 0));
+}
+
+static void explain_failed(struct planner *planner, struct network *network, const struct network_set *chosen)
+{
+    const bool loss = is_a_loss(planner, network, chosen);
+    const bool black_hole = furthest_failure(planner, network) == RESULT_STALLED;
+    const enum finding_kind lost = black_hole ? FINDING_MTU_BLACK_HOLE : FINDING_NETWORK_FALLBACK;
+    struct finding *finding = add_finding(planner, loss ? lost : FINDING_DEAD_INTERFACE);
+
+    explain_failures(planner, finding, &(const struct network_set){&network, 1});
+    finding->headline =
+        arena_format(planner->arena, "%s %s on %s", network->name,
+                     black_hole ? "loses packets of its full MTU" : "does not work", blamed(planner, finding));
+    if (!loss)
+        return;
+    finding->headline =
+        arena_format(planner->arena, "%s, which leaves %s", finding->headline, interface_names(planner, chosen, 0));
+    advise_exclusion(planner, finding);
+    extend_wait(planner, EQUAL_TIMEOUT_MS);
+    if (network_is_slower(chosen->networks[0], network))
+        extend_wait(planner, planner->step->timeout_ms / 100 * FASTER_TIMEOUT_PERCENT);
+}
+
+static void explain_passed(struct planner *planner, struct network *network, const struct network_set *chosen)
+{
+    const struct network *best = chosen->networks[0];
+
+    if (network->chosen) {
+        network->remark = planner->step->options.nets.count ? "proven, and named by net="
+                          : network->preferred              ? "proven, and the site prefers it"
+                                                            : "proven, and none is faster";
+    } else if (!network->wanted) {
+        network->remark = "not named by net=";
+    } else if (set_has_interface(planner, chosen, 0, network_interface(planner, network, 0))) {
+        network->remark = "another address of a chosen interface";
+    } else if (best->preferred && !network->preferred) {
+        network->remark = "the site prefers another";
+    } else {
+        const bool timed = !network->speed || !best->speed || network->speed == best->speed;
+
+        network->remark = "slower";
+        add_finding(planner, FINDING_SLOW_NETWORK)->headline =
+            arena_format(planner->arena, "%s is left out: it %s %u Mb/s, and %s %u Mb/s", network->name,
+                         timed ? "carried" : "declares", timed ? network->rate : network->speed, best->name,
+                         timed ? best->rate : best->speed);
+    }
+}
+
+static bool is_on_subnet(const struct inventory *inventory, const struct address *subnet)
+{
+    for (size_t i = 0; i < inventory->endpoint_count; i++)
+        if (address_within(&inventory->endpoints[i].address, subnet))
+            return true;
+    return false;
+}
+
+/*
+ * A subnet that some nodes lack is a loss if at least half of them have it, and it is faster than the chosen one or
+ * the others have its interface too. Otherwise it is one node's extra, such as a link to storage.
+ */
+static bool explain_partial(struct planner *planner, const struct inventory *holder, size_t endpoint,
+                            const struct network_set *chosen)
+{
+    const struct address *subnet = &holder->endpoints[endpoint].address;
+    const struct interface *interface = endpoint_interface(holder, endpoint);
+    const struct network *best = chosen->networks[0];
+    const size_t count = planner->step->node_count;
+    struct finding found = {.kind = FINDING_NETWORK_FALLBACK};
+    bool has_interface = true;
+
+    for (size_t node = 0; node < count; node++) {
+        const struct inventory *inventory = node_inventory(planner, node);
+        const size_t twin = inventory_find_interface(inventory, interface->name);
+
+        if (is_on_subnet(inventory, subnet))
+            continue;
+        blame(planner, &found, node);
+        has_interface &= twin != NONE && !set_has_interface(planner, chosen, node, twin);
+        finding_detail(planner->arena, &found, "%s  %s  %s  %s", interface->name, address_subnet(subnet).text,
+                       inventory->name,
+                       twin == NONE                     ? "no such interface"
+                       : inventory->interfaces[twin].up ? "the interface has no address in this subnet"
+                                                        : "the interface is down");
+    }
+    const bool faster = best->speed != 0 && interface->speed > best->speed;
+    if (found.nodes.count == 0 || found.nodes.count > count / 2 || !(faster || has_interface))
+        return false;
+
+    struct finding *finding = add_finding(planner, FINDING_NETWORK_FALLBACK);
+    found.severity = finding->severity;
+    *finding = found;
+    finding->headline = arena_format(planner->arena, "%s is missing on %s, which leaves %s", interface->name,
+                                     blamed(planner, finding), interface_names(planner, chosen, 0));
+    advise_exclusion(planner, finding);
+    return true;
+}
+
+static void explain_partial_networks(struct planner *planner, const struct network_set *chosen)
+{
+    enum { NODES_TO_LOOK_AT = 8 };
+    const size_t count = planner->step->node_count;
+
+    for (size_t node = 0; node < count; node += 1 + count / NODES_TO_LOOK_AT) {
+        const struct inventory *inventory = node_inventory(planner, node);
+
+        for (size_t i = 0; i < inventory->endpoint_count; i++) {
+            const struct endpoint_target *target = &planner->targets->endpoints[node][i];
+            const struct interface *interface = endpoint_interface(inventory, i);
+
+            if (target->status == ENDPOINT_PROBED && target->network == NONE && !looks_host_local(interface->name) &&
+                interface->speed >= chosen->networks[0]->speed &&
+                !set_has_interface(planner, chosen, node, inventory->endpoints[i].interface) &&
+                explain_partial(planner, inventory, i, chosen))
+                return;
+        }
+    }
+}
+
+void explain_choice(struct planner *planner, const struct network_set *chosen)
+{
+    const struct plan *plan = &planner->plan;
+
+    extend_wait(planner, HARMLESS_TIMEOUT_MS);
+    for (size_t i = 0; i < chosen->count; i++)
+        chosen->networks[i]->chosen = true;
+    for (struct network *network = plan->networks; network < plan->networks + plan->network_count; network++) {
+        if (network->passed)
+            explain_passed(planner, network, chosen);
+        else
+            explain_failed(planner, network, chosen);
+    }
+    if (planner->step->options.nets.count == 0)
+        explain_partial_networks(planner, chosen);
+}

@@ -1,0 +1,111 @@
+/* The finding for a step that has no network to run on. */
+#include "core/plan/network/blame.h"
+
+static bool has_passed_network(const struct plan *plan, struct text *names)
+{
+    for (size_t i = 0; i < plan->network_count; i++)
+        if (plan->networks[i].passed)
+            text_item(names, ", ",
+                      arena_format(names->arena, "%s (%s)", plan->networks[i].name, plan->networks[i].subnet));
+    return names->length > 0;
+}
+
+static void explain_net_word(struct planner *planner, const struct network_set *failed, const char *passed)
+{
+    const struct options *options = &planner->step->options;
+    struct finding *finding = add_finding(planner, FINDING_NET_UNUSABLE);
+    struct text nets = text_new(planner->arena);
+
+    for (size_t i = 0; i < options->nets.count; i++)
+        text_add(&nets, "%snet=%s", i ? "," : "", options->nets.items[i]);
+    if (failed->count > 0) {
+        explain_failures(planner, finding, failed);
+        finding->headline =
+            arena_format(planner->arena, "%s does not work on %s", nets.string, blamed(planner, finding));
+    } else {
+        finding->headline = arena_format(planner->arena, "%s names no network that every node is on%s", nets.string,
+                                         options->forbidden.count ? ", and that the site allows" : "");
+    }
+    finding->advice = arena_format(planner->arena, "leave net= out, or name a network that works: %s", passed);
+}
+
+/* Where the nodes have no subnet and no interface name in common. */
+static void explain_strays(struct planner *planner, struct finding *finding)
+{
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const struct inventory *inventory = node_inventory(planner, node);
+        size_t shown = NONE;
+        bool reached = false;
+
+        for (size_t i = 0; i < inventory->endpoint_count; i++) {
+            reached |= endpoint_passed(planner, node, i, PATH_ROUTED);
+            if (shown == NONE || planner->targets->endpoints[node][i].status == ENDPOINT_PROBED ||
+                (planner->targets->endpoints[node][i].status == ENDPOINT_FORBIDDEN &&
+                 planner->targets->endpoints[node][shown].status == ENDPOINT_LOOPBACK))
+                shown = i;
+        }
+        if (reached)
+            continue;
+        blame(planner, finding, node);
+        if (shown != NONE)
+            finding_detail(planner->arena, finding, "%s", describe_failure(planner, node, shown, PATH_ROUTED));
+    }
+    finding->provisional = true;
+}
+
+static bool reached_by_anyone(const struct planner *planner, const struct finding *finding)
+{
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const struct inventory *inventory = node_inventory(planner, node);
+
+        for (size_t i = 0; inventory->name == finding->nodes.items[0] && i < inventory->endpoint_count; i++)
+            if (endpoint_was_reached(planner, node, i))
+                return true;
+    }
+    return false;
+}
+
+static void explain_unreachable(struct planner *planner, const struct network_set *failed)
+{
+    struct finding *finding = add_finding(planner, FINDING_NO_NETWORK);
+    struct arena *arena = planner->arena;
+
+    if (failed->count > 0)
+        explain_failures(planner, finding, failed);
+    else
+        explain_strays(planner, finding);
+
+    const char *nodes = blamed(planner, finding);
+    if (finding->nodes.count == 0 || finding->nodes.count == planner->step->node_count) {
+        finding->headline = arena_format(arena, "no network connects the nodes %s", nodes);
+        finding->advice = "ask the administrator to open the TCP ports between the compute nodes, or mend the network";
+        return;
+    }
+    finding->headline = reached_by_anyone(planner, finding)
+                            ? arena_format(arena, "no network connects %s with all the other nodes", nodes)
+                            : arena_format(arena, "%s cannot be reached on any network", nodes);
+    finding->advice =
+        arena_format(arena, "%s, or ask the administrator to mend the network", exclusion_of(planner, finding));
+}
+
+void explain_no_network(struct planner *planner)
+{
+    const struct plan *plan = &planner->plan;
+    struct text passed = text_new(planner->arena);
+    const bool others_work = has_passed_network(plan, &passed);
+    struct network_set failed = {0};
+
+    for (struct network *network = plan->networks; network < plan->networks + plan->network_count; network++) {
+        if (network->passed)
+            network->remark = "not named by net=";
+        else if (network->wanted || !others_work)
+            *ARENA_PUSH(planner->arena, failed.networks, failed.count) = network;
+    }
+    /* Whatever the site or the job makes of the finding, there is nothing to repair with until a network passes. */
+    if (failed.count > 0)
+        extend_wait(planner, planner->step->timeout_ms);
+    if (others_work)
+        explain_net_word(planner, &failed, passed.string);
+    else
+        explain_unreachable(planner, &failed);
+}

@@ -1,0 +1,178 @@
+/* Which networks are proven, and which of those are the best. */
+#include "core/plan/planner.h"
+
+#include "core/util/string.h"
+
+size_t network_interface(const struct planner *planner, const struct network *network, size_t node)
+{
+    return node_inventory(planner, node)->endpoints[network->endpoints[node]].interface;
+}
+
+static uint32_t slower_of(uint32_t known, uint32_t other)
+{
+    return known == 0 || (other != 0 && other < known) ? other : known;
+}
+
+static void add_link(const struct planner *planner, struct network *network, size_t node)
+{
+    const struct step *step = planner->step;
+    const struct inventory *inventory = node_inventory(planner, node);
+    const size_t endpoint = network->endpoints[node];
+    /* Each node times the link to the next one. */
+    const struct probe_results *timed = &step->nodes[(node + step->node_count - 1) % step->node_count].probe_results;
+
+    network->passed &= endpoint_passed(planner, node, endpoint, PATH_ROUTED);
+    network->passed_somewhere |= endpoint_was_reached(planner, node, endpoint);
+    network->passed_bound &= endpoint_passed(planner, node, endpoint, PATH_BOUND);
+    network->speed = slower_of(network->speed, endpoint_interface(inventory, endpoint)->speed);
+    network->wanted |= lists_endpoint(&step->options.nets, inventory, endpoint);
+    network->preferred |= lists_endpoint(&step->options.preferred, inventory, endpoint);
+    for (size_t i = 0; i < timed->rate_count; i++) {
+        if (timed->rates[i].interface == inventory->endpoints[endpoint].interface) {
+            network->rate = slower_of(network->rate, timed->rates[i].mbps);
+            network->lagged |= timed->rates[i].slow;
+        }
+    }
+    if (!address_within(&inventory->endpoints[endpoint].address,
+                        &node_inventory(planner, 0)->endpoints[network->endpoints[0]].address))
+        network->subnet = "routed";
+}
+
+static const struct network *add_network(struct planner *planner, const size_t *endpoints)
+{
+    const struct inventory *first = node_inventory(planner, 0);
+    const struct address *address = &first->endpoints[endpoints[0]].address;
+    struct network *network = ARENA_PUSH(planner->arena, planner->plan.networks, planner->plan.network_count);
+
+    *network = (struct network){
+        .endpoints = endpoints,
+        .name = endpoint_interface(first, endpoints[0])->name,
+        .subnet = arena_copy(planner->arena, address_subnet(address).text),
+        .family = address->family,
+        .passed = true,
+        .passed_bound = true,
+        .wanted = planner->step->options.nets.count == 0,
+        .remark = "failed",
+    };
+    for (size_t node = 0; node < planner->step->node_count; node++)
+        add_link(planner, network, node);
+    return network;
+}
+
+/* Each node's fastest address that all its peers reached, or NULL if some node has none. */
+static const size_t *find_patchwork(struct planner *planner, uint8_t family, bool only_strays)
+{
+    size_t *endpoints = ARENA_NEW(planner->arena, size_t, planner->step->node_count);
+
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const struct inventory *inventory = node_inventory(planner, node);
+        size_t best = NONE;
+
+        for (size_t i = 0; i < inventory->endpoint_count; i++)
+            if (inventory->endpoints[i].address.family == family && endpoint_passed(planner, node, i, PATH_ROUTED) &&
+                (!only_strays || planner->targets->endpoints[node][i].network == NONE) &&
+                (best == NONE || endpoint_interface(inventory, i)->speed > endpoint_interface(inventory, best)->speed))
+                best = i;
+        if (best == NONE)
+            return NULL;
+        endpoints[node] = best;
+    }
+    return endpoints;
+}
+
+/* Addresses with neither a subnet nor a name in common still make a network, if the probes say so. */
+void judge_networks(struct planner *planner)
+{
+    static const uint8_t families[] = {AF_INET, AF_INET6};
+    bool any_passed = false;
+
+    for (size_t i = 0; i < planner->targets->network_count; i++)
+        any_passed |= add_network(planner, planner->targets->networks[i])->passed;
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        const size_t *patchwork = find_patchwork(planner, families[i], any_passed);
+
+        if (patchwork)
+            add_network(planner, patchwork);
+    }
+}
+
+/* The site's word outranks any speed. */
+bool network_is_slower(const struct network *network, const struct network *than)
+{
+    if (network->preferred != than->preferred)
+        return than->preferred;
+    if (network->speed != 0 && than->speed != 0 && network->speed != than->speed)
+        return network->speed < than->speed;
+    return network->lagged && network->rate <= than->rate / RATE_GAP;
+}
+
+bool set_has_interface(const struct planner *planner, const struct network_set *set, size_t node, size_t interface)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (network_interface(planner, set->networks[i], node) == interface)
+            return true;
+    return false;
+}
+
+static bool is_outrun(const struct network *network, const struct network_set *candidates)
+{
+    for (size_t i = 0; i < candidates->count; i++)
+        if (network_is_slower(network, candidates->networks[i]))
+            return true;
+    return false;
+}
+
+static bool shares_interface(const struct planner *planner, const struct network_set *set,
+                             const struct network *network)
+{
+    for (size_t node = 0; node < planner->step->node_count; node++)
+        if (set_has_interface(planner, set, node, network_interface(planner, network, node)))
+            return true;
+    return false;
+}
+
+/* A library that takes one interface gets the first. Among equals, only the name says which one is meant for data. */
+static void put_fabric_first(struct network_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        struct network *network = set->networks[i];
+
+        if (looks_like_fabric(network->name)) {
+            set->networks[i] = set->networks[0];
+            set->networks[0] = network;
+            return;
+        }
+    }
+}
+
+/* The whole top class is kept, so that libraries that stripe lose nothing. An interface counts once, IPv4 first. */
+struct network_set best_networks(struct planner *planner, const struct network_set *candidates)
+{
+    static const uint8_t families[] = {AF_INET, AF_INET6};
+    struct network_set best = {0};
+
+    for (size_t f = 0; f < COUNT_OF(families); f++) {
+        for (size_t i = 0; i < candidates->count; i++) {
+            struct network *network = candidates->networks[i];
+
+            if (network->family == families[f] && !is_outrun(network, candidates) &&
+                !shares_interface(planner, &best, network))
+                *ARENA_PUSH(planner->arena, best.networks, best.count) = network;
+        }
+    }
+    /* Declared and timed speeds can contradict each other in a circle. */
+    if (best.count == 0 && candidates->count > 0)
+        *ARENA_PUSH(planner->arena, best.networks, best.count) = candidates->networks[0];
+    put_fabric_first(&best);
+    return best;
+}
+
+const char *interface_names(struct planner *planner, const struct network_set *set, size_t node)
+{
+    struct text names = text_new(planner->arena);
+
+    for (size_t i = 0; i < set->count; i++)
+        text_item(&names, ",",
+                  endpoint_interface(node_inventory(planner, node), set->networks[i]->endpoints[node])->name);
+    return names.string;
+}

@@ -1,0 +1,66 @@
+#include "core/plan/planner.h"
+
+static struct network_set choose_networks(struct planner *planner)
+{
+    const struct plan *plan = &planner->plan;
+    struct network_set candidates = {0};
+
+    for (struct network *network = plan->networks; network < plan->networks + plan->network_count; network++)
+        if (network->passed && network->wanted)
+            *ARENA_PUSH(planner->arena, candidates.networks, candidates.count) = network;
+    return best_networks(planner, &candidates);
+}
+
+static struct network_set plan_networks(struct planner *planner)
+{
+    count_failures(planner);
+    judge_networks(planner);
+
+    const struct network_set chosen = choose_networks(planner);
+    if (chosen.count == 0) {
+        explain_no_network(planner);
+    } else {
+        explain_choice(planner, &chosen);
+        plan_fabric(planner);
+        set_interface_variables(planner);
+    }
+    check_routes(planner);
+    return chosen;
+}
+
+/* A stop needs evidence that has had its full time, unless it rests on something that no probe can change. */
+static void set_wait(struct planner *planner)
+{
+    const enum mode mode = planner->step->options.mode;
+
+    for (size_t i = 0; i < planner->plan.finding_count; i++) {
+        const struct finding *finding = planner->plan.findings[i];
+        const bool stops = mode_stops_on(mode, finding->severity);
+
+        if (stops && !finding->provisional) {
+            planner->plan.wait_ms = 0;
+            return;
+        }
+        if (finding->provisional && (stops || finding->severity == SEVERITY_ERROR))
+            extend_wait(planner, planner->step->timeout_ms);
+    }
+}
+
+struct plan make_plan(struct arena *arena, const struct step *step, const struct targets *targets)
+{
+    struct planner planner = {.arena = arena, .step = step, .targets = targets};
+    struct network_set chosen = {0};
+
+    planner.plan.variables = ARENA_NEW(arena, struct node_variables, step->node_count);
+    if (!targets->one_host)
+        chosen = plan_networks(&planner);
+    if (step->options.torch)
+        plan_torch(&planner, &chosen);
+    plan_hccl(&planner, &chosen);
+    plan_profile(&planner);
+    run_checks(&planner);
+    plan_placement(&planner, &chosen);
+    set_wait(&planner);
+    plan_conclude(&planner.plan, step->options.mode);
+    return planner.plan;
+}

@@ -1,0 +1,223 @@
+/* Tells each library which interfaces to use, within what the job has set itself. */
+#include "core/plan/variables/library_plan.h"
+
+#include "core/plan/rdma/fabric.h"
+#include "core/util/string.h"
+
+#include <ctype.h>
+
+static const struct library *const libraries[] = {
+    &library_nccl, &library_open_mpi, &library_ucx, &library_gloo, &library_libfabric, &library_mpich, &library_hccl,
+};
+
+static bool should_avoid(const struct library_plan *library_plan, size_t node, size_t interface)
+{
+    const enum health health = interface_health(library_plan, node, interface, library_plan->family, NULL);
+
+    if (health == HEALTH_UNUSED || set_has_interface(library_plan->planner, &library_plan->chosen, node, interface))
+        return false;
+    return health != HEALTH_GOOD || !interface_is_fast(library_plan, node, interface);
+}
+
+/* Ports that were not tested stay in use. */
+static bool avoids_port(const struct library_plan *library_plan, size_t node, size_t port)
+{
+    const struct planner *planner = library_plan->planner;
+    const struct rail *rail = rail_of_port(planner, node, port);
+
+    if (planner->plan.rdma == CHECK_PASSED || planner->plan.rdma == CHECK_FAILED)
+        return !rail || !rail->chosen;
+    return port_is_down(&node_inventory(planner, node)->rdma.ports[port]);
+}
+
+/* The interfaces and ports that the library would use on a node, and should not. */
+static const char *names_to_avoid(const struct library_plan *library_plan, size_t node)
+{
+    const struct inventory *inventory = node_inventory(library_plan->planner, node);
+    struct text names = text_new(library_plan->planner->arena);
+
+    for (size_t i = 0; i < inventory->interface_count; i++)
+        if (library_plan->nodes[node].selection.interfaces[i] && should_avoid(library_plan, node, i))
+            text_item(&names, ",", inventory->interfaces[i].name);
+    for (size_t i = 0; library_plan->library->lists_rdma_ports && i < inventory->rdma.port_count; i++)
+        if (port_is_active(&inventory->rdma.ports[i]) && avoids_port(library_plan, node, i))
+            text_item(&names, ",", port_name(library_plan->planner, &inventory->rdma.ports[i]));
+    return names.string;
+}
+
+static bool keeps_class(const struct library_plan *library_plan, size_t node, const struct selection *selection,
+                        bool all)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < library_plan->chosen.count; i++)
+        kept += selection->interfaces[network_interface(library_plan->planner, library_plan->chosen.networks[i], node)];
+    return all ? kept == library_plan->chosen.count : kept > 0;
+}
+
+bool own_choice_is_worse(const struct library_plan *library_plan)
+{
+    for (size_t node = 0; node < library_plan->planner->step->node_count; node++) {
+        const struct node_view *view = &library_plan->nodes[node];
+
+        if (view->role == ROLE_UNSET &&
+            (*names_to_avoid(library_plan, node) || !keeps_class(library_plan, node, &view->selection, false)))
+            return true;
+    }
+    return false;
+}
+
+static bool excludes_port(const struct library_plan *library_plan, size_t node, const struct rdma_port *port)
+{
+    const struct setting *setting = library_plan->nodes[node].setting;
+
+    return setting && *setting->value == '^' && !ucx_list_allows_port(library_plan->planner, setting->value, port);
+}
+
+static void include_class(const struct library_plan *library_plan, size_t node, const char *reason)
+{
+    const struct library *library = library_plan->library;
+    struct planner *planner = library_plan->planner;
+    struct network_set chosen = library_plan->chosen;
+    struct text list = text_new(planner->arena);
+
+    bool on_bridge = false;
+
+    if (library->most_names)
+        chosen.count = SMALLER(chosen.count, library->most_names);
+    text_append(&list, library->list_prefix ? library->list_prefix : "");
+    for (size_t i = 0; i < chosen.count; i++) {
+        const size_t endpoint = chosen.networks[i]->endpoints[node];
+        const char *name = endpoint_interface(node_inventory(planner, node), endpoint)->name;
+        text_append(&list, i ? "," : "");
+        if (library->takes_subnets && !isalpha((unsigned char)*name))
+            text_append(&list, address_subnet(&node_inventory(planner, node)->endpoints[endpoint].address).text);
+        else
+            text_append(&list, name);
+        on_bridge |= endpoint_interface(node_inventory(planner, node), endpoint)->bridge;
+    }
+    if (on_bridge && library->bridge_switch)
+        offer_variable(planner, node, library->bridge_switch, "y", "the best network is on a bridge");
+
+    const struct rdma_inventory *rdma = &node_inventory(planner, node)->rdma;
+    for (size_t i = 0; library->lists_rdma_ports && i < rdma->port_count; i++)
+        if (!avoids_port(library_plan, node, i) && !excludes_port(library_plan, node, &rdma->ports[i]))
+            text_item(&list, ",", port_name(planner, &rdma->ports[i]));
+    set_variable(planner, node, library->variable, list.string, reason)->rival =
+        library->exclude_variable ? library->exclude_variable : library->rival;
+}
+
+/* Where a longer list would not fit, or a prefix in it would take a good interface too, exact names keep the intent. */
+static void extend_exclusion(const struct library_plan *library_plan, size_t node, const char *list)
+{
+    const struct library *library = library_plan->library;
+    struct planner *planner = library_plan->planner;
+    const struct inventory *inventory = node_inventory(planner, node);
+    const char *names = names_to_avoid(library_plan, node);
+    const char *variable = library->exclude_variable ? library->exclude_variable : library->variable;
+    const struct setting longer = {variable, library->extend ? library->extend(planner->arena, list, names) : NULL};
+    struct selection left = {.interfaces = ARENA_NEW(planner->arena, bool, inventory->interface_count)};
+
+    if (!*names && library->extend)
+        return;
+    if (longer.value && !library->excludes_lately)
+        library->select(planner->arena, inventory, &longer, &left);
+    if (keeps_class(library_plan, node, &left, !library->exclude_variable))
+        set_variable(planner, node, variable, longer.value, "the job's exclusion, and what is dead or slower")->rival =
+            library->exclude_variable ? library->variable : NULL;
+    else if (!library->exclude_variable)
+        include_class(library_plan, node, "the best proven network that the job's setting leaves");
+    else if (node == 0)
+        add_finding(planner, FINDING_SETTING_DOUBTFUL)->headline = arena_format(
+            planner->arena,
+            "%s cannot leave out %s, since as a prefix that takes the good interface too; use %s in its place",
+            variable, names, library->variable);
+}
+
+/* An empty variable hides what a file says, and to Open MPI it still conflicts with its twin. */
+static void remove_if_empty(struct planner *planner, size_t node, const char *name)
+{
+    const struct setting *setting = name ? inventory_variable(node_inventory(planner, node), name) : NULL;
+
+    if (setting && is_empty(setting->value))
+        set_variable(planner, node, name, NULL, "an empty value counts as unset");
+}
+
+static bool sets_only_where_worse(const struct library_plan *library_plan)
+{
+    return library_plan->library->only_where_worse || library_plan->planner->step->options.site_enabled;
+}
+
+static void set_node_variables(const struct library_plan *library_plan, size_t node, bool worse)
+{
+    const struct library *library = library_plan->library;
+    const struct node_view *view = &library_plan->nodes[node];
+    const struct inventory *inventory = node_inventory(library_plan->planner, node);
+
+    if (view->role == ROLE_EXCLUSION) {
+        if (!view->setting->locked && (!library->extend || keeps_class(library_plan, node, &view->selection, false)))
+            extend_exclusion(library_plan, node, view->setting->value);
+    } else if (view->role == ROLE_UNSET && (worse || !sets_only_where_worse(library_plan)) &&
+               !(library->lists_rdma_ports && inventory->rdma.untested && inventory->rdma.port_count == 0)) {
+        /* Even an empty line in a file makes an include list a conflict. */
+        if (library->exclude_variable && inventory_file_line(inventory, library->exclude_variable))
+            extend_exclusion(library_plan, node, "");
+        else
+            include_class(library_plan, node,
+                          worse ? "its own choice would fail or be slower" : "the best proven network");
+    }
+    if (library_plan->family != library_plan->given_family)
+        set_variable(library_plan->planner, node, library->family_variable,
+                     library_plan->family == AF_INET ? library->only_ipv4 : library->only_ipv6,
+                     "the other family does not work on this network");
+}
+
+static void explain_no_class(const struct library_plan *library_plan)
+{
+    struct planner *planner = library_plan->planner;
+    const struct library *library = library_plan->library;
+    const struct setting *family =
+        library_plan->given_family ? inventory_setting(node_inventory(planner, 0), library->family_variable) : NULL;
+
+    for (size_t i = 0; !family && i < planner->plan.finding_count; i++)
+        if (planner->plan.findings[i]->kind == FINDING_LIBRARY_NO_NETWORK)
+            return;
+    struct finding *finding = add_finding(planner, family ? FINDING_SETTING_UNREACHABLE : FINDING_LIBRARY_NO_NETWORK);
+    finding->provisional = true;
+    if (family) {
+        finding->headline = arena_format(planner->arena, "%s leaves %s no network that works",
+                                         describe_setting(planner, family), library->name);
+        finding->advice = arena_format(planner->arena, "unset %s", family->name);
+    } else {
+        finding->headline = arena_format(planner->arena, "%s cannot be pointed at a network that works", library->name);
+        finding->cause = "it takes only the first address of an interface, and that one fails";
+    }
+}
+
+static void set_library_variables(struct planner *planner, const struct library *library)
+{
+    struct library_plan library_plan = view_library(planner, library);
+    const bool worse = sets_only_where_worse(&library_plan) && own_choice_is_worse(&library_plan);
+    bool active = false;
+
+    check_explicit_settings(&library_plan);
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        if (library_plan.nodes[node].role == ROLE_IDLE)
+            continue;
+        active = true;
+        if (worse || !planner->step->options.site_enabled) {
+            remove_if_empty(planner, node, library->variable);
+            remove_if_empty(planner, node, library->exclude_variable);
+        }
+        if (library_plan.chosen.count > 0)
+            set_node_variables(&library_plan, node, worse);
+    }
+    if (active && library_plan.chosen.count == 0)
+        explain_no_class(&library_plan);
+}
+
+void set_interface_variables(struct planner *planner)
+{
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        set_library_variables(planner, libraries[i]);
+}

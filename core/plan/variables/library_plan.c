@@ -1,0 +1,182 @@
+#include "core/plan/variables/library_plan.h"
+
+#include "core/util/string.h"
+
+static const uint8_t families[] = {AF_UNSPEC, AF_INET, AF_INET6};
+
+static enum health endpoint_health(const struct library_plan *library_plan, size_t node, size_t endpoint)
+{
+    const struct endpoint_target *target = &library_plan->planner->targets->endpoints[node][endpoint];
+
+    if (target->status == ENDPOINT_LOOPBACK && library_plan->library->skips_loopback)
+        return HEALTH_UNUSED;
+    if (is_untested(target))
+        return HEALTH_UNSURE;
+    return endpoint_passed(library_plan->planner, node, endpoint,
+                           library_plan->library->binds_source ? PATH_BOUND : PATH_ROUTED)
+               ? HEALTH_GOOD
+               : HEALTH_BAD;
+}
+
+enum health interface_health(const struct library_plan *library_plan, size_t node, size_t interface, uint8_t family,
+                             size_t *culprit)
+{
+    const struct inventory *inventory = node_inventory(library_plan->planner, node);
+    const bool all = library_plan->library->uses_all_addresses;
+    enum health health = HEALTH_UNUSED;
+
+    for (size_t i = 0; i < inventory->endpoint_count; i++) {
+        const struct endpoint *endpoint = &inventory->endpoints[i];
+
+        if (endpoint->interface != interface || (family != AF_UNSPEC && endpoint->address.family != family) ||
+            (all && address_needs_scope(&endpoint->address)))
+            continue;
+        const enum health own = endpoint_health(library_plan, node, i);
+        if (own == HEALTH_BAD && culprit)
+            *culprit = i;
+        health = health == HEALTH_UNUSED || health == own ? own : HEALTH_UNSURE;
+        if (!all)
+            break;
+    }
+    /* Open MPI does not support aliases, and can hang on them. */
+    return all && health == HEALTH_GOOD && inventory->interfaces[interface].has_alias ? HEALTH_UNSURE : health;
+}
+
+bool interface_is_fast(const struct library_plan *library_plan, size_t node, size_t interface)
+{
+    const struct plan *plan = &library_plan->planner->plan;
+
+    for (const struct network *network = plan->networks; network < plan->networks + plan->network_count; network++)
+        if (network->passed && network->wanted &&
+            network_interface(library_plan->planner, network, node) == interface &&
+            (library_plan->chosen.count == 0 || !network_is_slower(network, library_plan->chosen.networks[0])))
+            return true;
+    return false;
+}
+
+static struct node_view view_node(struct planner *planner, const struct library *library, size_t node)
+{
+    const struct inventory *inventory = node_inventory(planner, node);
+    struct node_view view = {.setting = inventory_setting(inventory, library->variable)};
+
+    if ((library->uses_tcp && !library->uses_tcp(inventory)) ||
+        (library->rival && inventory_setting(inventory, library->rival)))
+        return (struct node_view){.role = ROLE_IDLE};
+    if (!view.setting && library->exclude_variable)
+        view.setting = inventory_setting(inventory, library->exclude_variable);
+    view.selection.interfaces = ARENA_NEW(planner->arena, bool, inventory->interface_count);
+    library->select(planner->arena, inventory, view.setting, &view.selection);
+    if (!view.setting)
+        view.role = ROLE_UNSET;
+    else
+        view.role = view.selection.is_exclusion ? ROLE_EXCLUSION : ROLE_INCLUSION;
+    return view;
+}
+
+/* What a network must be for the library, from the most to the least that can be asked. */
+enum demand { DEMAND_IPV4, DEMAND_GOOD, DEMAND_NOT_BAD, DEMANDS };
+
+static bool can_use(const struct library_plan *library_plan, const struct network *network, uint8_t family,
+                    enum demand demand, bool obey_settings)
+{
+    const struct library *library = library_plan->library;
+
+    if (!network->passed || !network->wanted || (family != AF_UNSPEC && network->family != family) ||
+        (demand == DEMAND_IPV4 && library->prefers_ipv4 && network->family != AF_INET))
+        return false;
+    for (size_t node = 0; node < library_plan->planner->step->node_count; node++) {
+        const struct node_view *view = &library_plan->nodes[node];
+        const size_t interface = network_interface(library_plan->planner, network, node);
+        const enum health health = interface_health(library_plan, node, interface, family, NULL);
+
+        if (health != HEALTH_GOOD && !(demand == DEMAND_NOT_BAD && health == HEALTH_UNSURE))
+            return false;
+        if (obey_settings && view->setting && !view->selection.interfaces[interface])
+            return false;
+    }
+    return true;
+}
+
+static struct network_set class_within(struct library_plan *library_plan, uint8_t family, enum demand demand,
+                                       bool obey_settings)
+{
+    struct planner *planner = library_plan->planner;
+    struct network_set candidates = {0};
+
+    for (size_t i = 0; i < planner->plan.network_count; i++)
+        if (can_use(library_plan, &planner->plan.networks[i], family, demand, obey_settings))
+            *ARENA_PUSH(planner->arena, candidates.networks, candidates.count) = &planner->plan.networks[i];
+    return best_networks(planner, &candidates);
+}
+
+/* The library is held to one family only where that opens a faster network to it. */
+static void choose_family(struct library_plan *library_plan, enum demand demand, bool obey_settings)
+{
+    const bool free = library_plan->library->family_variable && library_plan->given_family == AF_UNSPEC;
+
+    library_plan->family = library_plan->given_family;
+    library_plan->chosen = class_within(library_plan, library_plan->family, demand, obey_settings);
+    for (size_t i = 1; free && i < COUNT_OF(families); i++) {
+        if (library_plan->chosen.count > 0 && library_plan->chosen.networks[0]->chosen)
+            return;
+        const struct network_set chosen = class_within(library_plan, families[i], demand, obey_settings);
+        if (chosen.count > 0 && (library_plan->chosen.count == 0 ||
+                                 network_is_slower(library_plan->chosen.networks[0], chosen.networks[0]))) {
+            library_plan->chosen = chosen;
+            library_plan->family = families[i];
+        }
+    }
+}
+
+static bool has_alias(const struct planner *planner, const struct network *network)
+{
+    for (size_t node = 0; node < planner->step->node_count; node++)
+        if (endpoint_interface(node_inventory(planner, node), network->endpoints[node])->has_alias)
+            return true;
+    return false;
+}
+
+/* Open MPI copes with a dead second address on an interface, if that interface is its only one. */
+static void consider_doubtful_networks(struct library_plan *library_plan)
+{
+    const struct network_set doubtful =
+        class_within(library_plan, library_plan->family ? library_plan->family : AF_INET, DEMAND_NOT_BAD, true);
+
+    if (doubtful.count > 0 && library_plan->chosen.count > 0 &&
+        !has_alias(library_plan->planner, doubtful.networks[0]) &&
+        network_is_slower(library_plan->chosen.networks[0], doubtful.networks[0]))
+        library_plan->chosen = doubtful;
+    for (size_t i = 0; i < library_plan->chosen.count; i++)
+        if (!can_use(library_plan, library_plan->chosen.networks[i], library_plan->family, DEMAND_GOOD, false))
+            library_plan->chosen.count = 1;
+}
+
+static uint8_t given_family(const struct library *library, const struct inventory *inventory)
+{
+    const char *value = library->family_variable ? inventory_value(inventory, library->family_variable) : NULL;
+
+    if (streq(value, library->only_ipv4))
+        return AF_INET;
+    return streq(value, library->only_ipv6) ? AF_INET6 : AF_UNSPEC;
+}
+
+/* Nodes without a setting follow those that have one, so that the two meet on the same network. */
+struct library_plan view_library(struct planner *planner, const struct library *library)
+{
+    struct library_plan library_plan = {
+        .planner = planner,
+        .library = library,
+        .nodes = ARENA_NEW(planner->arena, struct node_view, planner->step->node_count),
+        .given_family = given_family(library, node_inventory(planner, 0)),
+    };
+
+    for (size_t node = 0; node < planner->step->node_count; node++)
+        library_plan.nodes[node] = view_node(planner, library, node);
+    for (enum demand demand = 0; demand < DEMANDS && library_plan.chosen.count == 0; demand++)
+        choose_family(&library_plan, demand, true);
+    for (enum demand demand = 0; demand < DEMANDS && library_plan.chosen.count == 0; demand++)
+        choose_family(&library_plan, demand, false);
+    if (library->uses_all_addresses)
+        consider_doubtful_networks(&library_plan);
+    return library_plan;
+}

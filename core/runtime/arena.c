@@ -1,0 +1,95 @@
+#include "core/runtime/arena.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* AddressSanitizer sees an overrun only where each allocation has a block of its own. */
+#ifdef COMM_TUNE_SANITIZED
+enum { BLOCK_SIZE = 0 };
+#else
+enum { BLOCK_SIZE = 32 * 1024 };
+#endif
+
+struct arena_block {
+    struct arena_block *next;
+    size_t used, size;
+    alignas(max_align_t) char bytes[];
+};
+
+void *must_have(void *memory)
+{
+    if (!memory) {
+        fputs("comm-tune: error: out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size)
+{
+    struct arena_block *block = arena->blocks;
+    size_t bytes = 0;
+
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        must_have(NULL);
+    if (!block || block->used + bytes > block->size) {
+        const size_t capacity = bytes > BLOCK_SIZE ? bytes : BLOCK_SIZE;
+
+        block = must_have(malloc(sizeof *block + capacity));
+        *block = (struct arena_block){.next = arena->blocks, .size = capacity};
+        arena->blocks = block;
+    }
+    void *memory = memset(block->bytes + block->used, 0, bytes);
+    block->used += (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    return memory;
+}
+
+/* The capacity is not stored: it is the count rounded up to a power of two. */
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
+{
+    if (items && (count & (count - 1)) != 0)
+        return items;
+    void *grown = arena_alloc(arena, count ? 2 * count : 1, size);
+    return items ? memcpy(grown, items, count * size) : grown;
+}
+
+char *arena_copy(struct arena *arena, const char *string)
+{
+    if (!string)
+        return NULL;
+    const size_t size = strlen(string) + 1;
+    return memcpy(arena_alloc(arena, size, 1), string, size);
+}
+
+char *arena_vformat(struct arena *arena, const char *format, va_list arguments)
+{
+    char *string = NULL;
+
+    if (vasprintf(&string, format, arguments) < 0)
+        must_have(NULL);
+    char *kept = arena_copy(arena, string);
+    free(string);
+    return kept;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *string = arena_vformat(arena, format, arguments);
+    va_end(arguments);
+    return string;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks) {
+        struct arena_block *block = arena->blocks;
+
+        arena->blocks = block->next;
+        free(block);
+    }
+}

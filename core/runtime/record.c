@@ -1,0 +1,191 @@
+#include "core/runtime/record.h"
+
+#include <string.h>
+
+static uint64_t load_number(const void *at, size_t size)
+{
+    switch (size) {
+    case sizeof(uint8_t):
+        return *(const uint8_t *)at;
+    case sizeof(uint16_t):
+        return *(const uint16_t *)at;
+    case sizeof(uint32_t):
+        return *(const uint32_t *)at;
+    default:
+        return *(const uint64_t *)at;
+    }
+}
+
+static bool store_number(void *at, size_t size, uint64_t number)
+{
+    switch (size) {
+    case sizeof(uint8_t):
+        return (*(uint8_t *)at = (uint8_t)number) == number;
+    case sizeof(uint16_t):
+        return (*(uint16_t *)at = (uint16_t)number) == number;
+    case sizeof(uint32_t):
+        return (*(uint32_t *)at = (uint32_t)number) == number;
+    default:
+        *(uint64_t *)at = number;
+        return true;
+    }
+}
+
+enum form { FORM_OBJECTS, FORM_ROWS };
+
+static json_t *object_of(const struct field *fields, const void *record, enum form form);
+
+static json_t *list_to_json(const struct field *field, const char *record, enum form form)
+{
+    const size_t count = *(const size_t *)(record + field->count_offset);
+    json_t *list = count ? json_array() : NULL;
+    const char *items = NULL;
+
+    memcpy(&items, record + field->offset, sizeof items);
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, form == FORM_ROWS ? record_to_row(field->fields, items + i * field->size)
+                                                      : object_of(field->fields, items + i * field->size, form));
+    return list;
+}
+
+static json_t *field_to_json(const struct field *field, const char *record, enum form form)
+{
+    const void *at = record + field->offset;
+
+    switch (field->type) {
+    case FIELD_TEXT:
+    case FIELD_OPTIONAL_TEXT:
+        return *(const char *const *)at ? json_text(*(const char *const *)at) : NULL;
+    case FIELD_NUMBER:
+        return load_number(at, field->size) ? json_integer((json_int_t)load_number(at, field->size)) : NULL;
+    case FIELD_FLAG:
+        return *(const bool *)at ? json_true() : NULL;
+    case FIELD_ADDRESS:
+        return ((const struct address *)at)->family != AF_UNSPEC ? json_address(at) : NULL;
+    case FIELD_RECORD:
+        return object_of(field->fields, at, form);
+    case FIELD_LIST:
+        return list_to_json(field, record, form);
+    }
+    return NULL;
+}
+
+/* A zero is null, or left out at the row's end. */
+json_t *record_to_row(const struct field *fields, const void *record)
+{
+    json_t *row = json_array();
+
+    for (size_t i = 0; fields[i].key; i++) {
+        json_t *value = field_to_json(&fields[i], record, FORM_ROWS);
+
+        while (value && json_array_size(row) < i)
+            json_array_append_new(row, json_null());
+        if (value)
+            json_array_append_new(row, value);
+    }
+    return row;
+}
+
+static json_t *object_of(const struct field *fields, const void *record, enum form form)
+{
+    json_t *object = json_object();
+
+    for (const struct field *field = fields; field->key; field++) {
+        json_t *value = field_to_json(field, record, form);
+
+        if (value)
+            json_object_set_new_nocheck(object, field->key, value);
+    }
+    return object;
+}
+
+json_t *record_to_json(const struct field *fields, const void *record)
+{
+    return object_of(fields, record, FORM_OBJECTS);
+}
+
+json_t *record_to_rows(const struct field *fields, const void *record)
+{
+    return object_of(fields, record, FORM_ROWS);
+}
+
+static bool record_from_row(struct arena *arena, const struct field *fields, const json_t *row, void *record,
+                            struct error *error);
+
+static bool list_from_json(struct arena *arena, const struct field *field, const json_t *list, char *record,
+                           struct error *error)
+{
+    const size_t count = json_array_size(list);
+
+    if (count > field->limit)
+        return FAIL(error, "\"%s\" has more than the limit of %zu items", field->key, field->limit);
+    char *items = arena_alloc(arena, count, field->size);
+    memcpy(record + field->offset, &items, sizeof items);
+    *(size_t *)(record + field->count_offset) = count;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(list, i);
+
+        if (!(json_is_array(item) ? record_from_row : record_from_json)(arena, field->fields, item,
+                                                                        items + i * field->size, error))
+            return false;
+    }
+    return true;
+}
+
+static bool field_from_json(struct arena *arena, const struct field *field, const json_t *value, char *record,
+                            struct error *error)
+{
+    const char *text = json_string_value(value);
+    void *at = record + field->offset;
+    bool valid = false;
+
+    switch (field->type) {
+    case FIELD_TEXT:
+    case FIELD_OPTIONAL_TEXT:
+        *(const char **)at = text || field->type == FIELD_OPTIONAL_TEXT ? arena_copy(arena, text) : "";
+        valid = text;
+        break;
+    case FIELD_NUMBER:
+        valid = store_number(at, field->size, (uint64_t)json_integer_value(value)) && json_is_integer(value);
+        break;
+    case FIELD_FLAG:
+        *(bool *)at = json_is_true(value);
+        valid = json_is_boolean(value);
+        break;
+    case FIELD_ADDRESS:
+        *(struct address *)at = (struct address){0};
+        valid = text && address_parse(text, at);
+        break;
+    case FIELD_RECORD:
+        return record_from_json(arena, field->fields, value, at, error);
+    case FIELD_LIST:
+        if (!list_from_json(arena, field, value, record, error))
+            return false;
+        valid = json_is_array(value);
+        break;
+    }
+    return !value || valid || FAIL(error, "\"%s\" has a value of the wrong kind", field->key);
+}
+
+static bool record_from_row(struct arena *arena, const struct field *fields, const json_t *row, void *record,
+                            struct error *error)
+{
+    for (size_t i = 0; fields[i].key; i++) {
+        const json_t *value = json_array_get(row, i);
+
+        if (!field_from_json(arena, &fields[i], json_is_null(value) ? NULL : value, record, error))
+            return false;
+    }
+    return true;
+}
+
+bool record_from_json(struct arena *arena, const struct field *fields, const json_t *json, void *record,
+                      struct error *error)
+{
+    if (json && !json_is_object(json))
+        return FAIL(error, "an object with \"%s\" was expected", fields->key);
+    for (const struct field *field = fields; field->key; field++)
+        if (!field_from_json(arena, field, json_object_get(json, field->key), record, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,59 @@
+/* What the plugin or the launcher hands to the helper that it starts. Both sides come from one build. */
+#pragma once
+
+#include "core/config/options.h"
+#include "core/config/policy.h"
+#include "core/model/node/node_plan.h"
+#include "core/slurm/srun_options.h"
+#include "core/util/net/socket.h"
+
+#include <limits.h>
+
+/* Behind a request come the job's variables, each ended by a NUL. */
+struct request_header {
+    char version[24];
+    uint32_t request_size, answer_size;
+};
+
+#define REQUEST_HEADER(type)                                      \
+    {                                                             \
+        COMM_TUNE_VERSION, sizeof(type), sizeof(struct node_plan) \
+    }
+
+/* What starts the tasks, where the launcher and not the plugin is at work. */
+enum starter { STARTER_NONE, STARTER_SRUN, STARTER_MPIRUN };
+
+/*
+ * A step that waits in slurmstepd cannot be ended, and after `unkillable_ms` of that Slurm drains the node. So these
+ * are the shares of it, in percent, at which the probes, the coordinator and then slurmstepd give up. It is 0
+ * elsewhere.
+ */
+enum { PROBES_SHARE = 50, COORDINATOR_SHARE = 75, STEPD_SHARE = 90 };
+
+struct coordinator_request {
+    struct request_header header;
+    struct job_config job_config;
+    struct binding_options binding_options;
+    struct port_range ports; /* SrunPortRange */
+    uint32_t unkillable_ms;
+    enum starter starter;
+    bool is_check;
+    char starter_path[PATH_MAX], wrapper_path[PATH_MAX];
+};
+
+struct agent_request {
+    struct request_header header;
+    char node[256];
+    uint32_t job_id, step_id;
+    uint32_t port_offset; /* tells steps apart that have no numbers */
+    uint32_t first_rank, world_size;
+    bool is_part; /* of a heterogeneous step, so that first_rank does not order the nodes */
+    char program[PATH_MAX], script[PATH_MAX];
+    uint32_t unkillable_ms;
+    bool program_is_missing;
+    bool is_check; /* so the agent may take as long as it stays alive; never set in slurmstepd */
+    struct share share;
+};
+
+/* An agent shows that it is alive by a byte on its link at least this often. */
+enum { HEARTBEAT_MS = 500 };

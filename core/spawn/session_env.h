@@ -1,0 +1,36 @@
+/* The variables that lead one step's agents to its coordinator. They start with SLURM to survive --export=NONE. */
+#pragma once
+
+#include "core/util/os/environment.h"
+
+#define SESSION_ENV_PREFIX "SLURM_COMM_TUNE_"
+#define SESSION_ENV_ADDRESSES SESSION_ENV_PREFIX "ADDRESSES"
+#define SESSION_ENV_PORT SESSION_ENV_PREFIX "PORT"
+#define SESSION_ENV_SECRET SESSION_ENV_PREFIX "SECRET"
+#define SESSION_ENV_TIMEOUT SESSION_ENV_PREFIX "TIMEOUT_MS"
+#define SESSION_ENV_JOIN SESSION_ENV_PREFIX "JOIN_MS"
+#define SESSION_ENV_FOLDER SESSION_ENV_PREFIX "FOLDER"
+#define SESSION_ENV_PROBE_PORTS SESSION_ENV_PREFIX "PROBE_PORTS"
+#define SESSION_ENV_PROFILE SESSION_ENV_PREFIX "PROFILE"
+#define SESSION_ENV_FLAGS SESSION_ENV_PREFIX "FLAGS"
+
+enum { DEFAULT_TIMEOUT_MS = 2000, DEFAULT_JOIN_MS = 15000 };
+
+/* In milliseconds. Their sum stays below the 600 s that srun allows a launch. */
+struct deadlines {
+    uint32_t join;  /* from the first node's arrival to the last one's */
+    uint32_t probe; /* for a probe to pass */
+    uint32_t reply; /* for any one answer of the other side */
+};
+
+/* Either argument may be 0 for its default. */
+struct deadlines deadlines_from(uint32_t timeout_ms, uint32_t join_ms);
+
+/* The longest that the probes' phase, and an agent as a whole, can take. */
+uint32_t deadlines_probing(const struct deadlines *deadlines);
+uint32_t deadlines_total(const struct deadlines *deadlines);
+
+bool session_env_is_set(const struct environment *environment);
+struct deadlines session_deadlines(const struct environment *environment);
+bool session_has_flag(const struct environment *environment, const char *flag);
+void session_env_remove(const struct environment *environment);

@@ -1,0 +1,72 @@
+#include "core/util/os/worker.h"
+
+#include "core/util/clock.h"
+#include "core/util/os/file.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+static atomic_size_t running;
+
+void worker_release(struct worker *worker)
+{
+    worker->abandoned = true;
+    if (atomic_fetch_sub(&worker->holders, 1) > 1)
+        return;
+    if (worker->discard)
+        worker->discard(worker->context);
+    close_fd(&worker->fd);
+    free(worker);
+}
+
+static void *run(void *context)
+{
+    struct worker *worker = context;
+
+    worker->work(worker->context, worker);
+    worker->done = true;
+    running--;
+    eventfd_write(worker->fd, 1);
+    worker_release(worker);
+    return NULL;
+}
+
+/* The thread blocks all signals, since the process may be srun or a user's program. */
+struct worker *worker_start(void (*work)(void *, const struct worker *), void (*discard)(void *), void *context)
+{
+    struct worker *worker = malloc(sizeof *worker);
+    sigset_t all, before;
+    pthread_t thread;
+
+    if (!worker)
+        return NULL;
+    *worker = (struct worker){work, discard, context, eventfd(0, EFD_CLOEXEC), .holders = 2};
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    running++;
+    const int cause = worker->fd < 0 ? errno : pthread_create(&thread, NULL, run, worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (cause == 0) {
+        pthread_detach(thread);
+        return worker;
+    }
+    running--;
+    close_fd(&worker->fd);
+    free(worker);
+    errno = cause;
+    return NULL;
+}
+
+bool worker_wait(const struct worker *worker, int64_t deadline)
+{
+    return worker->done || wait_for_fd(worker->fd, POLLIN, deadline);
+}
+
+bool workers_remain(void)
+{
+    return running > 0;
+}

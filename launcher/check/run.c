@@ -1,0 +1,182 @@
+#include "launcher/check/run.h"
+
+#include "core/bind/undo_log.h"
+#include "core/runtime/text.h"
+#include "core/util/clock.h"
+#include "core/util/message.h"
+#include "core/util/string.h"
+#include "launcher/commands.h"
+#include "launcher/launch/launch.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+/* A check fails on every fault of the cluster, also on one that a launch would work around. */
+static void harden_options(struct options *options)
+{
+    const bool strict = options->mode == MODE_STRICT;
+
+    for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
+        if (options_severity(options, kind) == SEVERITY_WARNING && (strict || finding_is_fault(kind))) {
+            options->severities[kind].is_set = true;
+            options->severities[kind].to = SEVERITY_ERROR;
+        }
+    }
+    /* No task is stopped, and none has a message of its own. */
+    options->mode = MODE_REPAIR;
+    options->ignored[FINDING_NOT_CHECKED] = true;
+    options->ignored[FINDING_NO_PMI] = true;
+}
+
+/* The line that the launcher would be given, to learn the same words, policy and ports. */
+static bool frame_request(struct arena *arena, struct launch *launch, const struct step_options *binding_options,
+                          struct error *error)
+{
+    struct segment *segment = ARENA_PUSH(arena, launch->segments, launch->segment_count);
+
+    add_srun_options(arena, &segment->options, binding_options);
+    if (!resolve_job_config(launch, &binding_options->tunes, error))
+        return false;
+    if (launch->policy.broken)
+        say("warning", "the site's configuration is broken (%s), so the check may not follow it [%s]",
+            launch->policy.cause.text, finding_name(FINDING_BAD_CONFIG));
+    harden_options(&launch->request.job_config.options);
+    read_srun_request(launch);
+    launch->request.starter = STARTER_SRUN;
+    launch->request.is_check = true;
+    string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter);
+    string_copy(launch->request.wrapper_path, sizeof launch->request.wrapper_path, launch->self);
+    return true;
+}
+
+/* One node's death must not end the others' tasks. */
+static bool start_agents(struct coordinator *coordinator, const struct launch *launch, struct srun_child *srun,
+                         struct error *error)
+{
+    struct arena *arena = &coordinator->arena;
+    const struct arguments *options = &launch->segments[0].options;
+    struct arguments command = {0}, session_env = {0};
+
+    arguments_add(arena, &command, launch->starter);
+    arguments_add_all(arena, &command, options->items, options->count);
+    ARGUMENTS_ADD(arena, &command, "--mpi=none", "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--", launch->self,
+                  "task", "/bin/true");
+    for (const char *entry = coordinator->session_env.string; *entry; entry += strlen(entry) + 1)
+        arguments_add(arena, &session_env, entry);
+    session_env_remove(&process_environment);
+    undo_log_restore(&process_environment);
+    if (!srun_start(srun, &command, &session_env, false, error))
+        return false;
+    /* The tasks print nothing, so only srun's end is an event. */
+    watch_start(&coordinator->parent, &coordinator->loop, fcntl(srun->output, F_DUPFD_CLOEXEC, 0), EPOLLHUP,
+                coordinator_cancel, coordinator);
+    watch_start(&coordinator->interrupts, &coordinator->loop, fcntl(interruption_fd(), F_DUPFD_CLOEXEC, 0), EPOLLIN,
+                coordinator_cancel, coordinator);
+    return true;
+}
+
+static void show_progress(const struct check *check, const struct slot *slot)
+{
+    static const char bar[] = "##############################";
+    const int done = (int)((sizeof bar - 1) * check->slots_done / check->slots_planned);
+
+    fprintf(stderr, "\r\033[Kcomm-tune: [%-*.*s] %s %.20s", (int)sizeof bar - 1, done, bar,
+            check->slots_done < check->slots_planned ? "measuring" : "trying suspects on",
+            printable(check->arena, slot->network->name));
+}
+
+static bool measure(void *context, struct check *check, const struct slot *slot)
+{
+    struct check_run *run = context;
+
+    if (run->shows_progress)
+        show_progress(check, slot);
+    return coordinator_measure(&run->coordinator, check, slot);
+}
+
+static size_t rounds_at(enum depth depth, size_t nodes)
+{
+    if (depth <= DEPTH_RATES)
+        return depth == DEPTH_RATES ? 2 : 0;
+    return depth == DEPTH_ALL_PAIRS || nodes <= ALL_PAIRS_CHECKED ? SIZE_MAX : SAMPLED_ROUNDS;
+}
+
+static void measure_links(struct check_run *run, enum depth depth)
+{
+    struct coordinator *coordinator = &run->coordinator;
+    const size_t nodes = coordinator->step.node_count,
+                 most = depth == DEPTH_ALL_PAIRS ? MAX_ALL_PAIRS_NODES : MAX_CHECKED_NODES;
+
+    if (depth >= DEPTH_FULL && nodes > most) {
+        run->verdict.failure = arena_format(
+            &coordinator->arena, "there are more than the limit of %zu nodes, so no speed was measured", most);
+        return;
+    }
+    run->check = plan_check(&coordinator->arena, &coordinator->step, &coordinator->plan, rounds_at(depth, nodes));
+    run->check.measure = measure;
+    run->check.context = run;
+    if (depth >= DEPTH_FULL)
+        check_links_fully(&run->check);
+    else
+        measure_links_once(&run->check);
+    if (run->shows_progress)
+        fputs("\r\033[K", stderr);
+}
+
+static void conduct(struct check_run *run, struct srun_child *srun, enum depth depth, struct failed_nodes *failed_nodes)
+{
+    enum { END_MS = 2000 };
+    struct coordinator *coordinator = &run->coordinator;
+    struct verdict *verdict = &run->verdict;
+
+    if (coordinator_probe_survivors(coordinator, failed_nodes)) {
+        verdict->placement = coordinator_ask_placement(coordinator);
+        measure_links(run, depth);
+        coordinator_list_failed_nodes(coordinator, failed_nodes);
+    } else {
+        coordinator->plan = (struct plan){0};
+        verdict->failure = coordinator->failure ? coordinator->failure : "no node could be checked";
+    }
+    const bool joined = coordinator->server.connection_count > 0, cancelled = coordinator->cancelled;
+    coordinator_dismiss(coordinator);
+
+    const int status = srun_finish(&coordinator->arena, srun, joined || !is_interrupted() ? END_MS : 0, NULL);
+    if (cancelled)
+        verdict->failure = is_interrupted() ? "it was interrupted"
+                           : joined         ? "srun ended early"
+                                            : "srun ended before any node had joined";
+    run->is_misused = !joined && status == SRUN_REFUSES;
+}
+
+void check_run(struct check_run *run, const struct step_options *binding_options, enum depth depth)
+{
+    struct coordinator *coordinator = &run->coordinator;
+    struct arena *arena = &coordinator->arena;
+    struct launch *launch = ARENA_NEW(arena, struct launch, 1);
+    struct failed_nodes failed_nodes = {0};
+    struct srun_child srun;
+    struct error error;
+
+    *launch = (struct launch){arena, &srun_dialect, "srun", own_path(arena)};
+    run->verdict = (struct verdict){&coordinator->step, &coordinator->plan, &run->check};
+    coordinator->loop.epoll = -1;
+    interruption_fd();
+    raise_open_file_limit();
+    run->is_misused = !frame_request(arena, launch, binding_options, &error);
+    coordinator->request = launch->request;
+    if (!run->is_misused && coordinator_open(coordinator, &error) && start_agents(coordinator, launch, &srun, &error))
+        conduct(run, &srun, depth, &failed_nodes);
+    else
+        run->verdict.failure = arena_copy(arena, error.text);
+    run->verdict.seconds = coordinator->began_ms ? (double)(now_ms() - coordinator->began_ms) / 1000 : 0;
+    policy_free(&launch->policy);
+    reach_verdict(arena, &run->verdict, &failed_nodes);
+}
+
+void check_run_close(struct check_run *run)
+{
+    coordinator_close(&run->coordinator);
+}

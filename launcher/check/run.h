@@ -1,0 +1,24 @@
+/* One run of the pipeline for `check`: this process is the coordinator, and srun starts only the agents. */
+#pragma once
+
+#include "core/coordinator/coordinator.h"
+#include "launcher/srun_child.h"
+
+enum depth {
+    DEPTH_QUICK, /* what a launch does */
+    DEPTH_RATES, /* and each node's rate to two partners, for `bench` */
+    DEPTH_FULL,  /* and every link, or a sample of them, with its suspects */
+    DEPTH_ALL_PAIRS,
+};
+
+struct check_run {
+    struct coordinator coordinator;
+    struct check check;
+    struct verdict verdict;
+    bool shows_progress;
+    bool is_misused; /* the words or srun's options were refused */
+};
+
+/* It always ends with a verdict, which lives until the session is closed. */
+void check_run(struct check_run *run, const struct step_options *binding_options, enum depth depth);
+void check_run_close(struct check_run *run);
