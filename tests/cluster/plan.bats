@@ -4,6 +4,11 @@
 
 load helpers
 
+setup_file() {
+    export INVENTED=$BATS_FILE_TMPDIR
+    "$ROOT/tests/rig/machines" "$INVENTED"
+}
+
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
     "$ROOT/tests/rig/machine" '0 1 2 3' '4 5 6 7' >machine.xml
@@ -12,9 +17,8 @@ setup() {
 plan() { "$BUILD/comm-tune" plan "$@"; }
 
 # Each ANSWER is "CPUS NUMA NICS" for the next GPU. A task has CPUs of its GPU's, none of another's, and one of the NICs.
-published() { # FILE ANSWER...
-    [ -n "${COMM_TUNE_TOPOLOGIES:-}" ] || skip "COMM_TUNE_TOPOLOGIES is not set"
-    plan --topology "$COMM_TUNE_TOPOLOGIES/$1" --ntasks $(($# - 1)) --all-ports --json >plan.json
+places() { # FILE ANSWER...
+    plan --topology "$1" --ntasks $(($# - 1)) --all-ports --json >plan.json
     printf '%s\n' "${@:2}" | jq -Rse --slurpfile plan plan.json '
         def cpus: [split(",")[] | split("-") | map(tonumber) | range(.[0]; .[-1] + 1)];
         [split("\n")[:-1][] | split(" ")] as $answers | [$answers[][0] | cpus[]] as $spoken_for
@@ -22,6 +26,11 @@ published() { # FILE ANSWER...
             | .gpus[0].index == .local_rank and .numa == [$numa | tonumber]
               and ($own - ($cpus | cpus)) != $own and ($own - ($cpus | cpus) | . - $spoken_for == .)
               and ((.nics[0] | .name // .pci // "none") | test("^(" + $nics + ")"))] | all' || { cat plan.json && false; }
+}
+
+published() { # FILE ANSWER...
+    [ -n "${COMM_TUNE_TOPOLOGIES:-}" ] || skip "COMM_TUNE_TOPOLOGIES is not set"
+    places "$COMM_TUNE_TOPOLOGIES/$1" "${@:2}"
 }
 
 @test "Lassen" {
@@ -67,6 +76,54 @@ published() { # FILE ANSWER...
     done
     tar -xf "$COMM_TUNE_TOPOLOGIES/sysfs-xeon-mlx4.tar.bz2"
     plan --topology 32em64t-2n8c+1mic --ntasks 2 --json | jq -e '.tasks[1] | .cpus == "8-15" and .nics[0].name == "mlx4_0"'
+}
+
+# The same shapes as the recorded machines, which a fresh clone lacks.
+invented() { places "$INVENTED/$1.xml" "${@:2}"; }
+
+@test "invented: gaps in the CPU and NUMA numbers, and NICs of two functions, also in hwloc's version 1" {
+    for machine in power-4-gpus version-1; do
+        invented "hwloc-$machine" '8-31 0 mlx5_'{0,1} '40-63 8 mlx5_'{2,3}
+    done
+    invented hwloc-power-6-gpus '8-31 0 mlx5_'{0,1,0} '40-63 8 mlx5_'{2,3,2}
+}
+
+@test "invented: AMD GPUs of the VGA class, and one NIC on a NUMA node without a GPU" {
+    invented hwloc-one-nic {'2-3,18-19 1','4-5,20-21 2','8-9,24-25 4','12-13,28-29 6'}' mlx5_0'
+}
+
+@test "invented: GPUs that are local to a cache, with Slingshot" {
+    invented hwloc-gpus-on-caches {4-5\,20-21,6-7\,22-23}' 1 hsi0' {12-13\,28-29,14-15\,30-31}' 3 hsi1' \
+        {0-1\,16-17,2-3\,18-19}' 0 hsi2' {8-9\,24-25,10-11\,26-27}' 2 hsi3'
+}
+
+@test "invented: down ports count only with --all-ports" {
+    invented hwloc-down-ports '2-3,18-19 1 mlx5_0' '6-7,22-23 3 mlx5_3' '10-11,26-27 5 mlx5_4' '12-13,28-29 6 mlx5_5'
+    run_json plan --topology "$INVENTED/hwloc-down-ports.xml" --ntasks 4 --json
+    holds '[.tasks[].nics[].name] | unique == ["mlx5_4", "mlx5_5"]'
+}
+
+@test "invented: a virtual machine with EFA, from either format" {
+    invented nccl-efa '0-3,8-11 0 020'{0,0,1,1} '4-7,12-15 1 020'{2,2,3,3}
+    invented hwloc-efa '0-7 0 rdmap'{0,0,1,1} '8-15 1 rdmap'{2,2,3,3}
+}
+
+@test "invented: NCCL's format with two pairs on a switch, with one, and without NICs" {
+    invented nccl-two-pairs-a-switch '8-11 2 020'{0,1} '4-7 1 020'{2,3} '12-15 3 020'{4,5} '0-3 0 020'{6,7}
+    invented nccl-one-pair-a-switch '0-7 0 020'{1,0,3,2} '8-15 1 020'{5,4,7,6}
+    invented nccl-no-nic '0-3 0 none' '4-7 1 none' '8-11 2 none' '12-15 3 none'
+}
+
+@test "invented: no management chip, NVSwitch or coprocessor counts as a GPU" {
+    for machine in version-1:4 more-gpus-than-cores:16 omni-path:0 no-gpu:0; do
+        run_json plan --topology "$INVENTED/hwloc-${machine%:*}.xml" --ntasks 1 --json
+        succeeded
+        holds ".tasks[0].gpus | length == ${machine#*:}"
+    done
+    run_json plan --topology "$INVENTED/hwloc-omni-path.xml" --ntasks 1 --json
+    holds '[.tasks[0].nics[].name] == ["hfi1_0"]'
+    run_json plan --topology "$INVENTED/sysfs" --ntasks 2 --json
+    holds '[.tasks[].gpus[]] == [] and (.tasks[1] | .cpus == "4-7" and [.nics[].name] == ["mlx4_0"])'
 }
 
 @test "the table shows each distance, and the JSON has the contract's fields" {
