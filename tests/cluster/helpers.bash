@@ -75,14 +75,26 @@ tuned() { # WORDS SRUN-ARGS... -- PROGRAM...
 
 # The all-to-all exchange on every node, with comm-tune and without.
 exchange() { run tuned "${1:-on}" -N"${NODES:-2}" --mpi=pmix -- ./exchange; }
-stock_exchange() { LIMIT=${1:-60} run slurm srun -N"${NODES:-2}" --mpi=pmix ./exchange; }
+stock_exchange() { run slurm srun -N"${NODES:-2}" --mpi=pmix ./exchange; }
 
-# With PMIx, Slurm 22.05's srun hangs at the end of one such job in twenty, also without comm-tune. So nobody waits for it.
+# With PMIx, Slurm 22.05's srun hangs at the end of one such job in twenty, also without comm-tune. Only that hang, after
+# a complete exchange, earns another attempt.
 heterogeneous_exchange() { # [SRUN-ARGS...]
-    slurm srun -Q --mpi=pmix "$@" -N1 ./exchange : -N1 ./exchange >exchanged 2>&1 3>&- &
-    eventually grep -q '^exchange-ok 2 ranks' exchanged
-    slurm scancel --user="$(id -un)"
-    eventually has_no_jobs
+    local srun
+    for _ in 1 2 3 4 5; do
+        : >exchanged
+        slurm srun -Q --mpi=pmix "$@" -N1 ./exchange : -N1 ./exchange >exchanged 2>&1 3>&- &
+        srun=$!
+        eventually grep -q '^exchange-ok 2 ranks' exchanged || { cat exchanged && return 1; }
+        if timeout 5 tail --sleep-interval=0.1 --pid="$srun" -f /dev/null; then
+            status=0 && { wait "$srun" || status=$?; } && output=$(<exchanged)
+            ran && silent && eventually has_no_jobs
+            return
+        fi
+        slurm scancel --user="$(id -un)"
+        eventually has_no_jobs
+    done
+    fail "srun never ended"
 }
 
 # Prints "NODE VALUE" for each node, and "NODE unset" where the task has no such variable.
@@ -111,11 +123,13 @@ stopped() { # FINDING
     one_message error "$1" && never_says '^(exchange-ok|n[0-9] )'
 }
 
-# A healthy exchange takes half a second. The launcher's run of a table need not show again that its faults bite.
+# The ranks must get through MPI_Init, and then wait in vain for a message or find no way to each other: a slow or broken
+# launch does not count. Slurm's PMIx is kept to Slurm's own ports, so that a firewall meets the job's traffic first.
+# The launcher's run of a table need not show again that its faults bite.
 stock_never_finishes() {
     [ "${VIA:-}" != launcher ] || return 0
-    stock_exchange 3
-    failed && never_says exchange-ok
+    run slurm env SLURM_PMIX_DIRECT_CONN=false srun -N"${NODES:-2}" --mpi=pmix --kill-on-bad-exit ./exchange 4 2
+    failed && never_says exchange-ok && says '^exchange-stuck|MPI processes are unable to reach each other'
 }
 
 eventually() { # CMD...

@@ -94,18 +94,30 @@ boot() { run slurm srun -N2 --ntasks-per-node="${TASKS:-2}" --mpi=pmix "${PROGRA
     lines_with 2 '^boot-ok'
 }
 
-@test "without a driver or a PMIx server, the error says so" {
+@test "without a PMIx server, or with a driver that cannot be loaded, the error says so" {
     run "$BUILD/tests/bootstrap" pmix 5
+    failed
     says '^boot-failed 2 .*srun --mpi=pmix'
-    ! ldconfig -p | grep -q libcuda.so.1 || return 0
+    # The loader stops at an empty file, so this also hides a real driver.
+    rm fake/libcuda.so.1 && touch fake/libcuda.so.1
+    boot mpi 30
+    lines_with 4 '^boot-failed 2 .*there is no CUDA driver'
+}
+
+@test "without a driver, the error says so" {
+    if PATH=$PATH:/sbin ldconfig -p | grep -q libcuda.so.1; then skip "this host has a CUDA driver"; fi
     LD_LIBRARY_PATH='' boot mpi 30
     lines_with 4 '^boot-failed 2 .*there is no CUDA driver'
 }
 
 @test "the library needs libc alone, has versioned symbols, never exits, and suits C++" {
     run objdump -p -T "$BUILD/libcommtune.so"
-    never_says 'NEEDED +lib(mpi|pmix|cuda|nccl)'
-    never_says ' (_?exit|abort)$'
+    succeeded
+    says 'NEEDED +libc\.so'
+    # The loader, libdl and libpthread are parts of libc.
+    lines_with "$(grep -cE 'NEEDED +(lib(c|dl|pthread)\.so|ld[-6])' <<<"$output")" NEEDED
+    says '\*UND\*.* dlopen$'
+    never_says '\*UND\*.* (_?exit|_Exit|quick_exit|abort|__assert_fail|v?errx?|error(_at_line)?)$'
     lines_with 4 ' COMMTUNE_1 +commtune_'
     echo '#include <commtune_mpi.h>' | mpicxx -DOMPI_SKIP_MPICXX -Wall -Werror -I"$ROOT/include" -fsyntax-only -x c++ -
 }

@@ -18,6 +18,15 @@ setup() {
     lines_with 2 '^n[12] =(data0,mgmt0|data0|mgmt0)$'
 }
 
+@test "neither a healthy rig nor a launch that fails passes for a fault that bites" {
+    local VIA=
+    run stock_never_finishes
+    failed
+    rm exchange
+    run stock_never_finishes
+    failed
+}
+
 @test "same_docker_address: the scatter finishes on all 48 ranks" {
     fault_same_docker_address
     stock_never_finishes

@@ -122,6 +122,7 @@ batch() { # SCRIPT SBATCH-ARGS...
     fault_island_bridge
     heterogeneous_exchange --comm-tune
     run slurm srun -Q --comm-tune=torch -N1 -n2 printenv WORLD_SIZE : -N1 printenv WORLD_SIZE
+    succeeded
     lines_with 3 '^3$'
 }
 

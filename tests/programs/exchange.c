@@ -1,23 +1,38 @@
-/* Every rank exchanges 2 MiB messages with every other, and checks them. Rank 0 prints the rate. */
+/*
+ * exchange [ROUNDS [SECONDS]]: every rank exchanges 2 MiB messages with every other, and checks them. Rank 0 prints the
+ * rate. With SECONDS, a rank that waits that long for one message says so and exits.
+ */
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SIZE = 2 * 1024 * 1024 };
 
 static char out[SIZE], in[SIZE];
+static unsigned timeout_seconds;
+
+static void report_stuck(int number)
+{
+    static const char line[] = "exchange-stuck\n";
+
+    _exit(write(STDOUT_FILENO, line, sizeof line - 1) < 0 ? 1 : 128 + number);
+}
 
 static void exchange(int rank, int size)
 {
     for (int shift = 1; shift < size; shift++) {
         const int from = (rank + size - shift) % size;
 
+        alarm(timeout_seconds);
         MPI_Sendrecv(out, SIZE, MPI_CHAR, (rank + shift) % size, 0, in, SIZE, MPI_CHAR, from, 0, MPI_COMM_WORLD,
                      MPI_STATUS_IGNORE);
         if (in[0] != (char)from || in[SIZE - 1] != (char)from)
             MPI_Abort(MPI_COMM_WORLD, 1);
     }
+    alarm(0);
 }
 
 int main(int argc, char **argv)
@@ -28,6 +43,8 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    timeout_seconds = argc > 2 ? (unsigned)strtoul(argv[2], NULL, 10) : 0;
+    signal(SIGALRM, report_stuck);
     memset(out, rank, SIZE);
     if (rounds > 0)
         exchange(rank, size);
