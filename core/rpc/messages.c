@@ -50,11 +50,19 @@ const struct field peer_list_fields[] = {
     END_OF_FIELDS,
 };
 
+static const struct field call_error_fields[] = {
+    OPTIONAL_TEXT_FIELD(struct call_error, call),
+    NUMBER_FIELD(struct call_error, code),
+    OPTIONAL_TEXT_FIELD(struct call_error, text),
+    END_OF_FIELDS,
+};
+
 static const struct field probe_failure_fields[] = {
     NUMBER_FIELD(struct probe_failure, node),
     NUMBER_FIELD(struct probe_failure, endpoint),
     NUMBER_FIELD(struct probe_failure, path),
     NUMBER_FIELD(struct probe_failure, result),
+    RECORD_FIELD(struct probe_failure, error, call_error_fields),
     END_OF_FIELDS,
 };
 
@@ -83,6 +91,7 @@ static const struct field outcome_fields[] = {
     RECORD_FIELD(struct rdma_outcome, from, end_fields),
     RECORD_FIELD(struct rdma_outcome, to, end_fields),
     NUMBER_FIELD(struct rdma_outcome, result),
+    RECORD_FIELD(struct rdma_outcome, error, call_error_fields),
     END_OF_FIELDS,
 };
 
