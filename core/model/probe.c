@@ -1,5 +1,12 @@
 #include "core/model/probe.h"
 
+#include <string.h>
+
+struct call_error errno_error(const char *call, int code)
+{
+    return (struct call_error){call, (uint32_t)code, code ? strerror(code) : "connection closed by the peer"};
+}
+
 static size_t add_once(size_t *peers, size_t count, size_t peer)
 {
     for (size_t i = 0; i < count; i++)

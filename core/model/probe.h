@@ -64,6 +64,8 @@ struct call_error {
     const char *text; /* what strerror or ibv_wc_status_str makes of the code */
 };
 
+struct call_error errno_error(const char *call, int code);
+
 /* A probe that has not passed. */
 struct probe_failure {
     uint32_t node, endpoint;
@@ -121,6 +123,7 @@ struct measurement {
     uint32_t kbps;
     uint32_t round_trip_ns; /* the shortest */
     bool cpu_bound;         /* one end's CPU set the pace, so the link may be faster */
+    struct call_error error;
 };
 
 /* Only a gap of this factor demotes a network. */

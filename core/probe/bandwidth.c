@@ -102,6 +102,7 @@ static void bandwidth_test_rdma(const struct bandwidth_test *bandwidth_test, int
 
     rdma_probe_call(&rdma_probe);
     *measurement = rdma_probe.measurement;
+    measurement->error = rdma_probe.outcome.error;
     if (rdma_probe.outcome.result != RDMA_UNTESTED)
         measurement->result = rdma_probe.outcome.result == RDMA_PASSED ? MEASUREMENT_TAKEN : MEASUREMENT_FAILED;
 }
@@ -129,6 +130,7 @@ void bandwidth_test_call(void *context)
         continue;
     call_stop(&call);
     loop_close(&loop);
+    bandwidth_test->measurement.error = call.error;
     /* A failure of TCP says nothing about RDMA. */
     if (!order->rdma && !call.local_errno)
         bandwidth_test->measurement.result = MEASUREMENT_FAILED;

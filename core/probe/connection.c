@@ -51,6 +51,7 @@ static void end(struct call *call, enum result result)
 
 static void end_unconnected(struct call *call, int cause)
 {
+    call->error = errno_error("connect", cause);
     if (cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOBUFS || cause == ENOSPC)
         call->local_errno = cause;
     if (cause == ECONNREFUSED || cause == EHOSTUNREACH || cause == EPERM || cause == EACCES || cause == ECONNRESET)
@@ -85,10 +86,16 @@ static void greet(struct call *call)
         end_unconnected(call, errno == EAGAIN ? pending_error(call->watch.fd) : errno);
 }
 
+static void end_lost(struct call *call, const char *name)
+{
+    call->error = errno_error(name, errno);
+    end(call, RESULT_NO_REPLY);
+}
+
 static void send_bytes(struct call *call)
 {
     if (!send_filler(call->watch.fd, &call->to_send))
-        end(call, RESULT_NO_REPLY);
+        end_lost(call, "send");
     else
         enter(call, call->to_send ? CALL_SENDING : CALL_RECEIVING, RESULT_STALLED);
 }
@@ -96,7 +103,7 @@ static void send_bytes(struct call *call)
 static void read_reply(struct call *call)
 {
     if (!receive_part(call->watch.fd, &call->reply, sizeof call->reply, &call->reply_size)) {
-        end(call, RESULT_NO_REPLY);
+        end_lost(call, "recv");
     } else if (call->reply_size < sizeof call->reply) {
         return;
     } else if (!greeting_open(&call->reply, call->secret, SPEAKER_RESPONDER) || call->reply.from != call->sent.to ||
@@ -115,7 +122,7 @@ static void read_reply(struct call *call)
 static void receive_bytes(struct call *call)
 {
     if (!discard_filler(call->watch.fd, &call->to_receive))
-        end(call, RESULT_NO_REPLY);
+        end_lost(call, "recv");
     else if (call->to_receive == 0)
         end(call, RESULT_PASSED);
 }
@@ -125,6 +132,7 @@ static void advance(void *context)
     static void (*const stages[])(struct call *) = {greet, read_reply, send_bytes, receive_bytes};
     struct call *call = context;
 
+    errno = 0;
     stages[call->stage](call);
 }
 

@@ -46,8 +46,9 @@ struct call {
     size_t reply_size, to_send, to_receive;
     int64_t greeted_us;
     enum result result; /* so far */
-    int kept_fd;        /* the connection, once a call that hands it over has passed */
-    int local_errno;    /* set where this node, and not the network, failed */
+    struct call_error error;
+    int kept_fd;     /* the connection, once a call that hands it over has passed */
+    int local_errno; /* set where this node, and not the network, failed */
 
     /* Called when the call has ended by itself, which may be within call_start. The caller sets these two. */
     void (*ended)(struct call *call);

@@ -43,6 +43,8 @@ static void probe_ended(struct call *call)
         prober->local_errno = call->local_errno;
         return;
     }
+    if (call->result >= probe->result)
+        probe->error = call->error;
     record(probe, call->result);
     if (call->result == RESULT_PASSED) {
         call_stop(&probe->first);
@@ -199,7 +201,7 @@ static void collect_misses(const struct prober *prober, struct arena *arena, str
             lacks_neighbour(fd, interfaces, &probe->destination.address))
             result = RESULT_NO_NEIGHBOUR;
         *ARENA_PUSH(arena, probe_results->failures, probe_results->failure_count) =
-            (struct probe_failure){probe->destination.to, probe->address->endpoint, probe->path, result};
+            (struct probe_failure){probe->destination.to, probe->address->endpoint, probe->path, result, probe->error};
     }
     freeifaddrs(interfaces);
     close_fd(&fd);

@@ -13,6 +13,7 @@ struct probe {
     const struct peer_address *address;
     enum path path;
     enum result result;
+    struct call_error error;
     struct call first, latest;
 };
 

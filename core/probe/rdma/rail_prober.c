@@ -102,6 +102,8 @@ static void rdma_probe_ended(void *context)
 {
     struct attempt *attempt = (struct attempt *)((char *)context - offsetof(struct attempt, rdma_probe));
 
+    if (attempt->rdma_probe.outcome.error.call)
+        attempt->outcome.error = attempt->rdma_probe.outcome.error;
     finish(attempt, attempt->rdma_probe.outcome.result);
     rail_prober_run(attempt->prober, false);
 }

@@ -96,6 +96,7 @@ void rdma_probe_call(void *context)
     if (outcome->result == RDMA_PASSED)
         outcome->result =
             rdma_probe->stream_ms ? rdma_probe_stream(rdma_probe, &link, &peer.address) : exchange(rdma_probe, &link);
+    outcome->error = link.error;
     reset_on_close(rdma_probe->fd);
     close_fd(&rdma_probe->fd);
     verbs_link_close(&link);

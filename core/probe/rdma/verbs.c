@@ -16,7 +16,7 @@
 #define VERBS(X) \
     X(ibv_get_device_list) X(ibv_free_device_list) X(ibv_open_device) X(ibv_alloc_pd) X(ibv_query_port) \
     X(ibv_query_gid) X(ibv_create_cq) X(ibv_destroy_cq) X(ibv_create_qp) X(ibv_modify_qp) X(ibv_destroy_qp) \
-    X(ibv_reg_mr) X(ibv_dereg_mr)
+    X(ibv_reg_mr) X(ibv_dereg_mr) X(ibv_wc_status_str)
 /* clang-format on */
 
 static struct {
@@ -146,6 +146,8 @@ int verbs_link_connect(struct verbs_link *link, const struct verbs_class *class,
     const int result = verbs.ibv_modify_qp(link->queue_pair, &receiving,
                                            IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
                                                IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+    if (result)
+        link->error = errno_error("ibv_modify_qp to RTR", result);
     return result ? result
                   : verbs.ibv_modify_qp(link->queue_pair, &sending,
                                         IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
@@ -183,6 +185,8 @@ enum arrival verbs_link_poll(struct verbs_link *link)
 
     if (count == 0)
         return ARRIVAL_NOT_YET;
+    if (count == 1 && completion.status != IBV_WC_SUCCESS)
+        link->error = (struct call_error){"ibv_poll_cq", completion.status, verbs.ibv_wc_status_str(completion.status)};
     return count == 1 && completion.status == IBV_WC_SUCCESS ? ARRIVAL_DONE : ARRIVAL_FAILED;
 }
 

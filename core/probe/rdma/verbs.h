@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/model/inventory.h"
+#include "core/model/probe.h"
 #include "core/runtime/arena.h"
 
 #include <infiniband/verbs.h>
@@ -48,6 +49,7 @@ struct verbs_link {
     struct ibv_qp *queue_pair;
     struct ibv_mr *region;
     uint8_t *received, *sent;
+    struct call_error error;
 };
 
 bool verbs_link_open(struct verbs_link *link, const struct verbs_class *class, struct verbs_address *own);
