@@ -62,3 +62,5 @@ struct place_request agent_place_request(const struct agent *agent);
 void agent_bandwidth_test(struct agent *agent, const struct bandwidth_test_message *message);
 void agent_answer_bandwidth_test(struct agent *agent, int fd);
 void agent_send_placement(struct agent *agent);
+
+int agent_main(void);

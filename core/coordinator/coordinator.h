@@ -67,3 +67,5 @@ bool coordinator_probe_survivors(struct coordinator *coordinator, struct failed_
 void coordinator_list_failed_nodes(struct coordinator *coordinator, struct failed_nodes *failed_nodes);
 bool coordinator_measure(void *context, struct check *check, const struct slot *slot);
 json_t *coordinator_ask_placement(struct coordinator *coordinator);
+
+int coordinator_main(void);

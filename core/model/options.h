@@ -40,6 +40,11 @@ struct options {
     uint32_t join_ms; /* 0 for the default */
 };
 
+/* What a task must know even if its node gets no verdict. */
+struct fallback {
+    bool stop, quiet, unlogged;
+};
+
 enum severity options_severity(const struct options *options, enum finding_kind kind);
 
 const char *mode_name(enum mode mode);

@@ -1,0 +1,8 @@
+/* The one message for a failure of comm-tune itself. */
+#pragma once
+
+#include "core/model/options.h"
+#include "core/util/os/environment.h"
+
+/* Prints and logs it. False if the job must not start. */
+bool report_unchecked(struct fallback fallback, const char *cause, const struct environment *environment);
