@@ -140,7 +140,7 @@ int command_config(int argc, char **argv)
         return usage_error("%s", error.text);
     if (choices.help)
         return print_help();
-    load_site_policy(&arena, &policy, choices.file);
+    load_site_policy(&policy, choices.file);
     if (policy.broken)
         say("error", "%s", policy.cause.text);
     const int status = policy.broken ? EXIT_FAILED : print_policy(&arena, &policy, &choices);

@@ -1,7 +1,8 @@
 /* The comm-tune command. */
 #include "launcher/commands.h"
 
-#include "core/rpc/request.h"
+#include "core/agent/agent.h"
+#include "core/coordinator/coordinator.h"
 #include "core/util/message.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"

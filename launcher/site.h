@@ -5,7 +5,7 @@
 #include "core/runtime/arena.h"
 
 /* Reads the plugin's arguments from plugstack.conf, and then the file: `path`, or else the one in force. */
-void load_site_policy(struct arena *arena, struct policy *policy, const char *path);
+void load_site_policy(struct policy *policy, const char *path);
 
 /* The partition that srun's options lead to, or NULL. It asks Slurm only where the policy has partitions. */
 const char *find_partition(struct arena *arena, const struct policy *policy, char *const *options, size_t count);

@@ -1,7 +1,6 @@
 #include "launcher/srun_child.h"
 
 #include "core/util/clock.h"
-#include "core/util/message.h"
 #include "core/util/os/file.h"
 #include "core/util/os/process.h"
 #include "core/util/string.h"
@@ -14,9 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 bool take_srun_options(struct arena *arena, struct step_options *binding_options, int argc, char **argv,
@@ -53,44 +50,43 @@ void add_srun_options(struct arena *arena, struct arguments *command, const stru
         arguments_add(arena, command, "--overlap");
 }
 
-static void become_srun(const struct arguments *command, const struct arguments *variables, int input, int output,
-                        int errors)
+/* This process's variables, with `added` in place of any of the same name. */
+static char *const *environment_with(struct arena *arena, const struct arguments *added)
 {
-    sigset_t none;
+    struct arguments all = {0};
 
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGPIPE, SIG_DFL);
-    signal(SIGTTOU, SIG_IGN);
-    dup2(input, STDIN_FILENO);
-    dup2(output, STDOUT_FILENO);
-    if (errors >= 0)
-        dup2(errors, STDERR_FILENO);
-    for (size_t i = 0; variables && i < variables->count; i++)
-        putenv(variables->items[i]);
-    execvp(command->items[0], command->items);
-    say("error", "cannot run %s: %s", command->items[0], strerror(errno));
-    _exit(EXIT_STOPPED);
+    arguments_add_all(arena, &all, added->items, added->count);
+    for (char **entry = environ; *entry; entry++) {
+        bool replaced = false;
+
+        for (size_t i = 0; i < added->count; i++)
+            replaced |= strncmp(*entry, added->items[i], strcspn(*entry, "=") + 1) == 0;
+        if (!replaced)
+            arguments_add(arena, &all, *entry);
+    }
+    return all.items;
 }
 
 bool srun_start(struct srun_child *child, const struct arguments *command, const struct arguments *variables,
                 bool keeps_errors, struct error *error)
 {
+    const int errors = keeps_errors ? memfd_create("comm-tune-errors", MFD_CLOEXEC) : FD_INHERIT;
     int input[2] = {-1, -1}, output[2] = {-1, -1};
+    struct arena arena = {0};
 
     signal(SIGPIPE, SIG_IGN);
-    *child =
-        (struct srun_child){.pid = -1, .errors = keeps_errors ? memfd_create("comm-tune-errors", MFD_CLOEXEC) : -1};
-    if (pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0 && (child->pid = fork()) == 0)
-        become_srun(command, variables, input[0], output[1], child->errors);
-    error_set(error, "cannot start srun: %s", strerror(errno));
+    const bool piped = (pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0) ||
+                       FAIL(error, "pipe2 failed: %s", strerror(errno));
+    const struct process process = {.arguments = command->items,
+                                    .environment = variables ? environment_with(&arena, variables) : NULL,
+                                    .fds = {input[0], output[1], errors},
+                                    .fd_count = 3,
+                                    .own_group = true};
+    *child = (struct srun_child){{piped ? process_start(&process, error) : 0, errors}, input[1], output[0]};
     close_fd(&input[0]);
     close_fd(&output[1]);
-    child->input = input[1];
-    child->output = output[0];
-    return child->pid > 0;
+    arena_free(&arena);
+    return child->command.pid || FAIL(error, "cannot start srun: %s", error->text);
 }
 
 const char *srun_read_line(struct arena *arena, struct srun_child *child, int64_t deadline)
@@ -115,34 +111,16 @@ const char *srun_read_line(struct arena *arena, struct srun_child *child, int64_
     return line;
 }
 
-static bool ends_by(pid_t pid, int64_t deadline)
+int srun_finish(struct arena *arena, struct srun_child *child, uint32_t grace_ms)
 {
-    siginfo_t info = {0};
-
-    while (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0 && now_ms() < deadline)
-        usleep(2000);
-    return info.si_pid != 0;
-}
-
-int srun_finish(struct arena *arena, struct srun_child *child, uint32_t grace_ms, const char **errors)
-{
-    enum { CANCEL_MS = 5000, MOST_ERRORS = 16 * 1024 * 1024 };
-    struct error ignored;
-    int status = -1;
+    enum { CANCEL_MS = 5000 };
 
     close_fd(&child->input);
-    if (child->pid > 0 && !ends_by(child->pid, now_ms() + grace_ms))
-        kill(child->pid, SIGTERM);
-    if (child->pid > 0)
-        reap_or_kill(child->pid, now_ms() + CANCEL_MS, &status);
-    char *text = lseek(child->errors, 0, SEEK_SET) == 0 ? read_fd(child->errors, MOST_ERRORS, NULL, &ignored) : NULL;
-    if (errors)
-        *errors = arena_copy(arena, text ? text : "");
-    free(text);
+    if (child->command.pid > 0 && !process_wait(child->command.pid, now_ms() + grace_ms))
+        kill(child->command.pid, SIGTERM);
+    command_finish(arena, &child->command, now_ms() + CANCEL_MS);
     close_fd(&child->output);
-    close_fd(&child->errors);
-    child->pid = -1;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    return child->command.status;
 }
 
 int interruption_fd(void)

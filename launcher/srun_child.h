@@ -7,9 +7,8 @@
 enum { SRUN_REFUSES = 255 };
 
 struct srun_child {
-    pid_t pid;
-    int input, output; /* pipes to the tasks' standard input, and from their standard output */
-    int errors;        /* a file with srun's standard error, or -1 where that is this process's own */
+    struct command command; /* its output is srun's standard error, if that was kept */
+    int input, output;      /* pipes to the tasks' standard input, and from their standard output */
     char unread[32 * 1024];
     size_t unread_size;
 };
@@ -33,9 +32,8 @@ bool srun_start(struct srun_child *child, const struct arguments *command, const
 /* The next line of the tasks' output. NULL at its end, at the deadline, and after an interruption. */
 const char *srun_read_line(struct arena *arena, struct srun_child *child, int64_t deadline);
 
-/* Gives it a moment to end, and then ends its step. Returns its exit status, or -1; and what it printed, if that was
- * kept. */
-int srun_finish(struct arena *arena, struct srun_child *child, uint32_t grace_ms, const char **errors);
+/* Waits `grace_ms` for srun to end, and then cancels its step. Returns its exit status, or -1. */
+int srun_finish(struct arena *arena, struct srun_child *child, uint32_t grace_ms);
 
 /* From now on SIGINT, SIGTERM and SIGHUP do not end this process, but make the descriptor readable for good. */
 int interruption_fd(void);

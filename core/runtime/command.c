@@ -1,13 +1,9 @@
 #include "core/runtime/command.h"
 
 #include "core/runtime/text.h"
-#include "core/util/clock.h"
 #include "core/util/os/file.h"
 #include "core/util/os/process.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -30,48 +26,42 @@ void arguments_add_all(struct arena *arena, struct arguments *arguments, char *c
         arguments_add(arena, arguments, items[i]);
 }
 
-const char *shell_quote(struct arena *arena, const char *word)
+const char *shell_quote(struct arena *arena, const char *argument)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
     struct text quoted = text_new(arena);
 
-    if (*word && *word != '=' && word[strspn(word, plain)] == '\0')
-        return word;
+    if (*argument && *argument != '=' && argument[strspn(argument, plain)] == '\0')
+        return argument;
     text_add(&quoted, "'");
-    for (; *word; word++)
-        text_add(&quoted, *word == '\'' ? "%c\\''" : "%c", *word);
+    for (; *argument; argument++)
+        text_add(&quoted, *argument == '\'' ? "%c\\''" : "%c", *argument);
     text_add(&quoted, "'");
     return quoted.string;
 }
 
-/* The output goes to a file, which a child can neither fill up nor keep open against us. */
+/* The output goes to a file, since a pipe could fill up, or be held open by a grandchild. */
 void command_start(struct command *command, const struct arguments *arguments)
 {
-    posix_spawn_file_actions_t actions;
+    const int fd = memfd_create("comm-tune-output", MFD_CLOEXEC);
+    const struct process process = {.arguments = arguments->items, .fds = {FD_NULL, fd, fd}, .fd_count = 3};
+    struct error ignored;
 
-    *command = (struct command){.output_fd = memfd_create("comm-tune-output", MFD_CLOEXEC), .status = -1, .output = ""};
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, command->output_fd, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, command->output_fd, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (command->output_fd < 0 ||
-        posix_spawnp(&command->pid, arguments->items[0], &actions, NULL, arguments->items, environ) != 0)
-        command->pid = 0;
-    posix_spawn_file_actions_destroy(&actions);
+    *command = (struct command){.pid = fd < 0 ? 0 : process_start(&process, &ignored), .output_fd = fd};
 }
 
 void command_finish(struct arena *arena, struct command *command, int64_t deadline)
 {
-    enum { MAX_OUTPUT = 1024 * 1024 };
+    enum { MAX_OUTPUT = 16 * 1024 * 1024 };
     struct error ignored;
     int status = 0;
-
-    if (command->pid > 0 && reap_or_kill(command->pid, deadline, &status) && WIFEXITED(status))
-        command->status = WEXITSTATUS(status);
+    const bool ended = command->pid > 0 && process_reap(command->pid, deadline, &status);
     char *output =
         lseek(command->output_fd, 0, SEEK_SET) == 0 ? read_fd(command->output_fd, MAX_OUTPUT, NULL, &ignored) : NULL;
-    if (output)
-        command->output = arena_copy(arena, output);
+
+    command->pid = 0;
+    command->status = ended && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    command->output = arena_copy(arena, output ? output : "");
     free(output);
     close_fd(&command->output_fd);
 }

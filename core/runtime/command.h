@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/runtime/arena.h"
+#include "core/util/clock.h"
 
 #include <sys/types.h>
 
@@ -18,17 +19,20 @@ void arguments_add_all(struct arena *arena, struct arguments *arguments, char *c
     arguments_add_all(arena, arguments, (char *const *)(const char *const[]){__VA_ARGS__}, \
                       COUNT_OF(((const char *const[]){__VA_ARGS__})))
 
-/* The word as a POSIX shell must be given it. */
-const char *shell_quote(struct arena *arena, const char *word);
+/* The argument, quoted for a POSIX shell. */
+const char *shell_quote(struct arena *arena, const char *argument);
 
 struct command {
     pid_t pid;
     int output_fd;
     int status;         /* the exit status; -1 where it did not start, was killed or ran out of time */
-    const char *output; /* standard output and standard error together, up to 1 MiB */
+    const char *output; /* standard output and standard error together, up to 16 MiB */
 };
 
 /* Its standard input is /dev/null. */
 void command_start(struct command *command, const struct arguments *arguments);
 void command_finish(struct arena *arena, struct command *command, int64_t deadline);
 struct command command_run(struct arena *arena, const struct arguments *arguments, int64_t deadline);
+/* Runs a Slurm command that answers at once, with a timeout of 5 s. */
+#define COMMAND_QUERY(arena, ...) \
+    command_run(arena, &(struct arguments){(char **)(const char *[]){__VA_ARGS__, NULL}}, now_ms() + 5000)

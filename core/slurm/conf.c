@@ -3,10 +3,10 @@
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_CONF_SIZE = 16 * 1024 * 1024, MAX_INCLUDE_DEPTH = 4 };
@@ -15,71 +15,68 @@ enum { MAX_CONF_SIZE = 16 * 1024 * 1024, MAX_INCLUDE_DEPTH = 4 };
 char *read_conf_file(struct conf_files *files, const char *path, int depth)
 {
     struct error ignored;
-    char real[PATH_MAX];
+    struct stat status;
 
-    if (depth > MAX_INCLUDE_DEPTH || !realpath(path, real))
+    if (depth > MAX_INCLUDE_DEPTH || files->count == MAX_CONF_FILES || stat(path, &status) != 0)
         return NULL;
     for (size_t i = 0; i < files->count; i++)
-        if (streq(files->paths[i], real))
+        if (files->items[i].device == status.st_dev && files->items[i].inode == status.st_ino)
             return NULL;
-    *ARENA_PUSH(files->arena, files->paths, files->count) = arena_copy(files->arena, real);
+    files->items[files->count].device = status.st_dev;
+    files->items[files->count++].inode = status.st_ino;
     return read_file(path, MAX_CONF_SIZE, NULL, &ignored);
 }
 
-static const char *file_value(struct conf_files *files, const char *path, const char *key, int depth);
-
-static const char *text_value(struct conf_files *files, char *text, const char *path, const char *key, int depth)
+static const char *slurm_conf_path(void)
 {
-    struct arena *arena = files->arena;
-    const char *found = "";
+    static const char *const usual = "/etc/slurm/slurm.conf", *const configless = "/run/slurm/conf/slurm.conf";
+    const char *named = getenv("SLURM_CONF");
 
+    return named ? named : access(usual, F_OK) == 0 ? usual : configless;
+}
+
+struct conf_value conf_path(const char *path, const char *name)
+{
+    struct conf_value result = {0};
+
+    path = path ? path : slurm_conf_path();
+    string_append(result.text, sizeof result.text, "%.*s%s", *name == '/' ? 0 : (int)(path_name(path) - path), path,
+                  name);
+    return result;
+}
+
+/* Searches the file at `path`, or `text` where `path` is NULL. The last assignment wins. */
+static void search(struct conf_files *files, const char *path, char *text, int depth, const char *key,
+                   struct conf_value *found)
+{
+    char *contents = path ? text = read_conf_file(files, path, depth) : NULL;
+
+    found->has_file |= text != NULL;
     while (text) {
         char *line = strsep(&text, "\n");
         char *value = trim(strsep(&line, "#"));
 
-        if (path && strncasecmp(value, "include ", 8) == 0) {
-            const char *included = file_value(files, path_beside(arena, path, trim(value + 8)), key, depth + 1);
-
-            found = is_empty(included) ? found : included;
-        } else if (strcasecmp(trim(strsep(&value, "=")), key) == 0 && value) {
-            found = arena_copy(arena, trim(value));
-        }
+        if (path && strncasecmp(value, "include ", 8) == 0)
+            search(files, conf_path(path, trim(value + 8)).text, NULL, depth + 1, key, found);
+        else if (same_word(trim(strsep(&value, "=")), key) && value)
+            string_copy(found->text, sizeof found->text, trim(value));
     }
+    free(contents);
+}
+
+struct conf_value slurm_text_get(char *text, const char *key)
+{
+    struct conf_value found = {0};
+
+    search(NULL, NULL, text, 0, key, &found);
     return found;
 }
 
-static const char *file_value(struct conf_files *files, const char *path, const char *key, int depth)
+struct conf_value slurm_conf_get(const char *file, const char *key)
 {
-    char *text = read_conf_file(files, path, depth);
-    const char *value = text ? text_value(files, text, path, key, depth) : NULL;
+    const struct conf_value beside = conf_path(NULL, file);
+    struct conf_value found = {0};
 
-    free(text);
-    return value;
-}
-
-const char *slurm_text_value(struct arena *arena, const char *text, const char *key)
-{
-    return text_value(&(struct conf_files){arena}, arena_copy(arena, text), NULL, key, 0);
-}
-
-const char *path_beside(struct arena *arena, const char *path, const char *name)
-{
-    return arena_format(arena, "%.*s%s", *name == '/' ? 0 : (int)(path_name(path) - path), path, name);
-}
-
-const char *slurm_conf_path(void)
-{
-    static const char *const usual = "/etc/slurm/slurm.conf", *const configless = "/run/slurm/conf/slurm.conf";
-
-    if (getenv("SLURM_CONF"))
-        return getenv("SLURM_CONF");
-    return access(usual, F_OK) == 0 ? usual : configless;
-}
-
-const char *slurm_conf_value(struct arena *arena, const char *file, const char *key)
-{
-    const char *conf = slurm_conf_path();
-
-    return file_value(&(struct conf_files){arena}, streq(file, "slurm.conf") ? conf : path_beside(arena, conf, file),
-                      key, 0);
+    search(&(struct conf_files){0}, streq(file, "slurm.conf") ? slurm_conf_path() : beside.text, NULL, 0, key, &found);
+    return found;
 }

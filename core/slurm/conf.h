@@ -1,25 +1,37 @@
+/* Reads slurm.conf and the files beside it. */
 #pragma once
 
 #include "core/runtime/arena.h"
+#include "core/util/base.h"
 
-/* A value in slurm.conf or a file beside it: "" where it is not set, and NULL where this host has no such file. */
-const char *slurm_conf_value(struct arena *arena, const char *file, const char *key);
+#include <limits.h>
+#include <sys/types.h>
 
-/* The same, in the text of such a file or of `scontrol show config`. */
-const char *slurm_text_value(struct arena *arena, const char *text, const char *key);
+struct conf_value {
+    bool has_file;       /* false on a host without that file, such as a login node of a configless cluster */
+    char text[PATH_MAX]; /* "" where the key is not set */
+};
 
-/* A file of Slurm's, and those that it includes. */
+/* `file` is "slurm.conf", or a file in the same folder. */
+struct conf_value slurm_conf_get(const char *file, const char *key);
+/* The same, from the output of `scontrol show config`. It overwrites `text`. */
+struct conf_value slurm_text_get(char *text, const char *key);
+
+enum { MAX_CONF_FILES = 1024 };
+
+/* The files that were read while following `include` lines. */
 struct conf_files {
-    struct arena *arena;
-    const char **paths; /* those that have been read */
+    struct {
+        dev_t device;
+        ino_t inode;
+    } items[MAX_CONF_FILES];
     size_t count;
 };
 
 /* The text, for the caller to free. NULL also for a file that is included too deeply, or a second time. */
 char *read_conf_file(struct conf_files *files, const char *path, int depth);
+/* Resolves `name` relative to the folder of `path`, or of slurm.conf where `path` is NULL. */
+struct conf_value conf_path(const char *path, const char *name);
 
-/* Where slurm.conf is, or would be. */
-const char *slurm_conf_path(void);
-
-/* `name` as a file that `path` names would mean it: in the same folder, unless it is a full path. */
-const char *path_beside(struct arena *arena, const char *path, const char *name);
+#define slurm_conf_value(arena, file, key) \
+    (slurm_conf_get(file, key).has_file ? arena_copy(arena, slurm_conf_get(file, key).text) : NULL)

@@ -1,4 +1,4 @@
-/* The resource limits that communication runs into. */
+/* The resource limits that MPI and NCCL can exhaust. */
 #pragma once
 
 #include "core/util/os/environment.h"

@@ -1,18 +1,20 @@
-/* What the job's own command line says about placement. Such a wish wins over comm-tune's. */
+/* The one parser of srun's arguments. It reads them as srun's getopt_long does. */
 #pragma once
 
 #include "core/model/options.h"
 #include "core/util/os/environment.h"
 
-/* `arguments` are srun's own, without the program. The environment is the one that srun starts with. */
+enum { UNKNOWN_OPTION = -1 };
+
+/* How many of the following arguments an option takes as its value, or UNKNOWN_OPTION. */
+int srun_count_values(const char *option);
+/* The value of the option with that full name, however it was typed. "" where it has none; NULL where it is absent. */
+const char *srun_option(char *const *arguments, size_t count, const char *name);
+
+/* What the job asks of srun about binding. The environment is the one that srun starts with. */
 struct binding_options srun_binding_options(char *const *arguments, size_t count,
                                             const struct environment *environment);
-
-/* The value of a long option in either form, which getopt lets the user cut short to `stem`. "" where it has none. */
-const char *long_option(char *const *arguments, size_t count, const char *stem);
-
 /* The partition of the allocation that this process is in, or else the one that srun's options name; or NULL. */
 const char *named_partition(char *const *arguments, size_t count);
-
 /* The folder that srun is told to start the tasks in, or NULL. */
 const char *named_folder(char *const *arguments, size_t count);

@@ -42,7 +42,7 @@ int hold_allocation(struct bench *bench, struct srun_child *holder)
             setenv("SLURM_JOB_PARTITION", word, 1);
         return 0;
     }
-    if (!is_interrupted() && srun_finish(arena, holder, 1000, NULL) == SRUN_REFUSES)
+    if (!is_interrupted() && srun_finish(arena, holder, 1000) == SRUN_REFUSES)
         return usage_error("srun refuses its arguments");
     say("error", "%s", is_interrupted() ? "it was interrupted" : "srun gave no allocation");
     return EXIT_FAILED;

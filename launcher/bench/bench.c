@@ -171,7 +171,7 @@ int command_bench(int argc, char **argv)
 {
     enum { RELEASE_MS = 3000 };
     static struct bench bench = {.workload = {.gpus_a_task = 1, .iterations = 20, .warm_ups = 5}};
-    struct srun_child holder = {-1, -1, -1, -1};
+    struct srun_child holder = {.command.output_fd = -1, .input = -1, .output = -1};
     struct error error;
     bool help = false;
 
@@ -192,7 +192,7 @@ int command_bench(int argc, char **argv)
                                             .segments = &(struct segment){bench.step.options}, .segment_count = 1});
     if (status == 0)
         status = bench.sweeps ? sweep(&bench) : measure(&bench);
-    srun_finish(&bench.arena, &holder, is_interrupted() ? 0 : RELEASE_MS, NULL);
+    srun_finish(&bench.arena, &holder, is_interrupted() ? 0 : RELEASE_MS);
     arena_free(&bench.arena);
     return status;
 }

@@ -127,7 +127,6 @@ struct run run_ranks(struct bench *bench, const struct run_terms *terms)
     struct arena *arena = &bench->arena;
     const struct arguments command = rank_command(bench, terms->workload);
     const int64_t started = now_ms();
-    const char *errors = "";
     struct run run = {0};
     struct srun_child srun;
     struct error error;
@@ -137,7 +136,8 @@ struct run run_ranks(struct bench *bench, const struct run_terms *terms)
         return run;
     }
     const bool ended = follow(bench, terms, &run, &srun);
-    const int status = srun_finish(arena, &srun, ended ? END_MS : 0, &errors);
+    const int status = srun_finish(arena, &srun, ended ? END_MS : 0);
+    const char *errors = srun.command.output;
     if (status != 0)
         fail(&run,
              status == EXIT_STOPPED

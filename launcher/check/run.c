@@ -143,7 +143,7 @@ static void conduct(struct check_run *run, struct srun_child *srun, enum depth d
     const bool joined = coordinator->server.connection_count > 0, cancelled = coordinator->cancelled;
     coordinator_dismiss(coordinator);
 
-    const int status = srun_finish(&coordinator->arena, srun, joined || !is_interrupted() ? END_MS : 0, NULL);
+    const int status = srun_finish(&coordinator->arena, srun, joined || !is_interrupted() ? END_MS : 0);
     if (cancelled)
         verdict->failure = is_interrupted() ? "it was interrupted"
                            : joined         ? "srun ended early"

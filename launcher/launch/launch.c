@@ -5,6 +5,7 @@
 #include "launcher/launch/launch.h"
 
 #include "core/bind/undo_log.h"
+#include "core/report/finding/unchecked.h"
 #include "core/runtime/text.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
@@ -80,7 +81,7 @@ bool resolve_job_config(struct launch *launch, const struct arguments *tunes, st
         take_plugin_option(arena, &launch->segments[i].options, &layers);
     for (size_t i = 0; i < tunes->count; i++)
         add_layer(arena, &layers, "--tune", tunes->items[i]);
-    load_site_policy(arena, &launch->policy, NULL);
+    load_site_policy(&launch->policy, NULL);
 
     const char *partition = find_partition(arena, &launch->policy, options->items,
                                            launch->dialect->kind == STARTER_SRUN ? options->count : 0);

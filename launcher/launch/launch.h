@@ -28,8 +28,6 @@ struct launch {
     struct arguments added_variables; /* "NAME=value" */
 };
 
-enum { UNKNOWN_OPTION = -1 };
-
 /* What differs between the two. */
 struct dialect {
     enum starter kind;

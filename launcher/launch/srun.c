@@ -3,7 +3,6 @@
 
 #include "core/inventory/program.h"
 #include "core/slurm/conf.h"
-#include "core/util/clock.h"
 #include "core/util/message.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
@@ -13,47 +12,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { QUESTION_MS = 5000 };
-
-static const char short_with_value[] = "ABCDFGJLMNSTWbcdeimnopqrtwx", short_with_optional_value[] = "IKk";
-
-/* Those whose value is optional are here too, since getopt takes such a value only behind '='. */
-static const char long_without_value[] =
-    "bell comm-tune compress contiguous disable-status exact exclusive external-launcher help hold immediate "
-    "kill-on-bad-exit label multi-prog nice no-allocate no-bell no-kill overcommit overlap oversubscribe preserve-env "
-    "propagate pty quiet quit-on-interrupt reboot resv-ports send-libs spread-job test-only unbuffered usage "
-    "use-min-nodes verbose version wait-for-children x11 bcast";
-
-static const char long_with_value[] =
-    "account acctg-freq bb bbf bcast-exclude begin chdir cluster-constraint clusters comment constraint container "
-    "container-id core-spec cores-per-socket cpu-bind cpu-freq cpus-per-gpu cpus-per-task deadline delay-boot "
-    "dependency "
-    "distribution epilog error exclude export extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node "
-    "gpus-per-socket gpus-per-task gres gres-flags het-group hint input job-name jobid licenses mail-type mail-user "
-    "mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus mpi msg-timeout network nodefile nodelist nodes ntasks "
-    "ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode output partition power prefer priority "
-    "profile prolog qos relative reservation segment signal slurmd-debug sockets-per-node switches task-epilog "
-    "task-prolog "
-    "thread-spec threads threads-per-core time time-min tmp tres-bind tres-per-task uid wait wckey";
-
-static int count_values(const char *option)
-{
-    if (option[1] == '-') {
-        if (strchr(option, '=') || list_has(long_without_value, " ", option + 2))
-            return 0;
-        return list_has(long_with_value, " ", option + 2) ? 1 : UNKNOWN_OPTION;
-    }
-    /* Short options can be run together, and the first that takes a value takes the rest. */
-    for (const char *letter = option + 1; *letter && !strchr(short_with_optional_value, *letter); letter++)
-        if (strchr(short_with_value, *letter))
-            return letter[1] == '\0';
-    return 0;
-}
-
-static bool has_option(const struct launch *launch, const char *stem)
+static bool has_option(const struct launch *launch, const char *name)
 {
     for (size_t i = 0; i < launch->segment_count; i++)
-        if (long_option(launch->segments[i].options.items, launch->segments[i].options.count, stem))
+        if (srun_option(launch->segments[i].options.items, launch->segments[i].options.count, name))
             return true;
     return false;
 }
@@ -61,26 +23,21 @@ static bool has_option(const struct launch *launch, const char *stem)
 /* A login node of a configless cluster has no slurm.conf. */
 static const char *cluster_setting(struct launch *launch, const char *key)
 {
-    const char *value = slurm_conf_value(launch->arena, "slurm.conf", key);
-    struct arguments scontrol = {0};
+    struct arena *arena = launch->arena;
+    const struct conf_value value = slurm_conf_get("slurm.conf", key);
 
-    if (value)
-        return value;
-    if (!launch->slurm_settings) {
-        ARGUMENTS_ADD(launch->arena, &scontrol, "scontrol", "show", "config");
-        launch->slurm_settings = command_run(launch->arena, &scontrol, now_ms() + QUESTION_MS).output;
-    }
-    return slurm_text_value(launch->arena, launch->slurm_settings, key);
+    if (value.has_file)
+        return arena_copy(arena, value.text);
+    if (!launch->slurm_settings)
+        launch->slurm_settings = COMMAND_QUERY(arena, "scontrol", "show", "config").output;
+    return arena_copy(arena, slurm_text_get(arena_copy(arena, launch->slurm_settings), key).text);
 }
 
-/* --mpi=list also names a plugin that cannot load its library. srun loads it before it finds that no job can have this
- * id. */
+/* --mpi=list also names plugins that cannot load their library. srun loads one before it rejects this job id. */
 static bool srun_can_load(struct launch *launch, const char *option)
 {
-    struct arguments srun = {0};
+    const struct command answer = COMMAND_QUERY(launch->arena, launch->starter, option, "--jobid=67100000", "true");
 
-    ARGUMENTS_ADD(launch->arena, &srun, launch->starter, option, "--jobid=67100000", "true");
-    const struct command answer = command_run(launch->arena, &srun, now_ms() + QUESTION_MS);
     return answer.status >= 0 && !strcasestr(answer.output, "mpi");
 }
 
@@ -140,11 +97,11 @@ static int prepare(struct launch *launch)
     if (mpi)
         arguments_add(launch->arena, &launch->added_options, mpi);
     /* The queue would show the wrapper's name. */
-    if (!getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_NAME") && !has_option(launch, "--job") &&
-        !has_option(launch, "-J"))
+    if (!getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_NAME") && !has_option(launch, "--jobid") &&
+        !has_option(launch, "--job-name"))
         arguments_add(launch->arena, &launch->added_options,
                       arena_format(launch->arena, "--job-name=%s", path_name(program->items[0])));
     return 0;
 }
 
-const struct dialect srun_dialect = {STARTER_SRUN, count_values, "multi-prog bcast", prepare};
+const struct dialect srun_dialect = {STARTER_SRUN, srun_count_values, "multi-prog bcast", prepare};

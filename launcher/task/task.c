@@ -2,8 +2,10 @@
  */
 #include "launcher/commands.h"
 
+#include "core/bind/apply.h"
 #include "core/bind/undo_log.h"
 #include "core/inventory/program.h"
+#include "core/report/finding/unchecked.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "core/util/message.h"
@@ -102,7 +104,9 @@ static bool take_part(struct arena *arena, char *const *program)
         fetch_plan(&local_tasks, plan);
     session_env_remove(job);
 
-    const bool starts = apply(plan, fallback, &task, job);
+    const bool starts = plan->outcome == OUTCOME_UNKNOWN && task.rank == 0
+                            ? report_unchecked(fallback, plan->failure, job)
+                            : apply(plan, fallback, &task, job);
     free(plan);
     return starts;
 }

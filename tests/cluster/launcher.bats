@@ -95,7 +95,7 @@ hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
     refused "'-x' has no value" mpirun -x -np 2 true
     refused "put -- before" srun --site-flag something true
     refused 'no program' srun -N2
-    refused "unknown word 'fast'" --tune=fast srun true
+    refused "unknown (word|option) 'fast'" --tune=fast srun true
     refused 'cannot find /nowhere/srun' /nowhere/srun true
     refused 'host file nowhere' mpirun --hostfile nowhere true
     refused 'program ./nothing is missing .* on n1,n2' srun -N2 -n4 ./nothing

@@ -122,16 +122,14 @@ static void close_nccl(void)
     leave_meeting();
 }
 
-/* Where Slurm does not count GPUs, nobody has to give them. The driver stays unopened, since a fork may follow. */
+/* GPUs that Slurm does not manage are free to use. The driver stays unopened, since a fork may follow. */
 bool has_own_gpu(void)
 {
-    struct arena arena = {0};
-    const char *counted = slurm_conf_value(&arena, "slurm.conf", "GresTypes"),
-               *visible = getenv("CUDA_VISIBLE_DEVICES");
-    const bool are_free = counted && !strstr(counted, "gpu") && !visible && access("/dev/nvidiactl", R_OK | W_OK) == 0;
+    const struct conf_value managed = slurm_conf_get("slurm.conf", "GresTypes");
 
-    arena_free(&arena);
-    return are_free || job_may_have_gpus(&process_environment);
+    return (managed.has_file && !strstr(managed.text, "gpu") && !getenv("CUDA_VISIBLE_DEVICES") &&
+            access("/dev/nvidiactl", R_OK | W_OK) == 0) ||
+           job_may_have_gpus(&process_environment);
 }
 
 struct backend open_nccl(struct arena *arena, uint32_t gpus_a_task)
