@@ -3,26 +3,6 @@
 
 #include <stdlib.h>
 
-bool is_far_slower(const struct measurement *measurement, const struct measurement *than, uint32_t percent)
-{
-    enum { TRIP_FACTOR = 10, TRIP_SLACK_NS = 1000000 };
-
-    return 100 * (uint64_t)measurement->kbps < percent * (uint64_t)than->kbps ||
-           measurement->round_trip_ns > TRIP_FACTOR * (uint64_t)than->round_trip_ns + TRIP_SLACK_NS;
-}
-
-enum link_status judge_link(const struct check *check, const struct tested_network *network, const struct link *link)
-{
-    const struct measurement standard = {.kbps = network->standard_kbps,
-                                         .round_trip_ns = network->typical.round_trip_ns};
-    const uint32_t percent = link->best.cpu_bound ? BUSY_SLOW_PERCENT : SLOW_PERCENT;
-
-    if (link->best.result == MEASUREMENT_TAKEN)
-        return !link->cleared && is_far_slower(&link->best, &standard, percent) ? LINK_SLOW : LINK_GOOD;
-    /* A node that was lost has taken its links with it. */
-    return link->best.result == MEASUREMENT_FAILED && !link_is_lost(check, link) ? LINK_DEAD : LINK_UNKNOWN;
-}
-
 bool link_is_bad(const struct check *check, const struct tested_network *network, const struct link *link)
 {
     return judge_link(check, network, link) >= LINK_SLOW && !link_is_lost(check, link);
@@ -40,7 +20,7 @@ struct search {
     size_t found_count;
 };
 
-static struct link *way_back(const struct search *search, const struct link *link)
+static struct link *reverse_link(const struct search *search, const struct link *link)
 {
     return &search->network->links[(size_t)(link - search->network->links) - link->from + link->to];
 }
@@ -61,7 +41,7 @@ static uint32_t find_parts(const struct search *search)
     for (uint32_t node = 0; node < search->count; node++)
         search->parts[node] = node;
     for (const struct link *link = network->links; link < network->links + network->link_count; link++) {
-        const struct link *back = way_back(search, link);
+        const struct link *back = reverse_link(search, link);
         const uint32_t a = part_of(search, link->from), b = part_of(search, link->to);
 
         if (link_is_bad(search->check, network, link) || link_is_bad(search->check, network, back))
@@ -83,15 +63,15 @@ static uint32_t find_parts(const struct search *search)
 
 static struct link_fault *new_link_fault(struct search *search, enum link_fault_kind kind)
 {
-    struct link_fault *link_fault = ARENA_NEW(search->arena, struct link_fault, 1);
+    struct link_fault *fault = ARENA_NEW(search->arena, struct link_fault, 1);
 
-    *link_fault = (struct link_fault){kind, search->network};
-    return *ARENA_PUSH(search->arena, search->found, search->found_count) = link_fault;
+    *fault = (struct link_fault){kind, search->network};
+    return *ARENA_PUSH(search->arena, search->found, search->found_count) = fault;
 }
 
-static void add_node(const struct search *search, struct link_fault *link_fault, uint32_t node)
+static void add_node(const struct search *search, struct link_fault *fault, uint32_t node)
 {
-    *ARENA_PUSH(search->arena, link_fault->nodes, link_fault->node_count) = node;
+    *ARENA_PUSH(search->arena, fault->nodes, fault->node_count) = node;
 }
 
 static void blame_nodes(struct search *search, uint32_t largest)
@@ -102,7 +82,7 @@ static void blame_nodes(struct search *search, uint32_t largest)
         const uint32_t part = part_of(search, node), bad = search->bad[node];
         const bool in_small_part = part != largest && search->sizes[part] > 1;
 
-        /* A part's first node comes first, and speaks for it. */
+        /* A part's first node comes first, and gets the part's fault. */
         if (in_small_part && node != part)
             search->explained[node] = search->explained[part];
         else if (in_small_part && bad > 0)
@@ -115,10 +95,10 @@ static void blame_nodes(struct search *search, uint32_t largest)
     }
 }
 
-static void add_if_bad(const struct search *search, struct link_fault *link_fault, struct link *link)
+static void add_if_bad(const struct search *search, struct link_fault *fault, struct link *link)
 {
     if (link_is_bad(search->check, search->network, link))
-        *ARENA_PUSH(search->arena, link_fault->links, link_fault->link_count) = link;
+        *ARENA_PUSH(search->arena, fault->links, fault->link_count) = link;
 }
 
 /* Only a good partner tells anything about a suspect. */
@@ -128,19 +108,19 @@ static void assign_links(struct search *search)
 
     for (struct link *link = network->links; link < network->links + network->link_count; link++) {
         struct link_fault *from = search->explained[link->from], *to = search->explained[link->to];
-        struct link *back = way_back(search, link);
+        struct link *back = reverse_link(search, link);
 
         if (link->from >= link->to || (from && to && from != to) ||
             !(link_is_bad(search->check, network, link) || link_is_bad(search->check, network, back)))
             continue;
-        struct link_fault *link_fault = from ? from : to;
+        struct link_fault *fault = from ? from : to;
         if (from == to) {
-            link_fault = new_link_fault(search, LINK_FAULT_LINK);
-            add_node(search, link_fault, link->from);
-            add_node(search, link_fault, link->to);
+            fault = new_link_fault(search, LINK_FAULT_LINK);
+            add_node(search, fault, link->from);
+            add_node(search, fault, link->to);
         }
-        add_if_bad(search, link_fault, link);
-        add_if_bad(search, link_fault, back);
+        add_if_bad(search, fault, link);
+        add_if_bad(search, fault, back);
     }
 }
 
@@ -173,12 +153,12 @@ struct link_faults find_link_faults(struct arena *arena, const struct check *che
     blame_nodes(&search, find_parts(&search));
     assign_links(&search);
     for (size_t i = 0; i < search.found_count; i++) {
-        struct link_fault *link_fault = search.found[i];
+        struct link_fault *fault = search.found[i];
 
-        for (size_t j = 0; j < link_fault->link_count; j++)
-            link_fault->confirmed |= link_fault->links[j]->confirmed_bad;
-        if (link_fault->link_count > 0)
-            *ARENA_PUSH(arena, link_faults.items, link_faults.count) = *link_fault;
+        for (size_t j = 0; j < fault->link_count; j++)
+            fault->confirmed |= fault->links[j]->confirmed_bad;
+        if (fault->link_count > 0)
+            *ARENA_PUSH(arena, link_faults.items, link_faults.count) = *fault;
     }
     if (link_faults.count > 0)
         qsort(link_faults.items, link_faults.count, sizeof *link_faults.items, compare_link_faults);

@@ -1,12 +1,7 @@
-/* What is measured, in which rounds, and what a link is held to. */
+/* What is measured, in which rounds, and what a link is compared with. */
 #include "core/check/check.h"
 
 #include <stdlib.h>
-
-size_t rounds_for_all_pairs(size_t node_count)
-{
-    return node_count < 2 ? 0 : node_count - 1 + node_count % 2;
-}
 
 /* A round robin: in round r, two nodes meet if their numbers add up to r. The last takes whoever is left alone. */
 static size_t partner_in(size_t round, size_t node, size_t node_count)
@@ -49,15 +44,14 @@ static uint32_t usual_speed(struct arena *arena, const struct step *step, const 
     return quantile(speeds, step->node_count, 50);
 }
 
-/* A probe that had its full time need not be waited for once more. */
-static bool has_missed(const struct step *step, const struct network *ip, const struct link *link)
+/* A probe that failed after its full timeout is not repeated. */
+static bool probe_failed(const struct step *step, const struct network *ip, const struct link *link)
 {
-    const struct probe_results *probe_results = &step->nodes[link->from].probe_results;
+    const struct probe_results *results = &step->nodes[link->from].probe_results;
 
-    for (const struct probe_failure *probe_failure = probe_results->failures;
-         probe_failure && probe_failure < probe_results->failures + probe_results->failure_count; probe_failure++)
-        if (probe_failure->node == link->to && probe_failure->endpoint == ip->endpoints[link->to] &&
-            probe_failure->path == PATH_ROUTED)
+    for (const struct probe_failure *failure = results->failures;
+         failure && failure < results->failures + results->failure_count; failure++)
+        if (failure->node == link->to && failure->endpoint == ip->endpoints[link->to] && failure->path == PATH_ROUTED)
             return step->probed_ms >= step->timeout_ms;
     return false;
 }
@@ -73,7 +67,7 @@ static void add_network(struct check *check, struct tested_network network)
 
         link->from = (uint32_t)(i % count);
         link->to = (uint32_t)partner_in(sampled_round(i / count, check->rounds, all), link->from, count);
-        if (network.ip && has_missed(check->step, network.ip, link))
+        if (network.ip && probe_failed(check->step, network.ip, link))
             link->best.result = MEASUREMENT_FAILED;
     }
     *ARENA_PUSH(check->arena, check->networks, check->network_count) = network;
@@ -96,7 +90,8 @@ struct check plan_check(struct arena *arena, const struct step *step, const stru
     struct check check = {arena, step, SMALLER(most_rounds, rounds_for_all_pairs(step->node_count)),
                           .lost = ARENA_NEW(arena, bool, step->node_count)};
 
-    /* An interface counts once, by its chosen address if it has one. What reaches nobody has nothing to measure. */
+    /* An interface counts once, by its chosen address if it has one. A network on which no probe passed is not
+     * measured. */
     for (int chosen = 1; chosen >= 0 && check.rounds > 0; chosen--) {
         for (size_t i = 0; i < plan->network_count; i++) {
             const struct network *ip = &plan->networks[i];
@@ -113,12 +108,7 @@ struct check plan_check(struct arena *arena, const struct step *step, const stru
     return check;
 }
 
-bool link_is_lost(const struct check *check, const struct link *link)
-{
-    return check->lost[link->from] || check->lost[link->to];
-}
-
-/* The upper quartile. Where most links are held far below the best, as with two slow nodes of four, the good ones. */
+/* The upper quartile. Where most links are far below the best, as with two slow nodes of four, the good ones. */
 void settle_standard(const struct check *check, struct tested_network *network)
 {
     enum { FAR = 4 };
@@ -141,7 +131,7 @@ void settle_standard(const struct check *check, struct tested_network *network)
     network->typical =
         (struct measurement){count ? MEASUREMENT_TAKEN : MEASUREMENT_UNTESTED, quantile(rates + held, count - held, 75),
                              quantile(trips, count - held, 50)};
-    /* A few nodes with faster cards do not make the others slow. */
+    /* A few nodes with faster NICs do not make the others slow. */
     network->standard_kbps = network->declared_mbps
                                  ? (uint32_t)SMALLER(network->typical.kbps, 1000 * (uint64_t)network->declared_mbps)
                                  : network->typical.kbps;

@@ -32,8 +32,8 @@ static void write_report(struct arena *arena, const struct step *step, struct pl
 
     if (write_file(path, json_pretty(arena, report_json(step, plan)), &error))
         return;
-    plan_add_finding(arena, &step->options, plan, FINDING_REPORT_UNWRITABLE)->headline =
-        arena_format(arena, "cannot write the report %s: %s", path, error.text);
+    plan_add_finding(arena, &step->options, plan, FINDING_REPORT_UNWRITABLE)->summary =
+        FACT(REPORT_UNWRITABLE, .name = path, .error.text = arena_copy(arena, error.text));
     /* The nodes have agreed on the outcome, and a lost report is no reason to change it. */
     plan_conclude(plan, step->options.mode);
     plan->outcome = outcome;
@@ -55,7 +55,7 @@ static void log_findings(struct arena *arena, const struct step *step, const str
                  logged_nodes(arena, &plan->findings[i]->nodes));
     log_launch(&(const struct log_entry){step->job_id, step->step_id, verdict_name(plan->outcome), first->kind,
                                          first->severity, logged_nodes(arena, &first->nodes), others.string,
-                                         first->headline});
+                                         finding_summary(first).text});
 }
 
 void report_publish(struct arena *arena, const struct step *step, struct plan *plan, bool silent)

@@ -1,25 +1,17 @@
-/* The output of the decide stage: one plan for the whole step. */
+/* The output of the plan stage: one plan for the whole step. */
 #pragma once
 
+#include "core/model/fact.h"
 #include "core/model/node/outcome.h"
 #include "core/model/step.h"
 #include "core/util/hostlist.h"
 
-struct finding {
-    enum finding_kind kind;
-    enum severity severity;
-    struct strings nodes; /* the ones to blame */
-    const char *headline;
-    const char **details;
-    size_t detail_count;
-    const char *cause, *advice; /* optional */
-    bool provisional;           /* more time for the probes could clear it */
-};
+enum { MAX_PROBED_ENDPOINTS = 64 };
 
 struct variable {
     const char *name;
     const char *value; /* NULL removes it */
-    const char *seen;  /* its value in the environment at the survey, if any */
+    const char *seen;  /* its value in the environment at the inventory, if any */
     const char *rival; /* a variable that it must not stand beside, if any */
     const char *reason;
 };
@@ -36,8 +28,8 @@ struct network {
     const char *name;        /* as the first node calls it */
     const char *subnet;
     uint8_t family;
-    uint32_t speed;    /* declared, of its slowest link; 0 where none declares one */
-    uint32_t rate;     /* timed, of its slowest link; 0 where it was not timed */
+    uint32_t speed;    /* the link speed of its slowest link, in Mb/s; 0 where none is known */
+    uint32_t rate;     /* measured, of its slowest link; 0 where it was not measured */
     bool lagged;       /* some link was far behind another network's, in every round */
     bool passed;       /* it passed between every probed pair */
     bool passed_bound; /* also from its own source addresses */
@@ -63,7 +55,7 @@ enum check_result { CHECK_ABSENT, CHECK_NOT_TESTED, CHECK_PASSED, CHECK_FAILED }
 
 struct plan {
     enum outcome outcome;
-    struct finding **findings; /* the gravest first */
+    struct finding **findings; /* the most severe first */
     size_t finding_count;
     struct network *networks;
     size_t network_count;
@@ -74,5 +66,5 @@ struct plan {
     bool torch;                       /* each task gets its rank variables */
     struct binding_plan binding_plan;
     struct limit_plan limit_plan;
-    uint32_t wait_ms; /* how long the open probes deserve before this plan is final */
+    uint32_t wait_ms; /* how long to wait for unfinished probes before this plan is final */
 };

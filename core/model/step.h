@@ -1,4 +1,4 @@
-/* Everything that is known about a step: the input of the decide stage. */
+/* Everything that is known about a step: the input of the plan stage. */
 #pragma once
 
 #include "core/model/inventory.h"

@@ -5,22 +5,10 @@ struct finding *plan_add_finding(struct arena *arena, const struct options *opti
 {
     struct finding *finding = ARENA_NEW(arena, struct finding, 1);
 
-    *finding = (struct finding){.kind = kind, .severity = options_severity(options, kind), .headline = ""};
+    *finding = (struct finding){.kind = kind, .severity = options_severity(options, kind)};
     if (!options->ignored[kind])
         *ARENA_PUSH(arena, plan->findings, plan->finding_count) = finding;
     return finding;
-}
-
-void finding_detail(struct arena *arena, struct finding *finding, const char *format, ...)
-{
-    enum { MAX_DETAILS = 16 };
-    va_list arguments;
-
-    if (finding->detail_count == MAX_DETAILS)
-        return;
-    va_start(arguments, format);
-    *ARENA_PUSH(arena, finding->details, finding->detail_count) = arena_vformat(arena, format, arguments);
-    va_end(arguments);
 }
 
 /* By insertion, because it keeps the order among equals. */
@@ -50,7 +38,7 @@ struct plan plan_unchecked(struct arena *arena, const struct options *options, c
     struct plan plan = {0};
     struct finding *finding = plan_add_finding(arena, options, &plan, FINDING_NOT_CHECKED);
 
-    finding->headline = arena_copy(arena, cause);
+    finding->summary = FACT(FAILURE, .error.text = arena_copy(arena, cause));
     finding->nodes = nodes;
     plan_conclude(&plan, options->mode);
     return plan;

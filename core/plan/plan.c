@@ -14,7 +14,7 @@ static struct network_set choose_networks(struct planner *planner)
 static struct network_set plan_networks(struct planner *planner)
 {
     count_failures(planner);
-    judge_networks(planner);
+    evaluate_networks(planner);
 
     const struct network_set chosen = choose_networks(planner);
     if (chosen.count == 0) {
@@ -28,7 +28,7 @@ static struct network_set plan_networks(struct planner *planner)
     return chosen;
 }
 
-/* A stop needs evidence that has had its full time, unless it rests on something that no probe can change. */
+/* Before a stop, the probes get their full timeout, unless no probe result can change the outcome. */
 static void set_wait(struct planner *planner)
 {
     const enum mode mode = planner->step->options.mode;

@@ -1,11 +1,11 @@
-/* The fourth stage. It is pure: the same step always gives the same plan. */
+/* The plan stage. It is a pure function: the same step always gives the same plan. */
 #pragma once
 
 #include "core/model/plan.h"
 #include "core/plan/targets.h"
 #include "core/runtime/text.h"
 
-/* A probe that has not passed yet counts as failed, and the plan says how much patience such probes deserve. */
+/* A probe that has not passed yet counts as failed, and the plan says how long to wait for such probes. */
 struct plan make_plan(struct arena *arena, const struct step *step, const struct targets *targets);
 
 /* What a measured profile records of a node and its step. NULL where that is unknown. */
@@ -14,7 +14,6 @@ const char *step_trait(struct arena *arena, const struct node *node, const struc
 /* A finding that the job ignores is returned all the same, but is not on the plan. */
 struct finding *plan_add_finding(struct arena *arena, const struct options *options, struct plan *plan,
                                  enum finding_kind kind);
-void finding_detail(struct arena *arena, struct finding *finding, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Sorts the findings, and sets the outcome that they have in this mode. */
 void plan_conclude(struct plan *plan, enum mode mode);

@@ -2,16 +2,36 @@
 
 #include "core/util/string.h"
 
-#include <string.h>
-
 const struct inventory *node_inventory(const struct planner *planner, size_t node)
 {
     return &planner->step->nodes[node].inventory;
 }
 
-struct finding *add_finding(struct planner *planner, enum finding_kind kind)
+const char *node_name(const struct planner *planner, size_t node)
 {
-    return plan_add_finding(planner->arena, &planner->step->options, &planner->plan, kind);
+    return node_inventory(planner, node)->name;
+}
+
+struct finding *add_finding(struct planner *planner, enum finding_kind kind, struct fact summary)
+{
+    struct finding *finding = plan_add_finding(planner->arena, &planner->step->options, &planner->plan, kind);
+
+    finding->summary = summary;
+    return finding;
+}
+
+void add_detail(struct planner *planner, struct finding *finding, struct fact detail)
+{
+    enum { MAX_DETAILS = 16 };
+
+    if (finding->detail_count < MAX_DETAILS)
+        *ARENA_PUSH(planner->arena, finding->details, finding->detail_count) = detail;
+}
+
+void limit_severity(struct finding *finding, enum severity most)
+{
+    if (finding)
+        finding->severity = SMALLER(finding->severity, most);
 }
 
 void blame(struct planner *planner, struct finding *finding, size_t node)
@@ -20,11 +40,7 @@ void blame(struct planner *planner, struct finding *finding, size_t node)
 
     if (finding->nodes.count == 0 || finding->nodes.items[finding->nodes.count - 1] != name)
         strings_add(planner->arena, &finding->nodes, name);
-}
-
-const char *blamed(struct planner *planner, const struct finding *finding)
-{
-    return hostlist_brief(planner->arena, &finding->nodes);
+    finding->on_all_nodes = finding->nodes.count >= planner->step->node_count;
 }
 
 struct variable *set_variable(struct planner *planner, size_t node, const char *name, const char *value,
@@ -43,44 +59,15 @@ struct variable *set_variable(struct planner *planner, size_t node, const char *
     return variable;
 }
 
-const char *exclusion_of(struct planner *planner, const struct finding *finding)
+void note_forbidden(struct planner *planner, size_t node, const struct setting *setting, const char *device)
 {
-    const char *nodes = blamed(planner, finding);
-
-    return strchr(nodes, ' ') ? "--exclude with the nodes that report=FILE lists"
-                              : arena_format(planner->arena, "--exclude=%s", nodes);
-}
-
-void advise_exclusion(struct planner *planner, struct finding *finding)
-{
-    if (finding->nodes.count > 0 && finding->nodes.count < planner->step->node_count)
-        finding->advice =
-            arena_format(planner->arena, "%s, and tell the administrator", exclusion_of(planner, finding));
-}
-
-void note_forbidden(struct planner *planner, size_t node, const struct setting *setting, const char *name)
-{
-    const bool is_first = !planner->forbidden;
-    struct finding *finding = note_node(planner, &planner->forbidden, FINDING_SETTING_FORBIDDEN, node);
-
-    if (!is_first)
-        return;
-    finding->headline = arena_format(planner->arena, "%s is kept and not tested, though the site rules %s out",
-                                     describe_setting(planner, setting), name);
-    finding->advice = arena_format(planner->arena, "unset %s", setting->name);
+    note_node(planner, &planner->forbidden, FINDING_SETTING_FORBIDDEN, node,
+              FACT(SELECTS_FORBIDDEN, .setting = setting, .device = device));
 }
 
 void extend_wait(struct planner *planner, uint32_t ms)
 {
     planner->plan.wait_ms = SMALLER(LARGER(planner->plan.wait_ms, ms), planner->step->timeout_ms);
-}
-
-const char *describe_setting(struct planner *planner, const struct setting *setting)
-{
-    const bool parameter = setting->file && !setting->of_profile && starts_with(setting->name, "OMPI_MCA_");
-
-    return arena_format(planner->arena, "%s=%.200s (from %s)", setting->name + (parameter ? strlen("OMPI_MCA_") : 0),
-                        setting->value, setting->file ? setting->file : "the environment");
 }
 
 void offer_variable(struct planner *planner, size_t node, const char *name, const char *value, const char *reason)
@@ -89,26 +76,24 @@ void offer_variable(struct planner *planner, size_t node, const char *name, cons
         set_variable(planner, node, name, value, reason);
 }
 
-struct finding *note_node(struct planner *planner, struct finding **finding, enum finding_kind kind, size_t node)
+struct finding *note_node(struct planner *planner, struct finding **finding, enum finding_kind kind, size_t node,
+                          struct fact summary)
 {
     if (!*finding)
-        *finding = add_finding(planner, kind);
+        *finding = add_finding(planner, kind, summary);
     blame(planner, *finding, node);
     return *finding;
 }
 
-struct finding *find_on_nodes(struct planner *planner, enum finding_kind kind, node_test *test,
-                              const struct node **first)
+struct finding *check_nodes(struct planner *planner, enum finding_kind kind, node_test *test)
 {
-    const struct step *step = planner->step;
     struct finding *finding = NULL;
 
-    for (size_t node = 0; node < step->node_count; node++) {
-        if (!test(step, &step->nodes[node]))
-            continue;
-        if (!finding)
-            *first = &step->nodes[node];
-        note_node(planner, &finding, kind, node);
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const struct fact fact = test(planner->step, &planner->step->nodes[node]);
+
+        if (fact.kind != FACT_NONE)
+            note_node(planner, &finding, kind, node, fact);
     }
     return finding;
 }

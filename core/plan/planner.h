@@ -1,14 +1,14 @@
-/* The work in progress that the parts of the decide stage share. */
+/* The state that the parts of the plan stage share. */
 #pragma once
 
 #include "core/plan/plan.h"
 #include "core/runtime/text.h"
 
-/* The probes that missed one endpoint by one path, and the one of them that tells the most. */
+/* The probes to one endpoint that failed on one path, and the one of them that got furthest. */
 struct failure_count {
-    uint32_t missed;
+    uint32_t count;
     uint32_t from;
-    enum result result;
+    const struct probe_failure *furthest;
 };
 
 struct endpoint_results {
@@ -31,41 +31,40 @@ struct network_set {
     size_t count;
 };
 
-/* decision.c */
+/* planner.c */
 const struct inventory *node_inventory(const struct planner *planner, size_t node);
-struct finding *add_finding(struct planner *planner, enum finding_kind kind);
-void blame(struct planner *planner, struct finding *finding, size_t node);
-const char *blamed(struct planner *planner, const struct finding *finding);
+const char *node_name(const struct planner *planner, size_t node);
+void extend_wait(struct planner *planner, uint32_t ms);
 struct variable *set_variable(struct planner *planner, size_t node, const char *name, const char *value,
                               const char *reason);
 /* Only where the job has no setting of that name. */
 void offer_variable(struct planner *planner, size_t node, const char *name, const char *value, const char *reason);
 
-/* Blames a node in a finding that is made at the first call. */
-struct finding *note_node(struct planner *planner, struct finding **finding, enum finding_kind kind, size_t node);
+struct finding *add_finding(struct planner *planner, enum finding_kind kind, struct fact summary);
+void add_detail(struct planner *planner, struct finding *finding, struct fact detail);
+void blame(struct planner *planner, struct finding *finding, size_t node);
+void limit_severity(struct finding *finding, enum severity most); /* takes NULL too */
 
-/* A finding on the nodes that a test picks, or NULL. `first` receives the first of them. */
-typedef bool node_test(const struct step *step, const struct node *node);
-struct finding *find_on_nodes(struct planner *planner, enum finding_kind kind, node_test *test,
-                              const struct node **first);
-/* srun's option for the blamed nodes. A list that had to be cut short would not do for that. */
-const char *exclusion_of(struct planner *planner, const struct finding *finding);
-void advise_exclusion(struct planner *planner, struct finding *finding);
+/* Adds a node to a finding, which the first call makes. */
+struct finding *note_node(struct planner *planner, struct finding **finding, enum finding_kind kind, size_t node,
+                          struct fact summary);
 
-/* One finding for all the settings that select what the site rules out. */
-void note_forbidden(struct planner *planner, size_t node, const struct setting *setting, const char *name);
+/* One finding for all the settings that select what the site forbids. */
+void note_forbidden(struct planner *planner, size_t node, const struct setting *setting, const char *device);
 
-void extend_wait(struct planner *planner, uint32_t ms);
-const char *describe_setting(struct planner *planner, const struct setting *setting);
+/* One finding for the nodes on which a test gives a fact, with the first such fact. NULL where there are none. */
+typedef struct fact node_test(const struct step *step, const struct node *node);
+struct finding *check_nodes(struct planner *planner, enum finding_kind kind, node_test *test);
 
-/* proof.c */
+/* network/results.c */
 void count_failures(struct planner *planner);
 bool endpoint_passed(const struct planner *planner, size_t node, size_t endpoint, enum path path);
 bool endpoint_was_reached(const struct planner *planner, size_t node, size_t endpoint); /* by any peer */
-const char *describe_failure(struct planner *planner, size_t node, size_t endpoint, enum path path);
+struct fact endpoint_failure(struct planner *planner, size_t node, size_t endpoint, enum path path);
+enum fact_kind fact_of_result(enum result result);
 
-/* rank.c */
-void judge_networks(struct planner *planner);
+/* network/rank.c */
+void evaluate_networks(struct planner *planner);
 bool network_is_slower(const struct network *network, const struct network *than);
 size_t network_interface(const struct planner *planner, const struct network *network, size_t node);
 bool set_has_interface(const struct planner *planner, const struct network_set *set, size_t node, size_t interface);

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-static enum endpoint_status first_look(const struct options *options, const struct inventory *inventory,
-                                       size_t endpoint)
+static enum endpoint_status initial_status(const struct options *options, const struct inventory *inventory,
+                                           size_t endpoint)
 {
     const struct address *address = &inventory->endpoints[endpoint].address;
     const struct interface *interface = endpoint_interface(inventory, endpoint);
@@ -50,16 +50,16 @@ static void mark_duplicates(const struct step *step, const struct targets *targe
         qsort(holders, count, sizeof *holders, compare_holders);
     for (size_t first = 0, end = 0; first < count; first = end) {
         const char *host = step->nodes[holders[first].node].inventory.host_id;
-        size_t pending = NONE;
+        size_t other_node = NONE;
 
         for (end = first; end < count && address_equal(holders[first].address, holders[end].address); end++)
-            if (pending == NONE && !streq(step->nodes[holders[end].node].inventory.host_id, host))
-                pending = holders[end].node;
-        for (size_t i = first; pending != NONE && i < end; i++) {
+            if (other_node == NONE && !streq(step->nodes[holders[end].node].inventory.host_id, host))
+                other_node = holders[end].node;
+        for (size_t i = first; other_node != NONE && i < end; i++) {
             struct endpoint_target *target = &targets->endpoints[holders[i].node][holders[i].endpoint];
 
             target->status = ENDPOINT_DUPLICATE;
-            target->twin = i == first ? pending : holders[first].node;
+            target->twin = i == first ? other_node : holders[first].node;
         }
     }
 }
@@ -76,7 +76,7 @@ static void classify_endpoints(struct arena *arena, const struct step *step, str
         targets->endpoints[node] = ARENA_NEW(arena, struct endpoint_target, inventory->endpoint_count);
         for (size_t i = 0; i < inventory->endpoint_count; i++) {
             targets->endpoints[node][i] =
-                (struct endpoint_target){first_look(&step->options, inventory, i), NONE, NONE};
+                (struct endpoint_target){initial_status(&step->options, inventory, i), NONE, NONE};
             if (can_be_on_network(targets->endpoints[node][i].status))
                 *ARENA_PUSH(arena, holders, holder_count) = (struct holder){&inventory->endpoints[i].address, node, i};
         }
@@ -88,7 +88,7 @@ static void classify_endpoints(struct arena *arena, const struct step *step, str
                 targets->endpoints[node][i].status = ENDPOINT_UNTESTED;
 }
 
-/* Why two endpoints may be on one network. A name alone is the sign of a routed one, with a subnet for each rack. */
+/* Why two endpoints may be on one network. A name alone suggests a routed one, with a subnet for each rack. */
 enum likeness { UNLIKE, SAME_NAME, SAME_SUBNET, SAME_SUBNET_AND_NAME };
 
 static enum likeness compare_endpoints(const struct inventory *a, size_t i, const struct inventory *b, size_t j)

@@ -1,9 +1,9 @@
-/* Which addresses of the nodes belong together, and which are worth a probe. It is drawn before any probe is sent. */
+/* Which addresses of the nodes belong together, and which are worth a probe. This is computed before any probe is sent.
+ */
 #pragma once
 
+#include "core/model/plan.h"
 #include "core/plan/rdma/targets.h"
-
-enum { MAX_PROBED_ENDPOINTS = 64 };
 
 enum endpoint_status {
     ENDPOINT_PROBED,
@@ -25,7 +25,7 @@ struct targets {
     size_t **networks;                  /* by network, then by node: the endpoint that is on it */
     size_t network_count;
     struct rdma_targets rails;
-    bool one_host; /* no traffic leaves the host, so there is nothing to prove */
+    bool one_host; /* no traffic leaves the host, so there is nothing to probe */
 };
 
 struct targets find_targets(struct arena *arena, const struct step *step);

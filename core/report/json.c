@@ -1,19 +1,56 @@
 /* docs/reference.md describes this format. Fields may be added, and never changed or removed. */
 #include "core/report/report.h"
 
+static json_t *line_or_null(const char *line)
+{
+    return json_text(*line ? line : NULL);
+}
+
+static void add_devices(json_t *devices, const char *node, const char *list)
+{
+    char name[MAX_NET_LENGTH];
+
+    while (list && list_next(&list, ",", name, sizeof name))
+        json_array_append_new(devices, json_pack("{so so}", "node", json_text(node), "name", json_text(name)));
+}
+
+static void add_fact(json_t *finding, const struct fact *fact)
+{
+    add_devices(json_object_get(finding, "devices"), fact->node, fact->device);
+    add_devices(json_object_get(finding, "devices"), fact->peer, fact->peer_device);
+    if (fact_unit(fact))
+        json_array_append_new(json_object_get(finding, "measurements"),
+                              json_pack("{so so so ss sf so}", "node", json_text(fact->node), "peer",
+                                        json_text(fact->peer), "device", json_text(fact->device), "unit",
+                                        fact_unit(fact), "measured", fact->measured, "expected",
+                                        fact->expected > 0 ? json_real(fact->expected) : json_null()));
+    if (fact->error.call)
+        json_array_append_new(json_object_get(finding, "errors"),
+                              json_pack("{so so so so sI so}", "node", json_text(fact->node), "peer",
+                                        json_text(fact->peer), "device", json_text(fact->device), "call",
+                                        json_text(fact->error.call), "code", (json_int_t)fact->error.code, "text",
+                                        json_text(fact->error.text)));
+}
+
 json_t *findings_json(const struct plan *plan)
 {
     json_t *list = json_array();
 
     for (size_t i = 0; i < plan->finding_count; i++) {
         const struct finding *finding = plan->findings[i];
+        json_t *object =
+            json_pack("{ss ss so so s[] so so s[] s[] s[]}", "name", finding_name(finding->kind), "severity",
+                      severity_name(finding->severity), "nodes", json_texts(finding->nodes.items, finding->nodes.count),
+                      "message", json_text(finding_summary(finding).text), "details", "cause",
+                      line_or_null(finding_cause(finding).text), "advice", line_or_null(finding_advice(finding).text),
+                      "devices", "measurements", "errors");
 
-        json_array_append_new(list, json_pack("{ss ss so so so so so}", "name", finding_name(finding->kind), "severity",
-                                              severity_name(finding->severity), "nodes",
-                                              json_texts(finding->nodes.items, finding->nodes.count), "message",
-                                              json_text(finding->headline), "details",
-                                              json_texts(finding->details, finding->detail_count), "cause",
-                                              json_text(finding->cause), "advice", json_text(finding->advice)));
+        add_fact(object, &finding->summary);
+        for (size_t j = 0; j < finding->detail_count; j++) {
+            json_array_append_new(json_object_get(object, "details"), json_text(finding_detail(finding, j).text));
+            add_fact(object, &finding->details[j]);
+        }
+        json_array_append_new(list, object);
     }
     return list;
 }
@@ -62,11 +99,6 @@ static json_t *nodes_json(const struct step *step, const struct plan *plan)
                                               "tasks", (json_int_t)step->nodes[node].tasks, "variables", values));
     }
     return list;
-}
-
-const char *verdict_name(enum outcome outcome)
-{
-    return outcome == OUTCOME_PLAN ? "plan" : outcome == OUTCOME_STOP ? "stop" : "untouched";
 }
 
 json_t *report_json(const struct step *step, const struct plan *plan)

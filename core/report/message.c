@@ -41,36 +41,33 @@ static struct plan with_shown_findings(struct arena *arena, const struct step *s
     return shown;
 }
 
-static void add_body(struct page *page, const struct finding *finding, const char *indent, size_t room)
+struct strings finding_body(struct arena *arena, const struct finding *finding, size_t most_details, bool with_advice)
 {
-    const size_t closing = (finding->cause != NULL) + (finding->advice != NULL);
+    const struct line cause = finding_cause(finding), advice = finding_advice(finding);
+    struct strings lines = {0};
 
-    if (room < closing)
-        return;
-    for (size_t i = 0; i < SMALLER(finding->detail_count, room - closing); i++)
-        add_line(page, "%s%s", indent, finding->details[i]);
-    if (finding->cause)
-        add_line(page, "%slikely cause: %s", indent, finding->cause);
-    if (finding->advice)
-        add_line(page, "%stry: %s", indent, finding->advice);
+    for (size_t i = 0; i < SMALLER(finding->detail_count, most_details); i++)
+        strings_add(arena, &lines, arena_copy(arena, finding_detail(finding, i).text));
+    if (*cause.text)
+        strings_add(arena, &lines, arena_format(arena, "likely cause: %s", cause.text));
+    if (*advice.text && with_advice)
+        strings_add(arena, &lines, arena_format(arena, "try: %s", advice.text));
+    return lines;
 }
 
-static void add_first(struct page *page, const struct plan *plan)
+/* The cause and the advice come before any detail gets room. */
+static void add_body(struct page *page, const struct finding *finding, const char *indent, size_t room)
 {
-    enum { ROOM = 8 };
-    const struct finding *finding = plan->findings[0];
-    const bool stop = plan->outcome == OUTCOME_STOP;
-    const char *ending = finding->kind == FINDING_NOT_CHECKED ? ", so the job starts untouched" : "";
+    const size_t closing = finding_body(page->text.arena, finding, 0, true).count;
+    const struct strings lines = finding_body(page->text.arena, finding, room - SMALLER(closing, room), true);
 
-    add_line(page, "comm-tune: %s: %s%s [%s]",
-             severity_name(stop ? SEVERITY_ERROR : SMALLER(finding->severity, SEVERITY_WARNING)), finding->headline,
-             stop ? ", so the job was not started" : ending, finding_name(finding->kind));
-    add_body(page, finding, "  ", ROOM);
+    for (size_t i = 0; closing <= room && i < lines.count; i++)
+        add_line(page, "%s%s", indent, lines.items[i]);
 }
 
 const char *report_message(struct arena *arena, const struct step *step, const struct plan *plan)
 {
-    enum { ROOM_FOR_OTHERS = 4, CLOSING_LINES = 2 };
+    enum { ROOM_FOR_FIRST = 8, ROOM_FOR_OTHERS = 4, CLOSING_LINES = 2 };
     struct page page = {.text = text_new(arena)};
     const struct plan visible = with_shown_findings(arena, step, plan);
     const size_t count = visible.finding_count;
@@ -78,11 +75,12 @@ const char *report_message(struct arena *arena, const struct step *step, const s
 
     if (count == 0)
         return "";
-    add_first(&page, &visible);
+    add_line(&page, "%s", finding_first_line(visible.findings[0], plan->outcome).text);
+    add_body(&page, visible.findings[0], "  ", ROOM_FOR_FIRST);
     for (; shown < count && page.lines < MAX_MESSAGE_LINES - CLOSING_LINES; shown++) {
         const struct finding *finding = visible.findings[shown];
 
-        add_line(&page, "  also: %s [%s]", finding->headline, finding_name(finding->kind));
+        add_line(&page, "  also: %s [%s]", finding_summary(finding).text, finding_name(finding->kind));
         const size_t needed = SMALLER(page.lines + (count - shown - 1), MAX_MESSAGE_LINES - CLOSING_LINES);
         add_body(&page, finding, "    ", SMALLER(ROOM_FOR_OTHERS, MAX_MESSAGE_LINES - CLOSING_LINES - needed));
     }
@@ -99,9 +97,9 @@ static void add_network(struct page *page, const struct network *network)
     struct text speed = text_new(page->text.arena);
 
     if (network->speed)
-        text_add(&speed, ", declares %u Mb/s", network->speed);
+        text_add(&speed, ", link speed %s", rate_text(network->speed).text);
     if (network->rate)
-        text_add(&speed, ", carried %u Mb/s", network->rate);
+        text_add(&speed, ", measured %s", rate_text(network->rate).text);
     add_line(page, "  %s %-10s %-18s %s%s", network->chosen ? "use " : "skip", network->name, network->subnet,
              network->remark, speed.string);
 }
@@ -162,33 +160,33 @@ const char *report_plan(struct arena *arena, const struct step *step, const stru
 {
     struct page page = {.text = text_new(arena)};
     struct strings nodes = {0};
-    size_t passed = 0, missed = 0;
+    size_t passed = 0, failed = 0;
 
     for (const struct node *node = step->nodes; node < step->nodes + step->node_count; node++) {
         strings_add(arena, &nodes, node->inventory.name);
         passed += node->probe_results.passed;
-        missed += node->probe_results.failure_count;
+        failed += node->probe_results.failure_count;
     }
     add_line(&page, "comm-tune: plan for %s%s: %zu of %zu probes passed", hostlist_brief(arena, &nodes),
-             plan->outcome == OUTCOME_PLAN ? "" : " (not applied)", passed, passed + missed);
+             plan->outcome == OUTCOME_PLAN ? "" : " (not applied)", passed, passed + failed);
     for (size_t i = 0; i < plan->network_count; i++)
         add_network(&page, &plan->networks[i]);
     for (const struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++)
-        add_line(&page, "  %s %-10s %-18s %s, declares %u Mb/s", rail->chosen ? "use " : "skip", rail->name,
+        add_line(&page, "  %s %-10s %-18s %s, link speed %s", rail->chosen ? "use " : "skip", rail->name,
                  rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "RoCE",
                  !rail->passed  ? "not tested"
-                 : rail->chosen ? "proven, and none is faster"
-                                : "slower, or of another kind",
-                 rail->rate);
+                 : rail->chosen ? "passed, and none is faster"
+                                : "slower, or of another link layer",
+                 rate_text(rail->rate).text);
     for (size_t i = 0; i < plan->finding_count; i++) {
         const struct finding *finding = plan->findings[i];
 
         if (is_shown(step, finding))
             continue;
 
-        add_line(&page, "  info %s [%s]", finding->headline, finding_name(finding->kind));
+        add_line(&page, "  info %s [%s]", finding_summary(finding).text, finding_name(finding->kind));
         if (finding->detail_count > 0)
-            add_line(&page, "         %s", finding->details[0]);
+            add_line(&page, "         %s", finding_detail(finding, 0).text);
     }
     add_variables(&page, step, plan);
     return page.text.string;

@@ -1,7 +1,9 @@
-/* A plan in words, and as JSON. Both are pure. */
+/* A plan as text and as JSON. */
 #pragma once
 
 #include "core/model/plan.h"
+#include "core/report/finding/log.h"
+#include "core/report/finding/text.h"
 #include "core/runtime/json.h"
 
 enum { MAX_MESSAGE_LINES = 20 };
@@ -12,7 +14,9 @@ const char *report_message(struct arena *arena, const struct step *step, const s
 /* The plan with the reason for each choice, for `verbose`. */
 const char *report_plan(struct arena *arena, const struct step *step, const struct plan *plan);
 
-const char *verdict_name(enum outcome outcome);
+/* The lines below a finding's summary: its first details, its likely cause and its advice. */
+struct strings finding_body(struct arena *arena, const struct finding *finding, size_t most_details, bool with_advice);
+
 json_t *report_json(const struct step *step, const struct plan *plan);
 json_t *findings_json(const struct plan *plan);
 

@@ -323,7 +323,7 @@ setup() {
     exchange
     ran
     one_message warning network-fallback
-    says 'data0 does not work on n2,n4'
+    says 'data0 is unreachable on n2,n4'
 }
 
 @test "four nodes: two halves on different switches, on each network in another way" {

@@ -1,6 +1,7 @@
 /* `check` against a simulated fabric. */
 #include "tests/unit/fixture.h"
 
+#include "core/check/verdict.h"
 #include "core/report/check/check.h"
 #include "core/runtime/text.h"
 
@@ -10,7 +11,7 @@ enum { GOOD_KBPS = 100000000, SLOW_KBPS = 20000000 };
 
 struct fabric {
     uint32_t (*rate)(size_t from, size_t to); /* of nodes that count from 1; 0 where nothing passes */
-    unsigned noisy_percent;                   /* of the readings, which a busy machine cuts down */
+    unsigned noisy_percent;                   /* of the measurements, which a busy machine cuts down */
     unsigned seed;
 };
 
@@ -57,7 +58,7 @@ static const char *suspects(const struct verdict *verdict)
     struct text text = text_new(&arena);
 
     for (size_t i = 0; i < verdict->suspect_count; i++)
-        text_add(&text, "%s%s %s", i ? ", " : "", verdict->suspects[i].kind,
+        text_add(&text, "%s%s %s", i ? ", " : "", suspect_kind_name(verdict->suspects[i].kind),
                  hostlist_compress(&arena, &verdict->suspects[i].nodes));
     return text.string;
 }
@@ -109,7 +110,7 @@ TEST(a_slow_node_and_a_blocked_link_are_told_apart)
     const struct verdict *verdict = check(9, SIZE_MAX, (struct fabric){node_and_link});
 
     assert_string_equal(suspects(verdict), "node n1, link n[3,7]");
-    assert_string_equal(verdict->suspects[0].direction, "send");
+    assert_int_equal(verdict->suspects[0].direction, DIRECTION_SEND);
     assert_string_equal(verdict->exclude, "n[1,7]");
 }
 
@@ -118,7 +119,7 @@ TEST(a_sample_says_so_and_still_finds_nodes_and_splits)
     const struct verdict *verdict = check(256, SAMPLED_ROUNDS, (struct fabric){two_slow_nodes, 5});
 
     assert_string_equal(suspects(verdict), "node n2, node n5");
-    assert_contains(verdict->coverage, "a sample: 32 of each node's 255 partners");
+    assert_contains(check_coverage(&arena, verdict), "a sample: 32 of each node's 255 partners");
     assert_string_equal(suspects(check(256, SAMPLED_ROUNDS, (struct fabric){slow_uplink, 5})), "split n[193-256]");
 }
 

@@ -112,7 +112,7 @@ TEST(a_range_that_open_mpi_ignores_stops_no_healthy_job)
 
     const struct plan plan = plan_for(step);
     assert_int_equal(plan.outcome, OUTCOME_PLAN);
-    assert_contains(plan.findings[0]->headline, "is ignored, since it matches no interface on n1,n2");
+    assert_contains(finding_summary(plan.findings[0]).text, "is ignored, since it matches no interface on n1,n2");
 }
 
 TEST(ucx_and_mpich_get_only_what_each_of_their_releases_can_take)

@@ -126,7 +126,7 @@ TEST(one_node_without_a_working_port_sends_every_node_to_tcp)
     const struct plan plan = plan_for(step);
     assert_string_equal(planned(&plan, 2, "NCCL_IB_DISABLE"), "1");
     assert_string_equal(planned(&plan, 2, "UCX_NET_DEVICES"), "eth0");
-    assert_contains(message(step), "does not work on n2, which leaves TCP");
+    assert_contains(message(step), "does not work on n2; falling back to TCP");
     assert_contains(message(step), "n2 mlx5_0:1  the port is INIT");
     add_setting(step, EVERY, "NCCL_NET", "IB", NULL);
     assert_int_equal(plan_for(step).outcome, OUTCOME_STOP);

@@ -1,4 +1,4 @@
-/* The checks of hosts and settings. Each speaks only where it matters to this step. To add one, list it in checks.c. */
+/* The checks of hosts and settings. Each reports only what matters to this step. To add one, list it in checks.c. */
 #pragma once
 
 #include "core/plan/planner.h"

@@ -1,4 +1,5 @@
-/* With NCCL_COMM_ID, NCCL's ranks meet at that address whatever NCCL_SOCKET_IFNAME says. A host name is not tested. */
+/* With NCCL_COMM_ID, NCCL's ranks connect to that address whatever NCCL_SOCKET_IFNAME says. A host name is not tested.
+ */
 #include "core/plan/checks/checks.h"
 
 #include "core/util/string.h"
@@ -32,11 +33,10 @@ void check_comm_id(struct planner *planner)
             endpoint_passed(planner, node, endpoint, PATH_ROUTED))
             continue;
 
-        struct finding *finding = add_finding(planner, FINDING_SETTING_UNREACHABLE);
+        struct finding *finding =
+            add_finding(planner, FINDING_SETTING_UNREACHABLE, FACT(COMM_ID_UNREACHABLE, .setting = setting));
         blame(planner, finding, node);
-        finding->headline = arena_format(planner->arena, "%s cannot be reached", describe_setting(planner, setting));
-        finding_detail(planner->arena, finding, "%s", describe_failure(planner, node, endpoint, PATH_ROUTED));
-        finding->advice = "give NCCL_COMM_ID an address on a network that works";
+        add_detail(planner, finding, endpoint_failure(planner, node, endpoint, PATH_ROUTED));
         finding->provisional = true;
         return;
     }

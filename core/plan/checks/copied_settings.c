@@ -1,4 +1,4 @@
-/* Settings that travel from blog to blog. They are kept, and named once. */
+/* Debugging settings that are often copied from blogs. They are kept, and reported once. */
 #include "core/plan/checks/checks.h"
 
 #include "core/util/string.h"
@@ -12,7 +12,7 @@ static bool is_worth_naming(const struct planner *planner, const struct setting 
         "IB_QPS_PER_CONNECTION CHECKS_DISABLE PXN_DISABLE P2P_PXN_LEVEL P2P_DISABLE P2P_LEVEL SHM_DISABLE "
         "IB_PCI_RELAXED_ORDERING IB_MERGE_NICS NVLS_ENABLE CUMEM_ENABLE CUMEM_HOST_ENABLE DMABUF_ENABLE";
 
-    /* What is in /etc is the site's, and no business of the user's. A profile was chosen on purpose. */
+    /* The user cannot change what is in /etc, and a profile was chosen on purpose. */
     if (!starts_with(setting->name, "NCCL_") || setting->of_profile ||
         (setting->file && starts_with(setting->file, "/etc/")) ||
         (strstr(setting->name, "_DISABLE") && streq(setting->value, "0")))
@@ -35,10 +35,7 @@ void check_copied_settings(struct planner *planner)
         if (is_worth_naming(planner, setting) && inventory_setting(inventory, setting->name) == setting)
             text_item(&names, " ", arena_format(planner->arena, "%s=%.30s", setting->name, setting->value));
     }
-    if (names.length == 0)
-        return;
-    struct finding *finding = add_finding(planner, FINDING_COPIED_SETTINGS);
-    finding->headline =
-        "these settings are kept, but are debugging aids or switch a proven path off; try the job without them";
-    finding_detail(planner->arena, finding, "%s", names.string);
+    if (names.length > 0)
+        add_detail(planner, add_finding(planner, FINDING_COPIED_SETTINGS, FACT(DEBUG_SETTINGS)),
+                   FACT(SETTINGS, .found = names.string));
 }

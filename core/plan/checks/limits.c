@@ -1,8 +1,6 @@
 /* Each task raises its own soft limits. These findings are for the hard ones. */
 #include "core/plan/checks/checks.h"
 
-#include <inttypes.h>
-
 enum { ENOUGH_MEMLOCK_KIB = 256 * 1024, FILES_FOR_THE_PROGRAM = 1024, FILES_A_PEER = 2 };
 
 void check_limits(struct planner *planner)
@@ -11,7 +9,6 @@ void check_limits(struct planner *planner)
     const uint64_t tasks = world_size(step), files = FILES_FOR_THE_PROGRAM + FILES_A_PEER * tasks;
     const bool uses_rdma = planner->plan.rdma == CHECK_PASSED || planner->plan.rdma == CHECK_NOT_TESTED;
     struct finding *memlock = NULL, *open_files = NULL;
-    uint64_t kib = 0, most = 0;
 
     /* A job that did not ask keeps its limit of open files, until its peers alone would take half the usual one. */
     const bool raises_files = tasks > (step->options.site_enabled ? FILES_FOR_THE_PROGRAM / FILES_A_PEER / 2 : 1);
@@ -19,27 +16,11 @@ void check_limits(struct planner *planner)
     for (size_t node = 0; node < step->node_count; node++) {
         const struct host *host = &step->nodes[node].resources.host;
 
-        if (uses_rdma && host->memlock_kib > 0 && host->memlock_kib <= ENOUGH_MEMLOCK_KIB) {
-            note_node(planner, &memlock, FINDING_MEMLOCK, node);
-            kib = host->memlock_kib - 1;
-        }
-        if (tasks > 1 && host->open_files > 0 && host->open_files <= files) {
-            note_node(planner, &open_files, FINDING_OPEN_FILES, node);
-            most = host->open_files - 1;
-        }
-    }
-    if (memlock) {
-        memlock->headline = arena_format(
-            planner->arena, "tasks on %s can lock only %" PRIu64 " KiB of memory (memlock), too little for RDMA",
-            blamed(planner, memlock), kib);
-        memlock->advice =
-            "LimitMEMLOCK=infinity for slurmd, PropagateResourceLimitsExcept=MEMLOCK in slurm.conf, and no --propagate";
-    }
-    if (open_files) {
-        open_files->headline =
-            arena_format(planner->arena, "tasks on %s can open only %" PRIu64 " files, and may need %" PRIu64,
-                         blamed(planner, open_files), most, files);
-        open_files->advice =
-            "a higher LimitNOFILE for slurmd, PropagateResourceLimitsExcept=NOFILE in slurm.conf, and no --propagate";
+        if (uses_rdma && host->memlock_kib > 0 && host->memlock_kib <= ENOUGH_MEMLOCK_KIB)
+            note_node(planner, &memlock, FINDING_MEMLOCK, node,
+                      FACT(MEMLOCK, .measured = (double)host->memlock_kib - 1, .expected = ENOUGH_MEMLOCK_KIB));
+        if (tasks > 1 && host->open_files > 0 && host->open_files <= files)
+            note_node(planner, &open_files, FINDING_OPEN_FILES, node,
+                      FACT(OPEN_FILES, .measured = (double)host->open_files - 1, .expected = (double)files));
     }
 }

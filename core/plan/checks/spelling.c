@@ -29,7 +29,7 @@ static const char *const known_names[] = {
     "OMPI_MCA_btl_tcp_if_exclude",
 };
 
-/* Real names, too, lie near these ones. */
+/* Real variables whose names are close to those above. */
 static const char *const near_misses = "NCCL_PXN_DISABLE NCCL_TIMEOUT HCCL_DEBUG NCCL_DISABLE";
 
 static const char *meant_name(const char *name)
@@ -88,11 +88,8 @@ void check_spelling(struct planner *planner)
         const char *meant = meant_name(setting->name), *form = right_form(inventory, setting);
 
         if (meant)
-            add_finding(planner, FINDING_MISSPELT_SETTING)->headline = arena_format(
-                planner->arena, "%s has no effect: the name is %s", describe_setting(planner, setting), meant);
+            add_finding(planner, FINDING_MISSPELT_SETTING, FACT(MISSPELT, .setting = setting, .wanted = meant));
         if (form)
-            add_finding(planner, FINDING_SETTING_SYNTAX)->headline =
-                arena_format(planner->arena, "%s is not in that variable's form: it takes %s",
-                             describe_setting(planner, setting), form);
+            add_finding(planner, FINDING_SETTING_SYNTAX, FACT(WRONG_SYNTAX, .setting = setting, .wanted = form));
     }
 }

@@ -1,4 +1,4 @@
-/* The odd one out is the usual culprit. */
+/* Reports the nodes whose versions differ from those of the majority. */
 #include "core/plan/checks/checks.h"
 
 #include "core/util/string.h"
@@ -51,19 +51,15 @@ void check_versions(struct planner *planner)
     const struct step *step = planner->step;
 
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const char *usual = usual_version(step, parts[i].version), *odd = NULL;
+        const char *usual = usual_version(step, parts[i].version);
         struct finding *finding = NULL;
 
         for (size_t node = 0; node < step->node_count; node++) {
             const char *own = parts[i].version(&step->nodes[node]);
 
-            if (own && !streq(own, usual)) {
-                odd = odd ? odd : own;
-                note_node(planner, &finding, FINDING_VERSION_MISMATCH, node);
-            }
+            if (own && !streq(own, usual))
+                note_node(planner, &finding, FINDING_VERSION_MISMATCH, node,
+                          FACT(VERSION_MISMATCH, .name = parts[i].name, .found = own, .wanted = usual));
         }
-        if (finding)
-            finding->headline = arena_format(planner->arena, "the %s on %s is %.80s, and on the other nodes %.80s",
-                                             parts[i].name, blamed(planner, finding), odd, usual);
     }
 }

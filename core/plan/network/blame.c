@@ -5,11 +5,10 @@ enum result furthest_failure(const struct planner *planner, const struct network
     enum result furthest = RESULT_PASSED;
 
     for (size_t node = 0; node < planner->step->node_count; node++) {
-        const struct failure_count *failure_count =
-            &planner->results[node][network->endpoints[node]].paths[PATH_ROUTED];
+        const struct failure_count *failed = &planner->results[node][network->endpoints[node]].paths[PATH_ROUTED];
 
-        if (failure_count->missed > 0 && (furthest == RESULT_PASSED || failure_count->result > furthest))
-            furthest = failure_count->result;
+        if (failed->count > 0 && (furthest == RESULT_PASSED || failed->furthest->result > furthest))
+            furthest = failed->furthest->result;
     }
     return furthest;
 }
@@ -24,15 +23,15 @@ static void count_involvement(const struct planner *planner, const struct networ
     const struct step *step = planner->step;
 
     for (size_t node = 0; node < step->node_count; node++) {
-        const struct probe_results *probe_results = &step->nodes[node].probe_results;
+        const struct probe_results *results = &step->nodes[node].probe_results;
 
         if (planner->targets->endpoints[node][network->endpoints[node]].status != ENDPOINT_PROBED)
             nodes[node].as_target += planner->peer_count;
-        for (const struct probe_failure *probe_failure = probe_results->failures;
-             probe_failure < probe_results->failures + probe_results->failure_count; probe_failure++) {
-            if (probe_failure->path == PATH_ROUTED && probe_failure->node < step->node_count &&
-                probe_failure->endpoint == network->endpoints[probe_failure->node]) {
-                nodes[probe_failure->node].as_target++;
+        for (const struct probe_failure *failure = results->failures;
+             failure < results->failures + results->failure_count; failure++) {
+            if (failure->path == PATH_ROUTED && failure->node < step->node_count &&
+                failure->endpoint == network->endpoints[failure->node]) {
+                nodes[failure->node].as_target++;
                 nodes[node].as_source++;
             }
         }
@@ -43,66 +42,45 @@ static void count_involvement(const struct planner *planner, const struct networ
  * Nodes that nobody reached; else nodes that reached nobody; else those in the most failures. A network on which
  * nothing passed says nothing about any one node, so it counts only where all are like that.
  */
-static void find_culprits(struct planner *planner, struct finding *finding, const struct network_set *failed,
-                          bool *guilty)
+static void find_nodes_at_fault(struct planner *planner, struct finding *finding, const struct network_set *failed,
+                                bool *at_fault)
 {
     const size_t count = planner->step->node_count;
     struct involvement *nodes = ARENA_NEW(planner->arena, struct involvement, count);
     size_t everything = 0, most = 0;
-    bool verbosity = false, deaf = false, mute = false;
+    bool any_passed = false, unreachable = false, cannot_send = false;
 
     for (size_t i = 0; i < failed->count; i++)
-        verbosity |= failed->networks[i]->passed_somewhere;
+        any_passed |= failed->networks[i]->passed_somewhere;
     for (size_t i = 0; i < failed->count; i++) {
-        if (!verbosity || failed->networks[i]->passed_somewhere) {
+        if (!any_passed || failed->networks[i]->passed_somewhere) {
             count_involvement(planner, failed->networks[i], nodes);
             everything += planner->peer_count;
         }
     }
     for (size_t node = 0; node < count; node++) {
-        deaf |= nodes[node].as_target >= everything;
-        mute |= nodes[node].as_source >= everything;
+        unreachable |= nodes[node].as_target >= everything;
+        cannot_send |= nodes[node].as_source >= everything;
         most = LARGER(most, nodes[node].as_target + nodes[node].as_source);
     }
     for (size_t node = 0; node < count; node++) {
-        if (deaf || mute)
-            guilty[node] = (deaf ? nodes[node].as_target : nodes[node].as_source) >= everything;
+        if (unreachable || cannot_send)
+            at_fault[node] = (unreachable ? nodes[node].as_target : nodes[node].as_source) >= everything;
         else
-            guilty[node] = 3 * (nodes[node].as_target + nodes[node].as_source) > 2 * most;
-        if (guilty[node])
+            at_fault[node] = 3 * (nodes[node].as_target + nodes[node].as_source) > 2 * most;
+        if (at_fault[node])
             blame(planner, finding, node);
     }
 }
 
-static const char *likely_cause(enum result result)
-{
-    switch (result) {
-    case RESULT_SILENT:
-    case RESULT_REFUSED:
-    case RESULT_NO_REPLY:
-        return "a firewall between the nodes";
-    case RESULT_NO_NEIGHBOUR:
-        return "the interfaces share a subnet, but no switch or VLAN";
-    case RESULT_NO_ROUTE:
-        return "a missing route, or an address in the wrong subnet";
-    case RESULT_WRONG_NODE:
-        return "two hosts with one address";
-    case RESULT_STALLED:
-        return "a switch port or router whose MTU is smaller than the nodes'";
-    default:
-        return NULL;
-    }
-}
-
-static size_t add_lines(struct planner *planner, struct finding *finding, const struct network *network,
-                        const bool *only, size_t most)
+static size_t add_details(struct planner *planner, struct finding *finding, const struct network *network,
+                          const bool *only, size_t most)
 {
     size_t added = 0;
 
     for (size_t node = 0; node < planner->step->node_count && added < most; node++) {
         if ((!only || only[node]) && !endpoint_passed(planner, node, network->endpoints[node], PATH_ROUTED)) {
-            finding_detail(planner->arena, finding, "%s",
-                           describe_failure(planner, node, network->endpoints[node], PATH_ROUTED));
+            add_detail(planner, finding, endpoint_failure(planner, node, network->endpoints[node], PATH_ROUTED));
             added++;
         }
     }
@@ -111,19 +89,19 @@ static size_t add_lines(struct planner *planner, struct finding *finding, const 
 
 void explain_failures(struct planner *planner, struct finding *finding, const struct network_set *failed)
 {
-    bool *guilty = ARENA_NEW(planner->arena, bool, planner->step->node_count);
+    bool *at_fault = ARENA_NEW(planner->arena, bool, planner->step->node_count);
     const size_t lines_each = failed->count > 2 ? 1 : 2;
     bool cause_is_weak = true;
 
-    find_culprits(planner, finding, failed, guilty);
+    find_nodes_at_fault(planner, finding, failed, at_fault);
     for (size_t i = 0; i < failed->count; i++) {
         const struct network *network = failed->networks[i];
         const enum result result = furthest_failure(planner, network);
 
-        if (add_lines(planner, finding, network, guilty, result == RESULT_PASSED ? 1 : lines_each) == 0)
-            add_lines(planner, finding, network, NULL, 1);
-        if (cause_is_weak && likely_cause(result)) {
-            finding->cause = likely_cause(result);
+        if (add_details(planner, finding, network, at_fault, result == RESULT_PASSED ? 1 : lines_each) == 0)
+            add_details(planner, finding, network, NULL, 1);
+        if (cause_is_weak && result != RESULT_PASSED) {
+            finding->cause = fact_of_result(result);
             cause_is_weak = looks_host_local(network->name) || result == RESULT_NO_NEIGHBOUR;
         }
     }

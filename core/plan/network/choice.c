@@ -1,13 +1,14 @@
-/* The findings for a step that has a network: what it lost, and what it was kept away from. */
+/* The findings for a step that has a network: which other networks failed, and which were left out. */
 #include "core/plan/network/blame.h"
 
 #include "core/util/string.h"
 
-/* How long an open probe is given once another network is proven, by what is lost if the probe is only late. */
+/* How long to wait for an unfinished probe once another network has passed. The more a wrong result costs, the longer.
+ */
 enum { HARMLESS_TIMEOUT_MS = 60, EQUAL_TIMEOUT_MS = 300, FASTER_TIMEOUT_PERCENT = 35 };
 
-/* A bridge for containers is expected to lead nowhere, until a probe shows that someone is at the other end. */
-static bool leads_nowhere_by_design(const struct planner *planner, const struct network *network)
+/* Container bridges are node-local, so a failed probe on one is not a fault, unless another probe on it passed. */
+static bool is_node_local(const struct planner *planner, const struct network *network)
 {
     const enum result furthest = furthest_failure(planner, network);
 
@@ -31,15 +32,15 @@ static bool is_a_loss(const struct planner *planner, const struct network *netwo
 {
     const struct network *best = chosen->networks[0];
 
-    /* An interface without carrier declares no speed, and so would count as fast. */
+    /* An interface without carrier reports no link speed, and so would count as fast. */
     if (lacks_carrier_everywhere(planner, network))
         return false;
     if (network->preferred != best->preferred)
         return network->wanted && network->preferred &&
                !set_has_interface(planner, chosen, 0, network_interface(planner, network, 0));
-    /* A failing network's timing says nothing. */
+    /* The measured rate of a failing network means nothing, so only its link speed counts. */
     return network->wanted && !(network->speed != 0 && network->speed < best->speed) &&
-           !leads_nowhere_by_design(planner, network) &&
+           !is_node_local(planner, network) &&
            !set_has_interface(planner, chosen, 0, network_interface(planner, network, 0));
 }
 
@@ -48,17 +49,16 @@ static void explain_failed(struct planner *planner, struct network *network, con
     const bool loss = is_a_loss(planner, network, chosen);
     const bool black_hole = furthest_failure(planner, network) == RESULT_STALLED;
     const enum finding_kind lost = black_hole ? FINDING_MTU_BLACK_HOLE : FINDING_NETWORK_FALLBACK;
-    struct finding *finding = add_finding(planner, loss ? lost : FINDING_DEAD_INTERFACE);
+    const struct fact summary = {.kind = !loss        ? FACT_UNUSED_NETWORK_FAILED
+                                         : black_hole ? FACT_MTU_BLACK_HOLE
+                                                      : FACT_NETWORK_FAILED,
+                                 .device = network->name,
+                                 .alternative = interface_names(planner, chosen, 0)};
 
-    explain_failures(planner, finding, &(const struct network_set){&network, 1});
-    finding->headline =
-        arena_format(planner->arena, "%s %s on %s", network->name,
-                     black_hole ? "loses packets of its full MTU" : "does not work", blamed(planner, finding));
+    explain_failures(planner, add_finding(planner, loss ? lost : FINDING_DEAD_INTERFACE, summary),
+                     &(const struct network_set){&network, 1});
     if (!loss)
         return;
-    finding->headline =
-        arena_format(planner->arena, "%s, which leaves %s", finding->headline, interface_names(planner, chosen, 0));
-    advise_exclusion(planner, finding);
     extend_wait(planner, EQUAL_TIMEOUT_MS);
     if (network_is_slower(chosen->networks[0], network))
         extend_wait(planner, planner->step->timeout_ms / 100 * FASTER_TIMEOUT_PERCENT);
@@ -69,9 +69,9 @@ static void explain_passed(struct planner *planner, struct network *network, con
     const struct network *best = chosen->networks[0];
 
     if (network->chosen) {
-        network->remark = planner->step->options.nets.count ? "proven, and named by net="
-                          : network->preferred              ? "proven, and the site prefers it"
-                                                            : "proven, and none is faster";
+        network->remark = planner->step->options.nets.count ? "passed, and named by net="
+                          : network->preferred              ? "passed, and the site prefers it"
+                                                            : "passed, and none is faster";
     } else if (!network->wanted) {
         network->remark = "not named by net=";
     } else if (set_has_interface(planner, chosen, 0, network_interface(planner, network, 0))) {
@@ -82,10 +82,12 @@ static void explain_passed(struct planner *planner, struct network *network, con
         const bool timed = !network->speed || !best->speed || network->speed == best->speed;
 
         network->remark = "slower";
-        add_finding(planner, FINDING_SLOW_NETWORK)->headline =
-            arena_format(planner->arena, "%s is left out: it %s %u Mb/s, and %s %u Mb/s", network->name,
-                         timed ? "carried" : "declares", timed ? network->rate : network->speed, best->name,
-                         timed ? best->rate : best->speed);
+        add_finding(planner, FINDING_SLOW_NETWORK,
+                    (struct fact){.kind = timed ? FACT_MEASURED_SLOWER : FACT_LOWER_LINK_SPEED,
+                                  .device = network->name,
+                                  .alternative = best->name,
+                                  .measured = timed ? network->rate : network->speed,
+                                  .expected = timed ? best->rate : best->speed});
     }
 }
 
@@ -108,7 +110,8 @@ static bool explain_partial(struct planner *planner, const struct inventory *hol
     const struct interface *interface = endpoint_interface(holder, endpoint);
     const struct network *best = chosen->networks[0];
     const size_t count = planner->step->node_count;
-    struct finding found = {.kind = FINDING_NETWORK_FALLBACK};
+    struct finding found = {FINDING_NETWORK_FALLBACK,
+                            options_severity(&planner->step->options, FINDING_NETWORK_FALLBACK)};
     bool has_interface = true;
 
     for (size_t node = 0; node < count; node++) {
@@ -119,22 +122,21 @@ static bool explain_partial(struct planner *planner, const struct inventory *hol
             continue;
         blame(planner, &found, node);
         has_interface &= twin != NONE && !set_has_interface(planner, chosen, node, twin);
-        finding_detail(planner->arena, &found, "%s  %s  %s  %s", interface->name, address_subnet(subnet).text,
-                       inventory->name,
-                       twin == NONE                     ? "no such interface"
-                       : inventory->interfaces[twin].up ? "the interface has no address in this subnet"
-                                                        : "the interface is down");
+        const enum fact_kind kind = twin == NONE                     ? FACT_NO_INTERFACE
+                                    : inventory->interfaces[twin].up ? FACT_NO_ADDRESS
+                                                                     : FACT_INTERFACE_DOWN;
+
+        add_detail(planner, &found,
+                   (struct fact){kind, inventory->name, .device = interface->name,
+                                 .subnet = arena_copy(planner->arena, address_subnet(subnet).text)});
     }
     const bool faster = best->speed != 0 && interface->speed > best->speed;
     if (found.nodes.count == 0 || found.nodes.count > count / 2 || !(faster || has_interface))
         return false;
 
-    struct finding *finding = add_finding(planner, FINDING_NETWORK_FALLBACK);
-    found.severity = finding->severity;
-    *finding = found;
-    finding->headline = arena_format(planner->arena, "%s is missing on %s, which leaves %s", interface->name,
-                                     blamed(planner, finding), interface_names(planner, chosen, 0));
-    advise_exclusion(planner, finding);
+    found.summary =
+        FACT(NETWORK_MISSING, .device = interface->name, .alternative = interface_names(planner, chosen, 0));
+    *add_finding(planner, found.kind, found.summary) = found;
     return true;
 }
 

@@ -10,27 +10,27 @@ static bool has_passed_network(const struct plan *plan, struct text *names)
     return names->length > 0;
 }
 
-static void explain_net_word(struct planner *planner, const struct network_set *failed, const char *passed)
+static void explain_net_option(struct planner *planner, const struct network_set *failed, const char *passed)
 {
     const struct options *options = &planner->step->options;
-    struct finding *finding = add_finding(planner, FINDING_NET_UNUSABLE);
-    struct text nets = text_new(planner->arena);
+    struct text nets = text_new(planner->arena), forbidden = text_new(planner->arena);
 
     for (size_t i = 0; i < options->nets.count; i++)
         text_add(&nets, "%snet=%s", i ? "," : "", options->nets.items[i]);
-    if (failed->count > 0) {
+    for (size_t i = 0; i < options->forbidden.count; i++)
+        text_item(&forbidden, ",", options->forbidden.items[i]);
+    struct finding *finding = add_finding(planner, FINDING_NET_UNUSABLE,
+                                          (struct fact){.kind = failed->count > 0 ? FACT_NET_FAILED : FACT_NET_UNKNOWN,
+                                                        .name = nets.string,
+                                                        .found = forbidden.string,
+                                                        .alternative = passed});
+
+    if (failed->count > 0)
         explain_failures(planner, finding, failed);
-        finding->headline =
-            arena_format(planner->arena, "%s does not work on %s", nets.string, blamed(planner, finding));
-    } else {
-        finding->headline = arena_format(planner->arena, "%s names no network that every node is on%s", nets.string,
-                                         options->forbidden.count ? ", and that the site allows" : "");
-    }
-    finding->advice = arena_format(planner->arena, "leave net= out, or name a network that works: %s", passed);
 }
 
 /* Where the nodes have no subnet and no interface name in common. */
-static void explain_strays(struct planner *planner, struct finding *finding)
+static void explain_unmatched_addresses(struct planner *planner, struct finding *finding)
 {
     for (size_t node = 0; node < planner->step->node_count; node++) {
         const struct inventory *inventory = node_inventory(planner, node);
@@ -48,7 +48,7 @@ static void explain_strays(struct planner *planner, struct finding *finding)
             continue;
         blame(planner, finding, node);
         if (shown != NONE)
-            finding_detail(planner->arena, finding, "%s", describe_failure(planner, node, shown, PATH_ROUTED));
+            add_detail(planner, finding, endpoint_failure(planner, node, shown, PATH_ROUTED));
     }
     finding->provisional = true;
 }
@@ -67,25 +67,15 @@ static bool reached_by_anyone(const struct planner *planner, const struct findin
 
 static void explain_unreachable(struct planner *planner, const struct network_set *failed)
 {
-    struct finding *finding = add_finding(planner, FINDING_NO_NETWORK);
-    struct arena *arena = planner->arena;
+    struct finding *finding = add_finding(planner, FINDING_NO_NETWORK, FACT(NO_COMMON_NETWORK));
 
     if (failed->count > 0)
         explain_failures(planner, finding, failed);
     else
-        explain_strays(planner, finding);
+        explain_unmatched_addresses(planner, finding);
 
-    const char *nodes = blamed(planner, finding);
-    if (finding->nodes.count == 0 || finding->nodes.count == planner->step->node_count) {
-        finding->headline = arena_format(arena, "no network connects the nodes %s", nodes);
-        finding->advice = "ask the administrator to open the TCP ports between the compute nodes, or mend the network";
-        return;
-    }
-    finding->headline = reached_by_anyone(planner, finding)
-                            ? arena_format(arena, "no network connects %s with all the other nodes", nodes)
-                            : arena_format(arena, "%s cannot be reached on any network", nodes);
-    finding->advice =
-        arena_format(arena, "%s, or ask the administrator to mend the network", exclusion_of(planner, finding));
+    if (finding->nodes.count > 0 && !finding->on_all_nodes)
+        finding->summary.kind = reached_by_anyone(planner, finding) ? FACT_PARTLY_UNREACHABLE : FACT_NODE_UNREACHABLE;
 }
 
 void explain_no_network(struct planner *planner)
@@ -101,11 +91,11 @@ void explain_no_network(struct planner *planner)
         else if (network->wanted || !others_work)
             *ARENA_PUSH(planner->arena, failed.networks, failed.count) = network;
     }
-    /* Whatever the site or the job makes of the finding, there is nothing to repair with until a network passes. */
+    /* Whatever the finding's severity, there is nothing to fall back to until a network passes. */
     if (failed.count > 0)
         extend_wait(planner, planner->step->timeout_ms);
     if (others_work)
-        explain_net_word(planner, &failed, passed.string);
+        explain_net_option(planner, &failed, passed.string);
     else
         explain_unreachable(planner, &failed);
 }

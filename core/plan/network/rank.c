@@ -1,4 +1,4 @@
-/* Which networks are proven, and which of those are the best. */
+/* Which networks passed their probes, and which of those are the best. */
 #include "core/plan/planner.h"
 
 #include "core/util/string.h"
@@ -18,7 +18,7 @@ static void add_link(const struct planner *planner, struct network *network, siz
     const struct step *step = planner->step;
     const struct inventory *inventory = node_inventory(planner, node);
     const size_t endpoint = network->endpoints[node];
-    /* Each node times the link to the next one. */
+    /* Each node measures the link to the next one. */
     const struct probe_results *timed = &step->nodes[(node + step->node_count - 1) % step->node_count].probe_results;
 
     network->passed &= endpoint_passed(planner, node, endpoint, PATH_ROUTED);
@@ -60,7 +60,7 @@ static const struct network *add_network(struct planner *planner, const size_t *
 }
 
 /* Each node's fastest address that all its peers reached, or NULL if some node has none. */
-static const size_t *find_patchwork(struct planner *planner, uint8_t family, bool only_strays)
+static const size_t *find_mixed_network(struct planner *planner, uint8_t family, bool only_unmatched)
 {
     size_t *endpoints = ARENA_NEW(planner->arena, size_t, planner->step->node_count);
 
@@ -70,7 +70,7 @@ static const size_t *find_patchwork(struct planner *planner, uint8_t family, boo
 
         for (size_t i = 0; i < inventory->endpoint_count; i++)
             if (inventory->endpoints[i].address.family == family && endpoint_passed(planner, node, i, PATH_ROUTED) &&
-                (!only_strays || planner->targets->endpoints[node][i].network == NONE) &&
+                (!only_unmatched || planner->targets->endpoints[node][i].network == NONE) &&
                 (best == NONE || endpoint_interface(inventory, i)->speed > endpoint_interface(inventory, best)->speed))
                 best = i;
         if (best == NONE)
@@ -81,7 +81,7 @@ static const size_t *find_patchwork(struct planner *planner, uint8_t family, boo
 }
 
 /* Addresses with neither a subnet nor a name in common still make a network, if the probes say so. */
-void judge_networks(struct planner *planner)
+void evaluate_networks(struct planner *planner)
 {
     static const uint8_t families[] = {AF_INET, AF_INET6};
     bool any_passed = false;
@@ -89,14 +89,14 @@ void judge_networks(struct planner *planner)
     for (size_t i = 0; i < planner->targets->network_count; i++)
         any_passed |= add_network(planner, planner->targets->networks[i])->passed;
     for (size_t i = 0; i < COUNT_OF(families); i++) {
-        const size_t *patchwork = find_patchwork(planner, families[i], any_passed);
+        const size_t *mixed = find_mixed_network(planner, families[i], any_passed);
 
-        if (patchwork)
-            add_network(planner, patchwork);
+        if (mixed)
+            add_network(planner, mixed);
     }
 }
 
-/* The site's word outranks any speed. */
+/* The site's preference outranks any speed. */
 bool network_is_slower(const struct network *network, const struct network *than)
 {
     if (network->preferred != than->preferred)
@@ -114,7 +114,7 @@ bool set_has_interface(const struct planner *planner, const struct network_set *
     return false;
 }
 
-static bool is_outrun(const struct network *network, const struct network_set *candidates)
+static bool is_slower_than_any(const struct network *network, const struct network_set *candidates)
 {
     for (size_t i = 0; i < candidates->count; i++)
         if (network_is_slower(network, candidates->networks[i]))
@@ -145,7 +145,8 @@ static void put_fabric_first(struct network_set *set)
     }
 }
 
-/* The whole top class is kept, so that libraries that stripe lose nothing. An interface counts once, IPv4 first. */
+/* All of the fastest networks are kept, so that libraries that stripe lose nothing. An interface counts once, IPv4
+ * first. */
 struct network_set best_networks(struct planner *planner, const struct network_set *candidates)
 {
     static const uint8_t families[] = {AF_INET, AF_INET6};
@@ -155,12 +156,12 @@ struct network_set best_networks(struct planner *planner, const struct network_s
         for (size_t i = 0; i < candidates->count; i++) {
             struct network *network = candidates->networks[i];
 
-            if (network->family == families[f] && !is_outrun(network, candidates) &&
+            if (network->family == families[f] && !is_slower_than_any(network, candidates) &&
                 !shares_interface(planner, &best, network))
                 *ARENA_PUSH(planner->arena, best.networks, best.count) = network;
         }
     }
-    /* Declared and timed speeds can contradict each other in a circle. */
+    /* Link speeds and measured rates can contradict each other in a circle. */
     if (best.count == 0 && candidates->count > 0)
         *ARENA_PUSH(planner->arena, best.networks, best.count) = candidates->networks[0];
     put_fabric_first(&best);

@@ -17,17 +17,16 @@ static size_t routed_endpoint(const struct inventory *inventory, const struct ad
     return routed;
 }
 
-static const char *describe_routes(struct planner *planner, const struct inventory *inventory,
-                                   const struct address *subnet, size_t routed)
+static struct fact route_fact(struct planner *planner, const struct inventory *inventory, const struct address *subnet,
+                              size_t routed)
 {
     struct text others = text_new(planner->arena);
 
     for (size_t i = 0; i < inventory->endpoint_count; i++)
         if (inventory->endpoints[i].shadowed && address_same_subnet(&inventory->endpoints[i].address, subnet))
             text_item(&others, ",", endpoint_interface(inventory, i)->name);
-    return arena_format(planner->arena, "%s  route %s dev %s%s%s", inventory->name, address_subnet(subnet).text,
-                        endpoint_interface(inventory, routed)->name, others.length ? " comes before " : "",
-                        others.string);
+    return FACT(ROUTE, .node = inventory->name, .subnet = arena_copy(planner->arena, address_subnet(subnet).text),
+                .device = endpoint_interface(inventory, routed)->name, .alternative = others.string);
 }
 
 static bool check_subnet(struct planner *planner, const struct address *subnet)
@@ -45,20 +44,15 @@ static bool check_subnet(struct planner *planner, const struct address *subnet)
             planner->targets->endpoints[node][routed].network == planner->targets->endpoints[0][first].network)
             continue;
         if (!finding) {
-            finding = add_finding(planner, FINDING_ROUTE_ORDER);
-            finding_detail(planner->arena, finding, "%s",
-                           describe_routes(planner, node_inventory(planner, 0), subnet, first));
+            const struct fact usual = route_fact(planner, node_inventory(planner, 0), subnet, first);
+
+            finding = add_finding(planner, FINDING_ROUTE_ORDER, FACT(ROUTE_ORDER, .subnet = usual.subnet));
+            add_detail(planner, finding, usual);
         }
         blame(planner, finding, node);
-        finding_detail(planner->arena, finding, "%s", describe_routes(planner, inventory, subnet, routed));
+        add_detail(planner, finding, route_fact(planner, inventory, subnet, routed));
     }
-    if (!finding)
-        return false;
-    finding->headline =
-        arena_format(planner->arena, "two interfaces share %s, and its routes are in another order on %s",
-                     address_subnet(subnet).text, blamed(planner, finding));
-    finding->advice = "give each interface a subnet of its own, or a source-based route";
-    return true;
+    return finding != NULL;
 }
 
 void check_routes(struct planner *planner)

@@ -1,4 +1,4 @@
-/* What the parts of the RDMA decision share. */
+/* What the parts of the RDMA plan share. */
 #pragma once
 
 #include "core/plan/planner.h"

@@ -1,21 +1,22 @@
-/* The findings about the fabric itself: rails that do not work, and links that work below their peers. */
+/* The findings about the fabric itself: rails that do not work, and links that are slower than their peers. */
 #include "core/plan/rdma/fabric.h"
 
 #include "core/util/string.h"
 
-static const char *describe_outcome(struct planner *planner, size_t from, const struct rdma_outcome *outcome)
+static struct fact outcome_fact(struct planner *planner, size_t from, const struct rdma_outcome *outcome)
 {
-    static const char *const results[] = {
-        [RDMA_SILENT] = "no RDMA message came through",
-        [RDMA_UNREACHABLE] = "the address cannot be resolved",
-        [RDMA_NO_GID] = "a port has no such GID",
-        [RDMA_CORRUPT] = "an RDMA message arrived damaged",
-    };
+    static const enum fact_kind kinds[] = {[RDMA_SILENT] = FACT_RDMA_TIMED_OUT,
+                                           [RDMA_UNREACHABLE] = FACT_RDMA_UNREACHABLE,
+                                           [RDMA_NO_GID] = FACT_RDMA_NO_GID,
+                                           [RDMA_CORRUPT] = FACT_RDMA_CORRUPT};
     const struct inventory *a = node_inventory(planner, from), *b = node_inventory(planner, outcome->node);
 
-    return arena_format(planner->arena, "%s %s -> %s %s  %s", a->name,
-                        port_name(planner, &a->rdma.ports[outcome->from.port]), b->name,
-                        port_name(planner, &b->rdma.ports[outcome->to.port]), results[outcome->result]);
+    return (struct fact){kinds[outcome->result],
+                         a->name,
+                         b->name,
+                         port_name(planner, &a->rdma.ports[outcome->from.port]),
+                         port_name(planner, &b->rdma.ports[outcome->to.port]),
+                         .error = outcome->error};
 }
 
 static bool is_failure(const struct planner *planner, size_t from, const struct rdma_outcome *outcome)
@@ -31,21 +32,21 @@ void explain_port(struct planner *planner, struct finding *finding, size_t node,
     const struct rdma_port *own = &node_inventory(planner, node)->rdma.ports[port];
 
     for (size_t from = 0; from <= node; from++) {
-        const struct probe_results *probe_results = &planner->step->nodes[from].probe_results;
+        const struct probe_results *results = &planner->step->nodes[from].probe_results;
 
-        for (const struct rdma_outcome *seen = probe_results->rdma_outcomes;
-             seen < probe_results->rdma_outcomes + probe_results->rdma_outcome_count; seen++) {
+        for (const struct rdma_outcome *seen = results->rdma_outcomes;
+             seen < results->rdma_outcomes + results->rdma_outcome_count; seen++) {
             if (is_failure(planner, from, seen) &&
                 (from == node ? seen->from.port == port : seen->node == node && seen->to.port == port)) {
-                finding_detail(planner->arena, finding, "%s", describe_outcome(planner, from, seen));
+                add_detail(planner, finding, outcome_fact(planner, from, seen));
                 finding->provisional = true;
                 return;
             }
         }
     }
-    finding_detail(planner->arena, finding, "%s %s  %s", node_inventory(planner, node)->name, port_name(planner, own),
-                   port_is_down(own) ? arena_format(planner->arena, "the port is %.20s", own->state)
-                                     : "it is on no rail that all nodes share");
+    add_detail(planner, finding,
+               (struct fact){port_is_down(own) ? FACT_PORT_DOWN : FACT_PORT_UNPAIRED, node_name(planner, node),
+                             .device = port_name(planner, own), .found = own->state});
 }
 
 static size_t port_on_rail(const struct planner *planner, size_t node, uint32_t label)
@@ -57,43 +58,43 @@ static size_t port_on_rail(const struct planner *planner, size_t node, uint32_t 
 }
 
 static void explain_absence(struct planner *planner, struct finding *finding, size_t node,
-                            const struct rdma_port *model)
+                            const struct rdma_port *reference_port)
 {
     const struct rdma_inventory *rdma = &node_inventory(planner, node)->rdma;
     size_t down = NONE;
 
     for (size_t i = 0; i < rdma->port_count; i++)
-        if (port_is_down(&rdma->ports[i]) && (down == NONE || streq(rdma->ports[i].device, model->device)))
+        if (port_is_down(&rdma->ports[i]) && (down == NONE || streq(rdma->ports[i].device, reference_port->device)))
             down = i;
     blame(planner, finding, node);
     if (down != NONE)
         explain_port(planner, finding, node, down);
     else
-        finding_detail(planner->arena, finding, "%s  it has no port like %s", node_inventory(planner, node)->name,
-                       port_name(planner, model));
+        add_detail(planner, finding,
+                   FACT(PORT_MISSING, .node = node_name(planner, node), .device = port_name(planner, reference_port)));
 }
 
-/* Blames the nodes that lack the rail; else those in the most failed trials. */
+/* Blames the nodes that lack the rail; else those in the most failed probes. */
 static void explain_rail(struct planner *planner, struct finding *finding, uint32_t label,
-                         const struct rdma_port *model)
+                         const struct rdma_port *reference_port)
 {
     const size_t count = planner->step->node_count, before = finding->nodes.count;
     size_t *failures = ARENA_NEW(planner->arena, size_t, count), most = 0, shown = 0;
 
     for (size_t node = 0; node < count; node++) {
-        const struct probe_results *probe_results = &planner->step->nodes[node].probe_results;
+        const struct probe_results *results = &planner->step->nodes[node].probe_results;
         const size_t port = port_on_rail(planner, node, label);
 
         if (port == NONE)
-            explain_absence(planner, finding, node, model);
-        for (const struct rdma_outcome *seen = probe_results->rdma_outcomes;
-             seen < probe_results->rdma_outcomes + probe_results->rdma_outcome_count; seen++) {
+            explain_absence(planner, finding, node, reference_port);
+        for (const struct rdma_outcome *seen = results->rdma_outcomes;
+             seen < results->rdma_outcomes + results->rdma_outcome_count; seen++) {
             if (is_failure(planner, node, seen) && seen->from.port == port) {
                 failures[node]++;
                 failures[seen->node]++;
                 most = LARGER(most, LARGER(failures[node], failures[seen->node]));
-                if (seen->result == RDMA_SILENT && model->link_layer == LINK_ETHERNET)
-                    finding->cause = "a firewall that drops RoCE's UDP port 4791, or a switch with a smaller MTU";
+                if (seen->result == RDMA_SILENT && reference_port->link_layer == LINK_ETHERNET)
+                    finding->cause = FACT_ROCE_TIMED_OUT;
             }
         }
     }
@@ -108,7 +109,7 @@ static void explain_rail(struct planner *planner, struct finding *finding, uint3
 
 /* A port that only a few nodes have is their extra, such as a link to storage. */
 static bool is_a_loss(const struct planner *planner, const struct rail_set *set, uint32_t label,
-                      const struct rdma_port *model)
+                      const struct rdma_port *reference_port)
 {
     size_t holders = 0;
 
@@ -122,10 +123,11 @@ static bool is_a_loss(const struct planner *planner, const struct rail_set *set,
         holders += port != NONE && !rail_of_port(planner, node, port);
     }
     const struct rail *best = set->rails[0];
-    if (best->preferred != lists_port(&planner->step->options.preferred, model))
+    if (best->preferred != lists_port(&planner->step->options.preferred, reference_port))
         return !best->preferred;
     return 2 * holders >= planner->step->node_count &&
-           (model->rate > best->rate || (model->rate == best->rate && model->link_layer == best->link_layer));
+           (reference_port->rate > best->rate ||
+            (reference_port->rate == best->rate && reference_port->link_layer == best->link_layer));
 }
 
 void explain_lost_rails(struct planner *planner, const struct rail_set *set)
@@ -141,55 +143,50 @@ void explain_lost_rails(struct planner *planner, const struct rail_set *set)
         if (!port_is_active(port) || planner->targets->rails.ports[reference][i].forbidden ||
             rail_of_port(planner, reference, i) || !is_a_loss(planner, set, (uint32_t)i + 1, port))
             continue;
-        finding = finding ? finding : add_finding(planner, set->count ? FINDING_RAIL_LOST : FINDING_RDMA_FALLBACK);
+        finding = finding
+                      ? finding
+                      : add_finding(planner, set->count ? FINDING_RAIL_LOST : FINDING_RDMA_FALLBACK, FACT(RAIL_FAILED));
         text_item(&lost, ",", port_name(planner, port));
         explain_rail(planner, finding, (uint32_t)i + 1, port);
     }
     if (!finding)
         return;
-    finding->headline =
-        arena_format(planner->arena, "RDMA on %.100s does not work on %s, which leaves %.100s", lost.string,
-                     blamed(planner, finding), set->count ? rail_names(planner, set, reference) : "TCP");
-    advise_exclusion(planner, finding);
+    finding->summary.device = lost.string;
+    finding->summary.alternative = set->count ? rail_names(planner, set, reference) : "TCP";
     extend_wait(planner, finding->provisional ? planner->step->timeout_ms / 4 : 0);
 }
 
-static void note_link(struct planner *planner, struct finding **finding, enum finding_kind kind, size_t node,
-                      const char *detail)
-{
-    finding_detail(planner->arena, note_node(planner, finding, kind, node), "%s %s",
-                   node_inventory(planner, node)->name, detail);
-}
-
-/* A narrow slot is how a machine was built where every node has it, and it is wide enough for the port's rate. */
+/* A narrow PCIe link is no fault if every node has it, and it is wide enough for the port's rate. */
 static void check_rail(struct planner *planner, const struct rail *rail, struct finding **slow, struct finding **uneven)
 {
     enum { MBPS_A_FAST_LANE = 32000 };
-    struct arena *arena = planner->arena;
-    size_t roomiest = 0;
+
+    size_t largest_mtu = 0;
     uint32_t widest = 0;
 
     for (size_t node = 0; node < planner->step->node_count; node++) {
         widest = LARGER(widest, rail_port(planner, rail, node)->pcie_width);
-        if (rail_port(planner, rail, node)->mtu > rail_port(planner, rail, roomiest)->mtu)
-            roomiest = node;
+        if (rail_port(planner, rail, node)->mtu > rail_port(planner, rail, largest_mtu)->mtu)
+            largest_mtu = node;
     }
     for (size_t node = 0; node < planner->step->node_count; node++) {
-        const struct rdma_port *port = rail_port(planner, rail, node), *best = rail_port(planner, rail, roomiest);
+        const struct rdma_port *port = rail_port(planner, rail, node), *best = rail_port(planner, rail, largest_mtu);
         const uint32_t width = port->pcie_width;
+        const char *name = node_name(planner, node);
 
         if (port->rate != 0 && port->rate < rail->rate)
-            note_link(planner, slow, FINDING_RDMA_SLOW_LINK, node,
-                      arena_format(arena, "%s runs at %g Gb/s, and its peers at %g", port_name(planner, port),
-                                   port->rate / 1e3, rail->rate / 1e3));
+            add_detail(planner, note_node(planner, slow, FINDING_RDMA_SLOW_LINK, node, FACT(RDMA_SLOW_LINK)),
+                       FACT(PORT_RATE, .node = name, .device = port_name(planner, port), .measured = port->rate,
+                            .expected = rail->rate));
         if (width != 0 && (width < widest || (width < port->pcie_max_width && width * MBPS_A_FAST_LANE < port->rate)))
-            note_link(planner, slow, FINDING_RDMA_SLOW_LINK, node,
-                      arena_format(arena, "%s has a PCIe link of x%u, and not x%u", port_name(planner, port), width,
-                                   LARGER(widest, port->pcie_max_width)));
+            add_detail(planner, note_node(planner, slow, FINDING_RDMA_SLOW_LINK, node, FACT(RDMA_SLOW_LINK)),
+                       FACT(PCIE_WIDTH, .node = name, .device = port_name(planner, port), .measured = width,
+                            .expected = LARGER(widest, port->pcie_max_width)));
         if (port->mtu != 0 && port->mtu < best->mtu)
-            note_link(planner, uneven, FINDING_RDMA_MTU, node,
-                      arena_format(arena, "%s has MTU %u, and %s %s has MTU %u", port_name(planner, port), port->mtu,
-                                   node_inventory(planner, roomiest)->name, port_name(planner, best), best->mtu));
+            add_detail(planner, note_node(planner, uneven, FINDING_RDMA_MTU, node, FACT(RDMA_MTU)),
+                       FACT(PORT_MTU, .node = name, .device = port_name(planner, port), .measured = port->mtu,
+                            .peer = node_name(planner, largest_mtu), .peer_device = port_name(planner, best),
+                            .expected = best->mtu));
     }
 }
 
@@ -199,14 +196,4 @@ void check_rdma_links(struct planner *planner, const struct rail_set *set)
 
     for (size_t i = 0; i < set->count; i++)
         check_rail(planner, set->rails[i], &slow, &uneven);
-    if (slow) {
-        slow->headline =
-            arena_format(planner->arena, "an RDMA link on %s is slower than it should be", blamed(planner, slow));
-        slow->cause = "a bad cable, or a card that is badly seated";
-    }
-    if (uneven) {
-        uneven->headline = arena_format(planner->arena, "the RDMA MTU on %s is smaller than on the other nodes",
-                                        blamed(planner, uneven));
-        uneven->advice = "ask the administrator to give every port of the fabric one MTU";
-    }
 }

@@ -1,4 +1,4 @@
-/* Builds the rails from the evidence: a port on each node, such that every probed pair of them is connected. */
+/* Builds the rails from the probe results: a port on each node, such that every probed pair of them is connected. */
 #include "core/plan/rdma/fabric.h"
 
 #include "core/libraries/library.h"
@@ -26,16 +26,16 @@ static bool same_end(struct rdma_end a, struct rdma_end b)
     return a.port == b.port && a.gid == b.gid;
 }
 
-/* `low` is the node that made the trial. An expected pair has passed unless it is among the surprises. */
+/* `low` is the node that ran the probe. An expected pair has passed unless it has an outcome. */
 static enum rdma_result result_between(const struct planner *planner, size_t low, struct rdma_end from, size_t high,
                                        struct rdma_end to)
 {
-    const struct probe_results *probe_results = &planner->step->nodes[low].probe_results;
+    const struct probe_results *results = &planner->step->nodes[low].probe_results;
     const struct port_target *a = &planner->targets->rails.ports[low][from.port],
                              *b = &planner->targets->rails.ports[high][to.port];
 
-    for (const struct rdma_outcome *seen = probe_results->rdma_outcomes;
-         seen < probe_results->rdma_outcomes + probe_results->rdma_outcome_count; seen++)
+    for (const struct rdma_outcome *seen = results->rdma_outcomes;
+         seen < results->rdma_outcomes + results->rdma_outcome_count; seen++)
         if (seen->node == high && same_end(seen->from, from) && same_end(seen->to, to))
             return seen->result;
     return a->rail != 0 && a->rail == b->rail && a->own_gid == from.gid && b->own_gid == to.gid ? RDMA_PASSED
@@ -169,13 +169,13 @@ static bool shares_gid_rule(const struct planner *planner, const struct rail_set
     return true;
 }
 
-/* Positive where `a` is the better. The site's word outranks any rate. */
+/* Positive where `a` is the better. The site's preference outranks any rate. */
 static int compare_rails(const struct rail *a, const struct rail *b)
 {
     return a->preferred != b->preferred ? a->preferred - b->preferred : (a->rate > b->rate) - (a->rate < b->rate);
 }
 
-static struct rail_set class_on_layer(struct planner *planner, enum link_layer layer, bool for_nccl)
+static struct rail_set best_on_layer(struct planner *planner, enum link_layer layer, bool for_nccl)
 {
     const struct plan *plan = &planner->plan;
     struct rail_set set = {0};
@@ -194,8 +194,8 @@ static struct rail_set class_on_layer(struct planner *planner, enum link_layer l
 
 struct rail_set best_rails(struct planner *planner, bool for_nccl)
 {
-    const struct rail_set infiniband = class_on_layer(planner, LINK_INFINIBAND, for_nccl);
-    const struct rail_set roce = class_on_layer(planner, LINK_ETHERNET, for_nccl);
+    const struct rail_set infiniband = best_on_layer(planner, LINK_INFINIBAND, for_nccl);
+    const struct rail_set roce = best_on_layer(planner, LINK_ETHERNET, for_nccl);
 
     if (infiniband.count == 0 || roce.count == 0)
         return roce.count ? roce : infiniband;

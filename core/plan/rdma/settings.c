@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-static bool in_class(const struct rail_set *set, size_t node, size_t port)
+static bool set_has_port(const struct rail_set *set, size_t node, size_t port)
 {
     for (size_t i = 0; i < set->count; i++)
         if (set->rails[i]->ends[node].port == port)
@@ -15,20 +15,10 @@ static bool in_class(const struct rail_set *set, size_t node, size_t port)
     return false;
 }
 
-static void headline(struct planner *planner, struct finding *finding, const struct setting *setting,
-                     const char *predicate)
-{
-    if (!finding)
-        return;
-    finding->headline = arena_format(planner->arena, "%s %s on %s", describe_setting(planner, setting), predicate,
-                                     blamed(planner, finding));
-    finding->advice = arena_format(planner->arena, "unset %s, and comm-tune sets what each node needs", setting->name);
-}
-
 /* Whether the job's index is the reason that NCCL is left with no rail. */
 static bool check_gid_index(struct planner *planner, const struct rail_set *set, const struct rail_set *nccl)
 {
-    const struct setting *given = NULL;
+
     struct finding *finding = NULL;
 
     for (size_t node = 0; nccl->count == 0 && set->count > 0 && node < planner->step->node_count; node++) {
@@ -38,13 +28,14 @@ static bool check_gid_index(struct planner *planner, const struct rail_set *set,
 
         if (!setting || end.gid == planner->targets->rails.ports[node][end.port].own_gid || !port_gid(port, end.gid))
             continue;
-        given = setting;
-        finding_detail(planner->arena, note_node(planner, &finding, FINDING_GID_INDEX, node),
-                       "on %s, index %u works on %s (%s)", node_inventory(planner, node)->name, end.gid,
-                       port_name(planner, port), address_host(&port_gid(port, end.gid)->address).text);
+        add_detail(planner,
+                   note_node(planner, &finding, FINDING_GID_INDEX, node, FACT(GID_INDEX_FAILED, .setting = setting)),
+                   FACT(WORKING_GID, .node = node_name(planner, node), .device = port_name(planner, port),
+                        .found = arena_format(planner->arena, "%u", end.gid),
+                        .address = arena_copy(planner->arena, address_host(&port_gid(port, end.gid)->address).text)));
         finding->provisional |= planner->targets->rails.ports[node][end.port].own_gid != NO_GID;
     }
-    headline(planner, finding, given, "does not work");
+
     return finding != NULL;
 }
 
@@ -54,65 +45,69 @@ static bool names_exactly(struct planner *planner, const char *list, const struc
                              port->number);
 }
 
-struct verdicts {
+struct hca_findings {
     struct finding *dead, *doubtful, *empty;
     const struct setting *setting;
 };
 
-/* "mlx5_1" also means mlx5_10. Such a match is an accident, and a warning; a port that the list names outright is a
- * stop. */
-static void check_hca_list(struct planner *planner, const struct rail_set *nccl, size_t node, struct verdicts *verdicts)
+/* "mlx5_1" also matches mlx5_10. Such a match is an accident, and only a warning. */
+static void check_hca_list(struct planner *planner, const struct rail_set *nccl, size_t node,
+                           struct hca_findings *findings)
 {
     const struct rdma_inventory *rdma = &node_inventory(planner, node)->rdma;
-    const char *list = verdicts->setting->value;
+    const char *list = findings->setting->value;
     size_t selected = 0, named = 0;
 
     for (size_t i = 0; i < rdma->port_count; i++)
         named += names_exactly(planner, list, &rdma->ports[i]);
     for (size_t i = 0; i < rdma->port_count; i++) {
         const struct rdma_port *port = &rdma->ports[i];
-        const bool outright = names_exactly(planner, list, port), works = rail_of_port(planner, node, i) != NULL;
+        const bool exactly = names_exactly(planner, list, port), works = rail_of_port(planner, node, i) != NULL;
 
-        if (!nccl_list_matches(list, port->device, port->number) || (!port_is_active(port) && (outright || named == 0)))
+        if (!nccl_list_matches(list, port->device, port->number) || (!port_is_active(port) && (exactly || named == 0)))
             continue;
         selected += port_is_active(port);
         if (planner->targets->rails.ports[node][i].forbidden) {
-            note_forbidden(planner, node, verdicts->setting, port->device);
+            note_forbidden(planner, node, findings->setting, port->device);
             continue;
         }
-        if (in_class(nccl, node, i) || (works && outright))
+        if (set_has_port(nccl, node, i) || (works && exactly))
             continue;
-        const bool fatal = port_is_active(port) && !works && (outright || nccl->count == 0);
-        struct finding *finding = note_node(planner, fatal ? &verdicts->dead : &verdicts->doubtful,
-                                            fatal ? FINDING_SETTING_UNREACHABLE : FINDING_SETTING_DOUBTFUL, node);
+        const bool fatal = port_is_active(port) && !works && (exactly || nccl->count == 0);
+        struct finding *finding =
+            note_node(planner, fatal ? &findings->dead : &findings->doubtful,
+                      fatal ? FINDING_SETTING_UNREACHABLE : FINDING_SETTING_DOUBTFUL, node,
+                      (struct fact){fatal ? FACT_SELECTS_FAILED_PORT : FACT_PREFIX_MATCHES_BAD_PORT,
+                                    .setting = findings->setting, .alternative = rail_names(planner, nccl, node)});
         if (works)
-            finding_detail(planner->arena, finding, "%s %s  it is slower, or of another kind",
-                           node_inventory(planner, node)->name, port_name(planner, port));
+            add_detail(planner, finding,
+                       FACT(PORT_SLOWER, .node = node_name(planner, node), .device = port_name(planner, port)));
         else
             explain_port(planner, finding, node, i);
     }
     if (selected == 0)
-        note_node(planner, &verdicts->empty, FINDING_SETTING_NO_INTERFACE, node);
+        note_node(planner, &findings->empty, FINDING_SETTING_NO_INTERFACE, node,
+                  FACT(SELECTS_NO_PORT, .setting = findings->setting));
 }
 
 static void extend_exclusion(struct planner *planner, const struct rail_set *nccl, size_t node, const char *list)
 {
     const struct rdma_inventory *rdma = &node_inventory(planner, node)->rdma;
     struct text longer = text_new(planner->arena);
-    bool keeps_class = true;
+    bool keeps_rails = true;
 
     text_add(&longer, "%s", list);
     for (size_t i = 0; i < rdma->port_count; i++)
-        if (port_is_active(&rdma->ports[i]) && !in_class(nccl, node, i) &&
+        if (port_is_active(&rdma->ports[i]) && !set_has_port(nccl, node, i) &&
             nccl_list_matches(list, rdma->ports[i].device, rdma->ports[i].number))
             text_item(&longer, ",", port_name(planner, &rdma->ports[i]));
     for (size_t i = 0; i < rdma->port_count; i++)
-        keeps_class &=
-            !in_class(nccl, node, i) || nccl_list_matches(longer.string, rdma->ports[i].device, rdma->ports[i].number);
+        keeps_rails &= !set_has_port(nccl, node, i) ||
+                       nccl_list_matches(longer.string, rdma->ports[i].device, rdma->ports[i].number);
     if (!streq(longer.string, list))
         set_variable(planner, node, "NCCL_IB_HCA",
-                     keeps_class ? longer.string : arena_format(planner->arena, "=%s", rail_names(planner, nccl, node)),
-                     "the job's exclusion, and the ports that are dead or slower");
+                     keeps_rails ? longer.string : arena_format(planner->arena, "=%s", rail_names(planner, nccl, node)),
+                     "the job's exclusion, and the ports that are unreachable or slower");
 }
 
 /* UCX takes RoCE v2 on IPv4, then on IPv6, by itself. */
@@ -126,7 +121,7 @@ static uint32_t ucx_gid(const struct rdma_port *port)
     return best ? best->index : 0;
 }
 
-/* One index serves all of a process's ports. Where they differ, the class has only rails on IPv6. */
+/* One index serves all of a process's ports. Where they differ, the set has only rails on IPv6. */
 static void set_gids(struct planner *planner, const struct rail_set *set, size_t node, bool for_nccl)
 {
     static const char *const reason = "its own choice of GID fails";
@@ -150,14 +145,16 @@ static void set_gids(struct planner *planner, const struct rail_set *set, size_t
 }
 
 /* NCCL falls back by itself only on a node with no active port, and the others would then wait for it. */
-static void keep_nccl_on_tcp(struct planner *planner, size_t node, struct finding **insists)
+static void keep_nccl_on_tcp(struct planner *planner, size_t node, struct finding **needs_rdma)
 {
     static const char *const reason = "RDMA does not work between all nodes";
     const struct inventory *inventory = node_inventory(planner, node);
     const char *net = inventory_value(inventory, "NCCL_NET");
 
     if (net && strcasecmp(net, "IB") == 0)
-        note_node(planner, insists, FINDING_SETTING_UNREACHABLE, node)->provisional = true;
+        note_node(planner, needs_rdma, FINDING_SETTING_UNREACHABLE, node,
+                  FACT(NEEDS_RDMA, .setting = inventory_setting(inventory, "NCCL_NET")))
+            ->provisional = true;
     else if (inventory_value(inventory, "NCCL_IB_DISABLE"))
         offer_variable(planner, node, "NCCL_NET", "Socket", reason);
     else
@@ -177,7 +174,7 @@ static bool has_port_to_avoid(const struct planner *planner, const struct rail_s
     const struct rdma_inventory *rdma = &node_inventory(planner, node)->rdma;
 
     for (size_t i = 0; i < rdma->port_count; i++)
-        if (port_is_active(&rdma->ports[i]) && !in_class(set, node, i))
+        if (port_is_active(&rdma->ports[i]) && !set_has_port(set, node, i))
             return true;
     return false;
 }
@@ -185,8 +182,8 @@ static bool has_port_to_avoid(const struct planner *planner, const struct rail_s
 static void set_nccl_variables(struct planner *planner, const struct rail_set *set)
 {
     const struct rail_set nccl = best_rails(planner, true);
-    struct verdicts verdicts = {0};
-    struct finding *insists = NULL;
+    struct hca_findings findings = {0};
+    struct finding *needs_rdma = NULL;
 
     if (nccl_is_kept_off(node_inventory(planner, 0)) || check_gid_index(planner, set, &nccl))
         return;
@@ -194,33 +191,23 @@ static void set_nccl_variables(struct planner *planner, const struct rail_set *s
         const struct setting *setting = inventory_setting(node_inventory(planner, node), "NCCL_IB_HCA");
 
         if (setting && *setting->value != '^') {
-            verdicts.setting = setting;
-            check_hca_list(planner, &nccl, node, &verdicts);
+            findings.setting = setting;
+            check_hca_list(planner, &nccl, node, &findings);
         } else if (nccl.count == 0) {
-            keep_nccl_on_tcp(planner, node, &insists);
+            keep_nccl_on_tcp(planner, node, &needs_rdma);
         } else if (setting) {
             extend_exclusion(planner, &nccl, node, setting->value);
         } else if (!planner->step->options.site_enabled || has_port_to_avoid(planner, &nccl, node)) {
             set_variable(planner, node, "NCCL_IB_HCA",
                          arena_format(planner->arena, "=%s", rail_names(planner, &nccl, node)),
-                         "the fastest proven rails");
+                         "the fastest rails that passed");
         }
         if (nccl.count > 0)
             set_gids(planner, &nccl, node, true);
     }
-    /* With no port on any node, NCCL runs on TCP, only slower than the job's owner thinks. */
-    if (verdicts.empty && verdicts.empty->nodes.count == planner->step->node_count)
-        verdicts.empty->severity = SMALLER(verdicts.empty->severity, SEVERITY_WARNING);
-    headline(planner, verdicts.dead, verdicts.setting, "selects a port that does not work");
-    headline(planner, verdicts.empty, verdicts.setting, "selects no active port");
-    headline(planner, verdicts.doubtful, verdicts.setting, "is a prefix that also matches a bad port");
-    if (verdicts.doubtful && nccl.count > 0)
-        verdicts.doubtful->advice =
-            arena_format(planner->arena, "the exact form, NCCL_IB_HCA==%s", rail_names(planner, &nccl, 0));
-    for (size_t node = 0; insists && node < planner->step->node_count; node++)
-        if (inventory_setting(node_inventory(planner, node), "NCCL_NET"))
-            headline(planner, insists, inventory_setting(node_inventory(planner, node), "NCCL_NET"),
-                     "needs RDMA, which does not work");
+    /* With no port on any node, NCCL still runs, on TCP. */
+    if (findings.empty && findings.empty->on_all_nodes)
+        limit_severity(findings.empty, SEVERITY_WARNING);
 }
 
 bool ucx_list_allows_port(struct planner *planner, const char *list, const struct rdma_port *port)
@@ -230,7 +217,7 @@ bool ucx_list_allows_port(struct planner *planner, const char *list, const struc
 
 static void check_ucx_list(struct planner *planner)
 {
-    const struct setting *given = NULL;
+
     struct finding *finding = NULL;
 
     for (size_t node = 0; node < planner->step->node_count; node++) {
@@ -249,15 +236,12 @@ static void check_ucx_list(struct planner *planner)
             else
                 dead = i;
         }
-        if (dead != NONE) {
-            given = setting;
-            explain_port(
-                planner,
-                note_node(planner, &finding, working ? FINDING_SETTING_DOUBTFUL : FINDING_SETTING_UNREACHABLE, node),
-                node, dead);
-        }
+        if (dead != NONE)
+            explain_port(planner,
+                         note_node(planner, &finding, working ? FINDING_SETTING_DOUBTFUL : FINDING_SETTING_UNREACHABLE,
+                                   node, FACT(SELECTS_FAILED_PORT, .setting = setting)),
+                         node, dead);
     }
-    headline(planner, finding, given, "selects a port that does not work");
 }
 
 void set_rdma_variables(struct planner *planner, const struct rail_set *set)

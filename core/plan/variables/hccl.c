@@ -12,10 +12,11 @@ static void check_address(struct planner *planner, size_t node, const struct set
 
     if (endpoint != NONE && endpoint_passed(planner, node, endpoint, PATH_ROUTED))
         return;
-    finding_detail(planner->arena, note_node(planner, finding, FINDING_SETTING_UNREACHABLE, node), "%s",
-                   endpoint == NONE ? arena_format(planner->arena, "%s does not have that address", inventory->name)
-                                    : describe_failure(planner, node, endpoint, PATH_ROUTED));
-    (*finding)->headline = describe_setting(planner, setting);
+    add_detail(
+        planner,
+        note_node(planner, finding, FINDING_SETTING_UNREACHABLE, node, FACT(HCCL_ADDRESS_FAILED, .setting = setting)),
+        endpoint == NONE ? FACT(ADDRESS_NOT_LOCAL, .node = inventory->name)
+                         : endpoint_failure(planner, node, endpoint, PATH_ROUTED));
     (*finding)->provisional |= endpoint != NONE;
 }
 
@@ -40,11 +41,6 @@ static void set_addresses(struct planner *planner)
         offer_variable(planner, node, "HCCL_SOCKET_FAMILY", address->family == AF_INET ? "AF_INET" : "AF_INET6",
                        "that address's family");
     }
-    if (finding) {
-        finding->headline =
-            arena_format(planner->arena, "%s does not work on %s", finding->headline, blamed(planner, finding));
-        finding->advice = "unset HCCL_IF_IP, and comm-tune sets each node's own address";
-    }
 }
 
 static void set_ports(struct planner *planner)
@@ -59,15 +55,10 @@ static void set_ports(struct planner *planner)
         taken |= inventory->hccl.taken_blocks;
         if (inventory->hccl.taken_port == 0)
             continue;
-        finding_detail(planner->arena, note_node(planner, &finding, FINDING_HCCL_PORT_TAKEN, node),
-                       "port %u is taken on %s", inventory->hccl.taken_port, inventory->name);
-        if (inventory_setting(inventory, "HCCL_IF_BASE_PORT"))
-            finding->headline = describe_setting(planner, inventory_setting(inventory, "HCCL_IF_BASE_PORT"));
-    }
-    if (finding) {
-        finding->headline = arena_format(planner->arena, "%s starts a block of ports that is not free on %s",
-                                         finding->headline, blamed(planner, finding));
-        finding->advice = "unset HCCL_IF_BASE_PORT, and comm-tune picks a free block";
+        add_detail(planner,
+                   note_node(planner, &finding, FINDING_HCCL_PORT_TAKEN, node,
+                             FACT(HCCL_PORTS_TAKEN, .setting = inventory_setting(inventory, "HCCL_IF_BASE_PORT"))),
+                   FACT(PORT_TAKEN, .node = inventory->name, .port = inventory->hccl.taken_port));
     }
     /* Steps that start together begin their search at different blocks. */
     for (uint32_t i = 0; i < HCCL_BLOCKS && (!step->options.site_enabled || step->options.hccl); i++) {

@@ -45,8 +45,8 @@ static const char *names_to_avoid(const struct library_plan *library_plan, size_
     return names.string;
 }
 
-static bool keeps_class(const struct library_plan *library_plan, size_t node, const struct selection *selection,
-                        bool all)
+static bool keeps_chosen(const struct library_plan *library_plan, size_t node, const struct selection *selection,
+                         bool all)
 {
     size_t kept = 0;
 
@@ -61,7 +61,7 @@ bool own_choice_is_worse(const struct library_plan *library_plan)
         const struct node_view *view = &library_plan->nodes[node];
 
         if (view->role == ROLE_UNSET &&
-            (*names_to_avoid(library_plan, node) || !keeps_class(library_plan, node, &view->selection, false)))
+            (*names_to_avoid(library_plan, node) || !keeps_chosen(library_plan, node, &view->selection, false)))
             return true;
     }
     return false;
@@ -74,7 +74,7 @@ static bool excludes_port(const struct library_plan *library_plan, size_t node, 
     return setting && *setting->value == '^' && !ucx_list_allows_port(library_plan->planner, setting->value, port);
 }
 
-static void include_class(const struct library_plan *library_plan, size_t node, const char *reason)
+static void include_chosen(const struct library_plan *library_plan, size_t node, const char *reason)
 {
     const struct library *library = library_plan->library;
     struct planner *planner = library_plan->planner;
@@ -122,19 +122,17 @@ static void extend_exclusion(const struct library_plan *library_plan, size_t nod
         return;
     if (longer.value && !library->excludes_lately)
         library->select(planner->arena, inventory, &longer, &left);
-    if (keeps_class(library_plan, node, &left, !library->exclude_variable))
-        set_variable(planner, node, variable, longer.value, "the job's exclusion, and what is dead or slower")->rival =
-            library->exclude_variable ? library->variable : NULL;
+    if (keeps_chosen(library_plan, node, &left, !library->exclude_variable))
+        set_variable(planner, node, variable, longer.value, "the job's exclusion, and what is unreachable or slower")
+            ->rival = library->exclude_variable ? library->variable : NULL;
     else if (!library->exclude_variable)
-        include_class(library_plan, node, "the best proven network that the job's setting leaves");
+        include_chosen(library_plan, node, "the fastest working network that the job's setting leaves");
     else if (node == 0)
-        add_finding(planner, FINDING_SETTING_DOUBTFUL)->headline = arena_format(
-            planner->arena,
-            "%s cannot leave out %s, since as a prefix that takes the good interface too; use %s in its place",
-            variable, names, library->variable);
+        add_finding(planner, FINDING_SETTING_DOUBTFUL,
+                    FACT(CANNOT_EXCLUDE, .name = variable, .device = names, .wanted = library->variable));
 }
 
-/* An empty variable hides what a file says, and to Open MPI it still conflicts with its twin. */
+/* An empty variable hides what a file says, and to Open MPI it still conflicts with the other list. */
 static void remove_if_empty(struct planner *planner, size_t node, const char *name)
 {
     const struct setting *setting = name ? inventory_variable(node_inventory(planner, node), name) : NULL;
@@ -155,7 +153,7 @@ static void set_node_variables(const struct library_plan *library_plan, size_t n
     const struct inventory *inventory = node_inventory(library_plan->planner, node);
 
     if (view->role == ROLE_EXCLUSION) {
-        if (!view->setting->locked && (!library->extend || keeps_class(library_plan, node, &view->selection, false)))
+        if (!view->setting->locked && (!library->extend || keeps_chosen(library_plan, node, &view->selection, false)))
             extend_exclusion(library_plan, node, view->setting->value);
     } else if (view->role == ROLE_UNSET && (worse || !sets_only_where_worse(library_plan)) &&
                !(library->lists_rdma_ports && inventory->rdma.untested && inventory->rdma.port_count == 0)) {
@@ -163,8 +161,8 @@ static void set_node_variables(const struct library_plan *library_plan, size_t n
         if (library->exclude_variable && inventory_file_line(inventory, library->exclude_variable))
             extend_exclusion(library_plan, node, "");
         else
-            include_class(library_plan, node,
-                          worse ? "its own choice would fail or be slower" : "the best proven network");
+            include_chosen(library_plan, node,
+                           worse ? "its own choice would fail or be slower" : "the fastest working network");
     }
     if (library_plan->family != library_plan->given_family)
         set_variable(library_plan->planner, node, library->family_variable,
@@ -172,7 +170,7 @@ static void set_node_variables(const struct library_plan *library_plan, size_t n
                      "the other family does not work on this network");
 }
 
-static void explain_no_class(const struct library_plan *library_plan)
+static void explain_no_usable_network(const struct library_plan *library_plan)
 {
     struct planner *planner = library_plan->planner;
     const struct library *library = library_plan->library;
@@ -182,16 +180,11 @@ static void explain_no_class(const struct library_plan *library_plan)
     for (size_t i = 0; !family && i < planner->plan.finding_count; i++)
         if (planner->plan.findings[i]->kind == FINDING_LIBRARY_NO_NETWORK)
             return;
-    struct finding *finding = add_finding(planner, family ? FINDING_SETTING_UNREACHABLE : FINDING_LIBRARY_NO_NETWORK);
+    struct finding *finding = add_finding(planner, family ? FINDING_SETTING_UNREACHABLE : FINDING_LIBRARY_NO_NETWORK,
+                                          (struct fact){family ? FACT_FAMILY_UNREACHABLE : FACT_LIBRARY_NO_NETWORK,
+                                                        .setting = family, .name = library->name});
+
     finding->provisional = true;
-    if (family) {
-        finding->headline = arena_format(planner->arena, "%s leaves %s no network that works",
-                                         describe_setting(planner, family), library->name);
-        finding->advice = arena_format(planner->arena, "unset %s", family->name);
-    } else {
-        finding->headline = arena_format(planner->arena, "%s cannot be pointed at a network that works", library->name);
-        finding->cause = "it takes only the first address of an interface, and that one fails";
-    }
 }
 
 static void set_library_variables(struct planner *planner, const struct library *library)
@@ -213,7 +206,7 @@ static void set_library_variables(struct planner *planner, const struct library 
             set_node_variables(&library_plan, node, worse);
     }
     if (active && library_plan.chosen.count == 0)
-        explain_no_class(&library_plan);
+        explain_no_usable_network(&library_plan);
 }
 
 void set_interface_variables(struct planner *planner)

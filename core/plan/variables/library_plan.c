@@ -19,7 +19,7 @@ static enum health endpoint_health(const struct library_plan *library_plan, size
 }
 
 enum health interface_health(const struct library_plan *library_plan, size_t node, size_t interface, uint8_t family,
-                             size_t *culprit)
+                             size_t *failed)
 {
     const struct inventory *inventory = node_inventory(library_plan->planner, node);
     const bool all = library_plan->library->uses_all_addresses;
@@ -32,8 +32,8 @@ enum health interface_health(const struct library_plan *library_plan, size_t nod
             (all && address_needs_scope(&endpoint->address)))
             continue;
         const enum health own = endpoint_health(library_plan, node, i);
-        if (own == HEALTH_BAD && culprit)
-            *culprit = i;
+        if (own == HEALTH_BAD && failed)
+            *failed = i;
         health = health == HEALTH_UNUSED || health == own ? own : HEALTH_UNSURE;
         if (!all)
             break;
@@ -74,22 +74,22 @@ static struct node_view view_node(struct planner *planner, const struct library 
 }
 
 /* What a network must be for the library, from the most to the least that can be asked. */
-enum demand { DEMAND_IPV4, DEMAND_GOOD, DEMAND_NOT_BAD, DEMANDS };
+enum requirement { REQUIRE_IPV4, REQUIRE_GOOD, REQUIRE_NOT_BAD, REQUIREMENTS };
 
 static bool can_use(const struct library_plan *library_plan, const struct network *network, uint8_t family,
-                    enum demand demand, bool obey_settings)
+                    enum requirement requirement, bool obey_settings)
 {
     const struct library *library = library_plan->library;
 
     if (!network->passed || !network->wanted || (family != AF_UNSPEC && network->family != family) ||
-        (demand == DEMAND_IPV4 && library->prefers_ipv4 && network->family != AF_INET))
+        (requirement == REQUIRE_IPV4 && library->prefers_ipv4 && network->family != AF_INET))
         return false;
     for (size_t node = 0; node < library_plan->planner->step->node_count; node++) {
         const struct node_view *view = &library_plan->nodes[node];
         const size_t interface = network_interface(library_plan->planner, network, node);
         const enum health health = interface_health(library_plan, node, interface, family, NULL);
 
-        if (health != HEALTH_GOOD && !(demand == DEMAND_NOT_BAD && health == HEALTH_UNSURE))
+        if (health != HEALTH_GOOD && !(requirement == REQUIRE_NOT_BAD && health == HEALTH_UNSURE))
             return false;
         if (obey_settings && view->setting && !view->selection.interfaces[interface])
             return false;
@@ -97,29 +97,29 @@ static bool can_use(const struct library_plan *library_plan, const struct networ
     return true;
 }
 
-static struct network_set class_within(struct library_plan *library_plan, uint8_t family, enum demand demand,
-                                       bool obey_settings)
+static struct network_set best_usable(struct library_plan *library_plan, uint8_t family, enum requirement requirement,
+                                      bool obey_settings)
 {
     struct planner *planner = library_plan->planner;
     struct network_set candidates = {0};
 
     for (size_t i = 0; i < planner->plan.network_count; i++)
-        if (can_use(library_plan, &planner->plan.networks[i], family, demand, obey_settings))
+        if (can_use(library_plan, &planner->plan.networks[i], family, requirement, obey_settings))
             *ARENA_PUSH(planner->arena, candidates.networks, candidates.count) = &planner->plan.networks[i];
     return best_networks(planner, &candidates);
 }
 
-/* The library is held to one family only where that opens a faster network to it. */
-static void choose_family(struct library_plan *library_plan, enum demand demand, bool obey_settings)
+/* The library is restricted to one family only where that lets it use a faster network. */
+static void choose_family(struct library_plan *library_plan, enum requirement requirement, bool obey_settings)
 {
     const bool free = library_plan->library->family_variable && library_plan->given_family == AF_UNSPEC;
 
     library_plan->family = library_plan->given_family;
-    library_plan->chosen = class_within(library_plan, library_plan->family, demand, obey_settings);
+    library_plan->chosen = best_usable(library_plan, library_plan->family, requirement, obey_settings);
     for (size_t i = 1; free && i < COUNT_OF(families); i++) {
         if (library_plan->chosen.count > 0 && library_plan->chosen.networks[0]->chosen)
             return;
-        const struct network_set chosen = class_within(library_plan, families[i], demand, obey_settings);
+        const struct network_set chosen = best_usable(library_plan, families[i], requirement, obey_settings);
         if (chosen.count > 0 && (library_plan->chosen.count == 0 ||
                                  network_is_slower(library_plan->chosen.networks[0], chosen.networks[0]))) {
             library_plan->chosen = chosen;
@@ -136,18 +136,18 @@ static bool has_alias(const struct planner *planner, const struct network *netwo
     return false;
 }
 
-/* Open MPI copes with a dead second address on an interface, if that interface is its only one. */
+/* Open MPI copes with a unreachable second address on an interface, if that interface is its only one. */
 static void consider_doubtful_networks(struct library_plan *library_plan)
 {
     const struct network_set doubtful =
-        class_within(library_plan, library_plan->family ? library_plan->family : AF_INET, DEMAND_NOT_BAD, true);
+        best_usable(library_plan, library_plan->family ? library_plan->family : AF_INET, REQUIRE_NOT_BAD, true);
 
     if (doubtful.count > 0 && library_plan->chosen.count > 0 &&
         !has_alias(library_plan->planner, doubtful.networks[0]) &&
         network_is_slower(library_plan->chosen.networks[0], doubtful.networks[0]))
         library_plan->chosen = doubtful;
     for (size_t i = 0; i < library_plan->chosen.count; i++)
-        if (!can_use(library_plan, library_plan->chosen.networks[i], library_plan->family, DEMAND_GOOD, false))
+        if (!can_use(library_plan, library_plan->chosen.networks[i], library_plan->family, REQUIRE_GOOD, false))
             library_plan->chosen.count = 1;
 }
 
@@ -172,10 +172,10 @@ struct library_plan view_library(struct planner *planner, const struct library *
 
     for (size_t node = 0; node < planner->step->node_count; node++)
         library_plan.nodes[node] = view_node(planner, library, node);
-    for (enum demand demand = 0; demand < DEMANDS && library_plan.chosen.count == 0; demand++)
-        choose_family(&library_plan, demand, true);
-    for (enum demand demand = 0; demand < DEMANDS && library_plan.chosen.count == 0; demand++)
-        choose_family(&library_plan, demand, false);
+    for (enum requirement requirement = 0; requirement < REQUIREMENTS && library_plan.chosen.count == 0; requirement++)
+        choose_family(&library_plan, requirement, true);
+    for (enum requirement requirement = 0; requirement < REQUIREMENTS && library_plan.chosen.count == 0; requirement++)
+        choose_family(&library_plan, requirement, false);
     if (library->uses_all_addresses)
         consider_doubtful_networks(&library_plan);
     return library_plan;

@@ -5,7 +5,7 @@
 #include "core/plan/planner.h"
 
 enum role {
-    ROLE_IDLE, /* the library is kept off TCP, or steered in a way that comm-tune does not read */
+    ROLE_IDLE, /* the library is kept off TCP, or configured in a way that comm-tune does not read */
     ROLE_UNSET,
     ROLE_EXCLUSION,
     ROLE_INCLUSION,
@@ -22,17 +22,17 @@ struct library_plan {
     const struct library *library;
     struct node_view *nodes;
     uint8_t given_family;      /* by the job's own setting */
-    uint8_t family;            /* the one that the library is to be held to, if any */
+    uint8_t family;            /* the one that the library is to be restricted to, if any */
     struct network_set chosen; /* the best networks that the library can use */
 };
 
 enum health { HEALTH_UNUSED, HEALTH_GOOD, HEALTH_UNSURE, HEALTH_BAD };
 
-/* Of an interface, as the library would use it when held to `family`. `culprit` is the endpoint that failed. */
+/* Of an interface, as the library would use it when restricted to `family`. `failed` is the endpoint that failed. */
 enum health interface_health(const struct library_plan *library_plan, size_t node, size_t interface, uint8_t family,
-                             size_t *culprit);
+                             size_t *failed);
 
-/* Whether an interface is on a proven network that is no slower than the class. */
+/* Whether an interface is on a working network that is no slower than the chosen ones. */
 bool interface_is_fast(const struct library_plan *library_plan, size_t node, size_t interface);
 
 struct library_plan view_library(struct planner *planner, const struct library *library);
@@ -40,5 +40,5 @@ struct library_plan view_library(struct planner *planner, const struct library *
 /* Whether the library, left to itself on some node, would fail or be slower. */
 bool own_choice_is_worse(const struct library_plan *library_plan);
 
-/* Probes have been over what the explicit settings select. This adds the findings. */
+/* Adds a finding for each explicit setting that selects something that failed its probes. */
 void check_explicit_settings(struct library_plan *library_plan);

@@ -52,19 +52,15 @@ static void check_traits(struct planner *planner)
 
             /* A profile keeps only the start of a long trait. */
             if (now && strncasecmp(now, then, MAX_TRAIT_LENGTH - 1) != 0) {
-                note_node(planner, &finding, FINDING_PROFILE_MISMATCH, node);
+                note_node(planner, &finding, FINDING_PROFILE_MISMATCH, node,
+                          FACT(PROFILE_MISMATCH, .name = step->profile.names));
                 other = now;
             }
         }
         if (other)
-            finding_detail(planner->arena, finding, "%s: %.100s then, and %.100s now", trait_name(trait), then, other);
+            add_detail(planner, finding,
+                       FACT(PROFILE_DIFFERENCE, .name = trait_name(trait), .wanted = then, .found = other));
     }
-    if (!finding)
-        return;
-    finding->headline =
-        arena_format(planner->arena, "the profile %s was measured on other hardware or another NCCL than that of %s",
-                     step->profile.names, blamed(planner, finding));
-    finding->advice = "comm-tune bench --sweep, on these nodes";
 }
 
 static bool is_planned(const struct node_variables *variables, const char *name)
@@ -75,7 +71,7 @@ static bool is_planned(const struct node_variables *variables, const char *name)
     return false;
 }
 
-/* The survey has them as its last settings. So they were probed like any other, and lose to any other. */
+/* They come last in the inventory. So they were probed like any other setting, and any other overrides them. */
 void plan_profile(struct planner *planner)
 {
     for (size_t node = 0; node < planner->step->node_count; node++) {

@@ -1,4 +1,4 @@
-/* Where the ranks of a PyTorch or JAX job meet. Each task adds its own rank when it applies the plan. */
+/* The rendezvous address of a PyTorch or JAX job. Each task adds its own rank when it applies the plan. */
 #include "core/plan/planner.h"
 
 #include "core/util/string.h"
@@ -16,7 +16,7 @@ static const char *number(struct planner *planner, size_t value)
 }
 
 /* torchrun knows its server by comparing the address with its host name's, so that one comes first. Then IPv4. */
-static const struct network *meeting_network(const struct planner *planner, const struct network_set *chosen)
+static const struct network *rendezvous_network(const struct planner *planner, const struct network_set *chosen)
 {
     const struct inventory *first = node_inventory(planner, 0);
     const struct network *best = chosen->networks[0];
@@ -41,47 +41,44 @@ static size_t holder_of(const struct planner *planner, const struct address *add
     return NONE;
 }
 
-/* Why the job's MASTER_ADDR cannot work from a node, or NULL. An address of no node here may be an outside server's. */
-static const char *master_fault(struct planner *planner, size_t node, struct rendezvous *rendezvous)
+/* Why the job's MASTER_ADDR cannot work from a node, if so. An address of no node here may be an outside server's. */
+static struct fact master_fault(struct planner *planner, size_t node, struct rendezvous *rendezvous)
 {
     const struct inventory *inventory = node_inventory(planner, node), *first = node_inventory(planner, 0);
     const size_t endpoint = inventory_find_endpoint(first, &inventory->master_name);
-    const struct address_text host = address_host(&inventory->master_name);
 
     if (inventory->master_name.family == AF_UNSPEC || streq(inventory->host_id, first->host_id))
-        return NULL;
+        return FACT(NONE);
     if (address_is_loopback(&inventory->master_name))
-        return arena_format(planner->arena, "on %s it means %s, the node itself", inventory->name, host.text);
+        return FACT(MASTER_IS_LOOPBACK, .node = inventory->name,
+                    .address = arena_copy(planner->arena, address_host(&inventory->master_name).text));
     if (endpoint == NONE || is_untested(&planner->targets->endpoints[0][endpoint]))
-        return NULL;
+        return FACT(NONE);
     rendezvous->endpoint = endpoint;
-    return endpoint_passed(planner, 0, endpoint, PATH_ROUTED) ? NULL
-                                                              : describe_failure(planner, 0, endpoint, PATH_ROUTED);
+    return endpoint_passed(planner, 0, endpoint, PATH_ROUTED) ? FACT(NONE)
+                                                              : endpoint_failure(planner, 0, endpoint, PATH_ROUTED);
 }
 
 static void check_master_addr(struct planner *planner, const struct setting *setting, struct rendezvous *rendezvous)
 {
     const size_t last = planner->step->node_count - 1;
     const size_t holder = holder_of(planner, &node_inventory(planner, last)->master_name);
-    const char *fault = NULL;
+    struct fact fault = FACT(NONE);
 
     rendezvous->host = setting->value;
     rendezvous->endpoint = NONE;
-    for (size_t node = 1; node <= last && !fault; node++)
+    for (size_t node = 1; node <= last && !fault.kind; node++)
         fault = master_fault(planner, node, rendezvous);
     /* torchrun can put its server on any node, but only with one task a node. */
-    if (!fault && holder != NONE && holder != 0 && planner->step->nodes[0].tasks > 1)
-        fault = arena_format(planner->arena, "it is %s, and rank 0 runs on %s", node_inventory(planner, holder)->name,
-                             node_inventory(planner, 0)->name);
-    if (!fault)
+    if (!fault.kind && holder != NONE && holder != 0 && planner->step->nodes[0].tasks > 1)
+        fault = FACT(MASTER_ON_OTHER_NODE, .node = node_name(planner, 0), .peer = node_name(planner, holder));
+    if (!fault.kind)
         return;
 
-    struct finding *finding = add_finding(planner, FINDING_MASTER_UNREACHABLE);
+    struct finding *finding =
+        add_finding(planner, FINDING_MASTER_UNREACHABLE, FACT(MASTER_UNREACHABLE, .setting = setting));
     blame(planner, finding, 0);
-    finding->headline = arena_format(planner->arena, "%s does not lead to %s", describe_setting(planner, setting),
-                                     blamed(planner, finding));
-    finding_detail(planner->arena, finding, "%s", fault);
-    finding->advice = "unset MASTER_ADDR, and comm-tune sets a proven address";
+    add_detail(planner, finding, fault);
     finding->provisional = rendezvous->endpoint != NONE;
 }
 
@@ -96,20 +93,19 @@ static void check_master_port(struct planner *planner, struct rendezvous *rendez
 
     rendezvous->port = first->master_port;
     if (!setting && (blocked || first->master_port == 0)) {
-        /* A firewall leaves only the probes' own port proven. */
+        /* Behind a firewall, only the probes' own port is known to be open. */
         rendezvous->port = first->probe_port;
         extend_wait(planner, BLOCKED_PORT_TIMEOUT_MS);
     }
     if (!setting || (!blocked && !first->master_port_taken))
         return;
 
-    struct finding *finding = add_finding(planner, blocked ? FINDING_MASTER_UNREACHABLE : FINDING_MASTER_PORT_TAKEN);
+    struct finding *finding =
+        add_finding(planner, blocked ? FINDING_MASTER_UNREACHABLE : FINDING_MASTER_PORT_TAKEN,
+                    (struct fact){blocked ? FACT_MASTER_PORT_BLOCKED : FACT_MASTER_PORT_TAKEN, .setting = setting});
     blame(planner, finding, 0);
-    finding->headline = arena_format(planner->arena, "%s %s on %s", describe_setting(planner, setting),
-                                     blocked ? "cannot be reached" : "is taken or cannot be used", first->name);
     if (blocked)
-        finding_detail(planner->arena, finding, "%s", describe_failure(planner, 0, endpoint, PATH_MASTER));
-    finding->advice = "unset MASTER_PORT, and comm-tune picks a free port";
+        add_detail(planner, finding, endpoint_failure(planner, 0, endpoint, PATH_MASTER));
     finding->provisional = blocked;
 }
 
@@ -117,12 +113,8 @@ static void check_fixed_rank(struct planner *planner)
 {
     const struct setting *rank = inventory_setting(node_inventory(planner, 0), "RANK");
 
-    if (!rank || (planner->step->node_count == 1 && planner->step->nodes[0].tasks == 1))
-        return;
-    struct finding *finding = add_finding(planner, FINDING_FIXED_RANK);
-    finding->headline =
-        arena_format(planner->arena, "%s gives every task the same rank", describe_setting(planner, rank));
-    finding->advice = "unset RANK, and comm-tune sets it for each task";
+    if (rank && (planner->step->node_count > 1 || planner->step->nodes[0].tasks > 1))
+        add_finding(planner, FINDING_FIXED_RANK, FACT(FIXED_RANK, .setting = rank));
 }
 
 static bool check_names(struct planner *planner)
@@ -130,23 +122,19 @@ static bool check_names(struct planner *planner)
     struct finding *finding = NULL;
 
     for (size_t node = 0; node < planner->step->node_count; node++) {
-        const struct probe_results *probe_results = &planner->step->nodes[node].probe_results;
+        const struct probe_results *results = &planner->step->nodes[node].probe_results;
 
-        for (const struct bad_name *bad = probe_results->bad_names;
-             bad < probe_results->bad_names + probe_results->bad_name_count; bad++) {
+        for (const struct bad_name *bad = results->bad_names; bad < results->bad_names + results->bad_name_count;
+             bad++) {
             if (bad->node >= planner->step->node_count)
                 continue;
-            if (!finding)
-                finding = add_finding(planner, FINDING_HOST_NAME);
-            blame(planner, finding, bad->node);
-            finding_detail(planner->arena, finding, "on %s, the name %s resolves to %s",
-                           node_inventory(planner, node)->name, bad->name,
-                           bad->resolved.family ? address_host(&bad->resolved).text : "nothing");
+            add_detail(planner, note_node(planner, &finding, FINDING_HOST_NAME, bad->node, FACT(HOST_NAME)),
+                       (struct fact){bad->resolved.family ? FACT_RESOLVES_TO : FACT_UNRESOLVED,
+                                     node_name(planner, node), .name = bad->name,
+                                     .address = arena_copy(planner->arena, address_host(&bad->resolved).text)});
         }
     }
-    if (finding)
-        finding->headline =
-            arena_format(planner->arena, "the name of %s leads to no proven address", blamed(planner, finding));
+
     return finding != NULL;
 }
 
@@ -180,7 +168,7 @@ void plan_torch(struct planner *planner, const struct network_set *chosen)
 {
     const struct step *step = planner->step;
     const struct inventory *first = node_inventory(planner, 0);
-    const struct network *network = chosen->count > 0 ? meeting_network(planner, chosen) : NULL;
+    const struct network *network = chosen->count > 0 ? rendezvous_network(planner, chosen) : NULL;
     struct rendezvous rendezvous = {.endpoint = NONE,
                                     .host = planner->targets->one_host ? "127.0.0.1" : first->hostname};
     bool one_task_a_node = true;
@@ -200,7 +188,7 @@ void plan_torch(struct planner *planner, const struct network_set *chosen)
     for (size_t node = 0; node < step->node_count; node++)
         one_task_a_node &= step->nodes[node].tasks == 1;
     for (size_t node = 0; node < step->node_count; node++) {
-        offer_variable(planner, node, "MASTER_ADDR", rendezvous.host, "a proven address of the first node");
+        offer_variable(planner, node, "MASTER_ADDR", rendezvous.host, "a reachable address of the first node");
         offer_variable(planner, node, "MASTER_PORT", port, "free on the first node");
         if (one_task_a_node)
             offer_to_torchrun(planner, node, &rendezvous, port);

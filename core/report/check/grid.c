@@ -31,37 +31,3 @@ const char *cell_number(struct arena *arena, const struct cell *cell)
 
     return arena_format(arena, "%.*f", kbps < 9995000 ? 2 : kbps < 99950000, kbps / 1e6);
 }
-
-const char *describe_suspect(struct arena *arena, const struct suspect *suspect)
-{
-    return arena_format(arena, "%s%s%s", suspect->headline,
-                        suspect->is_used ? "" : ", on a network that jobs would not use",
-                        suspect->confirmed ? "" : " (not confirmed)");
-}
-
-const char *describe_network(struct arena *arena, const struct tested_network *network)
-{
-    struct text text = text_new(arena);
-
-    text_add(&text, "%s, ", network->ip ? network->ip->subnet : "RDMA");
-    if (network->typical.result == MEASUREMENT_TAKEN)
-        text_add(&text, "typically %s with a round trip of %s", rate_in_words(arena, network->typical.kbps),
-                 trip_in_words(arena, network->typical.round_trip_ns));
-    else
-        text_add(&text, "not measured");
-    /* With every link alike there is no culprit, but the reader should see it. */
-    if (network->typical.result == MEASUREMENT_TAKEN && network->typical.kbps / 1000 < network->declared_mbps / 10)
-        text_add(&text, ", far below its declared %u Mb/s", network->declared_mbps);
-    text_add(&text, "%s", network->is_used ? "" : "; jobs would not use it");
-    return text.string;
-}
-
-const char *all_nodes(struct arena *arena, const struct step *step)
-{
-    struct strings nodes = {0};
-
-    for (size_t i = 0; i < step->node_count; i++)
-        strings_add(arena, &nodes, step->nodes[i].inventory.name);
-    return arena_format(arena, "%zu node%s%s%s", nodes.count, nodes.count == 1 ? "" : "s", nodes.count ? ", " : "",
-                        hostlist_brief(arena, &nodes));
-}

@@ -8,21 +8,28 @@ static json_t *thousandths(uint32_t number)
     return number ? json_real(number / 1e3) : json_null();
 }
 
-static json_t *suspects_json(const struct verdict *verdict, bool mattering)
+static json_t *suspects_json(struct arena *arena, const struct verdict *verdict, bool is_used)
 {
+    static const char *const directions[] = {NULL, "send", "receive", "both"};
     json_t *list = json_array();
 
     for (size_t i = 0; i < verdict->suspect_count; i++) {
         const struct suspect *suspect = &verdict->suspects[i];
+        const struct measurement *shown = suspect->fault_count ? &fault_example(suspect->faults[0])->best : NULL;
+        const struct strings details = suspect_details(arena, verdict->step, suspect);
+        struct strings networks = {0};
 
-        if (suspect->is_used == mattering)
+        for (size_t j = 0; j < suspect->fault_count; j++)
+            strings_add(arena, &networks, suspect->faults[j]->network->name);
+        if (suspect->is_used == is_used)
             json_array_append_new(
-                list, json_pack("{so ss so ss? so sb so so}", "nodes",
-                                json_texts(suspect->nodes.items, suspect->nodes.count), "kind", suspect->kind,
-                                "networks", json_texts(suspect->networks.items, suspect->networks.count), "direction",
-                                suspect->direction, "mbps", thousandths(suspect->kbps), "confirmed", suspect->confirmed,
-                                "message", json_text(suspect->headline), "details",
-                                json_texts(suspect->details, suspect->detail_count)));
+                list,
+                json_pack("{so ss so ss? so sb so so}", "nodes", json_texts(suspect->nodes.items, suspect->nodes.count),
+                          "kind", suspect_kind_name(suspect->kind), "networks",
+                          json_texts(networks.items, networks.count), "direction", directions[suspect->direction],
+                          "mbps", thousandths(shown && shown->result == MEASUREMENT_TAKEN ? shown->kbps : 0),
+                          "confirmed", suspect->confirmed, "message", json_text(suspect_summary(arena, suspect)),
+                          "details", json_texts(details.items, details.count)));
     }
     return list;
 }
@@ -63,10 +70,11 @@ json_t *check_json(struct arena *arena, const struct verdict *verdict)
     for (size_t i = 0; i < check->network_count; i++)
         json_array_append_new(networks, network_json(check, &check->networks[i]));
     return json_pack("{ss si ss so so so so so sf ss sb so so so}", "format", "comm-tune check", "version", 1,
-                     "verdict", conclusion_name(verdict->conclusion), "summary", json_text(verdict->summary), "exclude",
-                     json_text(verdict->exclude), "suspects", suspects_json(verdict, true), "asides",
-                     suspects_json(verdict, false), "findings", findings_json(verdict->plan), "seconds",
-                     verdict->seconds, "coverage", verdict->coverage, "sampled",
+                     "verdict", conclusion_name(verdict->conclusion), "summary",
+                     json_text(check_summary(arena, verdict)), "exclude", json_text(verdict->exclude), "suspects",
+                     suspects_json(arena, verdict, true), "asides", suspects_json(arena, verdict, false), "findings",
+                     findings_json(verdict->plan), "seconds", verdict->seconds, "coverage",
+                     check_coverage(arena, verdict), "sampled",
                      check->network_count ? check->rounds < rounds_for_all_pairs(step->node_count)
                                           : step->node_count > ALL_PAIRS_NODES,
                      "nodes", json_texts(names, step->node_count), "networks", networks, "placement",

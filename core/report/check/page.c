@@ -1,7 +1,7 @@
 /* One HTML file with no script and nothing to fetch, so that it can be attached to a ticket. */
 #include "core/report/check/check.h"
 
-#include "core/runtime/text.h"
+#include "core/report/report.h"
 
 #include <string.h>
 #include <time.h>
@@ -58,16 +58,15 @@ static void draw_cell(const struct canvas *canvas, size_t row, size_t column)
 
     if (!link)
         return;
-    const char *rate = cell->status == LINK_DEAD ? "blocked" : rate_in_words(arena, link->best.kbps);
+    const char *rate = cell->status == LINK_DEAD ? "blocked" : describe_measurement(arena, &link->best);
     const double share = (double)link->best.kbps / LARGER(canvas->network->typical.kbps, 1);
-    text_add(canvas->page,
-             "<rect x='%g' y='%g' width='%g' height='%g' fill='%s' opacity='%.2f'><title>%s &rarr; %s: %s", x, y, size,
-             size, colours[cell->status], cell->status == LINK_GOOD ? SMALLER(LARGER(share, 0.4), 1) : 1,
-             escaped(arena, canvas->step->nodes[link->from].inventory.name),
-             escaped(arena, canvas->step->nodes[link->to].inventory.name), rate);
-    if (cell->status != LINK_DEAD)
-        text_add(canvas->page, ", %s", trip_in_words(arena, link->best.round_trip_ns));
-    text_add(canvas->page, "</title></rect>");
+    text_add(
+        canvas->page,
+        "<rect x='%g' y='%g' width='%g' height='%g' fill='%s' opacity='%.2f'><title>%s &rarr; %s: %s</title></rect>", x,
+        y, size, size, colours[cell->status], cell->status == LINK_GOOD ? SMALLER(LARGER(share, 0.4), 1) : 1,
+        escaped(arena, canvas->step->nodes[link->from].inventory.name),
+        escaped(arena, canvas->step->nodes[link->to].inventory.name), rate);
+
     if (canvas->grid.side <= NODES_WITH_NUMBERS)
         text_add(canvas->page, "<text class='n' x='%g' y='%g'%s>%s</text>", x + size / 2, y + size / 2 + 4,
                  cell->status == LINK_DEAD ? " fill='#fff'" : "",
@@ -136,12 +135,11 @@ static void add_maps(struct text *page, const struct verdict *verdict)
     text_add(page, "</div>\n");
 }
 
-static void add_row(struct text *page, const char *tag, const char *headline, const char *const *details, size_t count)
+static void add_row(struct text *page, const char *tag, const char *headline, struct strings details)
 {
     text_add(page, "<tr><td><b>%s</b></td><td>%s", tag, escaped(page->arena, headline));
-    for (size_t i = 0; i < count; i++)
-        if (details[i])
-            text_add(page, "<br><span class='dim'>%s</span>", escaped(page->arena, details[i]));
+    for (size_t i = 0; i < details.count; i++)
+        text_add(page, "<br><span class='dim'>%s</span>", escaped(page->arena, details.items[i]));
     text_add(page, "</td></tr>\n");
 }
 
@@ -152,8 +150,8 @@ static void add_suspects(struct text *page, const struct verdict *verdict)
     text_add(page, "<h2>Suspects</h2><table>\n");
     for (const struct suspect *suspect = verdict->suspects;
          suspect < verdict->suspects + SMALLER(verdict->suspect_count, MOST_SUSPECTS); suspect++)
-        add_row(page, suspect->is_used ? suspect->kind : "aside", describe_suspect(page->arena, suspect),
-                suspect->details, suspect->detail_count);
+        add_row(page, suspect->is_used ? suspect_kind_name(suspect->kind) : "aside",
+                describe_suspect(page->arena, suspect), suspect_details(page->arena, verdict->step, suspect));
     text_add(page, "</table>\n");
     if (verdict->suspect_count > MOST_SUSPECTS)
         text_add(page, "<p class='dim'>and %zu more, which --json lists</p>\n", verdict->suspect_count - MOST_SUSPECTS);
@@ -166,15 +164,10 @@ static void add_findings(struct text *page, const struct plan *plan)
     text_add(page, "<h2>Findings of the launch's checks</h2>%s<table>\n", plan->finding_count ? "" : "<p>None.</p>");
     for (size_t i = 0; i < plan->finding_count; i++) {
         const struct finding *finding = plan->findings[i];
-        const char *lines[MOST_DETAILS + 2] = {
-            [MOST_DETAILS] = finding->cause ? arena_format(page->arena, "Likely cause: %s", finding->cause) : NULL,
-            finding->advice ? arena_format(page->arena, "Try: %s", finding->advice) : NULL};
 
-        for (size_t j = 0; j < SMALLER(finding->detail_count, MOST_DETAILS); j++)
-            lines[j] = finding->details[j];
         add_row(page, severity_name(finding->severity),
-                arena_format(page->arena, "%s [%s]", finding->headline, finding_name(finding->kind)), lines,
-                COUNT_OF(lines));
+                arena_format(page->arena, "%s [%s]", finding_summary(finding).text, finding_name(finding->kind)),
+                finding_body(page->arena, finding, MOST_DETAILS, true));
     }
     text_add(page, "</table>\n");
 }
@@ -229,14 +222,14 @@ const char *check_page(struct arena *arena, const struct verdict *verdict)
         "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'><meta name='viewport' "
         "content='width=device-width'>"
         "<title>comm-tune check: %s</title><style>%s</style></head><body>\n<header class='%s'><h1>Check %s: %s</h1>",
-        conclusion, style, conclusion, conclusion, escaped(arena, verdict->summary));
+        conclusion, style, conclusion, conclusion, escaped(arena, check_summary(arena, verdict)));
     if (*verdict->exclude)
         text_add(&page, "<p>Run jobs with <code>--exclude=%s</code></p>", escaped(arena, verdict->exclude));
     text_add(&page,
              "<p class='dim'>%s &middot; %s &middot; job %u &middot; %s &middot; %.1f s &middot; "
              "comm-tune " COMM_TUNE_VERSION "</p></header>\n",
-             escaped(arena, all_nodes(arena, verdict->step)), escaped(arena, verdict->coverage), verdict->step->job_id,
-             date, verdict->seconds);
+             escaped(arena, all_nodes(arena, verdict->step)), escaped(arena, check_coverage(arena, verdict)),
+             verdict->step->job_id, date, verdict->seconds);
     add_suspects(&page, verdict);
     add_maps(&page, verdict);
     add_findings(&page, verdict->plan);

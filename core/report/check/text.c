@@ -69,27 +69,27 @@ static void add_matrix(struct screen *screen, const struct tested_network *netwo
     text_add(&screen->text, "\n");
 }
 
+static void add_indented(struct screen *screen, struct strings lines)
+{
+    for (size_t i = 0; i < lines.count; i++)
+        text_add(&screen->text, "  %s\n", printable(screen->text.arena, lines.items[i]));
+}
+
 static void add_suspect(struct screen *screen, const struct suspect *suspect)
 {
     paint(screen, suspect->is_used ? "1;31" : "1;33", suspect->is_used ? "suspect: " : "aside: ");
     text_add(&screen->text, "%s\n", printable(screen->text.arena, describe_suspect(screen->text.arena, suspect)));
-    for (size_t i = 0; i < suspect->detail_count; i++)
-        text_add(&screen->text, "  %s\n", printable(screen->text.arena, suspect->details[i]));
+    add_indented(screen, suspect_details(screen->text.arena, screen->verdict->step, suspect));
 }
 
 static void add_finding_lines(struct screen *screen, const struct finding *finding)
 {
     enum { MOST_DETAILS = 4 };
-    struct arena *arena = screen->text.arena;
+    const bool has_own_advice = finding_is_fault(finding->kind) && *screen->verdict->exclude;
 
-    text_add(&screen->text, "%s: %s [%s]\n", severity_name(finding->severity), printable(arena, finding->headline),
+    text_add(&screen->text, "%s: %s [%s]\n", severity_name(finding->severity), finding_summary(finding).text,
              finding_name(finding->kind));
-    for (size_t i = 0; i < SMALLER(finding->detail_count, MOST_DETAILS); i++)
-        text_add(&screen->text, "  %s\n", printable(arena, finding->details[i]));
-    if (finding->cause)
-        text_add(&screen->text, "  likely cause: %s\n", finding->cause);
-    if (finding->advice && !(finding_is_fault(finding->kind) && *screen->verdict->exclude))
-        text_add(&screen->text, "  try: %s\n", printable(arena, finding->advice));
+    add_indented(screen, finding_body(screen->text.arena, finding, MOST_DETAILS, !has_own_advice));
 }
 
 const char *check_text(struct arena *arena, const struct verdict *verdict, bool coloured)
@@ -99,7 +99,7 @@ const char *check_text(struct arena *arena, const struct verdict *verdict, bool 
     const struct plan *plan = verdict->plan;
 
     text_add(&screen.text, "Checked %s in %.1f s: %s\n", printable(arena, all_nodes(arena, verdict->step)),
-             verdict->seconds, verdict->coverage);
+             verdict->seconds, check_coverage(arena, verdict));
     for (size_t i = 0; i < verdict->check->network_count; i++)
         add_matrix(&screen, &verdict->check->networks[i]);
     text_add(&screen.text, "%s", verdict->check->network_count ? "\n" : "");
@@ -113,7 +113,7 @@ const char *check_text(struct arena *arena, const struct verdict *verdict, bool 
         text_add(&screen.text, "and %zu more, which --json lists\n", verdict->suspect_count - MOST_SUSPECTS);
     paint(&screen, colours[verdict->conclusion],
           arena_format(arena, "verdict: %s", conclusion_name(verdict->conclusion)));
-    text_add(&screen.text, ": %s\n", printable(arena, verdict->summary));
+    text_add(&screen.text, ": %s\n", printable(arena, check_summary(arena, verdict)));
     if (*verdict->exclude)
         text_add(&screen.text, "--exclude=%s\n", printable(arena, verdict->exclude));
     return screen.text.string;

@@ -12,6 +12,11 @@
 #include <syslog.h>
 #include <unistd.h>
 
+const char *verdict_name(enum outcome outcome)
+{
+    return outcome == OUTCOME_PLAN ? "plan" : outcome == OUTCOME_STOP ? "stop" : "untouched";
+}
+
 static bool send_line(int type, const char *line, size_t size)
 {
     const struct sockaddr_un log = {AF_UNIX, _PATH_LOG};

@@ -1,7 +1,10 @@
 /* The system log. Not syslog(3), which waits for a log that is stuck, and whose state belongs to srun. */
 #pragma once
 
-#include "core/model/finding.h"
+#include "core/model/fact.h"
+#include "core/model/node/outcome.h"
+
+const char *verdict_name(enum outcome outcome);
 
 /* One launch's line. docs/administration.md describes its fields, which sites parse. */
 struct log_entry {

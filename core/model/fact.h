@@ -1,0 +1,44 @@
+/* A finding is data: a kind, the nodes at fault, and facts. core/report/finding/ makes its text. */
+#pragma once
+
+#include "core/model/inventory.h"
+#include "core/model/probe.h"
+#include "core/util/string.h"
+
+enum fact_kind {
+    FACT_NONE,
+#define TEXT(id, ...) FACT_##id,
+#include "core/model/facts.def"
+#undef TEXT
+};
+
+/* One observation. Each kind fills the members that its line in facts.def names. */
+struct fact {
+    enum fact_kind kind;
+    const char *node, *peer;
+    const char *device, *peer_device; /* an interface, RDMA port or PCI address; several have commas between */
+    const char *alternative;          /* what is used, or could be used, in place of `device` */
+    const char *address, *subnet;
+    uint16_t port;
+    const struct setting *setting;
+    const char *name;           /* of a library, program, variable or file */
+    const char *found, *wanted; /* values that are no numbers, such as versions */
+    double measured, expected;  /* in the unit of the fact's kind */
+    uint32_t others;            /* how many more peers saw the same */
+    struct call_error error;
+};
+
+#define FACT(id, ...) ((struct fact){.kind = FACT_##id, __VA_ARGS__})
+
+struct finding {
+    enum finding_kind kind;
+    enum severity severity;
+    struct strings nodes;
+    bool on_all_nodes; /* so that excluding them cannot help */
+    struct fact summary;
+    struct fact *details;
+    size_t detail_count;
+    enum fact_kind cause;          /* the fact whose likely cause applies, where that is not the summary */
+    bool provisional;              /* more time for the probes could clear it */
+    const char *headline, *advice; /* TRANSITIONAL */
+};
