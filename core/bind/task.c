@@ -121,18 +121,17 @@ static void list_indexes(size_t count, char *list, size_t size)
 
 static void show_own_gpus(const struct binder *binder, const struct task_binding *binding)
 {
-    /* On AMD nodes these count within what the first one leaves. */
-    static const char *const followers[] = {"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
+    const struct gpu_variables *names = &binder->plan->topology.gpu_variables;
+    const char *variable = binder->own.variable;
     char ids[MAX_GPUS * MAX_GPU_ID] = "", indexes[MAX_GPUS * 4] = "";
 
     for (size_t i = 0; i < binding->gpu_count; i++)
         string_append(ids, sizeof ids, "%s%s", i ? "," : "", binder->own.ids[binding->gpus[i]]);
     list_indexes(binding->gpu_count, indexes, sizeof indexes);
-    undo_log_set(binder->undo_log, binder->own.variable, ids);
-    for (size_t i = 0; !streq(binder->own.variable, followers[0]) && i < COUNT_OF(followers); i++)
-        if (environment_get(binder->undo_log->environment, followers[i]))
-            undo_log_set(binder->undo_log, followers[i],
-                         streq(binder->own.variable, "HIP_VISIBLE_DEVICES") ? ids : indexes);
+    undo_log_set(binder->undo_log, variable, ids);
+    for (size_t i = 0; !streq(variable, names->aliases[0]) && i < COUNT_OF(names->aliases); i++)
+        if (*names->aliases[i] && environment_get(binder->undo_log->environment, names->aliases[i]))
+            undo_log_set(binder->undo_log, names->aliases[i], streq(variable, names->nested) ? ids : indexes);
 }
 
 static size_t set_gpu_variables(const struct binder *binder, const struct task_binding *binding, size_t local_tasks)
@@ -141,8 +140,8 @@ static size_t set_gpu_variables(const struct binder *binder, const struct task_b
     const bool own = binder->plan->binding_plan.own_gpus && !hidden && local_tasks > 1;
     char indexes[MAX_GPUS * 4] = "";
 
-    /* CUDA's own order is by speed, and Slurm's and comm-tune's by PCI address. */
-    undo_log_offer(binder->undo_log, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+    if (*binder->plan->topology.gpu_variables.order)
+        undo_log_offer(binder->undo_log, binder->plan->topology.gpu_variables.order, "PCI_BUS_ID");
     if (own)
         show_own_gpus(binder, binding);
     undo_log_offer(binder->undo_log, "COMM_TUNE_GPU", "%u", own || hidden ? 0 : binding->gpus[0]);

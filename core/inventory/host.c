@@ -1,5 +1,6 @@
 #include "core/inventory/host.h"
 
+#include "core/inventory/gpu/vendor.h"
 #include "core/inventory/program.h"
 #include "core/slurm/conf.h"
 #include "core/slurm/limits.h"
@@ -28,7 +29,7 @@ void inventory_read_limits(const char *root, const struct environment *job, stru
 
 const char *labelled_value(struct arena *arena, const char *path, const char *label)
 {
-    char text[512];
+    char text[2048];
     char *line = read_value(text, sizeof text, "%s", path) ? strstr(text, label) : NULL;
     char *value = line ? strchr(strsep(&line, "\n"), ':') : NULL;
 
@@ -70,7 +71,8 @@ void inventory_read_stack(struct arena *arena, const struct environment *job, st
     if (plugin && stat(plugin, &status) == 0)
         inventory->nccl_plugin = arena_format(arena, "%s (%jd bytes)", path_name(plugin), (intmax_t)status.st_size);
     inventory->has_slingshot = access("/sys/class/cxi/cxi0", F_OK) == 0;
-    inventory->has_ascend = access("/dev/davinci_manager", F_OK) == 0;
+    for (size_t i = 0; gpu_vendors[i]; i++)
+        inventory->has_ascend |= gpu_vendors[i]->hccl_device && access(gpu_vendors[i]->hccl_device, F_OK) == 0;
 }
 
 static bool imports_mpi4py(const char *path)
@@ -94,9 +96,11 @@ void inventory_read_mpi(struct arena *arena, const struct environment *job, cons
 
     host->is_mpi_program = linked_mpi(libraries) != MPI_NONE ||
                            (path && imports_mpi4py(starts_with(path_name(path), "python") ? program->script : path));
+    const struct conf_value site =
+        is_empty(type) && host->is_mpi_program ? slurm_conf_get("slurm.conf", "MpiDefault") : (struct conf_value){0};
     if (is_empty(type) && host->is_mpi_program)
-        type = slurm_conf_value(arena, "slurm.conf", "MpiDefault");
-    /* Without a slurm.conf to read, the site's default may well be a PMI. */
+        type = site.has_file ? site.text : NULL;
+    /* Without a slurm.conf to read, the site's default may be a PMI. */
     host->has_pmi = (type ? *type && !streq(type, "none") : host->is_mpi_program) ||
                     environment_get(job, "PMIX_RANK") || environment_get(job, "PMI_RANK") ||
                     environment_get(job, "I_MPI_PMI_LIBRARY") || strstr(libraries, "libpmi.so");

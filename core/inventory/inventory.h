@@ -12,5 +12,7 @@ void inventory_read_profile(struct arena *arena, struct inventory *inventory, co
 void inventory_read_identity(struct arena *arena, struct inventory *inventory);
 void inventory_read_hccl(struct inventory *inventory);
 
+/* Whether the job was allocated GPUs of any vendor. Always true outside Slurm. */
+bool job_may_have_gpus(const struct environment *job);
 /* It reads only sysfs, below `root`. A driver can block such a read. */
 void inventory_read_rdma(struct arena *arena, struct rdma_inventory *rdma, const char *root);

@@ -20,11 +20,9 @@ static bool cpus_of_cores(const struct topology *topology, const struct bitset *
     return bitset_count(cpus) > 0 && bitset_next(cores, core + 1) == NONE;
 }
 
-static bool slurm_constrains_devices(struct arena *arena)
+static bool slurm_constrains_devices(void)
 {
-    const char *value = slurm_conf_value(arena, "cgroup.conf", "ConstrainDevices");
-
-    return !is_empty(value) && strchr("yYtT1", *value);
+    return strspn(slurm_conf_get("cgroup.conf", "ConstrainDevices").text, "yYtT1") > 0;
 }
 
 struct resources inventory_read_resources(struct arena *arena, const struct environment *job,
@@ -62,7 +60,7 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
             show_all_gpus(&machine->topology, &machine->gpus);
     }
     if (resources.gpus > 0) {
-        resources.devices_constrained = slurm_constrains_devices(arena);
+        resources.devices_constrained = slurm_constrains_devices();
         inventory_read_gpu_stack(arena, "", &machine->topology, &resources.host);
     }
     return resources;

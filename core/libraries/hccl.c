@@ -46,6 +46,7 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
 
 const struct library library_hccl = {
     .name = "HCCL",
+    .prefixes = "HCCL_",
     .variable = "HCCL_SOCKET_IFNAME",
     .rival = "HCCL_IF_IP",
     .list_prefix = "=",

@@ -1,8 +1,33 @@
 #include "core/libraries/library.h"
 
-#include "core/util/string.h"
+#include "core/util/os/file.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+const struct library *const all_libraries[] = {&library_nccl,      &library_open_mpi, &library_ucx,  &library_gloo,
+                                               &library_libfabric, &library_mpich,    &library_hccl, NULL};
+
+void add_config_file(struct config_files *files, const char *folder, const char *name)
+{
+    if (folder)
+        strings_add(files->arena, &files->paths, arena_format(files->arena, "%s%s", folder, name));
+}
+
+const char *etc_beside(struct config_files *files, const char *search_path, const char *file, const char *wanted)
+{
+    char found[PATH_MAX], real[PATH_MAX];
+
+    if (!find_in_path(environment_get(files->job, search_path), file, F_OK, found, sizeof found) ||
+        !realpath(found, real))
+        return NULL;
+    const char *etc = arena_format(files->arena, "%.*s../etc", (int)(path_name(real) - real), real);
+    if (!realpath(etc, real) || access(arena_format(files->arena, "%s/%s", real, wanted), F_OK) != 0)
+        return NULL;
+    return arena_copy(files->arena, real);
+}
 
 size_t first_endpoint(const struct inventory *inventory, size_t interface, uint8_t family)
 {

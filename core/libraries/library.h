@@ -3,6 +3,7 @@
 
 #include "core/model/inventory.h"
 #include "core/runtime/text.h"
+#include "core/util/os/environment.h"
 
 /* The interfaces of one node that a library would use. */
 struct selection {
@@ -13,8 +14,17 @@ struct selection {
     bool needs_no_ip;    /* it selects devices of another kind */
 };
 
+/* A library's configuration files, from the highest priority down. They need not exist. */
+struct config_files {
+    struct arena *arena;
+    const struct environment *job;
+    struct strings paths;
+    size_t locked; /* how many of the first ones take priority over the environment */
+};
+
 struct library {
     const char *name;
+    const char *prefixes; /* of the variables that are collected from the job, separated by blanks */
     const char *variable;
     const char *exclude_variable; /* where exclusions have a variable of their own; the two then conflict */
     const char *rival;            /* another variable that names the interface, and that comm-tune does not read */
@@ -36,6 +46,12 @@ struct library {
     bool only_where_worse; /* the variable is a risk in itself, so the library's own choice is kept where it is as good
                             */
 
+    /* Optional, but both or neither. `parse_line` returns the variable that a line sets, and leaves its value or NULL.
+     */
+    void (*find_files)(struct config_files *files);
+    const char *(*parse_line)(struct arena *arena, char **line);
+    bool first_line_wins; /* among several that set one variable */
+
     /* Optional. False where the job's settings keep the library off TCP. */
     bool (*uses_tcp)(const struct inventory *inventory);
     /* With no setting, the library's own choice. */
@@ -48,8 +64,16 @@ struct library {
 extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric, library_mpich,
     library_hccl;
 
+/* Ends with NULL. */
+extern const struct library *const all_libraries[];
+
 /* For the libraries' own use. */
 enum { MAX_ENTRY = 256 };
+
+/* Adds the path FOLDER + NAME, unless `folder` is NULL. */
+void add_config_file(struct config_files *files, const char *folder, const char *name);
+/* The "etc" of the installation that a file such as PREFIX/bin/ompi_info belongs to, if it holds `wanted`. */
+const char *etc_beside(struct config_files *files, const char *search_path, const char *file, const char *wanted);
 
 /* The first address of an interface in a family (AF_UNSPEC for any), or NONE. */
 size_t first_endpoint(const struct inventory *inventory, size_t interface, uint8_t family);

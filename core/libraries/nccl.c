@@ -2,8 +2,10 @@
 
 #include "core/util/string.h"
 
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_ENTRIES = 16 };
 
@@ -64,8 +66,28 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
     return strlen(list) > 1 && entries <= MOST_ENTRIES ? longer : NULL;
 }
 
+static void find_files(struct config_files *files)
+{
+    const char *named = environment_get(files->job, "NCCL_CONF_FILE");
+    const struct passwd *user = is_empty(named) ? getpwuid(getuid()) : NULL; /* NCCL does not look at HOME */
+
+    add_config_file(files, user ? user->pw_dir : named, user ? "/.nccl.conf" : "");
+    add_config_file(files, "/etc", "/nccl.conf");
+}
+
+/* NCCL trims nothing, so a stray blank or carriage return is part of the name or value. */
+static const char *parse_line(struct arena *arena, char **line)
+{
+    (void)arena;
+    return strsep(line, "=");
+}
+
 const struct library library_nccl = {
     .name = "NCCL",
+    .prefixes = "NCCL_",
+    .find_files = find_files,
+    .parse_line = parse_line,
+    .first_line_wins = true,
     .variable = "NCCL_SOCKET_IFNAME",
     .list_prefix = "=",
     .most_names = MOST_ENTRIES,

@@ -4,6 +4,7 @@
 #include "core/util/string.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 
 static bool uses_tcp(const struct inventory *inventory)
@@ -78,8 +79,65 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
     return arena_format(arena, "%s%s%s%s", list, *list ? "," : "", has_loopback ? "" : "127.0.0.1/8,", names);
 }
 
+static const char *find_etc(struct config_files *files)
+{
+    static const char *const file = "openmpi-mca-params.conf";
+    const char *prefix = environment_get(files->job, "OPAL_PREFIX");
+    const char *etc = environment_get(files->job, "OPAL_SYSCONFDIR");
+
+    if (is_empty(etc))
+        etc = is_empty(prefix) ? environment_get(files->job, "MPI_SYSCONFIG") /* Red Hat's module */
+                               : arena_format(files->arena, "%s/etc", prefix);
+    if (is_empty(etc))
+        etc = etc_beside(files, "LD_LIBRARY_PATH", "libopen-pal.so", file);
+    if (is_empty(etc))
+        etc = etc_beside(files, "PATH", "ompi_info", file);
+    return is_empty(etc) ? "/etc/openmpi" : etc;
+}
+
+static bool add_listed_files(struct config_files *files, const char *variable)
+{
+    const char *list = environment_get(files->job, variable);
+    char path[PATH_MAX];
+
+    for (const char *cursor = list; list_next(&cursor, ",:", path, sizeof path);)
+        add_config_file(files, path, "");
+    return !is_empty(list);
+}
+
+static void find_files(struct config_files *files)
+{
+    const char *etc = find_etc(files);
+
+    add_config_file(files, etc, "/openmpi-mca-params-override.conf");
+    files->locked = 1;
+    add_listed_files(files, "OMPI_MCA_mca_base_envar_file_prefix");
+    add_listed_files(files, "OMPI_MCA_mca_base_param_file_prefix");
+    if (add_listed_files(files, "OMPI_MCA_mca_base_param_files") || add_listed_files(files, "OMPI_MCA_mca_param_files"))
+        return;
+    add_config_file(files, environment_get(files->job, "HOME"), "/.openmpi/mca-params.conf");
+    add_config_file(files, etc, "/openmpi-mca-params.conf");
+}
+
+/* A line is "NAME = VALUE", where quotes are part of the value, or in a tuning file "-mca NAME VALUE". */
+static const char *parse_line(struct arena *arena, char **line)
+{
+    char *start = trim(*line);
+    const bool flag = starts_with(start, "-mca") || starts_with(start, "--mca");
+
+    *line = flag ? trim(start + strcspn(start, " \t")) : start;
+    char *name = strsep(line, flag ? " \t" : "=");
+    if (*line)
+        *line = trim(flag ? unquote(trim(*line)) : *line);
+    return arena_format(arena, "OMPI_MCA_%s", trim(name));
+}
+
 const struct library library_open_mpi = {
     .name = "Open MPI",
+    .prefixes = "OMPI_MCA_btl OMPI_MCA_pml OMPI_MCA_oob OMPI_MCA_plm OMPI_MCA_orte_rsh_agent OMPI_MCA_prte_if_ "
+                "OMPI_MCA_hwloc_base_binding",
+    .find_files = find_files,
+    .parse_line = parse_line,
     .variable = "OMPI_MCA_btl_tcp_if_include",
     .exclude_variable = "OMPI_MCA_btl_tcp_if_exclude",
     .family_variable = "OMPI_MCA_btl_tcp_disable_family",

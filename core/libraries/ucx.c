@@ -50,8 +50,29 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
     return *list == '^' ? arena_format(arena, "%s,%s", list, names) : NULL;
 }
 
+static void find_files(struct config_files *files)
+{
+    add_config_file(files, ".", "/ucx.conf");
+    add_config_file(files, environment_get(files->job, "UCX_CONFIG_DIR"), "/ucx.conf");
+    add_config_file(files, environment_get(files->job, "HOME"), "/ucx.conf");
+    add_config_file(files, etc_beside(files, "PATH", "ucx_info", "ucx") ?: "/etc", "/ucx/ucx.conf");
+}
+
+static const char *parse_line(struct arena *arena, char **line)
+{
+    char *name = strsep(line, "=");
+
+    (void)arena;
+    if (*line)
+        *line = trim(strsep(line, ";"));
+    return trim(name);
+}
+
 const struct library library_ucx = {
     .name = "UCX",
+    .prefixes = "UCX_",
+    .find_files = find_files,
+    .parse_line = parse_line,
     .variable = "UCX_NET_DEVICES",
     .prefers_ipv4 = true,
     .bridge_switch = "UCX_TCP_BRIDGE_ENABLE",

@@ -25,3 +25,6 @@ void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Records the cause and yields false, so that a function can `return FAIL(...)`. */
 #define FAIL(error, ...) (error_set(error, __VA_ARGS__), false)
+/* The same for a call that set errno: "CALL failed: REASON". */
+void error_set_call(struct error *error, const char *call);
+#define FAIL_CALL(error, call) (error_set_call(error, call), false)

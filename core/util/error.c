@@ -1,5 +1,6 @@
 #include "core/util/base.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,4 +14,9 @@ void error_set(struct error *error, const char *format, ...)
     vsnprintf(next.text, sizeof next.text, format, arguments);
     va_end(arguments);
     *error = next;
+}
+
+void error_set_call(struct error *error, const char *call)
+{
+    error_set(error, "%s failed: %s", call, strerror(errno));
 }

@@ -168,6 +168,28 @@ invented() { places "$INVENTED/$1.xml" "${@:2}"; }
     done
 }
 
+@test "hwloc XML of version 3 gives the same plan, and a later version is an error" {
+    sed "s/version='2.0'/version='3.0'/; s/osdev_type='3'/osdev_type='48'/; s/osdev_type='1'/osdev_type='4'/" machine.xml >3.xml
+    run plan --topology 3.xml --ntasks 2
+    says '^0 +4-7 +1 +0 \(0000:01:00.0\) +local +mlx5_1 +switch$'
+    sed "s/version='2.0'/version='4.0'/" machine.xml >4.xml
+    run plan --topology 4.xml --ntasks 2
+    [ "$status" = 1 ]
+    says 'cannot read the topology 4.xml: .*version 4'
+}
+
+@test "hwloc XML that hwloc's importer rejects or crashes on is an error" {
+    # A set that starts with a comma fails an assertion in hwloc 2.9. Other releases may reject it.
+    for case in "s/type='Core'/& nodeset=',1'/:(crashed|failed)" "s/type='Core'/type='Crumb'/:hwloc_topology_load failed" \
+        's/0000.81.00/bus/:not a PCI address' 's/0x0000000f/0xg/:not a mask'; do
+        sed "${case%%:*}" machine.xml >damaged.xml
+        run plan --topology damaged.xml --ntasks 2
+        [ "$status" = 1 ]
+        lines_with 1 .
+        says "^comm-tune: error: cannot read the topology damaged.xml: .*${case#*:}"
+    done
+}
+
 @test "wrong usage exits with 2" {
     for arguments in '' '--ntasks 0' '--ntasks 4097' '--ntasks two' '--ntasks 1 --jsn' '--ntasks' '-n 1 extra'; do
         # shellcheck disable=SC2086 # the words are separate arguments

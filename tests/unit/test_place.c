@@ -1,6 +1,7 @@
 #include "tests/unit/fixture.h"
 
 #include "core/bind/place.h"
+#include "core/inventory/gpu/vendor.h"
 #include "core/runtime/environment_list.h"
 
 #include <stdlib.h>
@@ -49,7 +50,7 @@ static void make_random(struct machine *machine)
             bitset_add(&machine->cpus, number);
     }
     for (size_t count = roll(2) * roll(9); topology->gpu_count < count;)
-        topology->gpus[topology->gpu_count++] = random_device(topology, DEVICE_NVIDIA_GPU, numas);
+        topology->gpus[topology->gpu_count++] = random_device(topology, DEVICE_GPU, numas);
     for (size_t count = roll(9); topology->nic_count < count;)
         topology->nics[topology->nic_count++] = random_device(topology, DEVICE_INFINIBAND, numas);
     show_all_gpus(topology, &machine->gpus);
@@ -141,6 +142,7 @@ static struct machine *machine_of(const char *text)
     struct machine *machine = ARENA_NEW(&arena, struct machine, 1);
     struct error error;
 
+    prepare_discovery(&process_environment);
     if (!machine_from_bytes(text, strlen(text), machine, &error))
         fail_msg("%s", error.text);
     return machine;
@@ -211,15 +213,15 @@ TEST(an_nccl_topology_corrects_a_flat_one)
     assert_string_equal(bindings_of(machine, 2, 0), "2-3/efa1 0-1/efa0");
 }
 
-static const char *visible(enum device_kind kind, uint64_t openable, const char *variables)
+static const char *visible(const struct gpu_vendor *vendor, uint64_t openable, const char *variables)
 {
     struct topology *topology = ARENA_NEW(&arena, struct topology, 1);
     char *block = arena_copy(&arena, variables);
     struct visible_gpus gpus;
     const char *text = "";
 
+    topology->gpu_variables = vendor->variables;
     for (; topology->gpu_count < 4; topology->gpu_count++) {
-        topology->gpus[topology->gpu_count].kind = kind;
         string_append(topology->gpus[topology->gpu_count].name, MAX_GPU_ID, "GPU-a%zuff", topology->gpu_count);
     }
     topology->aliases[topology->alias_count++] = (struct gpu_alias){"MIG-77", 3};
@@ -234,16 +236,16 @@ static const char *visible(enum device_kind kind, uint64_t openable, const char 
 
 TEST(visible_gpus_follow_the_runtimes_rules)
 {
-    assert_string_equal(visible(DEVICE_NVIDIA_GPU, 0xf, ""), "0123");
-    assert_string_equal(visible(DEVICE_NVIDIA_GPU, 0xf, "SLURM_JOB_ID=1"), "");
-    assert_string_equal(visible(DEVICE_NVIDIA_GPU, 0xf, "CUDA_VISIBLE_DEVICES="), "");
-    assert_string_equal(visible(DEVICE_NVIDIA_GPU, 0xf, "CUDA_VISIBLE_DEVICES=2,0,-1,3"), "20");
-    assert_string_equal(visible(DEVICE_NVIDIA_GPU, 0xf, "CUDA_VISIBLE_DEVICES=MIG-77,GPU-a1,GPU-a"), "31");
-    assert_string_equal(visible(DEVICE_NVIDIA_GPU, 0xa, "CUDA_VISIBLE_DEVICES=1,0"), "31");
-    assert_string_equal(visible(DEVICE_NVIDIA_GPU, 0xf, "CUDA_VISIBLE_DEVICES=0,1 SLURM_STEP_GPUS=1,2"), "12");
-    assert_string_equal(visible(DEVICE_NVIDIA_GPU, 0xf, "CUDA_VISIBLE_DEVICES=1 SLURM_STEP_GPUS=1,2"), "1");
-    assert_string_equal(visible(DEVICE_AMD_GPU, 0xf, "ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES=2,3"), "23");
-    assert_string_equal(visible(DEVICE_AMD_GPU, 0xf, "ROCR_VISIBLE_DEVICES=2,3 HIP_VISIBLE_DEVICES=1"), "3");
+    assert_string_equal(visible(&gpu_nvidia, 0xf, ""), "0123");
+    assert_string_equal(visible(&gpu_nvidia, 0xf, "SLURM_JOB_ID=1"), "");
+    assert_string_equal(visible(&gpu_nvidia, 0xf, "CUDA_VISIBLE_DEVICES="), "");
+    assert_string_equal(visible(&gpu_nvidia, 0xf, "CUDA_VISIBLE_DEVICES=2,0,-1,3"), "20");
+    assert_string_equal(visible(&gpu_nvidia, 0xf, "CUDA_VISIBLE_DEVICES=MIG-77,GPU-a1,GPU-a"), "31");
+    assert_string_equal(visible(&gpu_nvidia, 0xa, "CUDA_VISIBLE_DEVICES=1,0"), "31");
+    assert_string_equal(visible(&gpu_nvidia, 0xf, "CUDA_VISIBLE_DEVICES=0,1 SLURM_STEP_GPUS=1,2"), "12");
+    assert_string_equal(visible(&gpu_nvidia, 0xf, "CUDA_VISIBLE_DEVICES=1 SLURM_STEP_GPUS=1,2"), "1");
+    assert_string_equal(visible(&gpu_amd, 0xf, "ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES=2,3"), "23");
+    assert_string_equal(visible(&gpu_amd, 0xf, "ROCR_VISIBLE_DEVICES=2,3 HIP_VISIBLE_DEVICES=1"), "3");
 }
 
 RUN(CASE(any_plan_is_inside_apart_balanced_and_repeatable),

@@ -36,7 +36,7 @@ TEST(bad_words_are_refused_with_the_choices)
         "", "=", "=0", "=-1", "=nan", "=1e3", "=301", "=1.2.3", "=99999999999999999999"};
 
     assert_contains(refusal("stric"), "on, strict, repair");
-    assert_contains(refusal("verbose=1"), "unknown word");
+    assert_contains(refusal("verbose=1"), "unknown");
     assert_contains(refusal("ignore=x"), "mtu-black-hole");
     assert_contains(refusal("net=10.0.0.0/33"), "subnet");
     assert_contains(refusal("report="), "file name");

@@ -1,5 +1,5 @@
 /* What counts as a GPU or a NIC. */
-#include "core/inventory/topology/sources.h"
+#include "core/inventory/gpu/vendor.h"
 
 #include "core/util/string.h"
 
@@ -8,47 +8,25 @@
 #include <string.h>
 
 enum {
-    VENDOR_AMD = 0x1002,
-    VENDOR_NVIDIA = 0x10de,
+
     VENDOR_MELLANOX = 0x15b3,
     VENDOR_CRAY = 0x17db,
     VENDOR_HPE = 0x1590,
     VENDOR_AMAZON = 0x1d0f
 };
 
-enum {
-    CLASS_ETHERNET = 0x0200,
-    CLASS_INFINIBAND = 0x0207,
-    CLASS_FABRIC = 0x0208,
-    CLASS_OTHER_NETWORK = 0x0280,
-    CLASS_VGA = 0x0300,
-    CLASS_3D = 0x0302,
-    CLASS_OTHER_DISPLAY = 0x0380,
-    CLASS_OLD_INFINIBAND = 0x0c06,
-    CLASS_ACCELERATOR = 0x1200,
-};
-
-/* Real GPUs can have the VGA class too, so it is the vendor that tells a management chip. */
-static enum device_kind classify_gpu(struct pci_id id)
-{
-    enum { ATI_RAGE_XL = 0x4752, ATI_ES1000 = 0x515e };
-
-    if (id.vendor == VENDOR_NVIDIA || (id.vendor == 0 && id.class == CLASS_3D))
-        return DEVICE_NVIDIA_GPU;
-    if (id.vendor == VENDOR_AMD ? id.device != ATI_RAGE_XL && id.device != ATI_ES1000
-                                : id.vendor == 0 && id.class != CLASS_VGA)
-        return DEVICE_AMD_GPU;
-    return DEVICE_KINDS;
-}
-
-enum device_kind classify_device(struct pci_id id, bool has_rdma)
+enum device_kind classify_device(struct pci_id id, bool has_rdma, uint8_t *vendor)
 {
     switch (id.class) {
     case CLASS_VGA:
     case CLASS_3D:
     case CLASS_OTHER_DISPLAY:
     case CLASS_ACCELERATOR:
-        return classify_gpu(id);
+        /* Compute GPUs can have the VGA class too, so only the vendor tells them from a BMC's VGA controller. */
+        for (*vendor = 0; gpu_vendors[*vendor]; ++*vendor)
+            if (gpu_vendors[*vendor]->matches && gpu_vendors[*vendor]->matches(id))
+                return DEVICE_GPU;
+        return DEVICE_KINDS;
     case CLASS_INFINIBAND:
     case CLASS_OLD_INFINIBAND:
         return DEVICE_INFINIBAND;
@@ -90,7 +68,7 @@ bool set_pci_address(struct device *device, const char *text)
 /* Virtual functions can make for hundreds of Ethernet NICs, and those must leave room for the fabric's. */
 bool add_device(struct topology *topology, const struct device *device, struct error *error)
 {
-    if (device->kind == DEVICE_NVIDIA_GPU || device->kind == DEVICE_AMD_GPU) {
+    if (device->kind == DEVICE_GPU) {
         if (topology->gpu_count == MAX_GPUS)
             return FAIL(error, "it has more than the limit of %d GPUs", MAX_GPUS);
         topology->gpus[topology->gpu_count++] = *device;
@@ -106,6 +84,17 @@ bool add_device(struct topology *topology, const struct device *device, struct e
         topology->nics[spare] = *device;
     }
     return true;
+}
+
+bool add_pci_device(struct topology *topology, struct device device, const char *address, struct pci_id id,
+                    bool has_rdma, struct error *error)
+{
+    device.kind = classify_device(id, has_rdma, &device.vendor);
+    if (device.kind == DEVICE_KINDS)
+        return true;
+    if (!set_pci_address(&device, address))
+        return FAIL(error, "'%.40s' is not a PCI address", address);
+    return add_device(topology, &device, error);
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -124,16 +113,20 @@ static void finish_devices(struct device *devices, size_t count, const struct bi
             devices[i].cpus = *all;
 }
 
-/* CUDA does not count the graphics that a CPU brings along. */
-static void keep_one_vendor(struct topology *topology)
+/* A job uses one vendor's runtime. CUDA does not count a CPU's integrated graphics, for example. */
+static void keep_first_vendor(struct topology *topology)
 {
+    uint8_t vendor = UINT8_MAX;
     size_t kept = 0;
 
     for (size_t i = 0; i < topology->gpu_count; i++)
-        if (topology->gpus[i].kind == DEVICE_NVIDIA_GPU)
+        vendor = SMALLER(vendor, topology->gpus[i].vendor);
+    for (size_t i = 0; i < topology->gpu_count; i++)
+        if (topology->gpus[i].vendor == vendor)
             topology->gpus[kept++] = topology->gpus[i];
+    topology->gpu_count = kept;
     if (kept > 0)
-        topology->gpu_count = kept;
+        topology->gpu_variables = gpu_vendors[vendor]->variables;
 }
 
 bool finish_topology(struct topology *topology, struct error *error)
@@ -144,7 +137,7 @@ bool finish_topology(struct topology *topology, struct error *error)
         return FAIL(error, "it describes no CPU");
     if (bitset_count(&all) != topology->cpu_count)
         return FAIL(error, "it describes a CPU twice");
-    keep_one_vendor(topology);
+    keep_first_vendor(topology);
     finish_devices(topology->gpus, topology->gpu_count, &all);
     finish_devices(topology->nics, topology->nic_count, &all);
     return true;

@@ -1,9 +1,10 @@
-/* Tells the kinds of topology file apart, and lets NCCL's correct another. */
+/* Loads a topology from the node or from a file of any format, and applies NCCL_TOPO_FILE to it. */
 #include "core/inventory/topology/sources.h"
 
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -32,7 +33,7 @@ static bool read_xml(const char *bytes, size_t size, struct machine *machine, st
     bool read = false;
 
     if (root && (streq(root->name, "topology") || streq(root->name, "root"))) {
-        read = read_hwloc_xml(root, machine, error);
+        read = import_hwloc_xml(&arena, root, machine, error);
     } else if (root && streq(root->name, "system")) {
         read = read_nccl_xml(root, &machine->topology, error) && finish_topology(&machine->topology, error);
         machine->cpus = topology_cpus(&machine->topology);
@@ -59,6 +60,17 @@ bool machine_from_bytes(const char *bytes, size_t size, struct machine *machine,
     return read_xml(bytes + start, size - start, machine, error);
 }
 
+static bool read_sysfs_copy(const char *root, struct machine *machine, struct error *error)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/sys/devices/system", root);
+    if (access(path, F_OK) != 0)
+        return FAIL(error, "it is a folder, and holds no copy of /sys");
+    setenv("HWLOC_FSROOT", root, 1);
+    return read_with_hwloc(NULL, true, machine, error);
+}
+
 static bool name_path(const char *path, struct error *error)
 {
     return FAIL(error, "cannot read the topology %.300s: %.600s", path, error->text);
@@ -70,7 +82,7 @@ bool machine_from_path(const char *path, struct machine *machine, struct error *
     size_t size = 0;
 
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return discover(path, true, machine, error) || name_path(path, error);
+        return read_sysfs_copy(path, machine, error) || name_path(path, error);
     char *bytes = streq(path, "-") ? read_fd(STDIN_FILENO, MAX_TOPOLOGY_FILE, &size, error)
                                    : read_file(path, MAX_TOPOLOGY_FILE, &size, error);
     const bool read = bytes && machine_from_bytes(bytes, size, machine, error);
@@ -127,4 +139,23 @@ bool machine_correct(struct machine *machine, const char *path, struct error *er
     free(bytes);
     arena_free(&arena);
     return read || name_path(path, error);
+}
+
+bool machine_from_node(const struct environment *job, const struct inventory *inventory, struct machine *machine,
+                       struct error *error)
+{
+    const char *file = environment_get(job, "HWLOC_XMLFILE"), *root = getenv("HWLOC_FSROOT");
+    /* The walk over the PCI tree is the slow part, and a job without GPUs or a fabric does not need it. */
+    const bool devices = job_may_have_gpus(job) || inventory->rdma.port_count > 0 || inventory->has_slingshot;
+
+    if (is_empty(file))
+        file = getenv("HWLOC_XMLFILE");
+    if (!(is_empty(file) ? read_with_hwloc(NULL, devices, machine, error) : machine_from_path(file, machine, error)))
+        return false;
+    if (devices && is_empty(file))
+        identify_gpus(root ? root : "", job, &machine->topology);
+    if (!machine_correct(machine, inventory_value(inventory, "NCCL_TOPO_FILE"), error))
+        return false;
+    find_visible_gpus(&machine->topology, openable_gpus(&machine->topology), job, &machine->gpus);
+    return true;
 }

@@ -12,35 +12,21 @@ struct reader {
     uint16_t bridges;
 };
 
-static const struct element *child_named(const struct element *element, const char *name)
-{
-    const struct element *child = element ? element->children : NULL;
-
-    while (child && !streq(child->name, name))
-        child = child->next;
-    return child;
-}
-
 static bool read_device(struct reader *reader, const struct element *pci, struct device device)
 {
-    const struct element *net = child_named(child_named(pci, "nic"), "net");
-    const struct pci_id id = {
+    const struct element *net = xml_child(xml_child(pci, "nic"), "net");
+    struct pci_id id = {
         .class = (uint16_t)(strtoul(xml_attribute(pci, "class"), NULL, 16) >> 8),
         .vendor = (uint16_t)strtoul(xml_attribute(pci, "vendor"), NULL, 16),
         .device = (uint16_t)strtoul(xml_attribute(pci, "device"), NULL, 16),
     };
 
-    /* Such a file lists a NIC because NCCL is to use it. */
-    device.kind = classify_device(id, true);
-    if (device.kind == DEVICE_KINDS && child_named(pci, "gpu"))
-        device.kind = DEVICE_NVIDIA_GPU;
-    if (device.kind == DEVICE_KINDS)
-        return true;
     if (net)
         string_copy(device.name, sizeof device.name, xml_attribute(net, "name"));
-    if (!set_pci_address(&device, xml_attribute(pci, "busid")))
-        return FAIL(reader->error, "'%.40s' is no PCI address", xml_attribute(pci, "busid"));
-    return add_device(reader->topology, &device, reader->error);
+    if (xml_child(pci, "gpu") && classify_device(id, true, &device.vendor) == DEVICE_KINDS)
+        id = (struct pci_id){.class = CLASS_3D};
+    /* The file lists a NIC because NCCL is to use it, so it is taken to have RDMA. */
+    return add_pci_device(reader->topology, device, xml_attribute(pci, "busid"), id, true, reader->error);
 }
 
 static bool read_children(struct reader *reader, const struct element *parent, const struct device *place)
@@ -50,7 +36,7 @@ static bool read_children(struct reader *reader, const struct element *parent, c
 
         if (!streq(pci->name, "pci"))
             continue;
-        if (!child_named(pci, "pci")) {
+        if (!xml_child(pci, "pci")) {
             if (!read_device(reader, pci, below))
                 return false;
             continue;
@@ -72,7 +58,7 @@ static bool read_cpu(struct reader *reader, const struct element *element, struc
     uint64_t numa = 0;
 
     if (*affinity && !bitset_parse_mask(affinity, &place.cpus))
-        return FAIL(reader->error, "'%.40s' is no set of at most %d CPUs", affinity, MAX_CPUS);
+        return FAIL(reader->error, "'%.40s' is not a mask of at most %d CPUs", affinity, MAX_CPUS);
     parse_number(xml_attribute(element, "numaid"), BITSET_SIZE - 1, &numa);
     for (size_t cpu = bitset_next(&place.cpus, 0); cpu != NONE; cpu = bitset_next(&place.cpus, cpu + 1)) {
         if (!bitset_has(seen, cpu))

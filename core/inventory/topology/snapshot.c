@@ -1,11 +1,20 @@
 /* docs/reference.md describes this format. Fields may be added; any other change needs a new version. */
-#include "core/inventory/topology/sources.h"
+#include "core/inventory/gpu/vendor.h"
 
 #include "core/rpc/inventory_record.h"
 #include "core/util/string.h"
 
 #define SNAPSHOT_FORMAT "comm-tune snapshot"
 enum { SNAPSHOT_VERSION = 1 };
+
+static const char *kind_name(const struct device *device)
+{
+    static const char *const nics[DEVICE_KINDS] = {
+        [DEVICE_INFINIBAND] = "infiniband", [DEVICE_SLINGSHOT] = "slingshot", [DEVICE_EFA] = "efa",
+        [DEVICE_OMNI_PATH] = "omni-path",   [DEVICE_ROCE] = "roce",           [DEVICE_ETHERNET] = "ethernet"};
+
+    return device->kind == DEVICE_GPU ? gpu_vendors[device->vendor]->name : nics[device->kind];
+}
 
 static json_t *devices_to_json(const struct device *devices, size_t count)
 {
@@ -16,10 +25,10 @@ static json_t *devices_to_json(const struct device *devices, size_t count)
 
         for (size_t i = 0; i < device->depth; i++)
             json_array_append_new(bridges, json_integer(device->bridges[i]));
-        json_array_append_new(list, json_pack("{ss ss so sb sI ss so}", "kind", device_kind_name(device->kind), "pci",
-                                              device->pci, "name", json_text(device->name), "down", device->down,
-                                              "link_mbs", (json_int_t)device->link_mbs, "cpus",
-                                              bitset_format(&device->cpus).text, "bridges", bridges));
+        json_array_append_new(list, json_pack("{ss ss so sb sI ss so}", "kind", kind_name(device), "pci", device->pci,
+                                              "name", json_text(device->name), "down", device->down, "link_mbs",
+                                              (json_int_t)device->link_mbs, "cpus", bitset_format(&device->cpus).text,
+                                              "bridges", bridges));
     }
     return list;
 }
@@ -68,24 +77,19 @@ static bool device_from_json(json_t *json, struct topology *topology, struct err
     if (json_unpack(json, "{ss ss ss ss}", "kind", &kind, "pci", &pci, "name", &name, "cpus", &cpus) != 0 ||
         !set_pci_address(&device, pci) || !bitset_parse_list(cpus, &device.cpus))
         return FAIL(error, "a device lacks its kind, PCI address, name or CPUs");
-    while (device.kind < DEVICE_KINDS && !streq(kind, device_kind_name(device.kind)))
+    while (gpu_vendors[device.vendor] && !streq(kind, gpu_vendors[device.vendor]->name))
+        device.vendor++;
+    for (device.kind = gpu_vendors[device.vendor] ? DEVICE_GPU : DEVICE_INFINIBAND;
+         device.kind < DEVICE_KINDS && !streq(kind, kind_name(&device));)
         device.kind++;
     if (device.kind == DEVICE_KINDS)
-        return FAIL(error, "'%.40s' is no kind of device", kind);
+        return FAIL(error, "'%.40s' is not a known kind of device", kind);
     if (json_array_size(bridges) > MAX_PCI_DEPTH)
         return FAIL(error, "a device has more than the limit of %d bridges", MAX_PCI_DEPTH);
     string_copy(device.name, sizeof device.name, name);
     for (; device.depth < json_array_size(bridges); device.depth++)
         device.bridges[device.depth] = (uint16_t)json_to_number(json_array_get(bridges, device.depth), UINT16_MAX);
     return add_device(topology, &device, error);
-}
-
-static bool devices_from_json(const json_t *list, struct topology *topology, struct error *error)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (!device_from_json(json_array_get(list, i), topology, error))
-            return false;
-    return true;
 }
 
 static bool view_from_json(const json_t *json, struct machine *machine, struct error *error)
@@ -119,8 +123,10 @@ bool snapshot_from_json(const json_t *json, struct machine *machine, struct erro
     if (json_get_number(json, "version", UINT32_MAX) != SNAPSHOT_VERSION)
         return FAIL(error, "it is a snapshot of version %ju, and this release reads version %d",
                     (uintmax_t)json_get_number(json, "version", UINT32_MAX), SNAPSHOT_VERSION);
-    return cpus_from_json(json_object_get(topology, "cpus"), &machine->topology, error) &&
-           devices_from_json(json_object_get(topology, "gpus"), &machine->topology, error) &&
-           devices_from_json(json_object_get(topology, "nics"), &machine->topology, error) &&
-           finish_topology(&machine->topology, error) && view_from_json(json, machine, error);
+    const json_t *lists[] = {json_object_get(topology, "gpus"), json_object_get(topology, "nics")};
+    bool read = cpus_from_json(json_object_get(topology, "cpus"), &machine->topology, error);
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; read && i < json_array_size(lists[list]); i++)
+            read = device_from_json(json_array_get(lists[list], i), &machine->topology, error);
+    return read && finish_topology(&machine->topology, error) && view_from_json(json, machine, error);
 }

@@ -1,14 +1,15 @@
-/* Every way to a topology. */
+/* The sources of a topology: the live node, XML files and snapshots. */
 #pragma once
 
-#include "core/inventory/inventory.h"
+#include "core/inventory/folder.h"
+#include "core/inventory/host.h"
 #include "core/inventory/topology/xml.h"
 #include "core/model/node/visible_gpus.h"
 #include "core/runtime/json.h"
 
 enum { MAX_TOPOLOGY_FILE = 16 * 1024 * 1024 };
 
-/* A topology, and the part of it that was open to whoever looked. */
+/* A topology, and the CPUs and GPUs that the process which read it was allowed to use. */
 struct machine {
     struct topology topology;
     struct bitset cpus;
@@ -22,18 +23,18 @@ bool machine_from_bytes(const char *bytes, size_t size, struct machine *machine,
 /* Applies an NCCL topology file, or NCCL's default one where `path` is NULL. */
 bool machine_correct(struct machine *machine, const char *path, struct error *error);
 
-/* live.c. The first must run before any thread starts, since it sets hwloc's variables in this process. */
-void prepare_discovery(const struct environment *job);
-bool discover(const char *root, bool devices, struct machine *machine, struct error *error);
 bool machine_from_node(const struct environment *job, const struct inventory *inventory, struct machine *machine,
                        struct error *error);
 
-/* gpus.c: adds what the GPU drivers know, without starting a GPU runtime unless an id needs it. */
-void identify_gpus(const char *root, const struct environment *job, struct topology *topology);
-
-/* hwloc_xml.c, nccl_xml.c */
-bool read_hwloc_xml(const struct element *root, struct machine *machine, struct error *error);
+/* hwloc.c. The first must run before any thread starts, since it sets hwloc's variables in this process. */
+void prepare_discovery(const struct environment *job);
+/* Reads this node, or else the XML in hwloc's own syntax. */
+bool read_with_hwloc(const char *xml, bool devices, struct machine *machine, struct error *error);
+/* hwloc_import.c, nccl_xml.c */
+bool import_hwloc_xml(struct arena *arena, const struct element *root, struct machine *machine, struct error *error);
 bool read_nccl_xml(const struct element *root, struct topology *topology, struct error *error);
+/* gpu/vendor.c: adds what the GPU drivers know, without starting a GPU runtime unless an id needs it. */
+void identify_gpus(const char *root, const struct environment *job, struct topology *topology);
 
 /* snapshot.c */
 json_t *snapshot_to_json(const struct inventory *inventory, const struct machine *machine);
@@ -44,10 +45,25 @@ struct pci_id {
     uint16_t class, vendor, device; /* a vendor of 0 is unknown */
 };
 
-/* DEVICE_KINDS for a device that is neither a GPU nor a NIC. */
-enum device_kind classify_device(struct pci_id id, bool has_rdma);
+enum {
+    CLASS_ETHERNET = 0x0200,
+    CLASS_INFINIBAND = 0x0207,
+    CLASS_FABRIC = 0x0208,
+    CLASS_OTHER_NETWORK = 0x0280,
+    CLASS_VGA = 0x0300,
+    CLASS_3D = 0x0302,
+    CLASS_OTHER_DISPLAY = 0x0380,
+    CLASS_OLD_INFINIBAND = 0x0c06,
+    CLASS_ACCELERATOR = 0x1200,
+};
+
+/* DEVICE_KINDS for a device that is neither a GPU nor a NIC. Sets `vendor` for a GPU. */
+enum device_kind classify_device(struct pci_id id, bool has_rdma, uint8_t *vendor);
 bool set_pci_address(struct device *device, const char *text);
 bool add_device(struct topology *topology, const struct device *device, struct error *error);
 
+/* Sets the device's kind and address first. It skips one that is neither a GPU nor a NIC. */
+bool add_pci_device(struct topology *topology, struct device device, const char *address, struct pci_id id,
+                    bool has_rdma, struct error *error);
 /* Puts the devices in order, and checks that there is something to place tasks on. */
 bool finish_topology(struct topology *topology, struct error *error);

@@ -90,3 +90,12 @@ const char *xml_attribute(const struct element *element, const char *name)
             return pair[1];
     return "";
 }
+
+const struct element *xml_child(const struct element *element, const char *name)
+{
+    const struct element *child = element ? element->children : NULL;
+
+    while (child && !streq(child->name, name))
+        child = child->next;
+    return child;
+}

@@ -15,3 +15,5 @@ const struct element *xml_parse(struct arena *arena, const char *bytes, size_t s
 
 /* "" where the element has no such attribute. */
 const char *xml_attribute(const struct element *element, const char *name);
+/* The first child of that name, or NULL. `element` may be NULL. */
+const struct element *xml_child(const struct element *element, const char *name);

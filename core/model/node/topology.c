@@ -64,6 +64,11 @@ static bool devices_are_sound(const struct device *devices, size_t count)
 
 bool topology_is_sound(const struct topology *topology)
 {
+    const struct gpu_variables *names = &topology->gpu_variables;
+
+    if (!IS_STRING(names->visible) || !IS_STRING(names->nested) || !IS_STRING(names->aliases[0]) ||
+        !IS_STRING(names->aliases[1]) || !IS_STRING(names->order) || !IS_STRING(names->partition_prefix))
+        return false;
     if (topology->cpu_count == 0 || topology->cpu_count > MAX_CPUS || topology->gpu_count > MAX_GPUS ||
         topology->nic_count > MAX_NICS || topology->alias_count > MAX_GPU_ALIASES)
         return false;
@@ -79,12 +84,4 @@ const char *distance_name(enum distance distance)
     static const char *const names[] = {"switch", "host bridge", "local", "NUMA node", "socket", "remote"};
 
     return names[distance];
-}
-
-const char *device_kind_name(enum device_kind kind)
-{
-    static const char *const names[DEVICE_KINDS] = {"nvidia", "amd",       "infiniband", "slingshot",
-                                                    "efa",    "omni-path", "roce",       "ethernet"};
-
-    return names[kind];
 }

@@ -19,8 +19,7 @@ struct cpu {
 };
 
 enum device_kind {
-    DEVICE_NVIDIA_GPU,
-    DEVICE_AMD_GPU,
+    DEVICE_GPU,
     DEVICE_INFINIBAND,
     DEVICE_SLINGSHOT,
     DEVICE_EFA,
@@ -32,6 +31,7 @@ enum device_kind {
 
 struct device {
     enum device_kind kind;
+    uint8_t vendor;        /* of a GPU: its index in gpu_vendors */
     char pci[20];          /* "" where it is on no PCI bus */
     char name[MAX_GPU_ID]; /* a NIC's RDMA device or else its interface; a GPU's UUID; or "" */
     char file[32];         /* of a GPU: the device file that a cgroup allows or denies; or "" */
@@ -49,11 +49,23 @@ struct gpu_alias {
     uint8_t gpu;
 };
 
+typedef char variable_name[32];
+
+/* How a vendor's runtime is told which GPUs to use. A name that the vendor does not have is "". */
+struct gpu_variables {
+    variable_name visible;
+    variable_name nested;     /* selects among the GPUs that `visible` leaves */
+    variable_name aliases[2]; /* of `nested`. The first is read only where neither of the above is set. */
+    variable_name order;      /* set to PCI_BUS_ID, so that the runtime numbers the GPUs as Slurm does */
+    char partition_prefix[8]; /* what precedes a GPU's UUID in the id of one of its partitions */
+};
+
 struct topology {
     size_t cpu_count, gpu_count, nic_count, alias_count;
     struct cpu cpus[MAX_CPUS];                    /* neighbours in the machine are neighbours here */
     struct device gpus[MAX_GPUS], nics[MAX_NICS]; /* in PCI order */
     struct gpu_alias aliases[MAX_GPU_ALIASES];
+    struct gpu_variables gpu_variables;
 };
 
 /* A step's share of the node, as far as it is known before its tasks exist. */
@@ -91,4 +103,3 @@ struct bitset topology_cpus(const struct topology *topology);
 bool topology_is_sound(const struct topology *topology);
 
 const char *distance_name(enum distance distance);
-const char *device_kind_name(enum device_kind kind);

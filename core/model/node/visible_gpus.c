@@ -2,7 +2,6 @@
 
 #include "core/util/string.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -20,13 +19,14 @@ uint64_t openable_gpus(const struct topology *topology)
 
 size_t find_gpu_by_id(const struct topology *topology, const char *id)
 {
+    const char *prefix = topology->gpu_variables.partition_prefix;
     size_t found = NONE;
 
     for (size_t i = 0; i < topology->alias_count; i++)
         if (streq(topology->aliases[i].id, id))
             return topology->aliases[i].gpu;
-    /* Older drivers name a slice "MIG-GPU-uuid/instance/instance". */
-    id += starts_with(id, "MIG-GPU-") ? strlen("MIG-") : 0;
+    /* The id of a partition may start with that of its GPU, up to a slash. */
+    id += starts_with(id, prefix) ? strlen(prefix) : 0;
     for (size_t i = 0; starts_with(id, "GPU-") && i < topology->gpu_count; i++) {
         if (strncasecmp(topology->gpus[i].name, id, strcspn(id, "/")) != 0)
             continue;
@@ -46,15 +46,10 @@ static void show(struct visible_gpus *visible, size_t gpu, const char *id)
     visible->gpus[visible->count++] = (uint8_t)gpu;
 }
 
-static bool is_amd(const struct topology *topology)
-{
-    return topology->gpu_count > 0 && topology->gpus[0].kind == DEVICE_AMD_GPU;
-}
-
 void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible)
 {
     visible->count = 0;
-    visible->variable = is_amd(topology) ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+    string_copy(visible->variable, sizeof visible->variable, topology->gpu_variables.visible);
     for (size_t i = 0; i < topology->gpu_count; i++)
         if (set >> i & 1)
             show(visible, i, NULL);
@@ -100,10 +95,10 @@ static uint64_t counted_gpus(uint64_t openable, const char *list, const char *st
     return renumbered && (size_t)__builtin_popcountll(openable) > count ? step.words[0] : openable;
 }
 
-bool job_may_have_gpus(const struct environment *environment)
+bool job_may_use(const struct gpu_variables *variables, const struct environment *environment)
 {
-    static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-                                        "SLURM_STEP_GPUS", "SLURM_JOB_GPUS"};
+    const char *const names[] = {variables->visible, variables->nested, variables->aliases[0], "SLURM_STEP_GPUS",
+                                 "SLURM_JOB_GPUS"};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (!is_empty(environment_get(environment, names[i])))
@@ -114,18 +109,16 @@ bool job_may_have_gpus(const struct environment *environment)
 void find_visible_gpus(const struct topology *topology, uint64_t openable, const struct environment *environment,
                        struct visible_gpus *visible)
 {
-    const bool amd = is_amd(topology);
-    const char *list = environment_get(environment, amd ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES");
-    /* HIP counts within what ROCR leaves. It obeys CUDA's variable too, but Slurm sets that beside ROCR's. */
-    const char *hip =
-        list || environment_get(environment, "HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+    const struct gpu_variables *names = &topology->gpu_variables;
+    const char *list = environment_get(environment, names->visible);
+    const char *nested = list || environment_get(environment, names->nested) ? names->nested : names->aliases[0];
 
     openable = counted_gpus(openable, list, environment_get(environment, "SLURM_STEP_GPUS"));
-    show_gpus(topology, job_may_have_gpus(environment) ? openable : 0, visible);
+    show_gpus(topology, job_may_use(names, environment) ? openable : 0, visible);
     if (list)
         narrow(topology, list, visible);
-    if (amd && environment_get(environment, hip)) {
-        visible->variable = hip;
-        narrow(topology, environment_get(environment, hip), visible);
+    if (*nested && environment_get(environment, nested)) {
+        string_copy(visible->variable, sizeof visible->variable, nested);
+        narrow(topology, environment_get(environment, nested), visible);
     }
 }

@@ -8,7 +8,7 @@ struct visible_gpus {
     size_t count;
     uint8_t gpus[MAX_GPUS];         /* by device index: the place in the topology */
     char ids[MAX_GPUS][MAX_GPU_ID]; /* by device index: its entry in the variable */
-    const char *variable;           /* the one that lists them, or would */
+    variable_name variable;         /* the one that lists them, or would */
 };
 
 /* Bit i is set where this process may open GPU i. It only asks for permission, and so wakes no GPU. */
@@ -22,5 +22,6 @@ void show_all_gpus(const struct topology *topology, struct visible_gpus *visible
 /* The place in the topology of a UUID, a unique start of one, or a MIG id; or NONE. */
 size_t find_gpu_by_id(const struct topology *topology, const char *id);
 
-/* Whether the job has been given GPUs. Outside Slurm, nobody has to give them. */
-bool job_may_have_gpus(const struct environment *environment);
+/* Whether the job was allocated GPUs, going by Slurm's and one vendor's variables. Always true outside Slurm. */
+bool job_may_use(const struct gpu_variables *variables, const struct environment *environment);
+bool job_may_have_gpus(const struct environment *job);

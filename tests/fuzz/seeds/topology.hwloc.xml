@@ -9,6 +9,6 @@
     <object type="OSDev" name="mlx5_0" osdev_type="3"><info name="Port1State" value="4"/></object></object>
   </object></object></object>
  <object type="Package" cpuset="0xf0"><object type="NUMANode" os_index="1" cpuset="0xf0"/>
-  <object type="PCIDev" pci_busid="0000:81:00.0" pci_type="0200 [1d0f:efa1]"><object name="eth0" osdev_type="2"/></object>
+  <object type="PCIDev" pci_busid="0000:81:00.0" pci_type="0200 [1d0f:efa1]"><object type="OSDev" name="eth0" osdev_type="2"/></object>
  </object>
 </object></topology>
