@@ -27,24 +27,24 @@ def gpu():
         def boot(mode):
             return figure(rig, f"srun --comm-tune {STEP} {BUILD}/tests/gpu_bootstrap {mode}", r"booted in (\S+) s")
 
-        by_hand, plugin, launcher = medians(
+        manual, plugin, launcher = medians(
             21, lambda: rate("NCCL_SOCKET_IFNAME=data0 srun"), lambda: rate("srun --comm-tune"),
             lambda: rate(f"{rig.helper} srun"))
-        basis = f"by hand {by_hand:.0f}, stock {rate('srun'):.0f}"
+        basis = f"manual {manual:.0f}, stock {rate('srun'):.0f}"
         for name, tuned in (("plugin", plugin), ("launcher", launcher)):
-            row(f"NCCL under slow_management, {name}", tuned / by_hand, "x", 0.98, f"{tuned:.0f} MB/s, {basis}",
+            row(f"NCCL under slow_management, {name}", tuned / manual, "x", 0.98, f"{tuned:.0f} MB/s, {basis}",
                 at_least=True)
 
-        by_hand, library = medians(7, lambda: boot("by-hand"), lambda: boot("library"))
-        row("the library's bootstrap", library / by_hand, "x", 1.1, f"{library:.3f} s, by hand {by_hand:.3f} s")
+        manual, library = medians(7, lambda: boot("by-hand"), lambda: boot("library"))
+        row("the library's bootstrap", library / manual, "x", 1.1, f"{library:.3f} s, manual {manual:.3f} s")
 
         producer = f"{rig.helper} srun -n1 -c8 --gres=gpu:1 {BUILD}/examples/producer"
         gain, = medians(3, lambda: figure(rig, producer, r"producer-ok .*: (\S+) times"))
         row("the producer and its four consumers", gain, "x", 4.5, "over the serial loop", at_least=True)
 
 
-def bench_rate(rig, words="on"):
-    line = f"{rig.helper} bench --json --tune={words} --collective all-reduce -b 64M -e 64M -n 20 -- -N2 --gres=gpu:1"
+def bench_rate(rig, options="on"):
+    line = f"{rig.helper} bench --json --tune={options} --collective all-reduce -b 64M -e 64M -n 20 -- -N2 --gres=gpu:1"
     return json.loads(rig.run(f"({line} 2>/dev/null)")[1])["collectives"][0]["sizes"][0]["in_place"]["busbw"]
 
 

@@ -51,10 +51,10 @@ def throughput():
         def rate(launch, rounds=400):
             return float(re.search(r"(\d+) MB/s", rig.run(f"{launch} -N2 --mpi=pmix ./exchange {rounds}")[1])[1])
 
-        by_hand, tuned = medians(
+        manual, tuned = medians(
             41, lambda: rate("OMPI_MCA_btl_tcp_if_include=data0 srun"), lambda: rate("srun --comm-tune"))
-        row("throughput under slow_management", tuned / by_hand, "x", 0.98,
-            f"{tuned:.0f} MB/s, by hand {by_hand:.0f}, stock {rate('srun', 10):.0f}", at_least=True)
+        row("throughput under slow_management", tuned / manual, "x", 0.98,
+            f"{tuned:.0f} MB/s, manual {manual:.0f}, stock {rate('srun', 10):.0f}", at_least=True)
 
 
 BENCHMARKS = (healthy, site_default, repairs, stop, throughput)

@@ -38,12 +38,12 @@ def blocked_pair():
             rig.fault("on n5 nft flush ruleset")
 
 
-def crowd(nodes, deaf=0):
+def crowd(nodes, down=0):
     """Returns the coordinator's CPU seconds and peak megabytes, its kilobytes of traffic a node, and its message."""
-    done = subprocess.run([BUILD / "tests/crowd", BUILD / "comm-tune", str(nodes), str(deaf)], check=True, text=True,
+    done = subprocess.run([BUILD / "tests/crowd", BUILD / "comm-tune", str(nodes), str(down)], check=True, text=True,
                           capture_output=True)
     verdict, seconds, kilobytes, received, sent = done.stdout.split()
-    if verdict != ("stop" if deaf else "plan"):
+    if verdict != ("stop" if down else "plan"):
         raise SystemExit(f"{nodes} simulated nodes ended with {verdict}:\n{done.stderr}")
     return float(seconds), int(kilobytes) / 1024, (int(received) + int(sent)) / nodes / 1000, done.stderr
 

@@ -6,7 +6,7 @@ load helpers
 # Unoptimised, because what is tested here is the packaging, and each test builds everything once more.
 setup() { export DEB_BUILD_OPTIONS=noopt CFLAGS=-O0 OUT=$BATS_TEST_TMPDIR; }
 
-@test "the deb passes lintian, and in a clean tree runs 48 ranks under a fault; Slurm outlives its removal" {
+@test "the deb passes lintian, and in a clean tree runs 48 ranks under a fault; Slurm still works after its removal" {
     needs_namespaces
     make -s -C "$ROOT" deb BUILD="$OUT" >"$OUT/log" 2>&1 || fail "$(tail -n 30 "$OUT/log")"
     lintian --allow-root --fail-on error,warning "$OUT"/*.deb
@@ -37,7 +37,7 @@ setup() { export DEB_BUILD_OPTIONS=noopt CFLAGS=-O0 OUT=$BATS_TEST_TMPDIR; }
     done
 }
 
-@test "after git clone and make install the same job runs; a site's edits outlive a reinstall and the uninstall" {
+@test "after git clone and make install the same job runs; a site's edits survive a reinstall and the uninstall" {
     needs_namespaces
     git -C "$ROOT" rev-parse HEAD &>/dev/null || skip "this is no git checkout"
     prefix=$(mktemp -d /tmp/comm-tune-prefix.XXXXXX) && chmod 755 "$prefix"

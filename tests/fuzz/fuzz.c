@@ -11,7 +11,7 @@
 
 #define TARGET_ROW(name, share, longest) {#name, share, longest, fuzz_##name},
 
-static const struct endpoint_target {
+static const struct target {
     const char *name;
     int share, longest;
     void (*run)(char *text, size_t size);

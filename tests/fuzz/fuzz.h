@@ -1,4 +1,4 @@
-/* The fuzz targets, and what they share. Each takes one input, and aborts where a promise of the product is broken. */
+/* The fuzz targets, and what they share. Each takes one input, and aborts if an invariant does not hold. */
 #pragma once
 
 #include "core/inventory/topology/sources.h"
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The target may change `text`, which has a NUL behind it. */
+/* The target may change `text`, which is NUL-terminated. */
 #define TARGET(name) void fuzz_##name(char *text, __attribute__((unused)) size_t size)
 
 /* Name, share of the executions in percent (their speeds differ), and longest input. */

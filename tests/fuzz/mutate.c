@@ -5,7 +5,7 @@ size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t most);
 
 static uint64_t state;
 
-static size_t roll(size_t limit)
+static size_t random_below(size_t limit)
 {
     state = state * 6364136223846793005U + 1442695040888963407U;
     return (size_t)(state >> 33) % limit;
@@ -25,12 +25,12 @@ static void pick(json_t *parent, struct member *picked, size_t *seen)
     size_t index = 0;
 
     json_object_foreach (parent, key, value) {
-        if (roll(++*seen) == 0)
+        if (random_below(++*seen) == 0)
             *picked = (struct member){parent, value, key};
         pick(value, picked, seen);
     }
     json_array_foreach (parent, index, value) {
-        if (roll(++*seen) == 0)
+        if (random_below(++*seen) == 0)
             *picked = (struct member){parent, value, NULL, index};
         pick(value, picked, seen);
     }
@@ -42,12 +42,12 @@ static json_t *changed(const json_t *value, const json_t *other)
     static const json_int_t edges[] = {-1, 63, 64, 255, 1500, 4095, 4096, 65535, 100000, UINT32_MAX, INT64_MAX};
     char text[512] = "";
 
-    if (roll(8) == 0)
+    if (random_below(8) == 0)
         return NULL;
-    if (roll(json_typeof(value) == json_typeof(other) ? 2 : 32) == 0)
+    if (random_below(json_typeof(value) == json_typeof(other) ? 2 : 32) == 0)
         return json_deep_copy(other);
     if (json_is_integer(value))
-        return json_integer(roll(4) ? (json_int_t)roll(8) : edges[roll(COUNT_OF(edges))]);
+        return json_integer(random_below(4) ? (json_int_t)random_below(8) : edges[random_below(COUNT_OF(edges))]);
     if (!json_is_string(value))
         return json_is_boolean(value) ? json_boolean(json_is_false(value)) : NULL;
     string_copy(text, sizeof text, json_string_value(value));
@@ -63,7 +63,7 @@ static void mutate(json_t *root)
     pick(root, &other, &(size_t){0});
     if (!at.value || !other.value)
         return;
-    if (!at.key && roll(2)) {
+    if (!at.key && random_below(2)) {
         json_array_insert_new(at.parent, at.index, json_deep_copy(at.value));
         return;
     }
@@ -77,7 +77,7 @@ static void mutate(json_t *root)
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t most, unsigned seed)
 {
     state = seed;
-    json_t *root = roll(16) ? json_loadb((const char *)bytes, size, 0, NULL) : NULL;
+    json_t *root = random_below(16) ? json_loadb((const char *)bytes, size, 0, NULL) : NULL;
 
     if (!root)
         return LLVMFuzzerMutate(bytes, size, most);

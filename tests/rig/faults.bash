@@ -7,7 +7,7 @@ inside() {
     on "$@"
 }
 
-# An interface that is up and has an address, but leads nowhere.
+# An interface that is up and has an address, but is connected to nothing.
 island() { # NODE NAME CIDR
     inside "$1" sh -c "ip link add $2 type veth peer name x$2 && ip addr add $3 dev $2 && ip link set x$2 up && ip link set $2 up"
 }
@@ -53,7 +53,7 @@ split_data() { # NODE...
     for node; do inside switch ip link set "data-$node" master apart; done
 }
 
-# Without gso_max_segs 1, veth carries oversized TCP segments through a narrow port and hides the fault.
+# Without gso_max_segs 1, veth carries oversized TCP segments through a port with a small MTU and hides the fault.
 jumbo() { # NODE SWITCH-PORT-MTU
     inside "$1" ip link set data0 mtu 9000 gso_max_segs 1
     inside switch ip link set "data-$1" mtu "$2"
@@ -79,15 +79,15 @@ fault_mtu_black_hole() { jumbo n1 9000 && jumbo n2 1500; }
 fault_data_firewalled() { drop n2 'iifname data0'; }
 fault_slow_management() { throttle n1 mgmt0 200mbit && throttle n2 mgmt0 200mbit; }
 
-# As on a bond or in a cloud, one TCP stream gets only a part of the link: 1 of 16 lanes, by its source port.
+# As on a bond or in a cloud, one TCP stream gets only a part of the link: 1 of 16 traffic classes, by its source port.
 fault_capped_streams() {
     fault_slow_management
     for node in n1 n2; do
         {
             echo "qdisc add dev data0 root handle 1: htb"
-            for lane in $(seq 16); do
-                echo "class add dev data0 parent 1: classid 1:$lane htb rate 1gbit burst 256k quantum 65536"
-                echo "filter add dev data0 parent 1: protocol ip u32 match ip sport $((2 * lane - 2)) 0x1e flowid 1:$lane"
+            for class in $(seq 16); do
+                echo "class add dev data0 parent 1: classid 1:$class htb rate 1gbit burst 256k quantum 65536"
+                echo "filter add dev data0 parent 1: protocol ip u32 match ip sport $((2 * class - 2)) 0x1e flowid 1:$class"
             done
         } | inside "$node" tc -batch -
     done

@@ -1,4 +1,4 @@
-/* The limits of docs/reference.md: each is accepted, and one more is refused. */
+/* The limits of docs/reference.md: each is accepted, and one more is refused. `make bench` times the largest inputs. */
 #include "tests/unit/fixture.h"
 
 #include "core/bind/place.h"
@@ -12,7 +12,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 static struct error error;
 static struct machine machine;
@@ -45,7 +44,7 @@ static const struct environment *job_with(const char *variable)
     return &job;
 }
 
-static bool words(const char *text)
+static bool options(const char *text)
 {
     return options_parse(&(struct options){0}, text, &error);
 }
@@ -98,11 +97,11 @@ static const struct limit {
     size_t most;
     const char *after, *refusal;
 } limits[] = {
-    {words, "on", " ", 4096 - 2, "", "limit of 4096 characters"},
-    {words, "", "net=e#,", 16, "", "at most 16 networks"},
-    {words, "", "profile=p#,", 8, "", "at most 8 profiles"},
-    {words, "profile=", "a", 511, "", "1 to 511 characters"},
-    {words, "report=", "a", 1023, "", "1 to 1023 characters"},
+    {options, "on", " ", 4096 - 2, "", "limit of 4096 characters"},
+    {options, "", "net=e#,", 16, "", "at most 16 networks"},
+    {options, "", "profile=p#,", 8, "", "at most 8 profiles"},
+    {options, "profile=", "a", 511, "", "1 to 511 characters"},
+    {options, "report=", "a", 1023, "", "1 to 1023 characters"},
     {nodes, "", "n#,", 65536, "", "at most 65536 nodes"},
     {nodes, "n[9-10]", "a", 255 - 3, "", "at most 255 characters"},
     {nodes, "n[1-", "0", 9 - 1, "2]", "is not a list"},
@@ -129,20 +128,6 @@ static const struct limit {
     {topology, SNAPSHOT SNAPSHOT_GPU "\"}]},\"visible_gpus\":[", "0,", 64, "]}", "limit of 64 GPUs"},
 };
 
-#ifdef COMM_TUNE_SANITIZED
-enum { QUICK_SECONDS = 30 };
-#else
-enum { QUICK_SECONDS = 3 };
-#endif
-
-/* Processor time, which a busy machine does not stretch. */
-#define assert_quick(condition)                                                    \
-    do {                                                                           \
-        const clock_t began = clock();                                             \
-        assert_true(condition);                                                    \
-        assert_in_range((clock() - began) / CLOCKS_PER_SEC, 0, QUICK_SECONDS - 1); \
-    } while (0)
-
 TEST(each_limit_is_accepted_and_one_more_is_refused)
 {
     for (const struct limit *limit = limits; limit < limits + COUNT_OF(limits); limit++) {
@@ -151,7 +136,7 @@ TEST(each_limit_is_accepted_and_one_more_is_refused)
         if (!limit->accepts(around(limit->before, limit->item, limit->most, limit->after)))
             fail_msg("%zu times '%s' is refused: %s", limit->most, limit->item, error.text);
         error.text[0] = '\0';
-        assert_quick(!limit->accepts(past));
+        assert_false(limit->accepts(past));
         assert_contains(error.text, limit->refusal);
         free_arena(NULL);
     }
@@ -254,35 +239,35 @@ TEST(a_trait_that_a_profile_cut_short_still_matches)
     assert_null(strstr(finding_names(&plan, SEVERITY_INFO), finding_name(FINDING_PROFILE_MISMATCH)));
 }
 
-TEST(the_largest_settings_file_is_read_quickly)
+TEST(the_largest_settings_file_is_read)
 {
-    assert_quick(mca_file(repeat("\n", 1 << 20)));
+    assert_true(mca_file(repeat("\n", 1 << 20)));
 }
 
-TEST(the_largest_site_file_is_read_quickly)
+TEST(the_largest_site_file_is_read)
 {
     const char *name = repeat("a", 200);
     const char *uses = repeat(arena_format(&arena, "profile=%s\n", name), 2048);
 
-    assert_quick(
+    assert_true(
         site(arena_format(&arena, "%s[profile %s]\nA=1\n[profile b%s]\n%s", uses, name, name, repeat("A=1\n", 2047))));
-    assert_quick(!site(around("[severity]\n", "a", 1000000, "=error")));
+    assert_false(site(around("[severity]\n", "a", 1000000, "=error")));
 }
 
-TEST(the_largest_snapshot_is_read_quickly)
+TEST(the_largest_snapshot_is_read)
 {
-    assert_quick(topology(around(SNAPSHOT SNAPSHOT_GPU ",", "0-4095,", 1000000, "\"}]}}")));
+    assert_true(topology(around(SNAPSHOT SNAPSHOT_GPU ",", "0-4095,", 1000000, "\"}]}}")));
 }
 
 /* No address of one node is like any of the other's, so each is compared with all. */
-TEST(the_largest_nodes_are_planned_quickly)
+TEST(the_largest_nodes_are_planned)
 {
     struct step *step = new_step(2, "on");
 
     for (size_t i = 1; i < 2 * MAX_ENDPOINTS - 1; i++)
         add_address(step, i % 2, arena_format(&arena, "e%zu", i),
                     arena_format(&arena, "10.%zu.%zu.1/24", i / 256, i % 256), 0);
-    assert_quick(plan_for(step).outcome != OUTCOME_UNKNOWN);
+    assert_true(plan_for(step).outcome != OUTCOME_UNKNOWN);
 
     const struct targets targets = find_targets(&arena, step);
     assert_int_equal(targets_peer_info(&arena, step, &targets, 0).address_count, 64);
@@ -291,13 +276,13 @@ TEST(the_largest_nodes_are_planned_quickly)
 TEST(a_file_that_includes_itself_is_read_once)
 {
     setenv("SLURM_CONF", scratch_file("slurm.conf", around("", "include slurm.conf\n", 40, "MpiDefault=pmix")), 1);
-    assert_quick(streq(slurm_conf_value(&arena, "slurm.conf", "MpiDefault"), "pmix"));
+    assert_true(streq(slurm_conf_value(&arena, "slurm.conf", "MpiDefault"), "pmix"));
 }
 
 RUN(CASE(each_limit_is_accepted_and_one_more_is_refused), CASE(a_topology_has_64_levels_and_cpu_numbers_below_4096),
     CASE(a_job_has_1024_settings_and_its_profiles_come_on_top), CASE(a_message_has_8_mib_and_the_first_4_kib),
     CASE(a_node_has_4096_tasks), CASE(a_nodes_plan_has_96_variables_in_48_kib),
     CASE(the_longest_list_of_cpus_is_not_cut), CASE(a_trait_that_a_profile_cut_short_still_matches),
-    CASE(the_largest_settings_file_is_read_quickly), CASE(the_largest_site_file_is_read_quickly),
-    CASE(the_largest_snapshot_is_read_quickly), CASE(the_largest_nodes_are_planned_quickly),
+    CASE(the_largest_settings_file_is_read), CASE(the_largest_site_file_is_read),
+    CASE(the_largest_snapshot_is_read), CASE(the_largest_nodes_are_planned),
     CASE(a_file_that_includes_itself_is_read_once))
