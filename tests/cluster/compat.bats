@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What release 0.2.0 promised, seen from outside. Messages may change, but for their prefix and their finding.
+# The public interface of release 0.2.0. A message's wording may change, but not its prefix or its finding name.
 # shellcheck disable=SC2016,SC2030,SC2031 # jq and the tasks expand their own variables, and each test is a subshell
 
 load helpers
@@ -11,13 +11,11 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 start() { needs_namespaces && start_rig "$@"; }
 tune() { SLURM_CONF=$BATS_TEST_TMPDIR/slurm.conf "$BUILD/comm-tune" "$@"; }
 exits() { [ "$status" = "$1" ] || fail "expected status $1"; }
-record() { if [ -n "${COMPAT_RECORD:-}" ]; then sed "s|${RIG:-$PWD}|/rig|g" >"$COMPAT_RECORD/$1"; else cat >/dev/null; fi; }
 
 # The output has each field of the release's file, with the same type. New fields are allowed, and so is a value where the
 # release had null. Whatever FILTER picks has the release's values too.
 matches() { # FILE FILTER
     local differences
-    jq -c . <<<"$output" | record "$1"
     differences=$(jq -r --slurpfile old "$RELEASE/$1" '
         def fields: [paths as $path | getpath($path) | ($path | map(strings // "[]") | join(".")) as $name
             | [$name, "is missing"], (values | [$name, "is no longer of type " + type])] | unique;
@@ -34,7 +32,6 @@ matches() { # FILE FILTER
 # Each line of the release's file is in the output.
 has_lines_of() { # FILE
     local missing
-    record "$1" <<<"$output"
     [ -s "$RELEASE/$1" ]
     missing=$(grep -vxFf <(echo "$output") "$RELEASE/$1") || [ $? = 1 ]
     [ -z "$missing" ] || fail "missing from $1: $missing"
@@ -69,8 +66,10 @@ fake_rdma() { # NUMBER
     output=$(awk '$1 == "SONAME" {print $2} !/\*UND\*/ && $NF ~ /^commtune_/ {print $(NF - 1), $NF}' <<<"$output" | tr -d '()' | sort)
     has_lines_of symbols.txt
     export LD_LIBRARY_PATH=$BUILD
-    build abi "$RELEASE/include" && ./abi >released
-    build abi "$ROOT/include" && ./abi >current
+    build abi "$RELEASE/include"
+    ./abi >released
+    build abi "$ROOT/include"
+    ./abi >current
     [ -s released ]
     diff released current
 }
@@ -93,7 +92,7 @@ fake_rdma() { # NUMBER
     says '^boot-failed 5 '
 }
 
-@test "the released options are read whole and no further, also by a library whose options have grown" {
+@test "the released options are read up to their size and no further, also by a library whose options have grown" {
     start 1
     fake_gpus
     build abi "$RELEASE/include"
@@ -102,7 +101,7 @@ fake_rdma() { # NUMBER
         run slurm ./abi "${arguments[@]}"
         says "^${case#*:}"
     done
-    # `device` moves behind the released members, so that the default of a member that the program lacks can be seen.
+    # `device` moves after the released members, so that the default of a member that the program lacks can be seen.
     mkdir -p grown/include
     sed -e '/^typedef struct commtune_options/,/^}/s/int device;/int unused;/' -e 's/^} commtune_options;/int device; &/' \
         -e '$i #undef COMMTUNE_OPTIONS_INIT\n#define COMMTUNE_OPTIONS_INIT {.size = sizeof(commtune_options), .device = 2}' \
@@ -114,8 +113,9 @@ fake_rdma() { # NUMBER
     says '^nccl-called mine$'
 }
 
-@test "a site's file opens whole, and the built-in values remain" {
-    cp "$RELEASE/site.conf" . && : >empty.conf
+@test "a site's file is read in full, and the built-in values remain" {
+    cp "$RELEASE/site.conf" .
+    : >empty.conf
     values='del(.config) | map_values({value})'
     run_json tune config --json empty.conf
     matches config-built-in.json "$values"
@@ -143,9 +143,9 @@ fake_rdma() { # NUMBER
     succeeded
     diff <(jq -r 'keys[] | select(startswith("severity.")) | ltrimstr("severity.")' <<<"$output" | sort) <(sort "$RELEASE/findings.txt")
     ignored=$(sed 's/^/ignore=/' "$RELEASE/findings.txt" | paste -sd,)
-    run tune --tune="$ignored" --dry-run srun true
+    run tune --tune="$ignored" --dry-run srun --mpi=none true
     succeeded
-    run tune --tune="$ignored,ignore=no-such-finding" --dry-run srun true
+    run tune --tune="$ignored,ignore=no-such-finding" --dry-run srun --mpi=none true
     exits 2
 }
 
@@ -208,12 +208,13 @@ fake_rdma() { # NUMBER
 
 @test "a snapshot and a report of a node with RDMA keep their fields" {
     start
-    fake_rdma 1 && fake_rdma 2
+    fake_rdma 1
+    fake_rdma 2
     "$ROOT/tests/rig/machines" machines
     echo NCCL_SOCKET_IFNAME=data0 >nccl.conf
     NCCL_CONF_FILE=nccl.conf HWLOC_XMLFILE=machines/hwloc-down-ports.xml CUDA_VISIBLE_DEVICES=3,0,1 run_json on n1 comm-tune snapshot
     succeeded
-    # These tell of the host that runs the test.
+    # These depend on the host that runs the test.
     output=$(jq 'if .survey.host_id | type == "string" then .survey.host_id = "a host" else . end
         | .survey.settings |= map(select(.name == "NCCL_SOCKET_IFNAME")) | del(.survey.nccl_version, .survey.nccl_plugin)
         | .host |= (with_entries(select(.key | test("^(memlock_kib|open_files|shm_free_mib)$"))) | map_values(numbers |= 1025))' <<<"$output")
@@ -270,7 +271,6 @@ fake_rdma() { # NUMBER
         run_json slurm comm-tune bench --json --backend nccl --sweep --budget 180 --save quick -b 4K -e 4K -n 2 -w 0 -- -N2
     exits 0
     matches sweep.json '{format, version, profile}'
-    sed 's/^cpu = .*/cpu = "another CPU"/' .config/comm-tune/profiles/quick.conf | record quick.conf
     cp "$RELEASE/quick.conf" .config/comm-tune/profiles
     for profile in quick "$RELEASE/quick.conf"; do
         run tuned "profile=$profile" -N2 -- env

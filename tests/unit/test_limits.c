@@ -283,6 +283,5 @@ RUN(CASE(each_limit_is_accepted_and_one_more_is_refused), CASE(a_topology_has_64
     CASE(a_job_has_1024_settings_and_its_profiles_come_on_top), CASE(a_message_has_8_mib_and_the_first_4_kib),
     CASE(a_node_has_4096_tasks), CASE(a_nodes_plan_has_96_variables_in_48_kib),
     CASE(the_longest_list_of_cpus_is_not_cut), CASE(a_trait_that_a_profile_cut_short_still_matches),
-    CASE(the_largest_settings_file_is_read), CASE(the_largest_site_file_is_read),
-    CASE(the_largest_snapshot_is_read), CASE(the_largest_nodes_are_planned),
-    CASE(a_file_that_includes_itself_is_read_once))
+    CASE(the_largest_settings_file_is_read), CASE(the_largest_site_file_is_read), CASE(the_largest_snapshot_is_read),
+    CASE(the_largest_nodes_are_planned), CASE(a_file_that_includes_itself_is_read_once))
