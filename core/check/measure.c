@@ -1,6 +1,6 @@
 /*
- * Load can only make a link look slower than it is, so each link keeps its best reading. One that stays slow is tried
- * with the fabric to itself, in turn with a good link, before anyone is named.
+ * Load can only make a link look slower than it is, so each link keeps its best measurement. A link that stays slow is
+ * retested alone, alternating with a good link, before it is reported.
  */
 #include "core/check/check.h"
 
@@ -8,11 +8,11 @@ enum {
     SWEEP_MS = 50,
     RETEST_MS = 400,
     RETESTS = 2,
-    STRIKES = 3, /* to convict; a link that cannot be reached at all needs one, behind its earlier failures */
-    MOST_TRIES = 7,
-    HOPELESS_PERCENT = 10, /* below this share of the good link's rate, even a busy CPU is no excuse */
-    MOST_ACQUITTALS = 24,  /* in a row; the rest were then slowed by the other pairs too */
-    MOST_CONVICTIONS = 32, /* on one lane; the rest are named unconfirmed */
+    SLOW_RETESTS = 3, /* confirm a slow link; an unreachable one needs only one more failure */
+    MAX_TRIES = 7,
+    CPU_BOUND_SLOW_PERCENT = 10, /* below this share of the good link's rate, a link is slow even if a CPU was busy */
+    MAX_CLEARED = 24,   /* after this many false alarms in a row, the other links are taken to be slowed by load too */
+    MAX_CONFIRMED = 32, /* for each network; further faults are reported as unconfirmed */
 };
 
 static void keep_best(struct link *link, const struct measurement *measurement)
@@ -21,7 +21,7 @@ static void keep_best(struct link *link, const struct measurement *measurement)
     const bool had_one = link->best.result == MEASUREMENT_TAKEN;
 
     if (measurement->result > link->best.result ||
-        (measurement->result == MEASUREMENT_TAKEN && measurement->kbps > link->best.kbps))
+        (measurement->result == link->best.result && (!had_one || measurement->kbps > link->best.kbps)))
         link->best = *measurement;
     if (had_one && measurement->result == MEASUREMENT_TAKEN)
         link->best.round_trip_ns = SMALLER(trip, measurement->round_trip_ns);
@@ -109,7 +109,7 @@ static struct measurement measure_alone(struct check *check, const struct tested
     return measurement;
 }
 
-/* A good link, where possible of the same sender or receiver: that clears the node of what is its partner's fault. */
+/* A good link to compare with. One with the same sender or receiver is best: it shows which end is at fault. */
 static struct link *find_control(const struct check *check, const struct tested_network *network,
                                  const struct link *link, bool same_sender)
 {
@@ -129,14 +129,15 @@ static struct link *find_control(const struct check *check, const struct tested_
     return best;
 }
 
-static bool earns_strike(struct check *check, const struct tested_network *network, struct link *link, bool same_sender)
+static bool is_slow_alone(struct check *check, const struct tested_network *network, struct link *link,
+                          bool same_sender)
 {
     struct link *control = find_control(check, network, link, same_sender);
     const struct measurement good = control ? measure_alone(check, network, control, SWEEP_MS) : network->typical;
     const struct measurement own = measure_alone(check, network, link, RETEST_MS);
 
     if (own.result != MEASUREMENT_TAKEN || good.result != MEASUREMENT_TAKEN ||
-        !is_far_slower(&own, &good, own.cpu_bound ? HOPELESS_PERCENT : SLOW_PERCENT) ||
+        !is_far_slower(&own, &good, own.cpu_bound ? CPU_BOUND_SLOW_PERCENT : SLOW_PERCENT) ||
         !link_is_bad(check, network, link))
         return false;
     /* The long stream's rate is the exact one. */
@@ -145,16 +146,16 @@ static bool earns_strike(struct check *check, const struct tested_network *netwo
     return true;
 }
 
-/* Ends with some link of the suspect convicted or no longer bad, so that each trial is progress. */
-static bool try_link_fault(struct check *check, const struct link_fault *link_fault)
+/* Always confirms or clears at least one of the fault's links, so that the caller's loop ends. */
+static bool confirm_fault(struct check *check, const struct link_fault *fault)
 {
-    const struct tested_network *network = link_fault->network;
-    struct link *tried[MOST_TRIES];
-    size_t strikes = 0, tries = 0;
+    const struct tested_network *network = fault->network;
+    struct link *tried[MAX_TRIES];
+    size_t slow = 0, tries = 0;
 
-    for (; tries < MOST_TRIES && strikes < STRIKES && strikes + MOST_TRIES - tries >= STRIKES; tries++) {
-        /* Partners and directions take turns. */
-        struct link *link = link_fault->links[tries * (link_fault->link_count / STRIKES | 1) % link_fault->link_count];
+    for (; tries < MAX_TRIES && slow < SLOW_RETESTS && slow + MAX_TRIES - tries >= SLOW_RETESTS; tries++) {
+        /* Each try uses another peer or direction. */
+        struct link *link = fault->links[tries * (fault->link_count / SLOW_RETESTS | 1) % fault->link_count];
 
         if (link->best.result == MEASUREMENT_FAILED || tries == 0)
             measure_alone(check, network, link, SWEEP_MS);
@@ -164,45 +165,45 @@ static bool try_link_fault(struct check *check, const struct link_fault *link_fa
             measure_alone(check, network, link, SWEEP_MS);
             return link->confirmed_bad = !check->cut_short && judge_link(check, network, link) == LINK_DEAD;
         }
-        if (earns_strike(check, network, link, tries % 2))
-            tried[strikes++] = link;
+        if (is_slow_alone(check, network, link, tries % 2))
+            tried[slow++] = link;
         if (!link_is_bad(check, network, link))
             return false;
     }
-    for (size_t i = 0; strikes == STRIKES && i < strikes; i++)
+    for (size_t i = 0; slow == SLOW_RETESTS && i < slow; i++)
         tried[i]->confirmed_bad = true;
-    for (size_t i = 0; strikes < STRIKES && !check->cut_short && i < link_fault->link_count; i++)
-        link_fault->links[i]->cleared = true;
-    return strikes == STRIKES ||
-           (link_fault->links[0]->confirmed_bad = judge_link(check, network, link_fault->links[0]) == LINK_DEAD);
+    for (size_t i = 0; slow < SLOW_RETESTS && !check->cut_short && i < fault->link_count; i++)
+        fault->links[i]->cleared = true;
+    return slow == SLOW_RETESTS ||
+           (fault->links[0]->confirmed_bad = judge_link(check, network, fault->links[0]) == LINK_DEAD);
 }
 
-static void acquit_the_rest(const struct link_faults *link_faults)
+static void clear_unconfirmed(const struct link_faults *faults)
 {
-    for (const struct link_fault *link_fault = link_faults->items; link_fault < link_faults->items + link_faults->count;
-         link_fault++)
-        for (size_t i = 0; !link_fault->confirmed && i < link_fault->link_count; i++)
-            link_fault->links[i]->cleared = true;
+    for (const struct link_fault *fault = faults->items; fault < faults->items + faults->count; fault++)
+        for (size_t i = 0; !fault->confirmed && i < fault->link_count; i++)
+            fault->links[i]->cleared = true;
 }
 
-/* A link that turns out to be good can change the whole picture, so the suspects are found anew after each trial. */
-static void try_link_faults(struct check *check, const struct tested_network *network)
+/* A link that turns out to be good can change which node is at fault, so the faults are recomputed after each retest.
+ */
+static void confirm_faults(struct check *check, const struct tested_network *network)
 {
-    size_t acquittals = 0, convictions = 0;
+    size_t cleared = 0, confirmed = 0;
 
-    for (bool open = true; open && convictions < MOST_CONVICTIONS && !check->cut_short;) {
+    for (bool open = true; open && confirmed < MAX_CONFIRMED && !check->cut_short;) {
         struct arena scratch = {0};
-        const struct link_faults link_faults = find_link_faults(&scratch, check, network);
+        const struct link_faults faults = find_link_faults(&scratch, check, network);
         size_t next = 0;
 
-        while (next < link_faults.count && link_faults.items[next].confirmed)
+        while (next < faults.count && faults.items[next].confirmed)
             next++;
-        open = next < link_faults.count;
-        if (open && try_link_fault(check, &link_faults.items[next])) {
-            convictions++;
-            acquittals = 0;
-        } else if (open && ++acquittals == MOST_ACQUITTALS) {
-            acquit_the_rest(&link_faults);
+        open = next < faults.count;
+        if (open && confirm_fault(check, &faults.items[next])) {
+            confirmed++;
+            cleared = 0;
+        } else if (open && ++cleared == MAX_CLEARED) {
+            clear_unconfirmed(&faults);
         }
         arena_free(&scratch);
     }
@@ -214,7 +215,7 @@ void check_links_fully(struct check *check)
     for (size_t i = 0; i < check->network_count; i++) {
         for (int retest = 0; retest < RETESTS; retest++)
             retest_slow_links(check, &check->networks[i]);
-        try_link_faults(check, &check->networks[i]);
+        confirm_faults(check, &check->networks[i]);
     }
     for (size_t i = 0; i < check->network_count; i++) {
         const struct link_faults found = find_link_faults(check->arena, check, &check->networks[i]);

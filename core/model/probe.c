@@ -16,7 +16,7 @@ static size_t add_once(size_t *peers, size_t count, size_t peer)
     return count + 1;
 }
 
-/* Distances that double reach into every rack, and cross every cut through the node list. */
+/* In a large step the distances double, so that the probes cross every rack boundary in the node list. */
 size_t choose_peers(size_t node, size_t node_count, size_t peers[MAX_PEERS])
 {
     size_t count = 0;

@@ -6,7 +6,7 @@
 /* One address of a node that the others should reach. */
 struct peer_address {
     struct address address;
-    uint32_t endpoint, interface; /* indexes into that node's survey */
+    uint32_t endpoint, interface; /* indexes into that node's inventory */
     uint32_t network;             /* counts from 1; 0 for an address that is on no network */
     uint32_t mtu, speed;
 };
@@ -19,7 +19,7 @@ struct peer_gid {
 
 /* One active RDMA port. */
 struct peer_port {
-    uint32_t port; /* an index into that node's survey */
+    uint32_t port; /* an index into that node's inventory */
     uint32_t rail; /* it is expected to reach the ports with the same number; 0 for none */
     uint32_t own_gid;
     bool ethernet;
@@ -39,16 +39,16 @@ struct peer_info {
 };
 
 enum path {
-    PATH_ROUTED, /* the routing table picks the way out, as it does for NCCL */
+    PATH_ROUTED, /* the routing table picks the source address, as it does for NCCL */
     PATH_BOUND,  /* from this node's address on the same network, as Open MPI does; only where that differs */
-    PATH_MASTER, /* to the port that PyTorch will meet on */
+    PATH_MASTER, /* to the port that PyTorch's rendezvous will use */
     PATHS
 };
 
-/* How far a probe came. A later value never gives way to an earlier one. */
+/* How far a probe got. A probe keeps the highest value of all its tries. */
 enum result {
-    RESULT_SILENT,
-    RESULT_NO_NEIGHBOUR,
+    RESULT_SILENT,       /* connect(2) got no answer */
+    RESULT_NO_NEIGHBOUR, /* nor did ARP */
     RESULT_NO_ROUTE,
     RESULT_REFUSED,
     RESULT_NO_REPLY,
@@ -59,7 +59,7 @@ enum result {
 
 /* The call that failed, with its errno or, for an RDMA work request, its completion status. */
 struct call_error {
-    const char *call; /* NULL where no call failed, as when a peer stays silent */
+    const char *call; /* NULL where no call failed, as while a peer has not answered */
     uint32_t code;
     const char *text; /* what strerror or ibv_wc_status_str makes of the code */
 };
@@ -78,17 +78,17 @@ struct probe_failure {
 struct rate {
     uint32_t interface;
     uint32_t mbps;
-    bool slow; /* it stayed far behind a comparable one in every round */
+    bool slow; /* far slower than a comparable interface in every round */
 };
 
-/* A peer's name that does not lead to a proven address of that peer. */
+/* A peer's name that does not resolve to an address that passed its probe. */
 struct bad_name {
     uint32_t node;
     const char *name;
     struct address resolved;
 };
 
-/* Those behind RDMA_UNTESTED are evidence of a fault. */
+/* The values after RDMA_UNTESTED are evidence of a fault. */
 enum rdma_result { RDMA_PASSED, RDMA_UNTESTED, RDMA_SILENT, RDMA_UNREACHABLE, RDMA_NO_GID, RDMA_CORRUPT };
 
 struct rdma_end {
@@ -112,7 +112,25 @@ struct probe_results {
     size_t bad_name_count;
     struct rdma_outcome *rdma_outcomes; /* expected pairs that did not pass, and others that did */
     size_t rdma_outcome_count;
-    bool busy; /* a timed transfer or an RDMA trial is still under way */
+    bool busy; /* a timed transfer or an RDMA probe is still running */
+};
+
+struct destination {
+    uint32_t from, to; /* nodes */
+    struct address address;
+    struct address source; /* optional */
+    uint16_t port;
+};
+
+enum transport_id { TRANSPORT_TCP, TRANSPORT_VERBS, TRANSPORTS };
+
+struct link_test_request {
+    struct destination destination; /* the TCP path that is tested, or that sets another transport up */
+    enum transport_id transport;
+    struct rdma_end from, to;
+    uint32_t stream_ms;    /* 0 for a single ping */
+    uint32_t stream_bytes; /* if set, there are no pings, and the stream ends after this many bytes */
+    uint32_t timeout_ms;   /* applies twice: to connecting, and on top of twice stream_ms to the test itself */
 };
 
 enum measurement_result { MEASUREMENT_UNTESTED, MEASUREMENT_FAILED, MEASUREMENT_TAKEN };
@@ -122,11 +140,11 @@ struct measurement {
     enum measurement_result result;
     uint32_t kbps;
     uint32_t round_trip_ns; /* the shortest */
-    bool cpu_bound;         /* one end's CPU set the pace, so the link may be faster */
+    bool cpu_bound;         /* one end's CPU was the limit, so the link may be faster */
     struct call_error error;
 };
 
-/* Only a gap of this factor demotes a network. */
+/* A network is ranked lower only if another is this many times faster. */
 enum { RATE_GAP = 3 };
 
 /* Up to this many nodes, a launch probes all pairs. */

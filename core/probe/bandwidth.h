@@ -1,29 +1,17 @@
-/* Measures one direction of one link, for `check`: some round trips, and then a stream for a set time. */
+/* Old names, until core/agent, core/rpc and core/coordinator use link_test_request and responder_open. */
 #pragma once
 
-#include "core/probe/connection.h"
-#include "core/probe/rdma/rdma_probe.h"
+#include "core/probe/responder.h"
 
 struct bandwidth_test_order {
-    struct destination way; /* over RDMA, the TCP path that sets the connection up */
+    struct destination way;
     bool rdma;
     struct rdma_end from, to;
-    uint32_t stream_ms;
-    uint32_t timeout_ms; /* for any one thing that the other end is to do */
+    uint32_t stream_ms, timeout_ms;
 };
 
-struct bandwidth_test {
-    struct loop_worker worker;
-    const struct secret *secret;
-    struct rdma_node *rdma;
-    struct bandwidth_test_order order;
-    struct measurement measurement;
-    int fd; /* for the answering end, which closes it */
-};
-
-/* Both are a chore's work on a gauge. */
-void bandwidth_test_call(void *context);
-void bandwidth_test_answer(void *context);
-
-/* The longest that an order can take. */
-uint32_t bandwidth_test_duration_ms(const struct bandwidth_test_order *order);
+#define bandwidth_test_duration_ms(order) (2 * ((order)->timeout_ms + (order)->stream_ms))
+#define responder_start(responder, loop, secret, hand_over, context) \
+    ((void)(hand_over), responder_open(responder, loop, secret))
+#define rail_prober_answer(rails, fd) ((void)0)
+#define PURPOSE_RDMA PURPOSE_LINK_TEST

@@ -3,164 +3,130 @@
 #include "core/util/clock.h"
 
 #include <errno.h>
-#include <linux/sockios.h>
+#include <poll.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
-static void swap_order(struct greeting *greeting)
+enum { CLIENT_LABEL = 0x63616c6c, SERVER_LABEL = 0x72657370, SIGNED_SIZE = offsetof(struct handshake, tag) };
+
+struct handshake handshake_new(const struct secret *secret, const struct destination *to, enum purpose purpose,
+                               uint32_t size)
 {
-    uint32_t *numbers[] = {&greeting->from, &greeting->to, &greeting->purpose, &greeting->size, &greeting->answer};
+    struct handshake hello = {
+        .from = htonl(to->from), .to = htonl(to->to), .purpose = htonl(purpose), .size = htonl(size)};
 
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        *numbers[i] = htonl(*numbers[i]);
+    random_fill(hello.nonce, NONCE_SIZE);
+    secret_tag(secret, CLIENT_LABEL, &hello, SIGNED_SIZE, hello.tag);
+    return hello;
 }
 
-struct greeting greeting_seal(struct greeting greeting, const struct secret *secret, enum speaker speaker)
+bool handshake_make_reply(const struct secret *secret, struct handshake *hello, uint32_t node, uint32_t verdict)
 {
-    swap_order(&greeting);
-    secret_tag(secret, speaker, &greeting, offsetof(struct greeting, tag), greeting.tag);
-    return greeting;
+    if (!secret_check(secret, CLIENT_LABEL, hello, SIGNED_SIZE, hello->tag))
+        return false;
+    hello->to = hello->from;
+    hello->from = htonl(node);
+    hello->verdict = htonl(verdict);
+    secret_tag(secret, SERVER_LABEL, hello, SIGNED_SIZE, hello->tag);
+    return true;
 }
 
-bool greeting_open(struct greeting *greeting, const struct secret *secret, enum speaker speaker)
+bool handshake_is_reply(const struct secret *secret, const struct handshake *reply, const struct handshake *hello)
 {
-    const bool genuine = secret_check(secret, speaker, greeting, offsetof(struct greeting, tag), greeting->tag);
-
-    swap_order(greeting);
-    return genuine;
+    return secret_check(secret, SERVER_LABEL, reply, SIGNED_SIZE, reply->tag) && reply->from == hello->to &&
+           memcmp(reply->nonce, hello->nonce, NONCE_SIZE) == 0;
 }
 
-void call_stop(struct call *call)
+int connect_to_destination(const struct destination *to)
 {
-    if (call_is_active(call))
-        reset_on_close(call->watch.fd);
-    watch_stop(&call->watch);
+    return connect_to(&to->address, to->port, to->source.family == AF_UNSPEC ? NULL : &to->source);
 }
 
-bool call_is_active(const struct call *call)
+struct call_error socket_error(const char *call, int fd)
 {
-    return watch_is_active(&call->watch);
+    int code = errno;
+
+    /* An ICMP error can wake a socket that is still connecting, and send(2) does not return that error. */
+    if (code == 0 || code == EAGAIN)
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){sizeof code});
+    return errno_error(call, code || wait_for_fd(fd, POLLRDHUP, 0) ? code : ETIMEDOUT);
 }
 
-static void end(struct call *call, enum result result)
+bool is_local_error(int code)
 {
-    call_stop(call);
-    call->result = result;
-    call->ended(call);
+    return code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOBUFS || code == ENOSPC;
 }
 
-static void end_unconnected(struct call *call, int cause)
+void connection_stop(struct connection *connection)
 {
-    call->error = errno_error("connect", cause);
-    if (cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOBUFS || cause == ENOSPC)
-        call->local_errno = cause;
-    if (cause == ECONNREFUSED || cause == EHOSTUNREACH || cause == EPERM || cause == EACCES || cause == ECONNRESET)
-        end(call, RESULT_REFUSED);
+    if (watch_is_active(&connection->watch))
+        reset_on_close(connection->watch.fd);
+    watch_stop(&connection->watch);
+}
+
+static void end(struct connection *connection, enum result result, struct call_error error)
+{
+    connection_stop(connection);
+    connection->result = result;
+    connection->error = error;
+    connection->ended(connection);
+}
+
+static void end_unconnected(struct connection *connection, struct call_error error)
+{
+    const uint32_t code = error.code;
+
+    if (code == ECONNREFUSED || code == EHOSTUNREACH || code == EPERM || code == EACCES || code == ECONNRESET)
+        end(connection, RESULT_REFUSED, error);
     else
-        end(call, cause == ETIMEDOUT ? RESULT_SILENT : RESULT_NO_ROUTE);
+        end(connection, code == ETIMEDOUT || code == 0 ? RESULT_SILENT : RESULT_NO_ROUTE, error);
 }
 
-static void enter(struct call *call, enum call_stage stage, enum result result)
-{
-    call->stage = stage;
-    call->result = result;
-    watch_change(&call->watch, stage == CALL_SENDING ? EPOLLOUT : EPOLLIN);
-}
-
-/* An ICMP error can wake a socket that goes on connecting, and send(2) does not tell it. */
-static int pending_error(int fd)
-{
-    int cause = 0;
-
-    getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
-    return cause ? cause : ETIMEDOUT;
-}
-
-static void greet(struct call *call)
-{
-    const struct greeting sealed = greeting_seal(call->sent, call->secret, SPEAKER_CALLER);
-
-    if (send(call->watch.fd, &sealed, sizeof sealed, MSG_NOSIGNAL) == (ssize_t)sizeof sealed)
-        enter(call, CALL_GREETING, RESULT_NO_REPLY);
-    else
-        end_unconnected(call, errno == EAGAIN ? pending_error(call->watch.fd) : errno);
-}
-
-static void end_lost(struct call *call, const char *name)
-{
-    call->error = errno_error(name, errno);
-    end(call, RESULT_NO_REPLY);
-}
-
-static void send_bytes(struct call *call)
-{
-    if (!send_filler(call->watch.fd, &call->to_send))
-        end_lost(call, "send");
-    else
-        enter(call, call->to_send ? CALL_SENDING : CALL_RECEIVING, RESULT_STALLED);
-}
-
-static void read_reply(struct call *call)
-{
-    if (!receive_part(call->watch.fd, &call->reply, sizeof call->reply, &call->reply_size)) {
-        end_lost(call, "recv");
-    } else if (call->reply_size < sizeof call->reply) {
-        return;
-    } else if (!greeting_open(&call->reply, call->secret, SPEAKER_RESPONDER) || call->reply.from != call->sent.to ||
-               memcmp(call->reply.nonce, call->sent.nonce, NONCE_SIZE) != 0) {
-        end(call, RESULT_WRONG_NODE);
-    } else if (call->to_send == 0) {
-        if (call->sent.purpose >= PURPOSE_RDMA)
-            call->kept_fd = watch_release(&call->watch);
-        end(call, RESULT_PASSED);
-    } else {
-        call->greeted_us = now_us();
-        send_bytes(call);
-    }
-}
-
-static void receive_bytes(struct call *call)
-{
-    if (!discard_filler(call->watch.fd, &call->to_receive))
-        end_lost(call, "recv");
-    else if (call->to_receive == 0)
-        end(call, RESULT_PASSED);
-}
-
+/* The result so far is also the state: RESULT_SILENT while connecting, RESULT_NO_REPLY until the server's hello. */
 static void advance(void *context)
 {
-    static void (*const stages[])(struct call *) = {greet, read_reply, send_bytes, receive_bytes};
-    struct call *call = context;
+    struct connection *own = context;
+    const int fd = own->watch.fd;
+    bool connected = true;
 
     errno = 0;
-    stages[call->stage](call);
+    if (own->result == RESULT_SILENT) {
+        if (send(fd, &own->hello, sizeof own->hello, MSG_NOSIGNAL) != (ssize_t)sizeof own->hello) {
+            end_unconnected(own, socket_error("connect", fd));
+            return;
+        }
+        own->result = RESULT_NO_REPLY;
+    } else if (own->result == RESULT_NO_REPLY) {
+        connected = receive_part(fd, &own->reply, sizeof own->reply, &own->reply_size);
+        if (own->reply_size == sizeof own->reply)
+            own->result =
+                handshake_is_reply(own->secret, &own->reply, &own->hello) ? RESULT_STALLED : RESULT_WRONG_NODE;
+    } else if (own->to_send == 0) {
+        connected = discard_filler(fd, &own->to_receive);
+    }
+    const bool sending = own->result == RESULT_STALLED && own->to_send > 0;
+
+    if (!connected || (sending && !send_filler(fd, &own->to_send)))
+        end(own, RESULT_NO_REPLY, socket_error(sending ? "send" : "recv", fd));
+    else if (own->result == RESULT_WRONG_NODE)
+        end(own, RESULT_WRONG_NODE, (struct call_error){0});
+    else if (own->result == RESULT_STALLED && own->to_receive == 0)
+        end(own, RESULT_PASSED, (struct call_error){0});
+    else
+        watch_change(&own->watch, sending && own->to_send > 0 ? EPOLLOUT : EPOLLIN);
 }
 
-void call_start(struct call *call, struct loop *loop, const struct secret *secret, const struct destination *to,
-                enum purpose purpose, uint32_t size)
+void connection_start(struct connection *connection, struct loop *loop, const struct secret *secret,
+                      const struct destination *to, uint32_t size)
 {
-    call_stop(call);
-    *call = (struct call){
+    connection_stop(connection);
+    *connection = (struct connection){
         .secret = secret,
-        .sent = {.from = to->from, .to = to->to, .purpose = purpose, .size = size},
+        .hello = handshake_new(secret, to, PURPOSE_PROBE, size),
         .to_send = size,
-        .to_receive = purpose == PURPOSE_PROBE ? size : 1,
-        .ended = call->ended,
-        .context = call->context,
+        .to_receive = size,
+        .ended = connection->ended,
+        .context = connection->context,
     };
-    random_fill(call->sent.nonce, NONCE_SIZE);
-
-    const int fd = connect_to(&to->address, to->port, to->source.family == AF_UNSPEC ? NULL : &to->source);
-    if (!watch_start(&call->watch, loop, fd, EPOLLOUT, advance, call))
-        end_unconnected(call, errno);
-}
-
-size_t call_delivered(const struct call *call)
-{
-    const size_t handed_over = call->sent.size - call->to_send;
-    int queued = 0;
-
-    if (call_is_active(call))
-        ioctl(call->watch.fd, SIOCOUTQ, &queued);
-    return handed_over - SMALLER((size_t)queued, handed_over);
+    if (!watch_start(&connection->watch, loop, connect_to_destination(to), EPOLLOUT, advance, connection))
+        end_unconnected(connection, errno_error("connect", errno));
 }

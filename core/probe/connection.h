@@ -1,6 +1,6 @@
 /*
- * One connection between two agents. The caller sends a greeting and the responder answers with one; both prove the
- * secret and name both nodes. Then the caller sends `size` bytes, and the responder sends its own.
+ * A TCP connection between two agents. In the handshake, the client sends a hello and the server replies; both prove
+ * the step's secret and name both nodes. In a reachability probe, each end then sends `size` bytes.
  */
 #pragma once
 
@@ -9,56 +9,41 @@
 #include "core/runtime/loop.h"
 #include "core/util/net/socket.h"
 
-enum purpose {
-    PURPOSE_PROBE,          /* the responder sends as many bytes back */
-    PURPOSE_TRANSFER,       /* the responder sends one byte back */
-    PURPOSE_VERDICT,        /* no bytes follow: the greeting's answer holds the verdict */
-    PURPOSE_RDMA,           /* both ends hand the connection to an RDMA trial */
-    PURPOSE_BANDWIDTH_TEST, /* or to a gauge */
-};
+enum purpose { PURPOSE_PROBE, PURPOSE_LINK_TEST };
 
-/* In network byte order on the wire. */
-struct greeting {
-    uint32_t from, to, purpose, size, answer;
+/* In network byte order. */
+struct handshake {
+    uint32_t from, to, purpose, size;
+    uint32_t verdict; /* in a reply: the step's verdict, if the server knows it */
     uint8_t nonce[NONCE_SIZE];
     uint8_t tag[TAG_SIZE];
 };
 
-enum speaker { SPEAKER_CALLER = 0x63616c6c, SPEAKER_RESPONDER = 0x72657370 };
+struct handshake handshake_new(const struct secret *secret, const struct destination *to, enum purpose purpose,
+                               uint32_t size);
+/* Turns a client's hello into the server's reply. False if it is not authentic. */
+bool handshake_make_reply(const struct secret *secret, struct handshake *hello, uint32_t node, uint32_t verdict);
+bool handshake_is_reply(const struct secret *secret, const struct handshake *reply, const struct handshake *hello);
 
-struct greeting greeting_seal(struct greeting greeting, const struct secret *secret, enum speaker speaker);
-bool greeting_open(struct greeting *greeting, const struct secret *secret, enum speaker speaker);
+int connect_to_destination(const struct destination *to);
+/* Why a transfer failed. The caller clears errno before the transfer. */
+struct call_error socket_error(const char *call, int fd);
+/* Whether this node ran out of a resource, which says nothing about the network. */
+bool is_local_error(int code);
 
-struct destination {
-    uint32_t from, to;
-    struct address address;
-    struct address source; /* optional */
-    uint16_t port;
-};
-
-enum call_stage { CALL_CONNECTING, CALL_GREETING, CALL_SENDING, CALL_RECEIVING };
-
-struct call {
+/* The client of a reachability probe, which runs on the event loop. */
+struct connection {
     struct watch watch;
     const struct secret *secret;
-    struct greeting sent, reply;
-    enum call_stage stage;
+    struct handshake hello, reply;
     size_t reply_size, to_send, to_receive;
-    int64_t greeted_us;
     enum result result; /* so far */
     struct call_error error;
-    int kept_fd;     /* the connection, once a call that hands it over has passed */
-    int local_errno; /* set where this node, and not the network, failed */
-
-    /* Called when the call has ended by itself, which may be within call_start. The caller sets these two. */
-    void (*ended)(struct call *call);
+    /* The caller sets these two. `ended` may run within connection_start, and does not run after connection_stop. */
+    void (*ended)(struct connection *connection);
     void *context;
 };
 
-void call_start(struct call *call, struct loop *loop, const struct secret *secret, const struct destination *to,
-                enum purpose purpose, uint32_t size);
-void call_stop(struct call *call);
-bool call_is_active(const struct call *call);
-
-/* How many of the caller's bytes have arrived. */
-size_t call_delivered(const struct call *call);
+void connection_start(struct connection *connection, struct loop *loop, const struct secret *secret,
+                      const struct destination *to, uint32_t size);
+void connection_stop(struct connection *connection);

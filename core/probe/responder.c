@@ -1,83 +1,63 @@
 #include "core/probe/responder.h"
 
-#include "core/runtime/arena.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-struct answer {
+/* Receives a probe's payload, and sends as many bytes back. */
+struct echo {
     struct watch watch;
-    struct answer *next, **link;
+    LIST_ENTRY(echo) entry;
     size_t to_receive, to_send;
 };
 
-static void hang_up(struct answer *answer)
+static void close_echo(struct echo *echo)
 {
-    reset_on_close(answer->watch.fd);
-    watch_stop(&answer->watch);
-    *answer->link = answer->next;
-    if (answer->next)
-        answer->next->link = answer->link;
-    free(answer);
+    reset_on_close(echo->watch.fd);
+    watch_stop(&echo->watch);
+    LIST_REMOVE(echo, entry);
+    free(echo);
 }
 
-/* The caller hangs up first: a reset from this side could overtake the last bytes. */
+/* The client closes first: a reset from this end could overtake the last bytes. */
 static void advance(void *context)
 {
-    struct answer *answer = context;
-    const int fd = answer->watch.fd;
-    bool connected = answer->to_receive > 0 || answer->to_send > 0;
+    struct echo *echo = context;
+    const int fd = echo->watch.fd;
 
-    if (answer->to_receive > 0)
-        connected = discard_filler(fd, &answer->to_receive);
-    if (connected && answer->to_receive == 0)
-        connected = send_filler(fd, &answer->to_send);
-    if (connected)
-        watch_change(&answer->watch, answer->to_receive == 0 && answer->to_send > 0 ? EPOLLOUT : EPOLLIN);
+    if (echo->to_send == 0 || (echo->to_receive > 0 && !discard_filler(fd, &echo->to_receive)) ||
+        (echo->to_receive == 0 && !send_filler(fd, &echo->to_send)))
+        close_echo(echo);
     else
-        hang_up(answer);
+        watch_change(&echo->watch, echo->to_receive == 0 && echo->to_send > 0 ? EPOLLOUT : EPOLLIN);
 }
 
 static bool admit(void *context, int fd, const void *first_bytes)
 {
     struct responder *responder = context;
-    struct greeting asked;
+    struct handshake hello;
 
-    memcpy(&asked, first_bytes, sizeof asked);
-    if (!greeting_open(&asked, responder->secret, SPEAKER_CALLER))
+    memcpy(&hello, first_bytes, sizeof hello);
+    if (!handshake_make_reply(responder->secret, &hello, responder->node, responder->verdict) ||
+        send(fd, &hello, sizeof hello, MSG_NOSIGNAL) != (ssize_t)sizeof hello)
         return false;
-
-    struct greeting reply = asked;
-    reply.from = responder->node;
-    reply.to = asked.from;
-    reply.answer = responder->verdict;
-    reply = greeting_seal(reply, responder->secret, SPEAKER_RESPONDER);
-    if (send(fd, &reply, sizeof reply, MSG_NOSIGNAL) != (ssize_t)sizeof reply)
-        return false;
-
-    if (asked.purpose >= PURPOSE_RDMA && responder->hand_over) {
-        responder->hand_over(responder->context, asked.purpose, fd);
+    if (ntohl(hello.purpose) == PURPOSE_LINK_TEST) {
+        link_test_serve(responder->tester, fd);
         return true;
     }
+    struct echo *echo = must_have(calloc(1, sizeof *echo));
 
-    struct answer *answer = must_have(calloc(1, sizeof *answer));
-    answer->to_receive = asked.size;
-    answer->to_send = asked.purpose == PURPOSE_PROBE ? asked.size : asked.size > 0;
-    answer->link = &responder->answers;
-    answer->next = responder->answers;
-    if (answer->next)
-        answer->next->link = &answer->next;
-    responder->answers = answer;
-    if (!watch_start(&answer->watch, responder->loop, fd, EPOLLIN, advance, answer))
-        hang_up(answer);
+    echo->to_receive = echo->to_send = ntohl(hello.size);
+    LIST_INSERT_HEAD(&responder->echoes, echo, entry);
+    if (!watch_start(&echo->watch, responder->loop, fd, EPOLLIN, advance, echo))
+        close_echo(echo);
     return true;
 }
 
-void responder_start(struct responder *responder, struct loop *loop, const struct secret *secret,
-                     void (*hand_over)(void *, enum purpose, int), void *context)
+void responder_open(struct responder *responder, struct loop *loop, const struct secret *secret)
 {
-    *responder = (struct responder){.loop = loop, .secret = secret, .hand_over = hand_over, .context = context};
-    listener_open(&responder->listener, loop, sizeof(struct greeting), admit, responder);
+    responder->loop = loop;
+    responder->secret = secret;
+    listener_open(&responder->listener, loop, sizeof(struct handshake), admit, responder);
 }
 
 bool responder_listen(struct responder *responder, int listen_fd)
@@ -87,9 +67,9 @@ bool responder_listen(struct responder *responder, int listen_fd)
 
 void responder_stop(struct responder *responder)
 {
-    for (struct answer *answer = responder->answers, *next = NULL; answer; answer = next) {
-        next = answer->next;
-        hang_up(answer);
+    for (struct echo *echo = LIST_FIRST(&responder->echoes), *next = NULL; echo; echo = next) {
+        next = LIST_NEXT(echo, entry);
+        close_echo(echo);
     }
     listener_close(&responder->listener);
 }

@@ -1,22 +1,23 @@
-/* Answers the other agents' calls. */
+/* The server for the other agents' probes and link tests. */
 #pragma once
 
-#include "core/probe/connection.h"
+#include "core/probe/link_test.h"
 #include "core/rpc/listener.h"
+
+#include <sys/queue.h>
 
 struct responder {
     struct loop *loop;
     const struct secret *secret;
-    uint32_t node;
-    uint32_t verdict;                                               /* told to peers that ask; 0 while it is unknown */
-    void (*hand_over)(void *context, enum purpose purpose, int fd); /* for calls that start a trial or a gauge */
-    void *context;
     struct listener listener;
-    struct answer *answers;
+    LIST_HEAD(, echo) echoes;
+    /* The caller sets these before the loop's next turn. */
+    const struct link_tester *tester;
+    uint32_t node;
+    uint32_t verdict; /* sent in every reply; 0 while it is unknown */
 };
 
-/* The caller then sets `node`. Calls wait in the listeners' queues until this node knows its number. */
-void responder_start(struct responder *responder, struct loop *loop, const struct secret *secret,
-                     void (*hand_over)(void *, enum purpose, int), void *context);
+/* The responder must start out zeroed, apart from those. */
+void responder_open(struct responder *responder, struct loop *loop, const struct secret *secret);
 bool responder_listen(struct responder *responder, int listen_fd);
 void responder_stop(struct responder *responder);

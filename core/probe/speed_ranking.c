@@ -3,121 +3,117 @@
 #include "core/util/clock.h"
 
 enum {
-    TRANSFER_SIZE = 1024 * 1024, /* well past the burst that a traffic shaper lets through */
+    TRANSFER_SIZE = 1024 * 1024, /* well above the burst that a traffic shaper lets through */
     TRANSFER_LIMIT_MS = 60,
-    /* Above this rate so short a transfer measures the CPU, not the link. */
-    TRUSTED_BELOW_MBPS = 4000,
-    /* A gap has to show in this many rounds, and in more while they are cheap. */
-    FEWEST_ROUNDS = 3,
-    MOST_ROUNDS = 12,
-    CHEAP_FOR_MS = 120,
+    TRUSTED_BELOW_MBPS = 4000, /* above this rate, so short a transfer measures the CPU and not the link */
+    MIN_ROUNDS = 3,            /* before a link counts as slow */
+    MAX_ROUNDS = 12,
+    EXTRA_ROUNDS_MS = 120, /* rounds beyond the minimum start only within this time */
 };
 
-static bool are_rivals(const struct timed_link *a, const struct timed_link *b)
+static bool are_comparable(const struct ranked_link *a, const struct ranked_link *b)
 {
     return a != b && (a->speed == b->speed || a->speed == 0 || b->speed == 0);
 }
 
-static bool has_rival(const struct transfer_timer *timer, const struct timed_link *link)
+/* The fastest other link with the same or an unknown link speed, if any. */
+static const struct ranked_link *best_comparable(const struct speed_ranking *ranking, const struct ranked_link *link)
 {
-    for (size_t i = 0; i < timer->count; i++)
-        if (are_rivals(link, &timer->links[i]))
-            return true;
-    return false;
+    const struct ranked_link *best = NULL;
+
+    for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++)
+        if (are_comparable(link, other) && (!best || other->best_mbps > best->best_mbps))
+            best = other;
+    return best;
 }
 
-static bool lags(const struct transfer_timer *timer, const struct timed_link *link)
+static bool is_slow(const struct ranked_link *link, const struct ranked_link *best)
 {
-    for (size_t i = 0; link->best_mbps < TRUSTED_BELOW_MBPS && i < timer->count; i++)
-        if (are_rivals(link, &timer->links[i]) && timer->links[i].best_mbps / RATE_GAP > link->best_mbps)
-            return true;
-    return false;
+    return best && link->best_mbps < TRUSTED_BELOW_MBPS && best->best_mbps / RATE_GAP > link->best_mbps;
 }
 
-static bool wants_round(const struct transfer_timer *timer, const struct timed_link *link)
+static bool needs_round(const struct speed_ranking *ranking, const struct ranked_link *link)
 {
+    const struct ranked_link *best = best_comparable(ranking, link);
+
     if (link->rounds == 0)
-        return has_rival(timer, link);
-    if (!lags(timer, link))
-        /* One slow round, when the node was busy, could hide a rival's gap. */
+        return best != NULL;
+    /* If the node was busy during this link's only round, a slower link would look as fast as this one. */
+    if (!is_slow(link, best))
         return link->rounds == 1 && link->best_mbps < TRUSTED_BELOW_MBPS / 2;
-    return link->rounds < FEWEST_ROUNDS || (link->rounds < MOST_ROUNDS && now_ms() - timer->started_ms < CHEAP_FOR_MS);
+    return link->rounds < MIN_ROUNDS || (link->rounds < MAX_ROUNDS && now_ms() - ranking->started_ms < EXTRA_ROUNDS_MS);
 }
 
-static void next_transfer(struct transfer_timer *timer)
+void speed_ranking_run(struct speed_ranking *ranking)
 {
-    timer->current = NONE;
-    for (size_t i = 0; i < timer->count; i++)
-        if (wants_round(timer, &timer->links[i]) &&
-            (timer->current == NONE || timer->links[i].rounds < timer->links[timer->current].rounds))
-            timer->current = i;
-    timer->running = timer->current != NONE;
-    if (!timer->running) {
-        timer_clear(&timer->limit);
+    if (ranking->current || !watch_is_active(&ranking->stop_timer))
         return;
-    }
-    timer_set(&timer->limit, TRANSFER_LIMIT_MS);
-    call_start(&timer->call, timer->loop, timer->secret, &timer->links[timer->current].destination, PURPOSE_TRANSFER,
-               TRANSFER_SIZE);
+    if (ranking->started_ms == 0)
+        ranking->started_ms = now_ms();
+    for (struct ranked_link *link = ranking->links; link < ranking->links + ranking->count; link++)
+        if (needs_round(ranking, link) && (!ranking->current || link->rounds < ranking->current->rounds))
+            ranking->current = link;
+    if (!ranking->current)
+        return;
+    ranking->test.request.destination = ranking->current->destination;
+    timer_set(&ranking->stop_timer, TRANSFER_LIMIT_MS);
+    link_test_start(&ranking->test);
 }
 
-static void finish_transfer(void *context)
+static void transfer_ended(struct link_test *test)
 {
-    struct transfer_timer *timer = context;
-    struct timed_link *link = &timer->links[timer->current];
-    const struct call *call = &timer->call;
+    struct speed_ranking *ranking = test->context;
+    struct ranked_link *link = ranking->current;
 
-    if (call->greeted_us && (call->result == RESULT_PASSED || call_is_active(call))) {
-        const uint64_t mbps = 8 * call_delivered(call) / (uint64_t)LARGER(now_us() - call->greeted_us, 1);
-
-        link->best_mbps = (uint32_t)LARGER(link->best_mbps, LARGER(mbps, 1));
-    }
+    if (test->link.result.status == TRANSPORT_PASSED)
+        link->best_mbps = LARGER(link->best_mbps, LARGER(test->link.measurement.kbps / 1000, 1));
     link->rounds++;
-    call_stop(&timer->call);
-    next_transfer(timer);
+    ranking->current = NULL;
+    speed_ranking_run(ranking);
 }
 
-static void transfer_ended(struct call *call)
+static void stop_transfer(void *context)
 {
-    finish_transfer(call->context);
+    struct speed_ranking *ranking = context;
+
+    timer_clear(&ranking->stop_timer);
+    link_test_stop(&ranking->test);
 }
 
-bool transfer_timer_open(struct transfer_timer *timer, struct loop *loop, const struct secret *secret)
+bool speed_ranking_open(struct speed_ranking *ranking, const struct link_tester *tester)
 {
-    *timer =
-        (struct transfer_timer){.loop = loop, .secret = secret, .call = {.ended = transfer_ended, .context = timer}};
-    return timer_open(&timer->limit, loop, finish_transfer, timer);
+    ranking->test = (struct link_test){
+        .tester = tester,
+        .request = {.stream_ms = TRANSFER_LIMIT_MS, .stream_bytes = TRANSFER_SIZE, .timeout_ms = TRANSFER_LIMIT_MS},
+        .ended = transfer_ended,
+        .context = ranking,
+    };
+    return timer_open(&ranking->stop_timer, tester->loop, stop_transfer, ranking);
 }
 
-void transfer_timer_add(struct transfer_timer *timer, const struct destination *destination,
-                        const struct peer_address *address)
+void speed_ranking_add(struct speed_ranking *ranking, const struct destination *destination,
+                       const struct peer_address *address)
 {
-    for (size_t i = 0; i < timer->count; i++)
-        if (timer->links[i].interface == address->interface)
+    for (size_t i = 0; i < ranking->count; i++)
+        if (ranking->links[i].interface == address->interface)
             return;
-    if (timer->count < MAX_TIMED_LINKS)
-        timer->links[timer->count++] =
-            (struct timed_link){.destination = *destination, .interface = address->interface, .speed = address->speed};
+    if (ranking->count < MAX_RANKED_LINKS)
+        ranking->links[ranking->count++] =
+            (struct ranked_link){.destination = *destination, .interface = address->interface, .speed = address->speed};
 }
 
-void transfer_timer_run(struct transfer_timer *timer)
+void speed_ranking_results(const struct speed_ranking *ranking, struct arena *arena, struct probe_results *results)
 {
-    if (timer->running)
-        return;
-    if (timer->started_ms == 0)
-        timer->started_ms = now_ms();
-    next_transfer(timer);
+    for (const struct ranked_link *link = ranking->links; link < ranking->links + ranking->count; link++)
+        if (link->rounds > 0)
+            *ARENA_PUSH(arena, results->rates, results->rate_count) =
+                (struct rate){link->interface, link->best_mbps,
+                              link->rounds >= MIN_ROUNDS && is_slow(link, best_comparable(ranking, link))};
+    results->busy |= ranking->current != NULL;
 }
 
-struct rate transfer_timer_rate(const struct transfer_timer *timer, size_t link)
+void speed_ranking_close(struct speed_ranking *ranking)
 {
-    const struct timed_link *timed = &timer->links[link];
-
-    return (struct rate){timed->interface, timed->best_mbps, timed->rounds >= FEWEST_ROUNDS && lags(timer, timed)};
-}
-
-void transfer_timer_close(struct transfer_timer *timer)
-{
-    call_stop(&timer->call);
-    watch_stop(&timer->limit);
+    link_test_stop(&ranking->test);
+    watch_stop(&ranking->stop_timer);
 }
