@@ -276,7 +276,7 @@ TEST(the_largest_nodes_are_planned)
 TEST(a_file_that_includes_itself_is_read_once)
 {
     setenv("SLURM_CONF", scratch_file("slurm.conf", around("", "include slurm.conf\n", 40, "MpiDefault=pmix")), 1);
-    assert_true(streq(slurm_conf_value(&arena, "slurm.conf", "MpiDefault"), "pmix"));
+    assert_true(streq(slurm_conf_get("slurm.conf", "MpiDefault").text, "pmix"));
 }
 
 RUN(CASE(each_limit_is_accepted_and_one_more_is_refused), CASE(a_topology_has_64_levels_and_cpu_numbers_below_4096),
