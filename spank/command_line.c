@@ -8,12 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_ARGUMENTS = 512, MAX_COMMAND_LINE = 16 * 1024 * 1024 };
+enum { MAX_ARGUMENTS = 512, MAX_COMMAND_LINE = 16 * 1024 * 1024 };
 
 static char *initial_variables[64];
 
 static struct {
-    char *arguments[MOST_ARGUMENTS];
+    char *arguments[MAX_ARGUMENTS];
     size_t count, total; /* the second also counts those that did not fit */
 } line;
 
@@ -46,7 +46,7 @@ void read_command_line(void)
     line.arguments[0] = bytes;
     line.count = line.total = 0;
     for (size_t at = 0; bytes && at < size; at += strlen(bytes + at) + 1, line.total++)
-        if (line.count < MOST_ARGUMENTS)
+        if (line.count < MAX_ARGUMENTS)
             line.arguments[line.count++] = bytes + at;
 }
 

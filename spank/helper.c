@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Nothing that a user controls has a say in this. */
+/* The path depends on nothing that a user controls. */
 const char *helper_path(void)
 {
     static char path[PATH_MAX];

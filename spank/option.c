@@ -7,28 +7,28 @@
 #include <stdlib.h>
 
 /* The option comes once from an enclosing sbatch or salloc, and again for each time that it is typed. */
-enum { MOST_TYPED = 4 };
-static char typed[MOST_TYPED][MAX_OPTIONS_LENGTH + 1];
+enum { MAX_TYPED = 4 };
+static char typed[MAX_TYPED][MAX_OPTIONS_LENGTH + 1];
 static size_t typed_count;
 
 struct policy site_policy;
 
-static int take_option(int value, const char *words, int remote)
+static int take_option(int value, const char *list, int remote)
 {
     struct options scratch = {0};
     struct error error;
 
     (void)value;
-    /* slurmstepd is root here, and learns all that it needs from the ticket. */
+    /* slurmstepd is root here, and learns all that it needs from the session's variables. */
     if (remote)
         return 0;
-    words = is_empty(words) || streq(words, "(null)") ? "on" : words;
-    if (!options_parse(&scratch, words, &error)) {
+    list = is_empty(list) || streq(list, "(null)") ? "on" : list;
+    if (!options_parse(&scratch, list, &error)) {
         say("error", "--comm-tune: %s", error.text);
         return -1;
     }
-    typed_count = SMALLER(typed_count + 1, MOST_TYPED);
-    string_copy(typed[typed_count - 1], sizeof typed[0], words);
+    typed_count = SMALLER(typed_count + 1, MAX_TYPED);
+    string_copy(typed[typed_count - 1], sizeof typed[0], list);
     return 0;
 }
 
@@ -36,8 +36,8 @@ void option_register(spank_t spank)
 {
     static struct spank_option option = {
         .name = "comm-tune",
-        .arginfo = "WORD,...",
-        .usage = "Prove the network between the nodes before the job starts. Words: " OPTIONS_IN_BRIEF,
+        .arginfo = "OPTION,...",
+        .usage = "Test the network between the nodes before the job starts (default: on). Options:  " OPTIONS_IN_BRIEF,
         .has_arg = 2,
         .cb = take_option,
     };
@@ -57,11 +57,11 @@ void option_load_policy(int argc, char **argv)
 bool option_resolve(const char *partition, struct job_config *job_config)
 {
     const char *variable = getenv("COMM_TUNE");
-    struct layer layers[1 + MOST_TYPED];
+    struct layer layers[1 + MAX_TYPED];
     struct error error;
     size_t count = 0;
 
-    /* sbatch --export=NONE drops COMM_TUNE, and keeps the copy that allocator.c made. */
+    /* sbatch --export=NONE drops COMM_TUNE, and keeps the copy that allocator_post_opt made. */
     if (!variable && getenv("SLURM_EXPORT_ENV"))
         variable = getenv("SLURM_COMM_TUNE");
     if (!is_empty(variable))
@@ -70,12 +70,26 @@ bool option_resolve(const char *partition, struct job_config *job_config)
         layers[count++] = (struct layer){"--comm-tune", typed[i]};
     if (policy_for_partition(&site_policy, NULL).disabled) {
         job_config->options.mode = MODE_OFF;
-        for (size_t i = 0; i < count; i++)
-            job_config->options.torch |= list_has(layers[i].words, ",", "torch");
+        job_config->options.torch |= list_has(variable, ",", "torch");
+        for (size_t i = 0; i < typed_count; i++)
+            job_config->options.torch |= list_has(typed[i], ",", "torch");
         site_policy.broken = false;
     } else if (!policy_job_config(&site_policy, partition, layers, count, job_config, &error)) {
         say("error", "%s", error.text);
         return false;
     }
     return true;
+}
+
+/* In sbatch and salloc. Slurm itself passes the option on to every srun inside. */
+int allocator_post_opt(void)
+{
+    const char *variable = getenv("COMM_TUNE");
+    struct job_config job_config;
+
+    if (!option_resolve(NULL, &job_config))
+        return -1;
+    if (variable)
+        setenv("SLURM_COMM_TUNE", variable, 1);
+    return 0;
 }

@@ -1,5 +1,4 @@
-/* The plugin shares its process and its symbol table with Slurm, so it links libc alone and exports only SPANK's names.
- */
+/* The plugin shares Slurm's process and symbol table, so it links only libc and exports only SPANK's names. */
 #pragma once
 
 #include "core/config/policy.h"
@@ -15,8 +14,6 @@ extern struct policy site_policy;
 void option_register(spank_t spank);
 void option_load_policy(int argc, char **argv);
 bool option_resolve(const char *partition, struct job_config *job_config); /* prints its own error */
-
-/* allocator.c: in sbatch and salloc */
 int allocator_post_opt(void);
 
 /* srun.c */

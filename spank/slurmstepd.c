@@ -1,7 +1,9 @@
 /* On each node of a step. No callback here returns a failure, since Slurm would drain the node or lose the status. */
 #include "spank/plugin.h"
 
+#include "core/bind/apply.h"
 #include "core/bind/undo_log.h"
+#include "core/report/finding/unchecked.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "core/util/string.h"
@@ -11,7 +13,7 @@
 #include <unistd.h>
 
 /* user_init fills these in, and each task inherits them. */
-static struct node_plan plan; /* untouched, and so without cost, in a step that does not take part */
+static struct node_plan plan; /* its pages are never touched in a step that does not take part */
 static struct agent_request request = {.header = REQUEST_HEADER(struct agent_request)};
 static struct fallback fallback;
 static bool takes_part;
@@ -64,7 +66,7 @@ static void describe_node(spank_t spank, const struct environment *job)
     describe_share(spank, &request.share);
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &request.world_size);
     spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &request.first_rank);
-    /* Those two count within one part of a heterogeneous step. */
+    /* These two count within one part of a heterogeneous step. */
     request.is_part = environment_get(job, "SLURM_HET_SIZE") != NULL;
     if (request.is_part)
         request.world_size = (uint32_t)environment_number(job, "SLURM_STEP_NUM_TASKS", UINT32_MAX, request.world_size);
@@ -76,7 +78,7 @@ void stepd_user_init(spank_t spank)
     const struct environment job = {job_entries, job_change, spank};
     uid_t user = 0;
 
-    /* The launcher's ticket is for its own wrapper. */
+    /* The launcher's session variables are for its own wrapper. */
     if (!session_env_is_set(&job)) {
         session_env_remove(&job);
         return;
@@ -104,6 +106,8 @@ void stepd_task_init(spank_t spank)
         return;
     task.rank = (uint32_t)environment_number(&job, "SLURM_PROCID", UINT32_MAX, 0);
     task.local_rank = (uint32_t)environment_number(&job, "SLURM_LOCALID", UINT32_MAX, 0);
+    if (plan.outcome == OUTCOME_UNKNOWN && task.rank == 0)
+        report_unchecked(fallback, plan.failure, &job);
     /* This is the task's own process. Returning -1 would add Slurm's error lines for every task. */
     if (!apply(&plan, fallback, &task, &job))
         _exit(EXIT_STOPPED);

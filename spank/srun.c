@@ -1,30 +1,32 @@
-/* In srun: starts the step's coordinator, whose ticket then travels to the nodes in the environment. */
+/* In srun: starts the step's coordinator, whose address and secret then travel to the nodes in the environment. */
 #include "spank/plugin.h"
 
 #include "core/bind/undo_log.h"
+#include "core/report/finding/unchecked.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "core/util/clock.h"
 #include "core/util/message.h"
 #include "core/util/os/file.h"
+#include "core/util/os/worker.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
+
+enum { EXIT_WAIT_MS = 1000 };
 
 static bool under_launcher; /* which does the work itself */
 static bool started;
 static struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
 static struct child coordinator;
-static pthread_t reaper;
+static struct worker *reaper;
 static int link_copy = -1;
 
 void srun_init(void)
 {
     read_command_line();
-    /* Here, since on the nodes a value of Slurm's could pass for the outer step's. */
+    /* Here, since on the nodes a value of Slurm's could be mistaken for the outer step's. */
     undo_log_restore(&process_environment);
     under_launcher = session_has_flag(&process_environment, "launcher");
     if (!under_launcher)
@@ -32,49 +34,30 @@ void srun_init(void)
 }
 
 /* A thread, so that no zombie stays for as long as the job runs. */
-static void *reap_coordinator(void *unused)
+static void reap_coordinator(void *unused, const struct worker *worker)
 {
-    enum { EXIT_WAIT_MS = 1000 };
     struct error ignored;
 
+    (void)unused, (void)worker;
     while (!wait_for_fd(coordinator.link, POLLIN, INT64_MAX))
         continue;
     child_finish(&coordinator, now_ms() + EXIT_WAIT_MS, &ignored);
-    return unused;
-}
-
-static void start_reaper(void)
-{
-    sigset_t all, before;
-
-    link_copy = fcntl(coordinator.link, F_DUPFD_CLOEXEC, 0);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (link_copy >= 0 && pthread_create(&reaper, NULL, reap_coordinator, NULL) != 0)
-        close_fd(&link_copy);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void srun_exit(void)
 {
-    if (link_copy < 0)
+    if (!reaper)
         return;
     shutdown(link_copy, SHUT_RDWR);
-    pthread_join(reaper, NULL);
+    worker_wait(reaper, now_ms() + 3 * (int64_t)EXIT_WAIT_MS);
+    worker_release(reaper);
+    reaper = NULL;
     close_fd(&link_copy);
-}
-
-/* slurmstepd has not entered the tasks' folder yet when it starts the agent. */
-static void name_folder(spank_t spank)
-{
-    char folder[PATH_MAX];
-
-    if (tasks_folder(spank, folder, sizeof folder))
-        setenv(SESSION_ENV_FOLDER, folder, 1);
 }
 
 static int start_coordinator(spank_t spank)
 {
+    char folder[PATH_MAX];
     struct error error;
 
     started = true;
@@ -85,8 +68,11 @@ static int start_coordinator(spank_t spank)
         return report_unchecked(fallback_from_options(&request.job_config.options), error.text, &process_environment)
                    ? 0
                    : -1;
-    start_reaper();
-    name_folder(spank);
+    link_copy = fcntl(coordinator.link, F_DUPFD_CLOEXEC, 0);
+    reaper = link_copy < 0 ? NULL : worker_start(reap_coordinator, NULL, NULL);
+    /* slurmstepd has not entered the tasks' directory yet when it starts the agent. */
+    if (tasks_folder(spank, folder, sizeof folder))
+        setenv(SESSION_ENV_FOLDER, folder, 1);
     return 0;
 }
 
@@ -113,10 +99,10 @@ int srun_user_init(spank_t spank)
         !option_resolve(read_partition(spank), &request.job_config))
         return 0;
     if (site_policy.broken)
-        policy_report_broken(&site_policy, options, job_id, step_id);
+        report_bad_config(site_policy.cause.text, options, job_id, step_id);
     if (options->torch && policy_for_partition(&site_policy, NULL).disabled)
         say("warning",
-            "the site has switched the plugin off, so `torch` sets no rank variables; 'comm-tune srun' still does [%s]",
+            "the site has disabled the plugin, so `torch` sets no rank variables; 'comm-tune srun' still does [%s]",
             finding_name(FINDING_NOT_CHECKED));
     if (site_policy.broken || options->mode == MODE_OFF)
         return 0;

@@ -6,9 +6,9 @@
 #include "core/inventory/resources.h"
 #include "core/probe/prober.h"
 #include "core/probe/responder.h"
-#include "core/rpc/channel.h"
-#include "core/rpc/messages.h"
+#include "core/rpc/client.h"
 #include "core/runtime/text.h"
+#include "core/runtime/trace.h"
 #include "core/spawn/request.h"
 #include "core/spawn/session_env.h"
 
@@ -16,7 +16,7 @@ struct resources_worker {
     struct loop_worker worker;
     int64_t deadline; /* 0 once the result, or the lack of it, has been reported */
     bool usable;
-    /* These belong to the chore's thread until it is done. */
+    /* These belong to the worker's thread until it is done. */
     struct arena arena;
     struct machine *machine;
     struct resources result;
@@ -30,20 +30,23 @@ struct agent {
     struct deadlines deadlines;
     struct secret secret;
     struct watch heartbeat;
-    struct channel *channel;
+    struct client client;
+    struct channel *channel; /* the client's */
 
     struct inventory inventory;
     struct resources_worker resources;
     const struct verbs_port *verbs_ports;
     int probe_fd, master_fd;
-    struct prober *prober; /* a new one for each set of cards, since trials may still point into the old */
+    struct prober *prober; /* a new one for each list of peers, since RDMA probes may still point into the old */
     struct responder responder;
-    bool probing;
+    bool probing, reported_settled;
+    json_t *reported; /* the last results that were sent */
+    uint32_t poll;
 
     struct node_plan *answer;
 };
 
-/* Surveys the node, and opens the ports that its peers will probe. */
+/* Reads the node's inventory, and opens the ports that its peers will probe. */
 bool agent_read_inventory(struct agent *agent, struct error *error);
 
 void agent_read_rdma(struct agent *agent);
@@ -51,11 +54,11 @@ void agent_prepare_rails(struct agent *agent, struct rail_prober *rails);
 
 void agent_start_resources(struct agent *agent);
 
-/* Sends the layout once, when it is there or overdue. */
+/* Sends the resources once, when they have been read or are overdue. */
 void agent_report_resources(struct agent *agent);
 void agent_store_resources(struct agent *agent, const struct proposal *proposal);
 
-/* How the tasks would be placed, once the layout has its machine. */
+/* How the tasks would be placed, once the topology has been read. */
 struct place_request agent_place_request(const struct agent *agent);
 
 /* For `check`. */

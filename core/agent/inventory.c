@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 /*
- * The program binds the port long after the agent has let go of it. So it lies outside the ephemeral range, where
+ * The program binds the port long after the agent has closed it. So it lies outside the ephemeral range, where
  * nothing takes it by chance, and follows from the step's number, so that steps that start together differ.
  */
 static int listen_on_free_port(const struct agent_request *request)
 {
-    enum { LOWEST = 10000, HIGHEST = 59999, STEPS_A_JOB = 101, PORTS_A_STEP = 3, MOST_TRIES = 200 };
+    enum { LOWEST = 10000, HIGHEST = 59999, STEPS_PER_JOB = 101, PORTS_PER_STEP = 3, MAX_TRIES = 200 };
     char text[64];
     char *second = text;
     unsigned long first_ephemeral = 32768, last_ephemeral = 60999;
@@ -30,10 +30,10 @@ static int listen_on_free_port(const struct agent_request *request)
     const uint64_t low = above ? last_ephemeral + 1 : below || first_ephemeral < 2048 ? LOWEST : 1025;
     const uint64_t high = above ? UINT16_MAX : first_ephemeral > low ? SMALLER(first_ephemeral - 1, HIGHEST) : HIGHEST;
     const uint64_t start =
-        ((uint64_t)request->job_id * STEPS_A_JOB + request->step_id + request->port_offset) * PORTS_A_STEP;
+        ((uint64_t)request->job_id * STEPS_PER_JOB + request->step_id + request->port_offset) * PORTS_PER_STEP;
     int fd = -1;
 
-    for (uint64_t i = 0; fd < 0 && i < MOST_TRIES; i++)
+    for (uint64_t i = 0; fd < 0 && i < MAX_TRIES; i++)
         fd = listen_on_port((uint16_t)(low + (start + i) % (high - low + 1)));
     return fd;
 }
@@ -66,7 +66,7 @@ static void look_up(void *context)
     lookup->address = resolve_name(lookup->name);
 }
 
-static struct address resolve_in_time(struct agent *agent, const char *name)
+static struct address resolve_with_timeout(struct agent *agent, const char *name)
 {
     struct lookup *lookup = ARENA_NEW(&agent->arena, struct lookup, 1);
 
@@ -109,11 +109,11 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
 
     if (agent->request.share.tasks == agent->request.world_size && !session_has_flag(&agent->job, "torch"))
         return true;
-    /* Gloo goes by the host's name, and is left to it where the job did not ask. */
-    if (session_has_flag(&agent->job, "torch") || session_has_flag(&agent->job, "unasked"))
-        inventory->own_name = resolve_in_time(agent, inventory->hostname);
+    /* Gloo resolves the host name by default, and keeps that default where only the site enabled comm-tune. */
+    if (session_has_flag(&agent->job, "torch") || session_has_flag(&agent->job, "site"))
+        inventory->own_name = resolve_with_timeout(agent, inventory->hostname);
     if (session_has_flag(&agent->job, "torch")) {
-        inventory->master_name = resolve_in_time(agent, inventory_value(inventory, "MASTER_ADDR"));
+        inventory->master_name = resolve_with_timeout(agent, inventory_value(inventory, "MASTER_ADDR"));
         if (agent->request.first_rank == 0)
             hold_master_port(agent);
     }
@@ -123,7 +123,8 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
         ports = inventory_job_ports(inventory, runs_on_open_mpi_alone(agent));
     agent->probe_fd = listen_in_range(ports);
     if (agent->probe_fd < 0)
-        return FAIL(error, "it cannot listen on a port from %u to %u: %s", ports.low, ports.high, strerror(errno));
+        return FAIL(error, "it cannot listen on a port from %u to %u: bind failed: %s", ports.low, ports.high,
+                    strerror(errno));
     inventory->probe_port = socket_port(agent->probe_fd);
     return true;
 }

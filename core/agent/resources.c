@@ -36,8 +36,8 @@ static void work(void *context)
 
     const struct program program = {agent->request.program, agent->request.script};
 
-    /* A job that did not ask is never placed without GPUs, and need not wait for hwloc. */
-    if (!session_has_flag(&agent->job, "unasked") || job_may_have_gpus(&agent->job))
+    /* Where only the site enabled comm-tune, a job without GPUs is never bound, and need not wait for hwloc. */
+    if (!session_has_flag(&agent->job, "site") || job_may_have_gpus(&agent->job))
         task->machine = ARENA_NEW(&task->arena, struct machine, 1);
     task->result = inventory_read_resources(&task->arena, &agent->job, &agent->inventory, &agent->request.share,
                                             &program, task->machine);
@@ -60,8 +60,10 @@ void agent_report_resources(struct agent *agent)
         return;
     task->deadline = 0;
     task->usable = task->worker.done && task->machine && !task->result.failure;
-    channel_send(agent->channel, "resources",
-                 record_to_json(resources_fields, task->worker.done ? &task->result : &too_slow));
+    const struct resources *result = task->worker.done ? &task->result : &too_slow;
+    TRACE("topology: %u CPU(s), %u GPU(s); %s", result->cpus, result->gpus,
+          result->failure ? result->failure : "no error");
+    channel_send(agent->channel, "resources", record_to_json(resources_fields, result));
 }
 
 static bool has_nic(const struct topology *topology, const char *name)
@@ -84,7 +86,7 @@ static void add_missing_nics(struct topology *topology, const char *list, enum d
     }
 }
 
-/* Tasks are paired only with what was proven. A fabric that was not tested stays as it is. */
+/* Tasks get only NICs that passed their probes. The ports of an untested fabric are all kept. */
 static void keep_passed_nics(struct topology *topology, const struct node_variables *passed)
 {
     bool any = false;

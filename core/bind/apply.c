@@ -2,12 +2,13 @@
 
 #include "core/bind/task.h"
 #include "core/slurm/limits.h"
+#include "core/util/clock.h"
 #include "core/util/message.h"
 #include "core/util/string.h"
 
 #include <string.h>
 
-/* A setting that appeared after the survey, as from a container, is kept. */
+/* A setting that appeared after the inventory, as from a container, is kept. */
 static void assign(struct undo_log *undo_log, const struct node_plan *plan, const struct assignment *assignment)
 {
     const char *name = node_plan_string(plan, assignment->name);
@@ -34,7 +35,7 @@ static void set_ranks(struct undo_log *undo_log, const struct task *task, size_t
     undo_log_offer(undo_log, "LOCAL_WORLD_SIZE", "%u", task->local_size);
 }
 
-/* Some programs close every possible descriptor when they start another, so that limit is not raised to the sky. */
+/* Some programs close every possible descriptor when they start another, so that limit is raised only so far. */
 static void raise_limits(const struct environment *environment, const struct limit_plan *limit_plan)
 {
     enum { PLENTY_OF_FILES = 65536 };
@@ -45,15 +46,10 @@ static void raise_limits(const struct environment *environment, const struct lim
         limit_raise(environment, LIMIT_FILES, limit_plan->open_files, LARGER(limit_plan->open_files, PLENTY_OF_FILES));
 }
 
-bool apply(const struct node_plan *plan, struct fallback fallback, const struct task *task,
-           const struct environment *environment)
+static void apply_plan(const struct node_plan *plan, const struct task *task, const struct environment *environment)
 {
     struct undo_log undo_log = {.environment = environment};
 
-    if (plan->outcome == OUTCOME_UNKNOWN)
-        return task->rank == 0 ? report_unchecked(fallback, plan->failure, environment) : !fallback.stop;
-    if (plan->outcome != OUTCOME_PLAN)
-        return plan->outcome != OUTCOME_STOP;
     for (uint32_t i = 0; i < SMALLER(plan->assignment_count, MAX_ASSIGNMENTS); i++)
         assign(&undo_log, plan, &plan->assignments[i]);
     const size_t device_index = bind_task(plan, task, &undo_log);
@@ -61,5 +57,29 @@ bool apply(const struct node_plan *plan, struct fallback fallback, const struct 
         set_ranks(&undo_log, task, device_index);
     raise_limits(environment, &plan->limit_plan);
     undo_log_close(&undo_log);
-    return true;
+}
+
+bool apply(const struct node_plan *plan, struct fallback fallback, const struct task *task,
+           const struct environment *environment)
+{
+    const bool starts = plan->outcome == OUTCOME_UNKNOWN ? !fallback.stop : plan->outcome != OUTCOME_STOP;
+    const int64_t began_us = fallback.trace_start_us ? now_us() : 0;
+    struct bitset cpus = {0};
+    char node[256];
+
+    if (plan->outcome == OUTCOME_PLAN)
+        apply_plan(plan, task, environment);
+    if (!began_us)
+        return starts;
+
+    /* The lines of core/runtime/trace.h, which the plugin cannot link. */
+    const double now = (double)(now_us() - fallback.trace_start_us) / 1000;
+    own_node_name(node, sizeof node);
+    get_own_cpus(&cpus);
+    if (plan->outcome == OUTCOME_UNKNOWN)
+        say("debug", "%s at %.1f ms: %.511s", node, now, plan->failure);
+    say("debug", "%s at %.1f ms: bind took %.1f ms: task %u on CPUs %.300s; %s", node, now,
+        (double)(now_us() - began_us) / 1000, task->rank, bitset_format(&cpus).text,
+        starts ? "exec follows" : "not started");
+    return starts;
 }

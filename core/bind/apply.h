@@ -2,13 +2,14 @@
 #pragma once
 
 #include "core/model/node/node_plan.h"
-#include "core/report/finding/unchecked.h"
+#include "core/model/options.h"
+#include "core/util/os/environment.h"
 
 struct task {
     uint32_t rank, world_size;
     uint32_t local_rank, local_size;
 };
 
-/* False where the task must not start. The first task speaks for a step whose first node got no verdict. */
+/* False where the task must not start. If the node got no verdict, the caller has rank 0 report that. */
 bool apply(const struct node_plan *plan, struct fallback fallback, const struct task *task,
            const struct environment *environment);

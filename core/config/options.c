@@ -6,42 +6,6 @@
 #include <net/if.h>
 #include <string.h>
 
-static bool take_verbose(struct options *options, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    options->verbose = true;
-    return true;
-}
-
-static bool take_torch(struct options *options, const char *value, struct error *error)
-{
-    (void)value, (void)error;
-    options->torch = true;
-    return true;
-}
-
-static bool take_choice(const char *word, const char *value, const char *no, const char *yes, bool *chosen,
-                        struct error *error)
-{
-    *chosen = streq(value, yes);
-    return *chosen || streq(value, no) || FAIL(error, "%s= takes %s or %s, not '%.60s'", word, no, yes, value);
-}
-
-static bool take_bind(struct options *options, const char *value, struct error *error)
-{
-    return take_choice("bind", value, "auto", "none", &options->bind_none, error);
-}
-
-static bool take_gpus(struct options *options, const char *value, struct error *error)
-{
-    return take_choice("gpus", value, "all", "own", &options->own_gpus, error);
-}
-
-static bool take_nics(struct options *options, const char *value, struct error *error)
-{
-    return take_choice("nics", value, "all", "own", &options->own_nics, error);
-}
-
 bool options_add_profile(struct options *options, const char *name, struct error *error)
 {
     if (!*name || strlen(name) >= MAX_PROFILE_NAME)
@@ -91,64 +55,76 @@ static bool take_report(struct options *options, const char *value, struct error
            FAIL(error, "report= takes a file name of 1 to %d characters", MAX_REPORT_PATH - 1);
 }
 
-static const struct word {
+#define FLAG(member) .flag = offsetof(struct options, member)
+
+static const struct option {
     const char *name;
-    const char *value; /* how the list of choices shows it; NULL for a word that takes none */
+    const char *value; /* as the list of options shows it; NULL if it takes none */
+    /* Without this, the option sets the bool at `flag`: to true, or to whether the value is the second of "NO|YES". */
     bool (*take)(struct options *options, const char *value, struct error *error);
-} known_words[] = {
-    {"verbose", NULL, take_verbose},   {"torch", NULL, take_torch},          {"ignore", "FINDING", take_ignore},
-    {"net", "NAME|CIDR", take_net},    {"timeout", "SECONDS", take_timeout}, {"report", "FILE", take_report},
-    {"bind", "auto|none", take_bind},  {"gpus", "all|own", take_gpus},       {"nics", "all|own", take_nics},
+    size_t flag;
+} known_options[] = {
+    {"verbose", FLAG(verbose)},
+    {"debug", FLAG(debug)},
+    {"torch", FLAG(torch)},
+    {"ignore", "FINDING", take_ignore},
+    {"net", "NAME|CIDR", take_net},
+    {"timeout", "SECONDS", take_timeout},
+    {"report", "FILE", take_report},
+    {"bind", "auto|none", FLAG(bind_none)},
+    {"gpus", "all|own", FLAG(own_gpus)},
+    {"nics", "all|own", FLAG(own_nics)},
     {"profile", "NAME", take_profile},
 };
 
-static bool refuse_word(const char *word, struct error *error)
+static bool take_flag(const struct option *option, const char *value, bool *flag, struct error *error)
 {
-    error_set(error, "unknown word '%.60s'. The words are: on, strict, repair, observe, off", word);
-    for (const struct word *known = known_words; known < known_words + COUNT_OF(known_words); known++)
-        string_append(error->text, sizeof error->text, ", %s%s%s", known->name, known->value ? "=" : "",
-                      known->value ? known->value : "");
-    return false;
+    const char *bar = option->value ? strchr(option->value, '|') : NULL;
+
+    *flag = !bar || streq(value, bar + 1);
+    return *flag || (*value && list_has(option->value, "|", value)) ||
+           FAIL(error, "%s= takes %.*s or %s, not '%.60s'", option->name, (int)(bar - option->value), option->value,
+                bar + 1, value);
 }
 
-static bool take_word(struct options *options, const char *word, struct error *error)
+static bool take_option(struct options *options, const char *text, struct error *error)
 {
+    const size_t length = strcspn(text, "=");
+    const char *value = text + length + (text[length] == '=');
+
     for (enum mode mode = 0; mode <= MODE_STRICT; mode++) {
-        if (streq(word, mode_name(mode))) {
+        if (streq(text, mode_name(mode))) {
             options->mode = mode;
             return true;
         }
     }
-    for (const struct word *known = known_words; known < known_words + COUNT_OF(known_words); known++) {
-        if (!starts_with(word, known->name))
-            continue;
-        const char *rest = word + strlen(known->name);
-        if (*rest == '\0' || (*rest == '=' && known->value))
-            return known->take(options, rest + (*rest == '='), error);
-    }
-    return refuse_word(word, error);
+    for (const struct option *known = known_options; known < known_options + COUNT_OF(known_options); known++)
+        if (strlen(known->name) == length && starts_with(text, known->name) && (known->value || !text[length]))
+            return known->take ? known->take(options, value, error)
+                               : take_flag(known, value, (bool *)options + known->flag, error);
+    return FAIL(error, "unknown option '%.60s'. The options are: " OPTIONS_IN_BRIEF, text);
 }
 
-bool options_parse(struct options *options, const char *words, struct error *error)
+bool options_parse(struct options *options, const char *list, struct error *error)
 {
-    char word[MAX_OPTIONS_LENGTH + 1];
+    char item[MAX_OPTIONS_LENGTH + 1];
     bool has_nets = false;
 
-    if (is_empty(words))
-        words = "on";
-    if (strlen(words) > MAX_OPTIONS_LENGTH)
-        return FAIL(error, "the words are longer than the limit of %d characters", MAX_OPTIONS_LENGTH);
+    if (is_empty(list))
+        list = "on";
+    if (strlen(list) > MAX_OPTIONS_LENGTH)
+        return FAIL(error, "the options are longer than the limit of %d characters", MAX_OPTIONS_LENGTH);
     if (options->mode == MODE_OFF)
         options->mode = MODE_ON;
-    while (list_next(&words, ",", word, sizeof word)) {
-        const char *trimmed = trim(word);
+    while (list_next(&list, ",", item, sizeof item)) {
+        const char *trimmed = trim(item);
 
-        /* These words' networks replace those of an earlier layer. */
+        /* This list's networks replace those of an earlier layer. */
         if (starts_with(trimmed, "net=") && !has_nets) {
             options->nets.count = 0;
             has_nets = true;
         }
-        if (!take_word(options, trimmed, error))
+        if (!take_option(options, trimmed, error))
             return false;
     }
     return true;

@@ -1,79 +1,37 @@
-/* Once a step: gathers the nodes, has them probe, and brings them all to one verdict. */
+/* One per step: gathers the nodes, has them probe, and brings them all to one verdict. */
 #include "core/coordinator/coordinator.h"
 
 #include "core/report/report.h"
-#include "core/rpc/request.h"
-#include "core/runtime/json.h"
-#include "core/runtime/loop.h"
 #include "core/util/clock.h"
 #include "core/util/os/file.h"
 #include "core/util/os/process.h"
 #include "core/util/string.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-bool coordinator_turn(struct coordinator *coordinator, int64_t deadline)
-{
-    return !coordinator->cancelled && loop_turn(&coordinator->loop, SMALLER(deadline, coordinator->ends_ms));
-}
-
-bool coordinator_collect(struct coordinator *coordinator, bool (*has_answered)(const struct member *))
-{
-    struct server *server = &coordinator->server;
-    const int64_t deadline = now_ms() + coordinator->deadlines.reply;
-
-    server_await(server, has_answered);
-    while (server->awaited > 0 && server->failed_count == 0 && coordinator_turn(coordinator, deadline))
-        continue;
-    if (server->awaited > 0 && now_ms() >= coordinator->ends_ms)
-        return false;
-    if (server->failed_count == 0 && !coordinator->cancelled)
-        server_drop_awaited(server);
-    return server->failed_count == 0 && !coordinator->cancelled;
-}
-
 static bool has_inventory(const struct member *member)
 {
-    return member->progress >= PROGRESS_INVENTORY || member->fault;
-}
-
-static bool is_ready(const struct member *member)
-{
-    return member->progress >= PROGRESS_READY;
-}
-
-static bool is_informed(const struct member *member)
-{
-    return member->progress >= PROGRESS_INFORMED;
-}
-
-static bool wait_for_all(struct coordinator *coordinator, int64_t deadline)
-{
-    const struct server *server = &coordinator->server;
-
-    while (!server_is_complete(server) && server->member_count < MAX_NODES && !server->listener.local_errno &&
-           coordinator_turn(coordinator, deadline))
-        continue;
-    return server_is_complete(server);
+    return NODE_STATE(member)->has_inventory || member->fault;
 }
 
 /*
- * The clock starts with the first node, since every node may have a long prolog before it. Until then the wait is
- * the launch's own: it ends when the parent does.
+ * The clock starts with the first node, since every node may have a long prolog before it. Until then there is
+ * no deadline: the wait ends when the parent does.
  */
 bool coordinator_gather(struct coordinator *coordinator)
 {
     struct server *server = &coordinator->server;
 
-    server_await(server, has_inventory);
-    while (server->member_count == 0 && !server->listener.local_errno && coordinator_turn(coordinator, INT64_MAX))
+    while (server->member_count == 0 && !server->listener.local_errno && server_turn(server, INT64_MAX))
         continue;
     coordinator->began_ms = now_ms();
     if (coordinator->request.unkillable_ms)
-        coordinator->ends_ms =
+        coordinator->server.ends_ms =
             coordinator->began_ms + (int64_t)coordinator->request.unkillable_ms / 100 * COORDINATOR_SHARE;
 
     const int64_t deadline = coordinator->began_ms + coordinator->deadlines.join;
@@ -82,10 +40,11 @@ bool coordinator_gather(struct coordinator *coordinator)
         coordinator->step.step_id = server->members[0]->join.step_id;
     }
     if (coordinator->request.starter == STARTER_SRUN &&
-        !wait_for_all(coordinator, now_ms() + coordinator->deadlines.reply))
+        !server_wait_for_joins(server, now_ms() + coordinator->deadlines.reply))
         coordinator->lacks_wrapper = find_nodes_without_wrapper(coordinator, deadline);
-    const bool complete = !coordinator->lacks_wrapper && wait_for_all(coordinator, deadline);
-    server_sort(server);
+    const bool complete =
+        server_wait_for_joins(server, coordinator->lacks_wrapper ? 0 : deadline) && !coordinator->lacks_wrapper;
+    TRACE_PHASE("join", "%zu node(s)%s", server->member_count, complete ? "" : ", and some are missing");
     return complete && coordinator_build_step(coordinator);
 }
 
@@ -93,7 +52,7 @@ bool coordinator_build_step(struct coordinator *coordinator)
 {
     struct server *server = &coordinator->server;
 
-    if (!coordinator_collect(coordinator, has_inventory))
+    if (!server_collect(server, has_inventory))
         return false;
     listener_close(&server->listener);
 
@@ -102,12 +61,13 @@ bool coordinator_build_step(struct coordinator *coordinator)
     step->node_count = server->member_count;
     step->nodes = ARENA_NEW(&coordinator->arena, struct node, step->node_count);
     for (size_t i = 0; i < step->node_count; i++) {
-        struct member *member = server->members[i];
+        struct node_state *node = NODE_STATE(server->members[i]);
 
-        member->report = (struct results_message){0};
-        step->nodes[i] = (struct node){member->join.first_rank, member->join.tasks, member->inventory};
+        node->results = (struct results_message){0};
+        step->nodes[i] = (struct node){node->member.join.first_rank, node->member.join.tasks, node->inventory};
     }
     coordinator->targets = find_targets(&coordinator->arena, step);
+    TRACE_PHASE("inventory", "%s", coordinator->targets.one_host ? "one host, so no probes" : "probe targets chosen");
     return true;
 }
 
@@ -130,56 +90,29 @@ static bool same_variables(const struct node_variables *a, const struct node_var
 static bool propose(struct coordinator *coordinator)
 {
     const struct plan *plan = &coordinator->plan;
-    const int64_t started = now_ms();
-    const char *text = NULL;
+    const char **texts = ARENA_NEW(&coordinator->arena, const char *, coordinator->server.member_count);
 
     for (size_t i = 0; i < coordinator->server.member_count; i++) {
         const struct proposal proposal = {plan->outcome, plan->variables[i], plan->torch, plan->binding_plan,
                                           plan->limit_plan};
 
         /* Most nodes get what the one before them got. */
-        if (i == 0 || !same_variables(&plan->variables[i], &plan->variables[i - 1]))
-            text =
-                json_compact(&coordinator->arena, message_new("proposal", record_to_rows(proposal_fields, &proposal)));
-        channel_send_text(&coordinator->server.members[i]->channel, text);
+        texts[i] = i > 0 && same_variables(&plan->variables[i], &plan->variables[i - 1])
+                       ? texts[i - 1]
+                       : json_compact(&coordinator->arena,
+                                      message_new("proposal", record_to_rows(proposal_fields, &proposal)));
     }
-    /* If this process was held up for longer than that, some agents may have given up by now. */
-    return coordinator_collect(coordinator, is_ready) && now_ms() - started <= coordinator->deadlines.reply;
-}
-
-static void broadcast(const struct server *server, const char *type, enum outcome outcome)
-{
-    const char *text = json_compact(server->arena, message_new(type, json_pack("{si}", "outcome", outcome)));
-
-    for (size_t i = 0; i < server->member_count; i++)
-        channel_send_text(&server->members[i]->channel, text);
-}
-
-/* The agents stay until `done`, so that one that missed the verdict can ask its peers. */
-static void announce(struct coordinator *coordinator)
-{
-    struct server *server = &coordinator->server;
-    const int64_t deadline = now_ms() + coordinator->deadlines.reply;
-
-    broadcast(server, "verdict", coordinator->plan.outcome);
-    server_await(server, is_informed);
-    while (server->awaited > 0 && coordinator_turn(coordinator, deadline))
-        continue;
-    /* One that hung up may still be asking, and the others give it time when this side closes without `done`. */
-    for (size_t i = 0; i < server->member_count; i++)
-        if (server->members[i]->progress == PROGRESS_READY)
-            return;
-    broadcast(server, "done", coordinator->plan.outcome);
+    return server_propose(&coordinator->server, texts);
 }
 
 void coordinator_dismiss(struct coordinator *coordinator)
 {
-    broadcast(&coordinator->server, "verdict", OUTCOME_UNCHANGED);
-    broadcast(&coordinator->server, "done", OUTCOME_UNCHANGED);
+    server_broadcast(&coordinator->server, "verdict", json_pack("{si}", "outcome", OUTCOME_UNCHANGED));
+    server_broadcast(&coordinator->server, "done", NULL);
 }
 
 /* Whenever the first node gets no verdict, its first task prints the step's one message. */
-static bool first_node_speaks(const struct server *server)
+static bool first_node_reports(const struct server *server)
 {
     return server->member_count == 0 || server->members[0]->join.first_rank != 0 || server->members[0]->lost;
 }
@@ -190,9 +123,9 @@ static void coordinate(struct coordinator *coordinator)
     const bool agreed = coordinator_gather(coordinator) && coordinator_probe(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
-    if (now_ms() >= coordinator->ends_ms)
+    if (now_ms() >= coordinator->server.ends_ms)
         coordinator->failure = "the launch took longer than Slurm's UnkillableStepTimeout allows";
-    coordinator->ends_ms = INT64_MAX;
+    coordinator->server.ends_ms = INT64_MAX;
     if (!agreed && !coordinator->lacks_wrapper) {
         struct strings nodes = {0};
         const char *cause = describe_launch_failure(coordinator, &nodes);
@@ -202,8 +135,9 @@ static void coordinate(struct coordinator *coordinator)
     if (cancelled && coordinator->server.member_count > 0)
         coordinator->plan.outcome = OUTCOME_STOP;
     report_publish(&coordinator->arena, &coordinator->step, &coordinator->plan,
-                   cancelled || (first_node_speaks(&coordinator->server) && !coordinator->lacks_wrapper));
-    announce(coordinator);
+                   cancelled || (first_node_reports(&coordinator->server) && !coordinator->lacks_wrapper));
+    server_announce(&coordinator->server, coordinator->plan.outcome);
+    TRACE_PHASE("commit", "verdict %s", verdict_name(coordinator->plan.outcome));
 }
 
 void coordinator_cancel(void *context)
@@ -252,7 +186,8 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
     const struct coordinator_request *request = &coordinator->request;
     const struct options *options = &request->job_config.options;
 
-    coordinator->ends_ms = INT64_MAX;
+    if (options->debug)
+        trace_start(trace_print, "coordinator");
     coordinator->deadlines = deadlines_from(options->timeout_ms, options->join_ms);
     if (request->unkillable_ms)
         coordinator->deadlines.probe =
@@ -268,6 +203,9 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
 void coordinator_close(struct coordinator *coordinator)
 {
     server_close(&coordinator->server);
+    for (size_t i = 0; i < coordinator->server.connection_count; i++)
+        arena_free(&NODE_STATE(coordinator->server.connections[i])->results_arena);
+    json_decref(coordinator->placement);
     watch_stop(&coordinator->parent);
     watch_stop(&coordinator->interrupts);
     if (workers_remain())
@@ -280,18 +218,19 @@ void coordinator_close(struct coordinator *coordinator)
 int coordinator_main(void)
 {
     static struct coordinator coordinator = {.loop.epoll = -1};
-    struct error error = {"cannot watch the launcher"};
+    struct error error;
     struct environment job;
 
     signal(SIGPIPE, SIG_IGN);
     raise_open_file_limit();
     if (request_read(&coordinator.arena, &coordinator.request, sizeof coordinator.request, &job, &error) &&
         detach(&coordinator.request) && coordinator_open(&coordinator, &error) &&
-        watch_for_cancellation(&coordinator)) {
+        (watch_for_cancellation(&coordinator) ||
+         FAIL(&error, "comm-tune cannot watch its parent: epoll_ctl failed: %s", strerror(errno)))) {
         write_all(CHILD_PARENT_FD, coordinator.session_env.string, coordinator.session_env.length + 1);
         coordinate(&coordinator);
     } else {
-        dprintf(CHILD_PARENT_FD, SESSION_ENV_PREFIX "TROUBLE=%s%c%c", error.text, '\0', '\0');
+        dprintf(CHILD_PARENT_FD, SESSION_ENV_PREFIX "ERROR=%s%c%c", error.text, '\0', '\0');
     }
     coordinator_close(&coordinator);
     if (workers_remain())

@@ -2,10 +2,27 @@
 #pragma once
 
 #include "core/check/verdict.h"
+#include "core/plan/plan.h"
+#include "core/report/finding/text.h"
 #include "core/rpc/server.h"
 #include "core/runtime/text.h"
+#include "core/runtime/trace.h"
 #include "core/spawn/request.h"
 #include "core/spawn/session_env.h"
+
+/* What one agent has sent. */
+struct node_state {
+    struct member member;
+    bool has_inventory, has_resources;
+    struct inventory inventory;
+    struct resources resources;
+    struct results_message results;
+    struct arena results_arena;
+    struct measurement_message measurement;
+};
+
+#define NODE_STATE(member) ((struct node_state *)(member))
+#define COORDINATOR_OF(member) ((struct coordinator *)(member)->server->context)
 
 struct coordinator {
     struct arena arena;
@@ -16,10 +33,13 @@ struct coordinator {
     struct secret secret;
     struct watch parent, interrupts;
     int64_t began_ms; /* when the first node joined */
-    int64_t ends_ms;  /* when it must have a verdict, whatever the other deadlines are */
     int64_t interrupted_ms;
     bool cancelled;
     struct server server;
+    bool takes_results;
+    bool plan_is_stale; /* results or resources have come since it was made */
+    uint32_t poll, slot;
+    json_t *placement; /* once an agent has been asked for it */
 
     struct step step;
     struct targets targets;
@@ -29,40 +49,35 @@ struct coordinator {
     const char *failure; /* set once comm-tune itself has failed */
 };
 
-/* The caller fills in the request. This opens the port, and writes the ticket. */
+/* The caller fills in the request. This opens the port, and writes the session variables. */
 bool coordinator_open(struct coordinator *coordinator, struct error *error);
 void coordinator_close(struct coordinator *coordinator);
 
-/* A handler for the two watches. */
+/* A callback for `parent` and `interrupts`. */
 void coordinator_cancel(void *context);
-
-/* Handles one event. False once the deadline has passed, or the launch was cancelled. */
-bool coordinator_turn(struct coordinator *coordinator, int64_t deadline);
-
-/* Waits one reply's time for every member, and gives up on those that stay silent. False on any trouble. */
-bool coordinator_collect(struct coordinator *coordinator, bool (*has_answered)(const struct member *));
 
 bool coordinator_listen(struct coordinator *coordinator, struct error *error);
 
-/* The first waits for the nodes, and then does the second: it makes the step and its map from their surveys. */
+/* The first waits for the nodes, and then does the second: it makes the step and its probe targets from their
+ * inventories. */
 bool coordinator_gather(struct coordinator *coordinator);
 bool coordinator_build_step(struct coordinator *coordinator);
 
-/* Leaves the plan in `plan`. False on any trouble. */
+/* Leaves the plan in `plan`. False if a node or comm-tune itself failed. */
 bool coordinator_probe(struct coordinator *coordinator);
 
-/* Says in words which nodes failed to take part, and lists them. */
+/* Describes which nodes failed to take part, and lists them. */
 const char *describe_launch_failure(struct coordinator *coordinator, struct strings *nodes);
 
-/* Asks the nodes that have not joined whether they have the launcher's wrapper. Returns a stop for those without. */
+/* Asks the nodes that have not joined whether they have the launcher's wrapper. If not, the plan is a stop. */
 bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadline);
 
 struct strings missing_nodes(struct coordinator *coordinator);
 
-/* Lets every agent's tasks start untouched. */
+/* Lets every agent's tasks start without checks or tuning. */
 void coordinator_dismiss(struct coordinator *coordinator);
 
-/* check.c. The first gathers and proves, and is false only where no plan came of it. */
+/* check.c. The first gathers and probes, and is false only if there is no plan. */
 bool coordinator_probe_survivors(struct coordinator *coordinator, struct failed_nodes *failed_nodes);
 void coordinator_list_failed_nodes(struct coordinator *coordinator, struct failed_nodes *failed_nodes);
 bool coordinator_measure(void *context, struct check *check, const struct slot *slot);

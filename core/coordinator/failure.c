@@ -2,7 +2,6 @@
 #include "core/coordinator/coordinator.h"
 
 #include "core/runtime/command.h"
-#include "core/runtime/loop.h"
 #include "core/util/clock.h"
 
 #include <stdlib.h>
@@ -16,12 +15,12 @@ static int compare_names(const void *left, const void *right)
 /* Slurm tells only the nodes which nodes a step has. */
 static const char *ask_for_node_list(struct coordinator *coordinator)
 {
-    const struct server *server = &coordinator->server;
+    struct server *server = &coordinator->server;
     const int64_t deadline = now_ms() + coordinator->deadlines.reply / 3;
 
     for (size_t i = 0; i < SMALLER(server->member_count, 2); i++)
         channel_send(&server->members[i]->channel, "who", NULL);
-    while (server->member_count > 0 && !server->node_list && coordinator_turn(coordinator, deadline))
+    while (server->member_count > 0 && !server->node_list && server_turn(server, deadline))
         continue;
     return server->node_list;
 }
@@ -45,7 +44,7 @@ struct strings missing_nodes(struct coordinator *coordinator)
     return missing;
 }
 
-struct question {
+struct query {
     struct loop_worker worker;
     struct arena arena;
     struct arguments srun;
@@ -53,11 +52,11 @@ struct question {
     int64_t deadline;
 };
 
-static void ask(void *context)
+static void run_query(void *context)
 {
-    struct question *question = context;
+    struct query *query = context;
 
-    question->answer = command_run(&question->arena, &question->srun, question->deadline);
+    query->answer = command_run(&query->arena, &query->srun, query->deadline);
 }
 
 /* srun only says that such tasks have failed, and the others would start and wait for them for ever. */
@@ -66,38 +65,36 @@ bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadlin
     struct arena *arena = &coordinator->arena;
     const struct coordinator_request *request = &coordinator->request;
     const struct strings missing = missing_nodes(coordinator);
-    struct question *question = ARENA_NEW(arena, struct question, 1);
+    struct query *query = ARENA_NEW(arena, struct query, 1);
     struct strings lacking = {0};
 
     if (missing.count == 0)
         return false;
-    ARGUMENTS_ADD(arena, &question->srun, request->starter_path, "--overlap", "--mpi=none", "--cpus-per-task=1",
+    ARGUMENTS_ADD(arena, &query->srun, request->starter_path, "--overlap", "--mpi=none", "--cpus-per-task=1",
                   arena_format(arena, "--jobid=%u", coordinator->step.job_id),
                   arena_format(arena, "--nodes=%zu", missing.count), arena_format(arena, "--ntasks=%zu", missing.count),
                   arena_format(arena, "--nodelist=%s", hostlist_compress(arena, &missing)), "/bin/sh", "-c",
                   "test -x \"$0\" || echo \"lacks $SLURMD_NODENAME\"", request->wrapper_path);
-    question->deadline = deadline;
+    query->deadline = deadline;
     setenv(SESSION_ENV_FLAGS, "launcher", 1);
-    loop_worker_start(&question->worker, &coordinator->loop, ask, NULL, question);
-    while (loop_worker_is_running(&question->worker) && !server_is_complete(&coordinator->server) &&
-           coordinator_turn(coordinator, deadline))
+    loop_worker_start(&query->worker, &coordinator->loop, run_query, NULL, query);
+    while (loop_worker_is_running(&query->worker) && !server_is_complete(&coordinator->server) &&
+           server_turn(&coordinator->server, deadline))
         continue;
-    if (!question->worker.done)
+    if (!query->worker.done)
         return false;
-    for (const char *line = question->answer.output; (line = strstr(line, "lacks "));) {
+    for (const char *line = query->answer.output; (line = strstr(line, "lacks "));) {
         line += strlen("lacks ");
         strings_add(arena, &lacking, arena_format(arena, "%.*s", (int)strcspn(line, "\n"), line));
     }
-    arena_free(&question->arena);
+    arena_free(&query->arena);
     if (lacking.count == 0)
         return false;
 
     struct finding *finding =
         plan_add_finding(arena, &(const struct options){0}, &coordinator->plan, FINDING_HOST_UNUSABLE);
     finding->nodes = lacking;
-    finding->headline =
-        arena_format(arena, "comm-tune is not at %s on %s", request->wrapper_path, hostlist_brief(arena, &lacking));
-    finding->advice = "install it on a file system that every node has";
+    finding->summary = FACT(NOT_INSTALLED, .name = request->wrapper_path);
     coordinator->plan.outcome = OUTCOME_STOP;
     return true;
 }
@@ -114,7 +111,7 @@ const char *describe_launch_failure(struct coordinator *coordinator, struct stri
         const struct member *member = server->members[i];
 
         fault = fault ? fault : member->fault;
-        if (has_failed(member))
+        if (member_has_failed(member))
             strings_add(arena, member->fault ? &faulty : &lost, member->join.node);
     }
     *nodes = fault ? faulty : lost;
@@ -123,7 +120,8 @@ const char *describe_launch_failure(struct coordinator *coordinator, struct stri
     if (server->member_count == MAX_NODES && !server_is_complete(server))
         return arena_format(arena, "the step has more than the limit of %d nodes", MAX_NODES);
     if (server->listener.local_errno)
-        return arena_format(arena, "comm-tune cannot take more nodes: %s", strerror(server->listener.local_errno));
+        return arena_format(arena, "comm-tune cannot accept more nodes: accept failed: %s",
+                            strerror(server->listener.local_errno));
     if (!server_is_complete(server)) {
         *nodes = missing_nodes(coordinator);
         return arena_format(arena, "%s did not join within %u s (a slow prolog, a missing helper or a firewall)",
@@ -132,5 +130,5 @@ const char *describe_launch_failure(struct coordinator *coordinator, struct stri
     }
     if (lost.count > 0)
         return arena_format(arena, "comm-tune's helper on %s stopped answering", hostlist_brief(arena, &lost));
-    return coordinator->failure ? coordinator->failure : "the launch was held up or cancelled";
+    return coordinator->failure ? coordinator->failure : "the launch was delayed or cancelled";
 }

@@ -1,19 +1,18 @@
-/* Opens the coordinator's port, and writes the ticket that leads agents to it. */
+/* Opens the coordinator's port, writes the variables that lead agents to it, and stores what they send. */
 #include "core/coordinator/coordinator.h"
 
 #include "core/inventory/inventory.h"
 #include "core/plan/targets.h"
-#include "core/runtime/text.h"
+#include "core/rpc/inventory_record.h"
 #include "core/spawn/spawn.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 /* The likelier ones come first, because an agent tries them in turn. Loopback serves a step on this host. */
 static const char *own_addresses(struct arena *arena)
 {
-    enum { MOST_ADDRESSES = 32 };
+    enum { MAX_ADDRESSES = 32 };
     struct inventory inventory = {0};
     struct text list = text_new(arena);
     struct error ignored;
@@ -21,7 +20,7 @@ static const char *own_addresses(struct arena *arena)
 
     inventory_read_interfaces(arena, &inventory, &ignored);
     for (int host_local = 0; host_local <= 1; host_local++) {
-        for (size_t i = 0; i < inventory.endpoint_count && count < MOST_ADDRESSES; i++) {
+        for (size_t i = 0; i < inventory.endpoint_count && count < MAX_ADDRESSES; i++) {
             const struct interface *interface = endpoint_interface(&inventory, i);
             const struct address *address = &inventory.endpoints[i].address;
 
@@ -43,16 +42,16 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
     const struct fallback fallback = fallback_from_options(options);
 
     const struct {
-        bool holds;
+        bool is_set;
         const char *name;
-    } all[] = {{fallback.stop, "strict"},   {fallback.quiet, "quiet"}, {fallback.unlogged, "unlogged"},
-               {options->torch, "torch"},   {options->hccl, "hccl"},   {options->site_enabled, "unasked"},
-               {request->is_check, "check"}};
+    } all[] = {{fallback.stop, "strict"},    {fallback.quiet, "quiet"}, {fallback.unlogged, "unlogged"},
+               {options->torch, "torch"},    {options->hccl, "hccl"},   {options->site_enabled, "site"},
+               {request->is_check, "check"}, {options->debug, "debug"}};
     struct text list = text_new(arena);
 
     text_item(&list, ",", starters[request->starter]);
     for (size_t i = 0; i < COUNT_OF(all); i++)
-        if (all[i].holds)
+        if (all[i].is_set)
             text_item(&list, ",", all[i].name);
     return list.string;
 }
@@ -76,16 +75,79 @@ static struct text write_session_env(struct coordinator *coordinator, uint16_t p
     return session_env;
 }
 
+static void take_inventory(void *context, const json_t *message)
+{
+    struct node_state *node = context;
+    struct error error;
+
+    if (!node->has_inventory && !inventory_from_json(node->member.server->arena, message, &node->inventory, &error))
+        member_fail(context, error.text);
+    node->has_inventory = true;
+}
+
+static void take_resources(void *context, const json_t *message)
+{
+    struct node_state *node = context;
+
+    if (!node->has_resources)
+        member_read(context, node->member.server->arena, resources_fields, message, &node->resources);
+    node->has_resources = COORDINATOR_OF(&node->member)->plan_is_stale = true;
+}
+
+static void take_results(void *context, const json_t *message)
+{
+    struct node_state *node = context;
+    struct coordinator *coordinator = COORDINATOR_OF(&node->member);
+
+    if (coordinator->takes_results && message_is(message, "same")) {
+        node->results.poll = (uint32_t)json_get_number(message, "poll", UINT32_MAX);
+    } else if (coordinator->takes_results) {
+        coordinator->plan_is_stale = true;
+        arena_free(&node->results_arena);
+        if (!member_read(context, &node->results_arena, results_message_fields, message, &node->results))
+            node->results = (struct results_message){0};
+    }
+}
+
+static void take_measurement(void *context, const json_t *message)
+{
+    struct node_state *node = context;
+
+    member_read(context, node->member.server->arena, measurement_message_fields, message, &node->measurement);
+}
+
+static void take_placement(void *context, const json_t *message)
+{
+    struct coordinator *coordinator = COORDINATOR_OF((struct member *)context);
+
+    if (!coordinator->placement)
+        coordinator->placement = json_deep_copy(message);
+}
+
+static const struct handler handlers[] = {
+    {"inventory", take_inventory},     {"resources", take_resources},
+    {"results", take_results},         {"same", take_results},
+    {"measurement", take_measurement}, {"reading", take_measurement},
+    {"placement", take_placement},     {0},
+};
+
 bool coordinator_listen(struct coordinator *coordinator, struct error *error)
 {
     const struct port_range ports = coordinator->request.job_config.options.ports;
     const int listen_fd = listen_in_range(ports.low ? ports : coordinator->request.ports);
 
     random_fill(&coordinator->secret, sizeof coordinator->secret);
-    coordinator->server =
-        (struct server){.arena = &coordinator->arena, .loop = &coordinator->loop, .secret = &coordinator->secret};
+    coordinator->server = (struct server){.arena = &coordinator->arena,
+                                          .loop = &coordinator->loop,
+                                          .secret = &coordinator->secret,
+                                          .handlers = handlers,
+                                          .context = coordinator,
+                                          .member_size = sizeof(struct node_state),
+                                          .reply_ms = coordinator->deadlines.reply,
+                                          .ends_ms = INT64_MAX,
+                                          .cancelled = &coordinator->cancelled};
     if (listen_fd < 0 || !server_open(&coordinator->server, listen_fd))
-        return FAIL(error, "comm-tune cannot listen on a port: %s", strerror(errno));
+        return FAIL(error, "comm-tune cannot listen on a port: bind failed: %s", strerror(errno));
     coordinator->session_env = write_session_env(coordinator, socket_port(listen_fd));
     return true;
 }

@@ -1,6 +1,6 @@
 /*
- * Runs the probes' clock. It counts only the time in which every agent was answering, so a node that is busy or
- * frozen stops the clock and cannot pass for a network fault.
+ * Runs the probe phase. Its timeout counts only the time in which every agent was answering, so a node that is busy or
+ * frozen is not mistaken for a network fault.
  */
 #include "core/coordinator/coordinator.h"
 
@@ -20,10 +20,9 @@ static void send_peer_lists(struct coordinator *coordinator)
 
         peer_list[node] = json_compact(&scratch, record_to_row(peer_info_fields, &peer_info));
     }
-    /* Each card goes to many nodes, so the messages are put together from their text. */
+    /* Each node's entry goes to many nodes, so the messages are put together from their text. */
     struct text message = text_new(&scratch);
     for (size_t node = 0; node < step->node_count; node++) {
-        struct channel *channel = &coordinator->server.members[node]->channel;
         const size_t peer_count = choose_peers(node, step->node_count, peers);
 
         message.length = 0;
@@ -32,35 +31,33 @@ static void send_peer_lists(struct coordinator *coordinator)
         for (size_t i = 0; i < peer_count; i++)
             text_item(&message, ",", peer_list[peers[i]]);
         text_append(&message, "]}");
-        /* A short message first: it raises the limit on their size. */
-        channel_queue(channel, "{\"type\":\"cards\"}");
-        channel_send_text(channel, message.string);
+        channel_send_text(&coordinator->server.members[node]->channel, message.string);
     }
     arena_free(&scratch);
 }
 
 static bool is_settled(const struct member *member)
 {
-    return member->report.settled;
+    return NODE_STATE(member)->results.settled;
 }
 
 static bool has_answered_poll(const struct member *member)
 {
-    return member->report.poll == member->server->poll;
+    return NODE_STATE(member)->results.poll == COORDINATOR_OF(member)->poll;
 }
 
 static bool has_resources(const struct member *member)
 {
-    return member->has_resources;
+    return NODE_STATE(member)->has_resources;
 }
 
 static void update_plan(struct coordinator *coordinator)
 {
     for (size_t i = 0; i < coordinator->step.node_count; i++) {
-        coordinator->step.nodes[i].resources = coordinator->server.members[i]->resources;
-        coordinator->step.nodes[i].probe_results = coordinator->server.members[i]->report.probe_results;
+        coordinator->step.nodes[i].resources = NODE_STATE(coordinator->server.members[i])->resources;
+        coordinator->step.nodes[i].probe_results = NODE_STATE(coordinator->server.members[i])->results.probe_results;
     }
-    coordinator->server.has_news = false;
+    coordinator->plan_is_stale = false;
     arena_free(&coordinator->plan_arena);
     coordinator->plan = make_plan(&coordinator->plan_arena, &coordinator->step, &coordinator->targets);
 }
@@ -75,7 +72,7 @@ static struct probe_progress sum_progress(const struct server *server)
     struct probe_progress progress = {.settled = true};
 
     for (size_t i = 0; i < server->member_count; i++) {
-        const struct results_message *report = &server->members[i]->report;
+        const struct results_message *report = &NODE_STATE(server->members[i])->results;
 
         progress.failures += report->probe_results.failure_count + report->probe_results.rdma_outcome_count;
         progress.settled &= report->settled;
@@ -84,21 +81,19 @@ static struct probe_progress sum_progress(const struct server *server)
     return progress;
 }
 
-/* Lets the probes run for a while, and then has fresh evidence from every node. */
+/* Lets the probes run for a while, and then collects fresh results from every node. */
 static bool run_round(struct coordinator *coordinator, uint32_t length_ms, bool may_settle)
 {
     struct server *server = &coordinator->server;
     const int64_t end = now_ms() + length_ms;
 
     server_await(server, is_settled);
-    while (server->failed_count == 0 && coordinator_turn(coordinator, end))
+    while (server->failed_count == 0 && server_turn(server, end))
         if (may_settle && server->awaited == 0)
             return true;
     coordinator->step.probed_ms += length_ms;
-    server->poll++;
-    for (size_t i = 0; i < server->member_count; i++)
-        channel_send(&server->members[i]->channel, "poll", json_pack("{sI}", "poll", (json_int_t)server->poll));
-    return coordinator_collect(coordinator, has_answered_poll);
+    server_broadcast(server, "poll", json_pack("{sI}", "poll", (json_int_t)++coordinator->poll));
+    return server_collect(server, has_answered_poll);
 }
 
 static uint32_t next_round_ms(const struct coordinator *coordinator)
@@ -137,8 +132,8 @@ static bool run_probes(struct coordinator *coordinator)
         if (now.failures < before.failures)
             progress_ms = coordinator->step.probed_ms;
         before = now;
-        /* The final plan is always a fresh one, since its words hold the time that the probes have had. */
-        if (coordinator->server.has_news || is_final(coordinator, &now, progress_ms))
+        /* The final plan is always a fresh one, since its messages state how long the probes ran. */
+        if (coordinator->plan_is_stale || is_final(coordinator, &now, progress_ms))
             update_plan(coordinator);
         if (is_final(coordinator, &now, progress_ms))
             return true;
@@ -150,18 +145,57 @@ static bool run_probes(struct coordinator *coordinator)
     return false;
 }
 
+static void trace_error(const char *probe, const struct call_error *error)
+{
+    if (error->call)
+        TRACE("%s: %s failed: %s (%u)", probe, error->call, error->text ? error->text : "error", error->code);
+    else
+        TRACE("%s: no reply", probe);
+}
+
+static void trace_failures(struct arena *arena, const struct step *step, const struct node *node)
+{
+    const struct probe_results *results = &node->probe_results;
+
+    for (const struct probe_failure *at = results->failures; at < results->failures + results->failure_count; at++) {
+        const struct inventory *peer = &step->nodes[at->node < step->node_count ? at->node : 0].inventory;
+
+        if (at->endpoint < peer->endpoint_count)
+            trace_error(arena_format(arena, "TCP probe from %s to %s (%s)", node->inventory.name, peer->name,
+                                     address_host(&peer->endpoints[at->endpoint].address).text),
+                        &at->error);
+    }
+    for (const struct rdma_outcome *at = results->rdma_outcomes;
+         at < results->rdma_outcomes + results->rdma_outcome_count; at++) {
+        const struct inventory *peer = &step->nodes[at->node < step->node_count ? at->node : 0].inventory;
+
+        if (at->result != RDMA_PASSED && at->from.port < node->inventory.rdma.port_count &&
+            at->to.port < peer->rdma.port_count)
+            trace_error(arena_format(arena, "RDMA probe from %s (%s) to %s (%s)", node->inventory.name,
+                                     node->inventory.rdma.ports[at->from.port].device, peer->name,
+                                     peer->rdma.ports[at->to.port].device),
+                        &at->error);
+    }
+}
+
 bool coordinator_probe(struct coordinator *coordinator)
 {
     struct server *server = &coordinator->server;
 
-    server->takes_results = true;
+    coordinator->takes_results = true;
     const bool passed = coordinator->targets.one_host || run_probes(coordinator);
-    server->takes_results = false;
+    coordinator->takes_results = false;
     server_await(server, has_resources);
-    if (!passed || (server->awaited == 0 && !coordinator->targets.one_host))
-        return passed;
-    if (!coordinator_collect(coordinator, has_resources))
+    TRACE_PHASE("probe", "%u poll(s)", coordinator->poll);
+    if (!passed)
         return false;
-    update_plan(coordinator);
+    if (server->awaited > 0 || coordinator->targets.one_host) {
+        if (!server_collect(server, has_resources))
+            return false;
+        update_plan(coordinator);
+    }
+    for (size_t i = 0; trace_enabled && i < coordinator->step.node_count; i++)
+        trace_failures(&coordinator->arena, &coordinator->step, &coordinator->step.nodes[i]);
+    TRACE_PHASE("plan", "%zu finding(s)", coordinator->plan.finding_count);
     return true;
 }

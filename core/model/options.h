@@ -1,4 +1,4 @@
-/* How a step is to be treated: its options on top of the site's policy, its profiles, and what it asks of srun. */
+/* How a step is to be treated: its options on top of the site's policy, its profiles, and srun's binding options. */
 #pragma once
 
 #include "core/model/finding.h"
@@ -11,13 +11,13 @@ enum { LONGEST_TIMEOUT_MS = 300000, LONGEST_JOIN_MS = 120000 };
 
 enum mode { MODE_OFF, MODE_OBSERVE, MODE_REPAIR, MODE_ON, MODE_STRICT };
 
-/* What a job that did not ask for comm-tune is told. A stop is always explained. */
+/* What a job is told where only the site enabled comm-tune. A stop is always explained. */
 enum verbosity { TELL_FAULTS, TELL_ALL, TELL_NOTHING };
 
 /* Flat, so that the plugin can hand it to the coordinator as it is. All zeros means off. */
 struct options {
     enum mode mode;
-    bool verbose, torch;
+    bool verbose, debug, torch;
     bool hccl;
     bool bind_none, own_gpus, own_nics;
     bool ignored[FINDING_KINDS];
@@ -27,8 +27,8 @@ struct options {
     char profiles[MAX_PROFILES][MAX_PROFILE_NAME];
     size_t profile_count;
 
-    /* No word sets these. */
-    bool site_enabled; /* the mode is the site's default, and the job gets the least that makes it work */
+    /* Only the site's policy sets these. */
+    bool site_enabled; /* the mode is the site's default, so only what the job needs is changed */
     enum verbosity verbosity;
     bool unlogged;
     struct {
@@ -43,6 +43,7 @@ struct options {
 /* What a task must know even if its node gets no verdict. */
 struct fallback {
     bool stop, quiet, unlogged;
+    int64_t trace_start_us; /* 0 unless `debug` is on */
 };
 
 enum severity options_severity(const struct options *options, enum finding_kind kind);

@@ -7,15 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAGIC                                  \
-    {                                          \
-        'c', 'o', 'm', 'm', 't', 'u', 'n', 'e' \
-    }
+static const struct hello blank_hello = {.magic = {'c', 'o', 'm', 'm', 't', 'u', 'n', 'e'}};
 
 enum {
     PADDING_SIZE = 12 * 1024, /* more than a jumbo frame */
     HEADER_SIZE = sizeof(uint32_t) + TAG_SIZE,
-    MAX_FIRST_MESSAGE_SIZE = 4096, /* until one tag has passed, the other side may be replaying a hello */
+    MAX_FIRST_MESSAGE_SIZE = 4096, /* until one tag has passed, an accepted peer may be replaying a hello */
     READ_SIZE = 4096,
     LABEL_AGENT_HELLO = 1,
     LABEL_COORDINATOR_HELLO = 2,
@@ -51,7 +48,7 @@ static void buffer_drop(struct buffer *buffer, size_t size)
     }
 }
 
-static void lose(struct channel *channel, int cause)
+static void disconnect(struct channel *channel, int cause)
 {
     channel->cause = cause;
     channel->state = CHANNEL_CLOSED;
@@ -61,7 +58,7 @@ static void lose(struct channel *channel, int cause)
 
 void channel_close(struct channel *channel)
 {
-    lose(channel, channel->cause);
+    disconnect(channel, channel->cause);
     buffer_drop(&channel->in, channel->in.end - channel->in.start);
 }
 
@@ -79,10 +76,10 @@ static void send_hello(struct channel *channel, struct hello *hello, uint64_t la
     secret_tag(&channel->key, label, hello, offsetof(struct hello, tag), hello->tag);
     channel->padding_out = PADDING_SIZE;
     if (send(channel->watch.fd, hello, sizeof *hello, MSG_NOSIGNAL | MSG_MORE) != (ssize_t)sizeof *hello)
-        lose(channel, errno);
+        disconnect(channel, errno);
 }
 
-bool hello_is_genuine(const struct hello *hello, const struct secret *secret)
+bool hello_is_authentic(const struct hello *hello, const struct secret *secret)
 {
     return secret_check(secret, LABEL_AGENT_HELLO, hello, offsetof(struct hello, tag), hello->tag);
 }
@@ -92,19 +89,19 @@ static void read_hello(struct channel *channel)
     struct hello *hello = &channel->coordinator_hello;
 
     if (!receive_part(channel->watch.fd, hello, sizeof *hello, &channel->hello_size)) {
-        lose(channel, ECONNRESET);
+        disconnect(channel, ECONNRESET);
     } else if (channel->hello_size == sizeof *hello) {
         channel->key = session_key(channel);
         channel->state = CHANNEL_PADDING;
         if (!secret_check(&channel->key, LABEL_COORDINATOR_HELLO, hello, offsetof(struct hello, tag), hello->tag))
-            lose(channel, EPROTO);
+            disconnect(channel, EPROTO);
     }
 }
 
 static void read_padding(struct channel *channel)
 {
     if (!discard_filler(channel->watch.fd, &channel->padding_in)) {
-        lose(channel, ECONNRESET);
+        disconnect(channel, ECONNRESET);
     } else if (channel->padding_in == 0) {
         channel->state = CHANNEL_OPEN;
         if (channel->accepted)
@@ -118,10 +115,10 @@ static void read_messages(struct channel *channel)
 
     buffer_reserve(in, READ_SIZE);
     if (in->end > 2 * (size_t)MAX_MESSAGE_SIZE || !receive_part(channel->watch.fd, in->bytes, in->capacity, &in->end))
-        lose(channel, ECONNRESET);
+        disconnect(channel, ECONNRESET);
 }
 
-void channel_flush(struct channel *channel)
+static void flush(struct channel *channel)
 {
     struct buffer *out = &channel->out;
 
@@ -132,7 +129,7 @@ void channel_flush(struct channel *channel)
     if (channel->padding_out == 0 && out->end > out->start) {
         const ssize_t sent = send(channel->watch.fd, out->bytes + out->start, out->end - out->start, MSG_NOSIGNAL);
 
-        /* A lost connection shows when it is read, behind what the other side still said. */
+        /* A lost connection is noticed on reading, after the messages that had already arrived. */
         if (sent >= 0 || errno != EAGAIN)
             buffer_drop(out, sent >= 0 ? (size_t)sent : out->end - out->start);
     }
@@ -153,7 +150,7 @@ static void advance(void *context)
     } else {
         read_messages(channel);
     }
-    channel_flush(channel);
+    flush(channel);
     if (channel->changed)
         channel->changed(channel->context);
 }
@@ -162,10 +159,10 @@ void channel_connect(struct channel *channel, struct loop *loop, const struct se
                      const struct address *address, uint16_t port)
 {
     *channel = (struct channel){
-        .state = CHANNEL_CONNECTING, .key = *secret, .agent_hello.magic = MAGIC, .padding_in = PADDING_SIZE};
+        .state = CHANNEL_CONNECTING, .key = *secret, .agent_hello = blank_hello, .padding_in = PADDING_SIZE};
     random_fill(channel->agent_hello.nonce, NONCE_SIZE);
     if (!watch_start(&channel->watch, loop, connect_to(address, port, NULL), EPOLLOUT, advance, channel))
-        lose(channel, errno);
+        disconnect(channel, errno);
 }
 
 void channel_accept(struct channel *channel, struct loop *loop, const struct secret *secret, int fd,
@@ -175,12 +172,12 @@ void channel_accept(struct channel *channel, struct loop *loop, const struct sec
                                 .accepted = true,
                                 .key = *secret,
                                 .agent_hello = *hello,
-                                .coordinator_hello.magic = MAGIC,
+                                .coordinator_hello = blank_hello,
                                 .padding_in = PADDING_SIZE};
     random_fill(channel->coordinator_hello.nonce, NONCE_SIZE);
     channel->key = session_key(channel);
     if (!watch_start(&channel->watch, loop, fd, EPOLLIN, advance, channel))
-        lose(channel, errno);
+        disconnect(channel, errno);
 }
 
 /* The label holds the message's number and direction, so that none can be repeated, dropped or sent back. */
@@ -206,7 +203,7 @@ void channel_queue(struct channel *channel, const char *json)
 void channel_send_text(struct channel *channel, const char *json)
 {
     channel_queue(channel, json);
-    channel_flush(channel);
+    flush(channel);
 }
 
 json_t *message_new(const char *type, json_t *body)
@@ -222,6 +219,14 @@ bool message_is(const json_t *message, const char *type)
     return streq(json_string_value(json_object_get(message, "type")), type);
 }
 
+void message_dispatch(const struct handler *handlers, void *context, const json_t *message)
+{
+    while (handlers->type && !message_is(message, handlers->type))
+        handlers++;
+    if (handlers->type)
+        handlers->take(context, message);
+}
+
 void channel_send(struct channel *channel, const char *type, json_t *body)
 {
     json_t *message = message_new(type, body);
@@ -232,7 +237,7 @@ void channel_send(struct channel *channel, const char *type, json_t *body)
     json_decref(message);
 }
 
-static void refuse(struct channel *channel)
+static void reject(struct channel *channel)
 {
     channel->cause = EPROTO;
     channel_close(channel);
@@ -251,12 +256,12 @@ const char *channel_receive_text(struct channel *channel, size_t *size)
     memcpy(&wire_size, header, sizeof wire_size);
     *size = ntohl(wire_size);
 
-    const bool fits = *size <= (channel->received ? MAX_MESSAGE_SIZE : MAX_FIRST_MESSAGE_SIZE);
+    const bool fits = *size <= (channel->received || !channel->accepted ? MAX_MESSAGE_SIZE : MAX_FIRST_MESSAGE_SIZE);
     if (fits && in->end - in->start < HEADER_SIZE + *size)
         return NULL;
     if (!fits || !secret_check(&channel->key, message_label(channel->received++, !channel->accepted),
                                header + HEADER_SIZE, *size, (const uint8_t *)header + sizeof wire_size)) {
-        refuse(channel);
+        reject(channel);
         return NULL;
     }
     in->start += HEADER_SIZE + *size;
@@ -270,6 +275,6 @@ json_t *channel_receive(struct channel *channel)
     json_t *message = text ? json_loadb(text, size, 0, NULL) : NULL;
 
     if (text && !message)
-        refuse(channel);
+        reject(channel);
     return message;
 }

@@ -1,7 +1,7 @@
 /*
- * The connection between an agent and the coordinator. Each side opens with a hello that proves the secret, and then
- * with padding, so that a path that loses full-size packets is never chosen. JSON messages follow, each with its length
- * and a tag made with a key of this connection alone. This framing is the same in every release.
+ * The connection between an agent and the coordinator. Each side opens with a hello that proves knowledge of the
+ * secret, and then with padding, so that a path that loses full-size packets is never chosen. JSON messages follow,
+ * each with its length and a tag made with a key of this connection alone. This framing is the same in every release.
  */
 #pragma once
 
@@ -43,25 +43,33 @@ struct channel {
 void channel_connect(struct channel *channel, struct loop *loop, const struct secret *secret,
                      const struct address *address, uint16_t port);
 
-bool hello_is_genuine(const struct hello *hello, const struct secret *secret);
+bool hello_is_authentic(const struct hello *hello, const struct secret *secret);
 void channel_accept(struct channel *channel, struct loop *loop, const struct secret *secret, int fd,
                     const struct hello *hello);
 
-/* Messages go out at the next flush. */
+/* A queued message goes out with the next one that is sent. */
 void channel_queue(struct channel *channel, const char *json);
-void channel_flush(struct channel *channel);
 
 void channel_send_text(struct channel *channel, const char *json);
 
 /* Takes `body` over, which may be NULL, and sends it at once. */
 void channel_send(struct channel *channel, const char *type, json_t *body);
 
-/* The next message, or NULL. Those that arrived whole can still be had after the other side has closed. */
+/* The next message, or NULL. Those that arrived whole can still be read after the other side has closed. */
 json_t *channel_receive(struct channel *channel);
-/* The same, unparsed. It holds until the channel is next used. */
+/* The same, unparsed. It is valid until the channel is next used. */
 const char *channel_receive_text(struct channel *channel, size_t *size);
 
 void channel_close(struct channel *channel);
 
 bool message_is(const json_t *message, const char *type);
 json_t *message_new(const char *type, json_t *body);
+
+/* A table of handlers ends with an empty entry. */
+struct handler {
+    const char *type;
+    void (*take)(void *context, const json_t *message);
+};
+
+/* An unknown type is ignored, since a later release may add types. */
+void message_dispatch(const struct handler *handlers, void *context, const json_t *message);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void turn_away(struct pending_connection *pending)
+static void evict(struct pending_connection *pending)
 {
     if (watch_is_active(&pending->watch))
         reset_on_close(pending->watch.fd);
@@ -23,13 +23,13 @@ static void admit(struct listener *listener, int fd, const void *first_bytes)
     }
 }
 
-static void listen_to(void *context)
+static void read_first_bytes(void *context)
 {
     struct pending_connection *pending = context;
     struct listener *listener = pending->listener;
 
     if (!receive_part(pending->watch.fd, pending->bytes, listener->first_size, &pending->size))
-        turn_away(pending);
+        evict(pending);
     else if (pending->size == listener->first_size)
         admit(listener, watch_release(&pending->watch), pending->bytes);
 }
@@ -48,13 +48,13 @@ static void accept_one(void *context)
         return;
     }
     struct pending_connection *pending = &listener->pending[listener->next % MAX_PENDING];
-    turn_away(pending);
+    evict(pending);
     *pending = (struct pending_connection){.listener = listener};
     if (!receive_part(fd, pending->bytes, listener->first_size, &pending->size))
         close(fd);
     else if (pending->size == listener->first_size)
         admit(listener, fd, pending->bytes);
-    else if (watch_start(&pending->watch, listener->loop, fd, EPOLLIN, listen_to, pending))
+    else if (watch_start(&pending->watch, listener->loop, fd, EPOLLIN, read_first_bytes, pending))
         listener->next++;
 }
 
@@ -67,7 +67,7 @@ void listener_open(struct listener *listener, struct loop *loop, size_t first_si
 
 bool listener_listen(struct listener *listener, int listen_fd)
 {
-    /* The kernel then keeps a connection to itself until it has spoken, so a genuine one seldom waits in the ring. */
+    /* The kernel then holds a connection back until it has sent data, so a real agent seldom waits in the ring. */
     const int defer_seconds = 30;
     struct listen_socket *socket = &listener->sockets[listener->socket_count++];
 
@@ -81,7 +81,7 @@ void listener_close(struct listener *listener)
     for (size_t i = 0; i < listener->socket_count; i++)
         watch_stop(&listener->sockets[i].watch);
     for (size_t i = 0; listener->pending && i < SMALLER(listener->next, MAX_PENDING); i++)
-        turn_away(&listener->pending[i]);
+        evict(&listener->pending[i]);
     free(listener->pending);
     listener->pending = NULL;
 }

@@ -1,6 +1,6 @@
 /*
- * Accepts connections, and holds each until its first bytes have arrived. Until then a connection is a stranger's: it
- * gets a fixed few bytes of memory, and gives way to newer ones, so silent ones cannot hold a launch up.
+ * Accepts connections, and holds each until its first bytes have arrived. Until then it is unauthenticated: it gets a
+ * few bytes of memory and is evicted by newer connections, so idle ones cannot delay a launch.
  */
 #pragma once
 

@@ -1,7 +1,12 @@
 #include "core/rpc/messages.h"
 
-#include "core/model/node/node_plan.h"
-#include "core/plan/targets.h"
+#include "core/runtime/environment_list.h"
+#include "core/spawn/request.h"
+#include "core/util/os/file.h"
+#include "core/util/os/process.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 const struct field join_fields[] = {
     NUMBER_FIELD(struct join, protocol),   TEXT_FIELD(struct join, release),   TEXT_FIELD(struct join, node),
@@ -149,7 +154,7 @@ const struct field proposal_fields[] = {
     END_OF_FIELDS,
 };
 
-static const struct field way_fields[] = {
+static const struct field destination_fields[] = {
     NUMBER_FIELD(struct destination, from),
     NUMBER_FIELD(struct destination, to),
     ADDRESS_FIELD(struct destination, address),
@@ -158,7 +163,7 @@ static const struct field way_fields[] = {
 };
 
 static const struct field bandwidth_test_order_fields[] = {
-    RECORD_FIELD(struct bandwidth_test_order, way, way_fields),
+    RECORD_FIELD(struct bandwidth_test_order, way, destination_fields),
     FLAG_FIELD(struct bandwidth_test_order, rdma),
     RECORD_FIELD(struct bandwidth_test_order, from, end_fields),
     RECORD_FIELD(struct bandwidth_test_order, to, end_fields),
@@ -179,6 +184,7 @@ static const struct field measurement_fields[] = {
     NUMBER_FIELD(struct measurement, kbps),
     NUMBER_FIELD(struct measurement, round_trip_ns),
     FLAG_FIELD(struct measurement, cpu_bound),
+    RECORD_FIELD(struct measurement, error, call_error_fields),
     END_OF_FIELDS,
 };
 
@@ -187,3 +193,21 @@ const struct field measurement_message_fields[] = {
     RECORD_FIELD(struct measurement_message, measurement, measurement_fields),
     END_OF_FIELDS,
 };
+
+bool request_read(struct arena *arena, void *request, size_t request_size, struct environment *job, struct error *error)
+{
+    enum { MAX_REQUEST = 16 * 1024 * 1024 };
+    const struct request_header expected = {COMM_TUNE_VERSION, (uint32_t)request_size, sizeof(struct node_plan)};
+    size_t size = 0;
+    char *bytes = read_fd(CHILD_REQUEST_FD, MAX_REQUEST, &size, error);
+
+    if (!bytes)
+        return FAIL(error, "cannot read the job's environment: %s", error->text);
+    const bool valid = size >= request_size && memcmp(bytes, &expected, sizeof expected) == 0;
+    if (valid) {
+        memcpy(request, bytes, request_size);
+        *job = environment_from_block(arena, bytes + request_size, size - request_size);
+    }
+    free(bytes);
+    return valid || FAIL(error, "the plugin and the helper come from different builds");
+}

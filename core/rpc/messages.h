@@ -1,20 +1,21 @@
 /*
- * What an agent and the coordinator say to each other, in order:
+ * The messages between an agent and the coordinator, in order:
  *
- *   agent:        join, survey      evidence (once settled, or on poll)   ready           receipt
- *   coordinator:       cards, probe, poll...                    proposal     verdict           done
+ *   agent:        join, inventory     results (once settled, or on poll)     ready         receipt
+ *   coordinator:                 probe, poll...                       proposal     verdict         done
  *
- * `layout` follows the survey when the topology has been read, at any time before the proposal.
- * Where some node does not join, the coordinator asks `who` should have, and gets `nodes`.
- * `check` has no proposal. It sends `gauge` and gets a `reading`, asks for the `placement`, and may send cards again.
- * An agent may send `fault` at any time, and the coordinator `verdict`. Those two and `join` are the same in every
- * release, so that two releases can agree to leave the job alone.
+ * `resources` follows the inventory when the topology has been read, at any time before the proposal.
+ * If some node does not join, the coordinator asks `who` should have, and gets `nodes`.
+ * `check` has no proposal. It sends `measure` and gets a `measurement`, asks for the `placement`, and may probe again.
+ * An agent may send `trace` or `fault` at any time, and the coordinator `verdict`. `join`, `fault`, `verdict` and
+ * `done` are the same in every release, so that two releases can agree to start the job without checks.
  */
 #pragma once
 
 #include "core/model/plan.h"
 #include "core/probe/bandwidth.h"
 #include "core/runtime/record.h"
+#include "core/util/os/environment.h"
 
 extern const uint32_t protocol_version;
 
@@ -26,7 +27,7 @@ struct join {
     uint32_t job_id, step_id;
 };
 
-/* The node's own card, and then its peers'. */
+/* The node itself, and then its peers. */
 struct peer_list {
     struct peer_info *items;
     size_t count;
@@ -46,7 +47,7 @@ struct proposal {
     struct limit_plan limit_plan;
 };
 
-/* An order with no stream only asks for a sign of life. */
+/* An order with no stream only checks that the agent is alive. */
 struct bandwidth_test_message {
     uint32_t slot;
     uint32_t slot_ms; /* the longest that any node's order can take */
@@ -61,3 +62,7 @@ struct measurement_message {
 extern const struct field bandwidth_test_message_fields[], measurement_message_fields[];
 extern const struct field join_fields[], peer_info_fields[], peer_list_fields[], results_message_fields[],
     proposal_fields[];
+
+/* Reads the request that the plugin or the launcher gave to this process (core/spawn/request.h). */
+bool request_read(struct arena *arena, void *request, size_t request_size, struct environment *job,
+                  struct error *error);

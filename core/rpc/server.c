@@ -1,26 +1,29 @@
 #include "core/rpc/server.h"
 
-#include "core/rpc/inventory_record.h"
+#include "core/runtime/trace.h"
+#include "core/util/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-bool has_failed(const struct member *member)
+bool member_has_failed(const struct member *member)
 {
     return member->lost || member->fault;
 }
 
-static void set_fault(struct member *member, const char *fault)
+void member_fail(struct member *member, const char *fault)
 {
-    member->server->failed_count += !has_failed(member);
+    member->server->failed_count += !member_has_failed(member);
+    TRACE("%s failed: %s", member->join.node, fault);
     member->fault = member->fault ? member->fault : arena_copy(member->server->arena, fault);
 }
 
 static void set_lost(struct member *member)
 {
-    member->server->failed_count += !has_failed(member);
+    member->server->failed_count += !member_has_failed(member);
     member->lost = true;
+    TRACE("lost %s: %s", member->join.node, strerror(member->channel.cause ? member->channel.cause : ETIMEDOUT));
     channel_close(&member->channel);
 }
 
@@ -30,77 +33,76 @@ static void take_join(struct member *member, const json_t *message)
     struct join *join = &member->join;
     struct error error;
 
-    if (!record_from_json(server->arena, join_fields, message, join, &error) || join->tasks == 0 ||
-        server_is_complete(server) || server->member_count == MAX_NODES) {
+    if (!message_is(message, "join") || !record_from_json(server->arena, join_fields, message, join, &error) ||
+        join->tasks == 0 || server_is_complete(server) || server->member_count == MAX_NODES) {
         channel_close(&member->channel);
         return;
     }
-    member->progress = PROGRESS_JOINED;
+    member->state = MEMBER_JOINED;
     *ARENA_PUSH(server->arena, server->members, server->member_count) = member;
     server->tasks += join->tasks;
     server->world_size = LARGER(server->world_size, join->world_size);
     if (join->protocol != protocol_version)
-        set_fault(member,
-                  arena_format(server->arena, "it has version %.20s (protocol %u), and the launching host %s (%u)",
-                               join->release, join->protocol, COMM_TUNE_VERSION, protocol_version));
+        member_fail(member,
+                    arena_format(server->arena, "it has version %.20s (protocol %u), and the launching host %s (%u)",
+                                 join->release, join->protocol, COMM_TUNE_VERSION, protocol_version));
 }
 
-static void take_results(struct member *member, const json_t *message)
+bool member_read(struct member *member, struct arena *arena, const struct field *fields, const json_t *message,
+                 void *record)
 {
     struct error error;
+    const bool valid = record_from_json(arena, fields, message, record, &error);
 
-    arena_free(&member->report_arena);
-    if (!record_from_json(&member->report_arena, results_message_fields, message, &member->report, &error)) {
-        member->report = (struct results_message){0};
-        set_fault(member, error.text);
-    }
+    if (!valid)
+        member_fail(member, error.text);
+    return valid;
 }
 
-static void take_message(struct member *member, const json_t *message)
+/* `ready` counts only after the proposal, and `receipt` only after the verdict. */
+static void take_confirmation(void *context, const json_t *message)
 {
-    struct server *server = member->server;
-    struct error error;
+    struct member *member = context;
+    const enum member_state state = message_is(message, "ready") ? MEMBER_READY : MEMBER_INFORMED;
 
-    if (member->progress == PROGRESS_CONNECTED) {
-        take_join(member, message);
-    } else if (message_is(message, "receipt")) {
-        member->progress = PROGRESS_INFORMED;
-    } else if (message_is(message, "fault")) {
-        set_fault(member, json_get_text(server->arena, message, "cause", ""));
-    } else if (message_is(message, "nodes")) {
-        server->node_list = json_get_text(server->arena, message, "list", "");
-    } else if (member->fault) {
-        return;
-    } else if (message_is(message, "inventory") && member->progress == PROGRESS_JOINED) {
-        member->progress = PROGRESS_INVENTORY;
-        if (!inventory_from_json(server->arena, message, &member->inventory, &error))
-            set_fault(member, error.text);
-    } else if (message_is(message, "resources") && !member->has_resources) {
-        member->has_resources = server->has_news = true;
-        if (!record_from_json(server->arena, resources_fields, message, &member->resources, &error))
-            set_fault(member, error.text);
-    } else if (message_is(message, "results") && server->takes_results) {
-        server->has_news = true;
-        take_results(member, message);
-    } else if (message_is(message, "same") && server->takes_results) {
-        member->report.poll = (uint32_t)json_get_number(message, "poll", UINT32_MAX);
-    } else if (message_is(message, "reading")) {
-        if (!record_from_json(server->arena, measurement_message_fields, message, &member->measurement, &error))
-            set_fault(member, error.text);
-    } else if (message_is(message, "placement") && !server->placement) {
-        server->placement = json_deep_copy(message);
-    } else if (message_is(message, "ready")) {
-        member->progress = PROGRESS_READY;
-    }
+    if (state > member->state && state <= member->server->allowed && (state == MEMBER_INFORMED || !member->fault))
+        member->state = state;
 }
+
+static void take_fault(void *context, const json_t *message)
+{
+    struct member *member = context;
+
+    member_fail(member, json_get_text(member->server->arena, message, "cause", ""));
+}
+
+static void take_nodes(void *context, const json_t *message)
+{
+    struct server *server = ((struct member *)context)->server;
+
+    server->node_list = json_get_text(server->arena, message, "list", "");
+}
+
+static void take_trace(void *context, const json_t *message)
+{
+    const struct member *member = context;
+
+    if (trace_enabled)
+        trace_print((void *)member->join.node, json_get_text(member->server->arena, message, "line", ""));
+}
+
+static const struct handler session_handlers[] = {
+    {"ready", take_confirmation}, {"receipt", take_confirmation}, {"fault", take_fault},
+    {"nodes", take_nodes},        {"trace", take_trace},          {0},
+};
 
 static void update_awaited(struct member *member)
 {
     struct server *server = member->server;
 
     server->awaited -= member->awaited;
-    member->awaited = member->progress != PROGRESS_CONNECTED && member->channel.state == CHANNEL_OPEN &&
-                      !server->has_answered(member);
+    member->awaited = member->state != MEMBER_CONNECTED && member->channel.state == CHANNEL_OPEN &&
+                      server->has_answered && !server->has_answered(member);
     server->awaited += member->awaited;
 }
 
@@ -108,13 +110,19 @@ static void member_changed(void *context)
 {
     struct member *member = context;
 
-    for (json_t *message = NULL; (message = channel_receive(&member->channel)); json_decref(message))
-        take_message(member, message);
-    if (member->channel.cause == EPROTO && member->progress != PROGRESS_CONNECTED)
-        set_fault(member, "it sent a message that is damaged, or larger than the limit of 8 MiB");
-    /* An agent that is ready has left the plan with its node, and is no longer needed. */
-    if (member->channel.state == CHANNEL_CLOSED && member->progress != PROGRESS_CONNECTED &&
-        member->progress < PROGRESS_READY)
+    for (json_t *message = NULL; (message = channel_receive(&member->channel)); json_decref(message)) {
+        if (member->state == MEMBER_CONNECTED) {
+            take_join(member, message);
+            continue;
+        }
+        message_dispatch(session_handlers, member, message);
+        if (!member->fault)
+            message_dispatch(member->server->handlers, member, message);
+    }
+    if (member->channel.cause == EPROTO && member->state != MEMBER_CONNECTED)
+        member_fail(member, "it sent a message that is corrupt, or larger than the limit of 8 MiB");
+    /* An agent that is ready has stored the plan on its node, and is no longer needed. */
+    if (member->channel.state == CHANNEL_CLOSED && member->state == MEMBER_JOINED)
         set_lost(member);
     update_awaited(member);
 }
@@ -126,10 +134,10 @@ static bool admit(void *context, int fd, const void *first_bytes)
     struct hello hello;
 
     memcpy(&hello, first_bytes, sizeof hello);
-    if (!hello_is_genuine(&hello, server->secret) || server->connection_count == MOST_CONNECTIONS)
+    if (!hello_is_authentic(&hello, server->secret) || server->connection_count == MOST_CONNECTIONS)
         return false;
 
-    struct member *member = ARENA_NEW(server->arena, struct member, 1);
+    struct member *member = arena_alloc(server->arena, 1, server->member_size);
     member->server = server;
     channel_accept(&member->channel, server->loop, server->secret, fd, &hello);
     member->channel.changed = member_changed;
@@ -147,11 +155,8 @@ bool server_open(struct server *server, int listen_fd)
 void server_close(struct server *server)
 {
     listener_close(&server->listener);
-    json_decref(server->placement);
-    for (size_t i = 0; i < server->connection_count; i++) {
+    for (size_t i = 0; i < server->connection_count; i++)
         channel_close(&server->connections[i]->channel);
-        arena_free(&server->connections[i]->report_arena);
-    }
 }
 
 bool server_is_complete(const struct server *server)
@@ -167,10 +172,19 @@ static int compare_ranks(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-void server_sort(struct server *server)
+bool server_turn(struct server *server, int64_t deadline)
 {
+    return !*server->cancelled && loop_turn(server->loop, SMALLER(deadline, server->ends_ms));
+}
+
+bool server_wait_for_joins(struct server *server, int64_t deadline)
+{
+    while (!server_is_complete(server) && server->member_count < MAX_NODES && !server->listener.local_errno &&
+           server_turn(server, deadline))
+        continue;
     if (server->member_count > 0)
         qsort(server->members, server->member_count, sizeof(struct member *), compare_ranks);
+    return server_is_complete(server);
 }
 
 void server_await(struct server *server, bool (*has_answered)(const struct member *))
@@ -196,7 +210,7 @@ void server_remove_failed(struct server *server)
     for (size_t i = 0; i < server->member_count; i++) {
         struct member *member = server->members[i];
 
-        if (has_failed(member))
+        if (member_has_failed(member))
             channel_close(&member->channel);
         else
             server->members[kept++] = member;
@@ -204,4 +218,58 @@ void server_remove_failed(struct server *server)
     }
     server->member_count = kept;
     server->failed_count = 0;
+}
+
+bool server_collect(struct server *server, bool (*has_answered)(const struct member *))
+{
+    const int64_t deadline = now_ms() + server->reply_ms;
+
+    server_await(server, has_answered);
+    while (server->awaited > 0 && server->failed_count == 0 && server_turn(server, deadline))
+        continue;
+    if (server->failed_count > 0 || *server->cancelled || (server->awaited > 0 && now_ms() >= server->ends_ms))
+        return false;
+    server_drop_awaited(server);
+    return server->failed_count == 0;
+}
+
+void server_broadcast(struct server *server, const char *type, json_t *body)
+{
+    const char *text = json_compact(server->arena, message_new(type, body));
+
+    for (size_t i = 0; i < server->member_count; i++)
+        channel_send_text(&server->members[i]->channel, text);
+}
+
+static bool has_confirmed(const struct member *member)
+{
+    return member->state >= member->server->allowed;
+}
+
+bool server_propose(struct server *server, const char *const *proposals)
+{
+    const int64_t deadline = now_ms() + server->reply_ms;
+
+    server->allowed = MEMBER_READY;
+    for (size_t i = 0; i < server->member_count; i++)
+        channel_send_text(&server->members[i]->channel, proposals[i]);
+    /* If this process was delayed past the deadline, some agents may have timed out by now. */
+    return server_collect(server, has_confirmed) && now_ms() <= deadline;
+}
+
+/* The agents stay until `done`, so that one that missed the verdict can ask its peers. */
+void server_announce(struct server *server, enum outcome verdict)
+{
+    const int64_t deadline = now_ms() + server->reply_ms;
+
+    server->allowed = MEMBER_INFORMED;
+    server_broadcast(server, "verdict", json_pack("{si}", "outcome", verdict));
+    server_await(server, has_confirmed);
+    while (server->awaited > 0 && server_turn(server, deadline))
+        continue;
+    /* One that disconnected may still be asking. The others wait for it if this side closes without `done`. */
+    for (size_t i = 0; i < server->member_count; i++)
+        if (server->members[i]->state == MEMBER_READY)
+            return;
+    server_broadcast(server, "done", NULL);
 }

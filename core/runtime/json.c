@@ -57,14 +57,6 @@ bool json_get_flag(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
-struct address json_get_address(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    struct address address;
-
-    return text && address_parse(text, &address) ? address : (struct address){0};
-}
-
 static const char *dump(struct arena *arena, json_t *value, size_t flags, const char *ending)
 {
     char *dumped = must_have(json_dumps(value, flags));

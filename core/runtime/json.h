@@ -19,7 +19,6 @@ uint64_t json_to_number(const json_t *value, uint64_t limit);
 uint64_t json_get_number(const json_t *object, const char *key, uint64_t limit);
 
 bool json_get_flag(const json_t *object, const char *key);
-struct address json_get_address(const json_t *object, const char *key);
 
 /* Both take the value over. */
 const char *json_compact(struct arena *arena, json_t *value);

@@ -12,7 +12,7 @@
 bool loop_open(struct loop *loop, struct error *error)
 {
     loop->epoll = epoll_create1(EPOLL_CLOEXEC);
-    return loop->epoll >= 0 || FAIL(error, "cannot make an event loop: %s", strerror(errno));
+    return loop->epoll >= 0 || FAIL(error, "cannot start an event loop: epoll_create1 failed: %s", strerror(errno));
 }
 
 void loop_close(struct loop *loop)

@@ -1,6 +1,6 @@
 /*
  * Turns a struct into JSON and back, from one table of its fields. A field's key is its member's name, so renaming a
- * member changes the format. Zeros are left out, and unknown keys are passed over.
+ * member changes the format. Zeros are left out, and unknown keys are ignored.
  */
 #pragma once
 
@@ -16,44 +16,19 @@ struct field {
     size_t count_offset, limit;
 };
 
-#define MEMBER_(owner, member, field_type) .key = #member, .type = (field_type), .offset = offsetof(owner, member)
-#define SIZE_OF_(owner, member) sizeof(__typeof__(((owner *)0)->member))
-
-/* A missing text is read as "", a missing optional one as NULL. */
-#define TEXT_FIELD(owner, member)          \
-    {                                      \
-        MEMBER_(owner, member, FIELD_TEXT) \
-    }
-#define OPTIONAL_TEXT_FIELD(owner, member)          \
-    {                                               \
-        MEMBER_(owner, member, FIELD_OPTIONAL_TEXT) \
-    }
-/* An unsigned integer or an enum. */
-#define NUMBER_FIELD(owner, member)                                           \
-    {                                                                         \
-        MEMBER_(owner, member, FIELD_NUMBER), .size = SIZE_OF_(owner, member) \
-    }
-#define FLAG_FIELD(owner, member)          \
-    {                                      \
-        MEMBER_(owner, member, FIELD_FLAG) \
-    }
-#define ADDRESS_FIELD(owner, member)          \
-    {                                         \
-        MEMBER_(owner, member, FIELD_ADDRESS) \
-    }
-#define RECORD_FIELD(owner, member, table)                      \
-    {                                                           \
-        MEMBER_(owner, member, FIELD_RECORD), .fields = (table) \
-    }
-#define LIST_FIELD(owner, member, count, table, most)                                                 \
-    {                                                                                                 \
-        MEMBER_(owner, member, FIELD_LIST), .size = sizeof(*((owner *)0)->member), .fields = (table), \
-                                            .count_offset = offsetof(owner, count), .limit = (most)   \
-    }
-#define END_OF_FIELDS \
-    {                 \
-        0             \
-    }
+/* A missing text is read as "", a missing optional one as NULL. A number is an unsigned integer or an enum. */
+/* clang-format off */
+#define FIELD_(owner, member, kind, ...) {.key = #member, .type = (kind), .offset = offsetof(owner, member), __VA_ARGS__}
+#define TEXT_FIELD(owner, member) FIELD_(owner, member, FIELD_TEXT)
+#define OPTIONAL_TEXT_FIELD(owner, member) FIELD_(owner, member, FIELD_OPTIONAL_TEXT)
+#define NUMBER_FIELD(owner, member) FIELD_(owner, member, FIELD_NUMBER, .size = sizeof(__typeof__(((owner *)0)->member)))
+#define FLAG_FIELD(owner, member) FIELD_(owner, member, FIELD_FLAG)
+#define ADDRESS_FIELD(owner, member) FIELD_(owner, member, FIELD_ADDRESS)
+#define RECORD_FIELD(owner, member, table) FIELD_(owner, member, FIELD_RECORD, .fields = (table))
+#define LIST_FIELD(owner, member, count, table, most) FIELD_(owner, member, FIELD_LIST, .fields = (table), \
+    .size = sizeof(*((owner *)0)->member), .count_offset = offsetof(owner, count), .limit = (most))
+#define END_OF_FIELDS {0}
+/* clang-format on */
 
 json_t *record_to_json(const struct field *fields, const void *record);
 

@@ -9,7 +9,7 @@
 
 #include <limits.h>
 
-/* Behind a request come the job's variables, each ended by a NUL. */
+/* The job's variables follow a request, each ended by a NUL. */
 struct request_header {
     char version[24];
     uint32_t request_size, answer_size;
@@ -20,7 +20,7 @@ struct request_header {
         COMM_TUNE_VERSION, sizeof(type), sizeof(struct node_plan) \
     }
 
-/* What starts the tasks, where the launcher and not the plugin is at work. */
+/* What starts the tasks, under the launcher. The plugin has none. */
 enum starter { STARTER_NONE, STARTER_SRUN, STARTER_MPIRUN };
 
 /*

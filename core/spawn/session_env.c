@@ -23,7 +23,7 @@ uint32_t deadlines_probing(const struct deadlines *deadlines)
     return deadlines->probe + 2 * deadlines->reply;
 }
 
-/* One reply each: to connect, to survey, the last evidence, the proposal, the verdict and its receipt. */
+/* One reply each: to connect, the inventory, the last results, the proposal, the verdict and its receipt. */
 uint32_t deadlines_total(const struct deadlines *deadlines)
 {
     return deadlines->join + deadlines_probing(deadlines) + 6 * deadlines->reply;
@@ -48,14 +48,14 @@ bool session_has_flag(const struct environment *environment, const char *flag)
 /* By prefix, so that the variables of a later release go too. */
 void session_env_remove(const struct environment *environment)
 {
-    enum { MOST_VARIABLES = 32 };
-    char names[MOST_VARIABLES][64];
+    enum { MAX_VARIABLES = 32 };
+    char names[MAX_VARIABLES][64];
     size_t count = 0;
 
     for (char *const *entry = environment->entries(environment->context); entry && *entry; entry++) {
         const char *cursor = *entry;
 
-        if (count < MOST_VARIABLES && starts_with(*entry, SESSION_ENV_PREFIX))
+        if (count < MAX_VARIABLES && starts_with(*entry, SESSION_ENV_PREFIX))
             list_next(&cursor, "=", names[count++], sizeof names[0]);
     }
     for (size_t i = 0; i < count; i++)

@@ -22,15 +22,15 @@ struct fallback fallback_from_options(const struct options *options)
 
     const enum severity severity = options_severity(options, FINDING_NOT_CHECKED);
     const bool stop = !ignored && mode_stops_on(options->mode, severity);
-    const bool untold = severity < SEVERITY_WARNING || (options->site_enabled && options->verbosity == TELL_NOTHING);
+    const bool hidden = severity < SEVERITY_WARNING || (options->site_enabled && options->verbosity == TELL_NOTHING);
 
-    return (struct fallback){stop, ignored || (untold && !stop), ignored || options->unlogged};
+    return (struct fallback){stop, ignored || (hidden && !stop), ignored || options->unlogged};
 }
 
 struct fallback fallback_from_session_env(const struct environment *job)
 {
     return (struct fallback){session_has_flag(job, "strict"), session_has_flag(job, "quiet"),
-                             session_has_flag(job, "unlogged")};
+                             session_has_flag(job, "unlogged"), session_has_flag(job, "debug") ? now_us() : 0};
 }
 
 void describe_program(char *const *argv, struct agent_request *request)
@@ -60,14 +60,15 @@ static int request_file(const void *request, size_t size, const struct environme
 static bool start_helper(struct child *child, const char *helper, const char *role, int request, int answer,
                          struct error *error)
 {
-    const bool started = request >= 0 ? child_start(child, helper, role, request, answer, error)
-                                      : FAIL(error, "cannot be started (%s)", strerror(errno));
+    const bool started = request >= 0
+                             ? child_start(child, helper, role, request, answer, error)
+                             : FAIL(error, "cannot be started (writing to a memfd failed: %s)", strerror(errno));
 
     close_fd(&request);
     return started;
 }
 
-/* The ticket is a run of "NAME=value" entries, each ended by a NUL, and then an empty one. */
+/* The coordinator sends "NAME=value" entries, each ended by a NUL, and then an empty one. */
 static bool read_session_env(int link, int64_t deadline, char *session_env, size_t size)
 {
     for (size_t length = 0; length < size && wait_for_fd(link, POLLIN, deadline);) {
@@ -102,7 +103,7 @@ bool spawn_coordinator(const char *helper, const struct coordinator_request *req
         const size_t length = strlen(entry);
         const char *name = strsep(&value, "=");
 
-        if (streq(name, SESSION_ENV_PREFIX "TROUBLE") && value) {
+        if (streq(name, SESSION_ENV_PREFIX "ERROR") && value) {
             child_finish(coordinator, now_ms() + EXIT_WAIT_MS, error);
             return FAIL(error, "%s", value);
         }
@@ -151,7 +152,7 @@ void run_agent(const char *helper, const struct agent_request *request, const st
                            request->is_check ? INT64_MAX : now_ms() + SMALLER(deadlines_total(&deadlines), longest_ms));
 
         child_finish(&agent, now_ms() + (ended ? EXIT_WAIT_MS : 0), &cause);
-        /* An agent that died after it agreed to a plan has left that plan here, and the other nodes go on with it. */
+        /* An agent that died after it accepted a plan has stored that plan here, and the other nodes use it. */
         if (pread(answer, plan, sizeof *plan, 0) != (ssize_t)sizeof *plan)
             plan->outcome = OUTCOME_UNKNOWN;
     }

@@ -1,19 +1,20 @@
-/* Starts the coordinator and the agent, and outlives any failure of theirs. It needs libc alone. */
+/* Starts the coordinator and the agent, and survives any failure of theirs. It needs libc alone. */
 #pragma once
 
-#include "core/bind/apply.h"
 #include "core/spawn/request.h"
 #include "core/util/os/process.h"
 
-/* Puts the step's ticket into this process's environment. The coordinator ends when its link closes, at the latest. */
+/* Puts the session's variables into this process's environment. The coordinator ends when its link closes, at the
+ * latest. */
 bool spawn_coordinator(const char *helper, const struct coordinator_request *request, struct child *coordinator,
                        struct error *error);
 
-/* Waits for the agent, and stores its answer unread. Where there is none, the plan's outcome stays unknown. */
+/* Waits for the agent, and stores its answer without parsing it. Where there is none, the plan's outcome stays unknown.
+ */
 void run_agent(const char *helper, const struct agent_request *request, const struct environment *job,
                struct node_plan *plan);
 
-/* Notes the program, and its first argument that is no option: the script, where the program is an interpreter. */
+/* Notes the program, and its first argument that is not an option: the script, where the program is an interpreter. */
 void describe_program(char *const *argv, struct agent_request *request);
 
 struct fallback fallback_from_options(const struct options *options);

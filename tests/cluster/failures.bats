@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# comm-tune's own failures. The job starts untouched on every node, or with the plan on every node.
+# comm-tune's own failures. The job starts without checks or tuning on every node, or with the plan on every node.
 
 load helpers
 
@@ -10,13 +10,13 @@ setup() {
 }
 
 launch() { variable "${1:-on}" GLOO_SOCKET_IFNAME; }
-untouched() { succeeded && lines_with 3 '^n[1-3] unset$' && one_message warning not-checked && eventually no_helpers; }
+unchecked() { succeeded && lines_with 3 '^n[1-3] unset$' && one_message warning not-checked && eventually no_helpers; }
 planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers; }
 
-@test "the helper is missing: untouched, and a stop under strict" {
+@test "the helper is missing: unchecked, and a stop under strict" {
     rm "$RIG/build/comm-tune"
     launch
-    untouched
+    unchecked
     launch strict
     failed
     one_message error not-checked
@@ -29,13 +29,13 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
 @test "the helper hangs beside srun" {
     wrap_helper head:coordinator 'exec sleep 600'
     launch
-    untouched
+    unchecked
 }
 
 @test "the helper crashes on every node" {
     wrap_helper 'n?:agent' 'kill -SEGV $$'
     launch
-    untouched
+    unchecked
     says 'on n1 was killed by signal 11'
     launch strict
     stopped not-checked
@@ -44,7 +44,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
 @test "the helper hangs on one node, which the warning names" {
     wrap_helper n2:agent 'exec sleep 600'
     launch
-    untouched
+    unchecked
     says 'n2 did not join'
 }
 
@@ -52,16 +52,16 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
     wrap_helper head:coordinator "nft 'add table inet f; add chain inet f i { type filter hook input priority 0; };
         add rule inet f i @ih,0,32 0x636f6d6d drop'"
     launch
-    untouched
+    unchecked
     says 'cannot reach'
 }
 
-@test "an agent that dies before it holds the plan leaves every node untouched" {
+@test "an agent that dies before it holds the plan leaves every node unchecked" {
     for node in n1 n3; do
         for message in inventory results; do
             sabotage "$node:agent" KILL before "$message"
             launch
-            untouched
+            unchecked
         done
     done
 }
@@ -76,16 +76,16 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
 @test "an agent that freezes during the probes is no network fault" {
     sabotage n2:agent STOP after inventory
     launch
-    untouched
+    unchecked
     says 'on n2 stopped answering'
 }
 
-@test "a coordinator that dies before its verdict leaves every node untouched" {
+@test "a coordinator that dies before its verdict leaves every node unchecked" {
     for moment in 'after probe 2' 'after proposal 2' 'before verdict 1'; do
         read -ra moment <<<"$moment"
         sabotage head:coordinator KILL "${moment[@]}"
         launch
-        untouched
+        unchecked
     done
 }
 
@@ -114,7 +114,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
     RIG_CONF=UnkillableStepTimeout=6 start_rig 3
     sabotage n2:agent STOP after inventory
     LIMIT=15 launch timeout=300
-    untouched
+    unchecked
     sabotage none STOP after inventory
     block_job_ports n3 '10.77.0.1, 10.78.0.1, 10.77.0.2, 10.78.0.2'
     LIMIT=15 launch timeout=300

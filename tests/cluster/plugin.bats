@@ -25,7 +25,7 @@ batch() { # SCRIPT SBATCH-ARGS...
     [ -z "$output" ]
 }
 
-@test "a bad word or value is refused before anything is queued" {
+@test "a bad option or value is refused before anything is queued" {
     for command in 'srun' 'salloc' 'sbatch --wrap'; do
         read -ra words <<<"$command"
         run slurm "${words[0]}" --comm-tune=verbsoe "${words[@]:1}" true
@@ -88,7 +88,7 @@ batch() { # SCRIPT SBATCH-ARGS...
     never_says '^Groups:.*\b0\b'
 }
 
-@test "the ticket never reaches a task" {
+@test "the session's variables never reach a task" {
     run tuned on -N2 -- env
     succeeded
     never_says '^SLURM_COMM_TUNE_'
@@ -139,11 +139,55 @@ batch() { # SCRIPT SBATCH-ARGS...
     needs_namespaces
     fault_data_firewalled
     run tuned verbose,report=plan-%j.%s.json -N2 -- true
-    says 'use +mgmt0 .*proven'
+    says 'use +mgmt0 .*(proven|passed)'
     says 'skip data0 .*failed'
     says 'set +NCCL_SOCKET_IFNAME==mgmt0 +\('
     jq -e '.verdict == "plan" and .findings[0].name == "network-fallback" and
         .nodes[1].variables.GLOO_SOCKET_IFNAME == "mgmt0" and [.networks[].result] == ["passed", "failed"]' plan-1.0.json
+}
+
+traces_each_phase() {
+    local ms='[0-9]+\.[0-9] ms'
+    succeeded
+    for phase in join inventory probe plan commit; do
+        lines_with 1 "^comm-tune: debug: coordinator at $ms: $phase took $ms"
+    done
+    for node in n1 n2; do
+        for phase in connect inventory probe plan commit bind; do
+            lines_with 1 "^comm-tune: debug: $node at $ms: $phase took $ms"
+        done
+    done
+    lines_with 2 'task [01] on CPUs [0-9,-]+; exec follows$'
+}
+
+@test "debug traces each phase on each node, with the plugin and the launcher, and only when asked" {
+    needs_namespaces
+    for via in plugin launcher; do
+        VIA=$via run tuned debug -N2 -- true
+        traces_each_phase
+        VIA=$via run tuned on -N2 -- true
+        silent
+    done
+    COMM_TUNE=debug run slurm srun -N2 true
+    traces_each_phase
+}
+
+@test "debug shows the failed call and its error code for a probe" {
+    needs_namespaces
+    on n2 nft 'add table inet f; add chain inet f i { type filter hook input priority 0; };
+        add rule inet f i iifname data0 meta l4proto tcp reject with tcp reset'
+    run tuned debug -N2 -- true
+    succeeded
+    says 'debug: coordinator .* TCP probe from n1 to n2 \([0-9.]+\): connect.* failed: Connection refused \(111\)'
+}
+
+@test "debug shows why a node got no verdict" {
+    needs_namespaces
+    sabotage n2:agent KILL before inventory
+    run tuned debug -N2 -- true
+    succeeded
+    says 'debug: coordinator .* lost n2: Connection reset'
+    says 'debug: n2 .* was killed by signal 9'
 }
 
 @test "a report that cannot be written costs a warning, and not the job" {

@@ -3,6 +3,7 @@
 
 #include "core/bind/apply.h"
 #include "core/bind/undo_log.h"
+#include "core/inventory/gpu/vendor.h"
 #include "core/plan/plan.h"
 #include "core/report/report.h"
 #include "core/rpc/channel.h"
@@ -31,7 +32,7 @@ TARGET(channel)
     static const char padding[12 * 1024];
     struct channel sender = {.state = CHANNEL_OPEN}, receiver;
     struct loop loop;
-    bool sound = true;
+    bool valid = true;
     int fds[2];
 
     if (!loop_open(&loop, &error) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) != 0)
@@ -47,7 +48,7 @@ TARGET(channel)
             const size_t forged = deliver(fds[0], line + 1, (size_t)(end - line - 1), &receiver);
 
             assert(forged == 0);
-            sound = false;
+            valid = false;
             continue;
         }
         channel_queue(&sender, line);
@@ -56,8 +57,8 @@ TARGET(channel)
         const size_t count = deliver(fds[0], sender.out.bytes + cut, whole - cut, &receiver);
         json_t *json = json_loads(line, 0, NULL);
 
-        sound &= json && strlen(line) <= 4096;
-        assert(!sound || (early == 0 && count == 1));
+        valid &= json && strlen(line) <= 4096;
+        assert(!valid || (early == 0 && count == 1));
         json_decref(json);
         sender.out.end = 0;
     }
@@ -194,18 +195,18 @@ static void run_task(struct node_plan *plan, unsigned choices, const struct envi
     undo_log_restore(environment);
 }
 
-/* A task's own variables: the ledger, CUDA_VISIBLE_DEVICES and its kin, and Slurm's CPU masks. */
+/* A task's own variables: the undo log, CUDA_VISIBLE_DEVICES and the like, and Slurm's CPU masks. */
 TARGET(environment)
 {
     const unsigned choices = (unsigned char)*next_line(&text);
     const struct environment environment = environment_of(text);
     struct node_plan *plan = sample_plan();
 
-    plan->topology.gpus[0].kind = choices & 128 ? DEVICE_AMD_GPU : DEVICE_NVIDIA_GPU;
+    plan->topology.gpu_variables = (choices & 128 ? &gpu_amd : &gpu_nvidia)->variables;
     run_task(plan, choices, &environment);
 }
 
-/* The plan is too large to be an input. So each three bytes damage a sound one: a part, a place in it, a value. */
+/* The plan is too large to be an input. So each three bytes corrupt a valid one: a part, a place in it, a value. */
 TARGET(node_plan) /* NOLINT(readability-non-const-parameter): all targets have one type */
 {
     const struct environment environment = environment_of(size % 2 ? "CUDA_VISIBLE_DEVICES=1" : "");

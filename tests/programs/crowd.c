@@ -1,6 +1,6 @@
 /*
- * crowd HELPER NODES [DEAF]: simulated agents of 8 rails speak the real protocol to the real coordinator, on loopback.
- * They send no probes, and report that all passed, but for those to DEAF nodes spread through the list.
+ * crowd HELPER NODES [UNREACHABLE]: simulated agents with 8 rails talk to the real coordinator, on loopback.
+ * They send no probes, and report that all passed, except those to UNREACHABLE nodes spread through the list.
  * It prints the verdict, and the coordinator's CPU seconds, peak kilobytes, and bytes received and sent.
  */
 #include "tests/unit/fixture.h"
@@ -79,7 +79,7 @@ static void answer(struct simulated_agent *agent, const json_t *message)
     }
 }
 
-/* One process plays all the nodes, and would miss every deadline if it read the cards that it has no use for. */
+/* One process plays all the nodes, and would miss every deadline if it parsed the peer lists that it has no use for. */
 static json_t *next_message(struct channel *channel)
 {
     static const char probe[] = "{\"type\":\"probe\"";
@@ -125,12 +125,12 @@ static void play_agents(void)
     }
 }
 
-static void deafen(size_t deaf)
+static void make_unreachable(size_t count)
 {
     size_t peers[MAX_PEERS];
 
-    for (size_t i = 0; i < deaf; i++) {
-        const size_t node = i * step->node_count / deaf;
+    for (size_t i = 0; i < count; i++) {
+        const size_t node = i * step->node_count / count;
         const struct inventory *inventory = &step->nodes[node].inventory;
 
         for (size_t peer = choose_peers(node, step->node_count, peers); peer-- > 0;) {
@@ -157,7 +157,7 @@ int main(int argc, char **argv)
     assert_true(setrlimit(RLIMIT_NOFILE, &files) == 0 && spawn_coordinator(argv[1], &request, &coordinator, &error));
     raise_open_file_limit();
     step = new_rail_step(strtoul(argv[2], NULL, 10));
-    deafen(argc > 3 ? strtoul(argv[3], NULL, 10) : 0);
+    make_unreachable(argc > 3 ? strtoul(argv[3], NULL, 10) : 0);
     play_agents();
     assert_true(child_finish(&coordinator, now_ms() + LONGEST_MS, &error) && getrusage(RUSAGE_CHILDREN, &usage) == 0);
     printf("%s %.3f %ld %" PRIu64 " %" PRIu64 "\n", verdict_name(verdict),

@@ -63,7 +63,7 @@ hit_srun() { # SIGNAL before|after MESSAGE [NTH]
 }
 
 @test "an agent" {
-    at_moments hit_helper n{1,3}:agent,{KILL,STOP},{before,after},{join,inventory,layout,results,ready,receipt}
+    at_moments hit_helper n{1,3}:agent,{KILL,STOP},{before,after},{join,inventory,resources,results,ready,receipt}
 }
 
 @test "the coordinator" {

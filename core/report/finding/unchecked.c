@@ -16,3 +16,13 @@ bool report_unchecked(struct fallback fallback, const char *cause, const struct 
             fallback.stop ? "was not started" : "starts without checks or tuning", finding_name(FINDING_NOT_CHECKED));
     return !fallback.stop;
 }
+
+void report_bad_config(const char *cause, const struct options *options, uint32_t job, uint32_t step)
+{
+    log_launch(
+        &(const struct log_entry){job, step, "untouched", FINDING_BAD_CONFIG, SEVERITY_WARNING, .message = cause});
+    if (options->mode != MODE_OFF && !options->ignored[FINDING_BAD_CONFIG] &&
+        !(options->site_enabled && options->verbosity == TELL_NOTHING))
+        say("warning", "the site's configuration is invalid (%s), so the job starts without checks or tuning [%s]",
+            cause, finding_name(FINDING_BAD_CONFIG));
+}
