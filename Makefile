@@ -36,7 +36,7 @@ WITH_CUDA := $(CUDA_FLAGS) -L$(CUDA_HOME)/lib64 -L$(NCCL_HOME)/lib -lnccl -lcuda
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CORE := $(wildcard core/*/*.c core/*/*/*.c)
 
-# The parts of core/ that need only libc and never end the process. The plugin and the library link no others.
+# The parts of core/ that need only libc and never exit. The plugin and the library link no others.
 LIBC_CORE := $(filter $(addsuffix /%,$(addprefix core/,util model config slurm spawn bind report/finding)),$(CORE))
 
 GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix producer) $(BUILD)/tests/gpu_bootstrap
@@ -69,7 +69,7 @@ HELPER_PARTS := $(call objects,$(wildcard launcher/*.c launcher/*/*.c launcher/*
 $(BUILD)/comm-tune: $(HELPER_PARTS)
 	$(CC) $(CFLAGS) $(LINK) -pie $(LDFLAGS) $^ $(LIBS) -o $@
 
-# The helper's installed path is compiled in here, so that `make install` can take another prefix than `make` had.
+# The installed path of comm-tune is compiled in here, so that `make install` can take another prefix than `make` had.
 PLUGIN_PARTS := spank/helper.c $(call objects,$(filter-out spank/helper.c,$(wildcard spank/*.c))) $(BUILD)/core-libc.a
 link_plugin = $(CC) $(COMPILE) $(HARDEN) $(CPPFLAGS) $(CFLAGS) $(LINK) -shared -Wl,-z,nodelete $(LDFLAGS) $(PLUGIN_PARTS) -ldl -o $(1)
 

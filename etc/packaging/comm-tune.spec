@@ -2,7 +2,7 @@
 Name:           comm-tune
 Version:        %{comm_tune_version}
 Release:        1.slurm%{slurm_release}%{?dist}
-Summary:        Proves a Slurm job's network before the job starts
+Summary:        Tests a Slurm job's network before the job starts
 License:        Apache-2.0
 Source0:        comm-tune-%{version}.tar.gz
 BuildRequires:  gcc make pkgconfig expat-devel hwloc-devel jansson-devel libsodium-devel pmix-devel rdma-core-devel slurm-devel
@@ -14,9 +14,9 @@ Recommends:     libibverbs
 %global folders PREFIX=%{_prefix} LIBDIR=%{_libdir} SLURMCONFDIR=%{_sysconfdir}/slurm
 
 %description
-A SPANK plugin and job launcher for MPI and NCCL jobs. A job that starts through
-it runs on a network that was just proven between its nodes, with each task
-beside its GPU and NIC. Otherwise it stops, and says which node and why.
+A SPANK plugin and job launcher for MPI and NCCL jobs. It tests the networks
+between a job's nodes, selects one that works, and binds each task close to its
+GPU and NIC. A job that cannot work stops with the node and the cause.
 
 %prep
 %setup -q

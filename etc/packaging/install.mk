@@ -7,7 +7,7 @@ SOURCES := .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSE Makefile README
 MANUALS := $(notdir $(wildcard docs/man/*))
 manual_path = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)
 SITE_FILE = $(DESTDIR)$(SLURMCONFDIR)/comm-tune.conf
-# Its name sorts behind pyxis.conf.
+# Its name sorts after pyxis.conf.
 DROP_IN = $(DESTDIR)$(SLURMCONFDIR)/plugstack.conf.d/spank-comm-tune.conf
 CONFIG_ARGUMENT = $(if $(filter /etc/slurm,$(SLURMCONFDIR)),, config=$(SLURMCONFDIR)/comm-tune.conf)
 
