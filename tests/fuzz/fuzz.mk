@@ -8,7 +8,7 @@ FUZZ_FLAGS := -O1 -gline-tables-only -DCOMM_TUNE_SANITIZED -fsanitize=fuzzer,add
 
 # What no target reaches is left out, to keep the build short.
 FUZZ_PRODUCT := $(filter-out core/agent/% core/coordinator/% core/check/% core/probe/% core/report/check/% launcher/launch/launch.c, \
-	$(CORE) $(wildcard launcher/launch/*.c)) launcher/site.c
+	$(CORE) $(wildcard launcher/launch/*.c launcher/starter/*.c)) launcher/site.c
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(FUZZ_PRODUCT) $(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzz/obj/%.o: %.c Makefile tests/fuzz/fuzz.mk
