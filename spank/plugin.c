@@ -1,4 +1,4 @@
-/* Sends each SPANK callback to the file of its context. */
+/* The callbacks that run in several contexts. The others are in srun.c and slurmstepd.c. */
 #include "spank/plugin.h"
 
 #pragma GCC visibility push(default)
@@ -22,42 +22,9 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
     (void)argc, (void)argv;
-    switch (spank_context()) {
-    case S_CTX_LOCAL:
-        return srun_post_opt(spank);
-    case S_CTX_ALLOCATOR:
+    if (spank_context() == S_CTX_ALLOCATOR)
         return allocator_post_opt();
-    default:
-        return 0;
-    }
-}
-
-int slurm_spank_local_user_init(spank_t spank, int argc, char **argv)
-{
-    (void)argc, (void)argv;
-    return srun_user_init(spank);
-}
-
-int slurm_spank_user_init(spank_t spank, int argc, char **argv)
-{
-    (void)argc, (void)argv;
-    stepd_user_init(spank);
-    return 0;
-}
-
-int slurm_spank_task_init(spank_t spank, int argc, char **argv)
-{
-    (void)argc, (void)argv;
-    stepd_task_init(spank);
-    return 0;
-}
-
-int slurm_spank_exit(spank_t spank, int argc, char **argv)
-{
-    (void)spank, (void)argc, (void)argv;
-    if (spank_context() == S_CTX_LOCAL)
-        srun_exit();
-    return 0;
+    return spank_context() == S_CTX_LOCAL ? srun_post_opt(spank) : 0;
 }
 
 #pragma GCC visibility pop

@@ -9,6 +9,10 @@
 /* The batch, extern and interactive steps have numbers from here on. */
 #define FIRST_SPECIAL_STEP 0xfffffff0U
 
+#define SPANK_CALLBACK(name)                                                                         \
+    __attribute__((visibility("default"))) int name(spank_t spank, __attribute__((unused)) int argc, \
+                                                    __attribute__((unused)) char **argv)
+
 /* option.c: in srun, sbatch and salloc */
 extern struct policy site_policy;
 void option_register(spank_t spank);
@@ -19,8 +23,6 @@ int allocator_post_opt(void);
 /* srun.c */
 void srun_init(void);
 int srun_post_opt(spank_t spank);
-int srun_user_init(spank_t spank);
-void srun_exit(void);
 
 /* command_line.c */
 void read_command_line(void);
@@ -36,10 +38,6 @@ uint32_t unkillable_timeout_ms(void);
 /* mpirun.c */
 bool starts_mpirun_daemons(spank_t spank);
 void note_mpirun_daemons(const struct options *options, uint32_t job_id);
-
-/* slurmstepd.c */
-void stepd_user_init(spank_t spank);
-void stepd_task_init(spank_t spank);
 
 /* helper.c: beside the plugin in a build tree, else where it was installed */
 const char *helper_path(void);

@@ -73,29 +73,26 @@ static void describe_node(spank_t spank, const struct environment *job)
 }
 
 /* The real uid is still root here. The agent's answer is only stored: each task reads it, as the user. */
-void stepd_user_init(spank_t spank)
+SPANK_CALLBACK(slurm_spank_user_init)
 {
     const struct environment job = {job_entries, job_change, spank};
     uid_t user = 0;
 
     /* The launcher's session variables are for its own wrapper. */
-    if (!session_env_is_set(&job)) {
-        session_env_remove(&job);
-        return;
-    }
-    if (session_has_flag(&job, "launcher"))
-        return;
-    takes_part =
-        is_ordinary_step(spank) && spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();
+    if (session_env_is_set(&job) && session_has_flag(&job, "launcher"))
+        return 0;
+    takes_part = session_env_is_set(&job) && is_ordinary_step(spank) &&
+                 spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();
     if (takes_part) {
         fallback = fallback_from_session_env(&job);
         describe_node(spank, &job);
         run_agent(helper_path(), &request, &job, &plan);
     }
     session_env_remove(&job);
+    return 0;
 }
 
-void stepd_task_init(spank_t spank)
+SPANK_CALLBACK(slurm_spank_task_init)
 {
     const struct environment job = {job_entries, job_change, spank};
     struct task task = {.world_size = request.world_size, .local_size = request.share.tasks};
@@ -103,7 +100,7 @@ void stepd_task_init(spank_t spank)
     if (is_ordinary_step(spank))
         undo_log_restore(&job);
     if (!takes_part)
-        return;
+        return 0;
     task.rank = (uint32_t)environment_number(&job, "SLURM_PROCID", UINT32_MAX, 0);
     task.local_rank = (uint32_t)environment_number(&job, "SLURM_LOCALID", UINT32_MAX, 0);
     if (plan.outcome == OUTCOME_UNKNOWN && task.rank == 0)
@@ -111,4 +108,5 @@ void stepd_task_init(spank_t spank)
     /* This is the task's own process. Returning -1 would add Slurm's error lines for every task. */
     if (!apply(&plan, fallback, &task, &job))
         _exit(EXIT_STOPPED);
+    return 0;
 }

@@ -44,15 +44,17 @@ static void reap_coordinator(void *unused, const struct worker *worker)
     child_finish(&coordinator, now_ms() + EXIT_WAIT_MS, &ignored);
 }
 
-void srun_exit(void)
+SPANK_CALLBACK(slurm_spank_exit)
 {
+    (void)spank;
     if (!reaper)
-        return;
+        return 0;
     shutdown(link_copy, SHUT_RDWR);
     worker_wait(reaper, now_ms() + 3 * (int64_t)EXIT_WAIT_MS);
     worker_release(reaper);
     reaper = NULL;
     close_fd(&link_copy);
+    return 0;
 }
 
 static int start_coordinator(spank_t spank)
@@ -88,7 +90,7 @@ int srun_post_opt(spank_t spank)
 }
 
 /* Only now is the partition known for sure. */
-int srun_user_init(spank_t spank)
+SPANK_CALLBACK(slurm_spank_local_user_init)
 {
     const struct options *options = &request.job_config.options;
     uint32_t job_id = 0, step_id = 0;

@@ -35,21 +35,11 @@ static void report_results(struct agent *agent)
     json_t *body = is_same ? json_object() : json_copy(now);
 
     json_object_set_new(body, "poll", json_integer(agent->poll));
-    channel_send(agent->channel, is_same ? "same" : "results", body);
+    channel_send(agent->client.channel, is_same ? "same" : "results", body);
     json_decref(agent->reported);
     agent->reported = now;
     agent->reported_settled = report.settled;
     arena_free(&scratch);
-}
-
-static void serve_connection(void *context, enum purpose purpose, int fd)
-{
-    struct agent *agent = context;
-
-    if (purpose == PURPOSE_RDMA)
-        rail_prober_answer(&agent->prober->rails, fd);
-    else
-        agent_answer_bandwidth_test(agent, fd);
 }
 
 static bool start_responder(struct agent *agent, uint32_t node)
@@ -58,7 +48,7 @@ static bool start_responder(struct agent *agent, uint32_t node)
 
     agent->probe_fd = agent->master_fd = -1;
     if (!agent->responder.loop)
-        responder_start(&agent->responder, &agent->loop, &agent->secret, serve_connection, agent);
+        responder_open(&agent->responder, &agent->loop, &agent->secret);
     agent->responder.node = node;
     for (size_t i = 0; i < COUNT_OF(listen_fds); i++)
         if (listen_fds[i] >= 0 && !responder_listen(&agent->responder, listen_fds[i]))
@@ -82,7 +72,7 @@ static void take_probe(void *context, const json_t *message)
     agent->prober = ARENA_NEW(&agent->arena, struct prober, 1);
     *agent->prober =
         (struct prober){&agent->arena, &agent->loop, &agent->secret, peers.items, peers.items + 1, peers.count - 1};
-    agent_prepare_rails(agent, &agent->prober->rails);
+    agent_prepare_link_tests(agent);
     json_decref(agent->reported);
     agent->reported = NULL;
     agent->reported_settled = false;
@@ -103,30 +93,12 @@ static void take_poll(void *context, const json_t *message)
     report_results(agent);
 }
 
-static void stop_probes(struct agent *agent)
+void agent_stop_probes(struct agent *agent)
 {
     if (agent->probing)
         TRACE_PHASE("probe", "%s", agent->reported_settled ? "complete" : "some probes are unfinished");
     prober_stop(agent->prober);
     agent->probing = false;
-}
-
-static void take_measure(void *context, const json_t *message)
-{
-    struct agent *agent = context;
-    struct bandwidth_test_message test = {0};
-
-    stop_probes(agent);
-    if (!client_read(&agent->client, bandwidth_test_message_fields, message, &test))
-        return;
-    client_expect(&agent->client, test.slot_ms);
-    agent_bandwidth_test(agent, &test);
-}
-
-static void take_placement(void *context, const json_t *message)
-{
-    (void)message;
-    agent_send_placement(context);
 }
 
 /* Once the plan is stored, the node uses it even if this process dies. */
@@ -149,7 +121,7 @@ static void take_proposal(void *context, const json_t *message)
     struct proposal proposal;
     struct error error;
 
-    stop_probes(agent);
+    agent_stop_probes(agent);
     if (!client_read(&agent->client, proposal_fields, message, &proposal))
         return;
     if (store_proposal(agent, &proposal, &error))
@@ -159,8 +131,12 @@ static void take_proposal(void *context, const json_t *message)
 }
 
 static const struct handler handlers[] = {
-    {"probe", take_probe},     {"poll", take_poll},           {"proposal", take_proposal},
-    {"measure", take_measure}, {"placement", take_placement}, {0},
+    {"probe", take_probe},
+    {"poll", take_poll},
+    {"proposal", take_proposal},
+    {"measure", agent_take_measure},
+    {"placement", agent_take_placement},
+    {0},
 };
 
 static void store_verdict(void *context)
@@ -212,9 +188,8 @@ static bool run_session(struct agent *agent, struct error *error)
         return FAIL(error, "got an invalid " SESSION_ENV_SECRET);
     if (!client_join(client, &join, error))
         return false;
-    agent->channel = client->channel;
     if (agent_read_inventory(agent, error))
-        channel_send(agent->channel, "inventory", record_to_rows(inventory_fields, &agent->inventory));
+        channel_send(agent->client.channel, "inventory", record_to_rows(inventory_fields, &agent->inventory));
     else
         client_fail(client, error->text);
     TRACE_PHASE("inventory", "%zu interface(s), %zu RDMA port(s)", agent->inventory.interface_count,
@@ -269,8 +244,8 @@ static void release(struct agent *agent)
     responder_stop(&agent->responder);
     close_fd(&agent->probe_fd);
     close_fd(&agent->master_fd);
-    if (agent->channel)
-        channel_close(agent->channel);
+    if (agent->client.channel)
+        channel_close(agent->client.channel);
     /* A thread that is stuck in a driver can delay the exit, and the parent need not wait for that. */
     close(CHILD_PARENT_FD);
     if (workers_remain())

@@ -31,11 +31,9 @@ struct agent {
     struct secret secret;
     struct watch heartbeat;
     struct client client;
-    struct channel *channel; /* the client's */
 
     struct inventory inventory;
     struct resources_worker resources;
-    const struct verbs_port *verbs_ports;
     int probe_fd, master_fd;
     struct prober *prober; /* a new one for each list of peers, since RDMA probes may still point into the old */
     struct responder responder;
@@ -50,7 +48,7 @@ struct agent {
 bool agent_read_inventory(struct agent *agent, struct error *error);
 
 void agent_read_rdma(struct agent *agent);
-void agent_prepare_rails(struct agent *agent, struct rail_prober *rails);
+void agent_prepare_link_tests(struct agent *agent);
 
 void agent_start_resources(struct agent *agent);
 
@@ -61,9 +59,10 @@ void agent_store_resources(struct agent *agent, const struct proposal *proposal)
 /* How the tasks would be placed, once the topology has been read. */
 struct place_request agent_place_request(const struct agent *agent);
 
-/* For `check`. */
-void agent_bandwidth_test(struct agent *agent, const struct bandwidth_test_message *message);
-void agent_answer_bandwidth_test(struct agent *agent, int fd);
-void agent_send_placement(struct agent *agent);
+void agent_stop_probes(struct agent *agent);
+
+/* The handlers for `check`. */
+void agent_take_measure(void *context, const json_t *message);
+void agent_take_placement(void *context, const json_t *message);
 
 int agent_main(void);

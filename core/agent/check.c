@@ -21,37 +21,38 @@ static void send_measurement(struct link_test *test)
         message.measurement = test->link.measurement;
     if (result->status != TRANSPORT_UNTESTED)
         message.measurement.result = result->status == TRANSPORT_PASSED ? MEASUREMENT_TAKEN : MEASUREMENT_FAILED;
-    channel_send(own->agent->channel, "reading", record_to_json(measurement_message_fields, &message));
+    channel_send(own->agent->client.channel, "measurement", record_to_json(measurement_message_fields, &message));
 }
 
 /* A node that has nothing to measure in this slot replies at once. */
-void agent_bandwidth_test(struct agent *agent, const struct bandwidth_test_message *message)
+void agent_take_measure(void *context, const json_t *message)
 {
-    const struct bandwidth_test_order *order = &message->order;
-    const struct link_test_request request = {order->way,       order->rdma, order->from,      order->to,
-                                              order->stream_ms, 0,           order->timeout_ms};
+    struct agent *agent = context;
     struct slot_test *own = ARENA_NEW(&agent->arena, struct slot_test, 1);
+    struct bandwidth_test_message order = {0};
 
-    *own =
-        (struct slot_test){{agent->prober->tester, request, send_measurement, own, .link.result = {TRANSPORT_UNTESTED}},
-                           agent,
-                           message->slot};
-    if (own->test.tester && request.stream_ms > 0 && request.transport < TRANSPORTS)
+    agent_stop_probes(agent);
+    if (!client_read(&agent->client, bandwidth_test_message_fields, message, &order))
+        return;
+    client_expect(&agent->client, order.slot_ms);
+    own->test = (struct link_test){agent->prober->tester, order.request, send_measurement, own,
+                                   .link.result = {TRANSPORT_UNTESTED}};
+    own->agent = agent;
+    own->slot = order.slot;
+    if (own->test.tester && order.request.stream_ms > 0 && order.request.transport < TRANSPORTS)
         link_test_start(&own->test);
     else
         send_measurement(&own->test);
 }
 
-void agent_answer_bandwidth_test(struct agent *agent, int fd)
+void agent_take_placement(void *context, const json_t *message)
 {
-    link_test_serve(agent->prober->tester, fd);
-}
-
-void agent_send_placement(struct agent *agent)
-{
+    struct agent *agent = context;
     const struct place_request request =
         agent->resources.usable ? agent_place_request(agent) : (struct place_request){0};
     struct task_binding *bindings = agent->resources.usable ? place(&request) : NULL;
-    channel_send(agent->channel, "placement", bindings ? placement_json(&request, bindings) : NULL);
+
+    (void)message;
+    channel_send(agent->client.channel, "placement", bindings ? placement_json(&request, bindings) : NULL);
     free(bindings);
 }

@@ -48,14 +48,13 @@ static uint64_t setting_number(const struct inventory *inventory, const char *na
     return parse_number(inventory_value(inventory, name), limit, &number) ? number : 0;
 }
 
-void agent_prepare_rails(struct agent *agent, struct rail_prober *rails)
+void agent_prepare_link_tests(struct agent *agent)
 {
     enum { PINGS_PER_TIMEOUT = 8, MIN_PING_TIMEOUT_MS = 100 };
     const struct inventory *inventory = &agent->inventory;
     const uint32_t probe_ms = agent->deadlines.probe;
     struct link_tester *tester = ARENA_NEW(&agent->arena, struct link_tester, 1);
 
-    (void)rails;
     *tester =
         (struct link_tester){&agent->arena, &agent->loop, &agent->secret, .setup_timeout_ms = agent->deadlines.reply};
     if (rdma.worker.done)

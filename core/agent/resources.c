@@ -63,7 +63,7 @@ void agent_report_resources(struct agent *agent)
     const struct resources *result = task->worker.done ? &task->result : &too_slow;
     TRACE("topology: %u CPU(s), %u GPU(s); %s", result->cpus, result->gpus,
           result->failure ? result->failure : "no error");
-    channel_send(agent->channel, "resources", record_to_json(resources_fields, result));
+    channel_send(agent->client.channel, "resources", record_to_json(resources_fields, result));
 }
 
 static bool has_nic(const struct topology *topology, const char *name)

@@ -19,11 +19,6 @@ bool options_add_profile(struct options *options, const char *name, struct error
     return string_copy(options->profiles[options->profile_count++], MAX_PROFILE_NAME, name);
 }
 
-static bool take_profile(struct options *options, const char *value, struct error *error)
-{
-    return options_add_profile(options, value, error) || FAIL(error, "profile= %s", error->text);
-}
-
 static bool take_ignore(struct options *options, const char *value, struct error *error)
 {
     enum finding_kind kind = 0;
@@ -32,7 +27,7 @@ static bool take_ignore(struct options *options, const char *value, struct error
         options->ignored[kind] = true;
         return true;
     }
-    error_set(error, "ignore= takes a finding's name, not '%.60s'. The names are:", value);
+    error_set(error, "takes a finding's name, not '%.60s'. The names are:", value);
     for (kind = 0; kind < FINDING_KINDS; kind++)
         string_append(error->text, sizeof error->text, "%s %s", kind ? "," : "", finding_name(kind));
     return false;
@@ -40,19 +35,18 @@ static bool take_ignore(struct options *options, const char *value, struct error
 
 static bool take_net(struct options *options, const char *value, struct error *error)
 {
-    return net_list_add(&options->nets, value, IF_NAMESIZE - 1, error) || FAIL(error, "net= %s", error->text);
+    return net_list_add(&options->nets, value, IF_NAMESIZE - 1, error);
 }
 
 static bool take_timeout(struct options *options, const char *value, struct error *error)
 {
-    return parse_seconds(value, LONGEST_TIMEOUT_MS, &options->timeout_ms, error) ||
-           FAIL(error, "timeout= %s", error->text);
+    return parse_seconds(value, LONGEST_TIMEOUT_MS, &options->timeout_ms, error);
 }
 
 static bool take_report(struct options *options, const char *value, struct error *error)
 {
     return (*value && string_copy(options->report, sizeof options->report, value)) ||
-           FAIL(error, "report= takes a file name of 1 to %d characters", MAX_REPORT_PATH - 1);
+           FAIL(error, "takes a file name of 1 to %d characters", MAX_REPORT_PATH - 1);
 }
 
 #define FLAG(member) .flag = offsetof(struct options, member)
@@ -74,7 +68,7 @@ static const struct option {
     {"bind", "auto|none", FLAG(bind_none)},
     {"gpus", "all|own", FLAG(own_gpus)},
     {"nics", "all|own", FLAG(own_nics)},
-    {"profile", "NAME", take_profile},
+    {"profile", "NAME", options_add_profile},
 };
 
 static bool take_flag(const struct option *option, const char *value, bool *flag, struct error *error)
@@ -83,8 +77,7 @@ static bool take_flag(const struct option *option, const char *value, bool *flag
 
     *flag = !bar || streq(value, bar + 1);
     return *flag || (*value && list_has(option->value, "|", value)) ||
-           FAIL(error, "%s= takes %.*s or %s, not '%.60s'", option->name, (int)(bar - option->value), option->value,
-                bar + 1, value);
+           FAIL(error, "takes %.*s or %s, not '%.60s'", (int)(bar - option->value), option->value, bar + 1, value);
 }
 
 static bool take_option(struct options *options, const char *text, struct error *error)
@@ -100,8 +93,9 @@ static bool take_option(struct options *options, const char *text, struct error 
     }
     for (const struct option *known = known_options; known < known_options + COUNT_OF(known_options); known++)
         if (strlen(known->name) == length && starts_with(text, known->name) && (known->value || !text[length]))
-            return known->take ? known->take(options, value, error)
-                               : take_flag(known, value, (bool *)options + known->flag, error);
+            return (known->take ? known->take(options, value, error)
+                                : take_flag(known, value, (bool *)options + known->flag, error)) ||
+                   FAIL(error, "%s= %s", known->name, error->text);
     return FAIL(error, "unknown option '%.60s'. The options are: " OPTIONS_IN_BRIEF, text);
 }
 

@@ -8,40 +8,25 @@ static bool has_measured(const struct member *member)
     return NODE_STATE(member)->measurement.slot == COORDINATOR_OF(member)->slot;
 }
 
-/* Every node gets a message, even without an order, so that a hung node is not mistaken for a dead link. */
-static bool run_slot(struct coordinator *coordinator, const struct bandwidth_test_order *const *orders)
+/* Every node gets a message, even an empty request, so that a hung node is not mistaken for a dead link. */
+static bool run_slot(struct coordinator *coordinator, const struct link_test_request *requests)
 {
     struct server *server = &coordinator->server;
-    uint32_t longest = 0;
+    struct bandwidth_test_message message = {++coordinator->slot};
 
-    coordinator->slot++;
-    for (size_t i = 0; orders && i < server->member_count; i++)
-        if (orders[i])
-            longest =
-                LARGER(longest, bandwidth_test_duration_ms(orders[i]) + orders[i]->rdma * coordinator->deadlines.reply);
+    for (size_t i = 0; requests && i < server->member_count; i++)
+        message.slot_ms = LARGER(message.slot_ms, 2 * (requests[i].timeout_ms + requests[i].stream_ms) +
+                                                      (requests[i].transport != TRANSPORT_TCP) * server->reply_ms);
     for (size_t i = 0; i < server->member_count; i++) {
-        struct bandwidth_test_message message = {coordinator->slot, longest};
-
-        if (orders && orders[i])
-            message.order = *orders[i];
-
+        if (requests)
+            message.request = requests[i];
         channel_send(&server->members[i]->channel, "measure", record_to_json(bandwidth_test_message_fields, &message));
     }
-
-    const int64_t deadline = now_ms() + longest + coordinator->deadlines.reply;
-    server_await(server, has_measured);
-    while (server->awaited > 0 && server_turn(server, deadline))
-        continue;
+    server_wait(server, has_measured, now_ms() + message.slot_ms + server->reply_ms);
     if (!coordinator->cancelled)
         server_drop_awaited(server);
     TRACE_PHASE("bandwidth test", "round %u", coordinator->slot);
     return !coordinator->cancelled;
-}
-
-static void add_failed_node(struct coordinator *coordinator, struct failed_nodes *failed_nodes, const char *node,
-                            const char *cause)
-{
-    *ARENA_PUSH(&coordinator->arena, failed_nodes->items, failed_nodes->count) = (struct failed_node){node, cause};
 }
 
 void coordinator_list_failed_nodes(struct coordinator *coordinator, struct failed_nodes *failed_nodes)
@@ -50,8 +35,8 @@ void coordinator_list_failed_nodes(struct coordinator *coordinator, struct faile
         const struct member *member = coordinator->server.members[i];
 
         if (member_has_failed(member))
-            add_failed_node(coordinator, failed_nodes, member->join.node,
-                            member->fault ? member->fault : "it died or stopped answering");
+            *ARENA_PUSH(&coordinator->arena, failed_nodes->items, failed_nodes->count) =
+                (struct failed_node){member->join.node, member->fault ? member->fault : "it died or stopped answering"};
     }
 }
 
@@ -63,7 +48,8 @@ static void add_missing_nodes(struct coordinator *coordinator, struct failed_nod
                             : "it never joined: it is down, or cannot reach this host";
 
     for (size_t i = 0; i < missing.count; i++)
-        add_failed_node(coordinator, failed_nodes, missing.items[i], cause);
+        *ARENA_PUSH(&coordinator->arena, failed_nodes->items, failed_nodes->count) =
+            (struct failed_node){missing.items[i], cause};
     failed_nodes->has_unknown = missing.count == 0;
     coordinator->server.world_size = 0;
 }
@@ -94,26 +80,27 @@ static const struct network *passed_network(const struct plan *plan)
     return NULL;
 }
 
-static struct bandwidth_test_order order_for(const struct coordinator *coordinator,
-                                             const struct tested_network *network, const struct link *link, uint32_t ms)
+static struct link_test_request request_for(const struct coordinator *coordinator, const struct tested_network *network,
+                                            const struct link *link, uint32_t ms)
 {
     enum { MAX_FACTOR = 8 };
     const struct inventory *target = &coordinator->step.nodes[link->to].inventory;
     const struct network *ip = network->ip ? network->ip : passed_network(&coordinator->plan);
     const uint32_t timeout = coordinator->deadlines.probe;
-    struct bandwidth_test_order order = {
-        .way = {link->from, link->to, target->endpoints[ip->endpoints[link->to]].address, .port = target->probe_port},
-        .rdma = network->rail != NULL,
+    struct link_test_request request = {
+        .destination = {link->from, link->to, target->endpoints[ip->endpoints[link->to]].address,
+                        .port = target->probe_port},
+        .transport = network->rail ? TRANSPORT_VERBS : TRANSPORT_TCP,
         /* A longer deadline is for slower machines. */
         .stream_ms = ms * SMALLER(LARGER(timeout / DEFAULT_TIMEOUT_MS, 1), MAX_FACTOR),
         .timeout_ms = SMALLER(timeout, coordinator->deadlines.reply),
     };
 
     if (network->rail) {
-        order.from = network->rail->ends[link->from];
-        order.to = network->rail->ends[link->to];
+        request.from = network->rail->ends[link->from];
+        request.to = network->rail->ends[link->to];
     }
-    return order;
+    return request;
 }
 
 bool coordinator_measure(void *context, struct check *check, const struct slot *slot)
@@ -121,21 +108,19 @@ bool coordinator_measure(void *context, struct check *check, const struct slot *
     struct coordinator *coordinator = context;
     const struct server *server = &coordinator->server;
     struct arena scratch = {0};
-    const struct bandwidth_test_order **orders =
-        ARENA_NEW(&scratch, const struct bandwidth_test_order *, server->member_count);
+    struct link_test_request *requests = ARENA_NEW(&scratch, struct link_test_request, server->member_count);
 
-    for (size_t i = 0; i < slot->count; i++) {
-        struct bandwidth_test_order *order = ARENA_NEW(&scratch, struct bandwidth_test_order, 1);
-
-        *order = order_for(coordinator, slot->network, slot->links[i], slot->ms);
-        orders[slot->links[i]->from] = order;
-    }
-    const bool ran = run_slot(coordinator, orders);
+    for (size_t i = 0; i < slot->count; i++)
+        requests[slot->links[i]->from] = request_for(coordinator, slot->network, slot->links[i], slot->ms);
+    const bool ran = run_slot(coordinator, requests);
     for (size_t i = 0; i < slot->count; i++) {
         const struct member *member = server->members[slot->links[i]->from];
 
         slot->measurements[i] = has_measured(member) ? NODE_STATE(member)->measurement.measurement
                                                      : (struct measurement){MEASUREMENT_UNTESTED};
+        if (slot->measurements[i].error.call)
+            TRACE("%s from %s: %s (%u)", slot->network->name, member->join.node,
+                  call_error_text(&slot->measurements[i].error).text, slot->measurements[i].error.code);
     }
     for (size_t node = 0; node < server->member_count; node++)
         check->lost[node] = member_has_failed(server->members[node]);

@@ -111,12 +111,6 @@ void coordinator_dismiss(struct coordinator *coordinator)
     server_broadcast(&coordinator->server, "done", NULL);
 }
 
-/* Whenever the first node gets no verdict, its first task prints the step's one message. */
-static bool first_node_reports(const struct server *server)
-{
-    return server->member_count == 0 || server->members[0]->join.first_rank != 0 || server->members[0]->lost;
-}
-
 static void coordinate(struct coordinator *coordinator)
 {
     const struct options *options = &coordinator->step.options;
@@ -134,8 +128,11 @@ static void coordinate(struct coordinator *coordinator)
     }
     if (cancelled && coordinator->server.member_count > 0)
         coordinator->plan.outcome = OUTCOME_STOP;
+    /* Whenever the first node gets no verdict, its first task prints the step's one message. */
+    const struct member *first = coordinator->server.member_count ? coordinator->server.members[0] : NULL;
+    const bool first_node_reports = !first || first->join.first_rank != 0 || first->lost;
     report_publish(&coordinator->arena, &coordinator->step, &coordinator->plan,
-                   cancelled || (first_node_reports(&coordinator->server) && !coordinator->lacks_wrapper));
+                   cancelled || (first_node_reports && !coordinator->lacks_wrapper));
     server_announce(&coordinator->server, coordinator->plan.outcome);
     TRACE_PHASE("commit", "verdict %s", verdict_name(coordinator->plan.outcome));
 }
@@ -158,27 +155,6 @@ static void interrupted(void *context)
         now_ms() - coordinator->interrupted_ms <= 1000)
         coordinator->cancelled = true;
     coordinator->interrupted_ms = now_ms();
-}
-
-static bool watch_for_cancellation(struct coordinator *coordinator)
-{
-    sigset_t interrupt;
-
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
-    sigprocmask(SIG_BLOCK, &interrupt, NULL);
-    watch_start(&coordinator->interrupts, &coordinator->loop, signalfd(-1, &interrupt, SFD_CLOEXEC), EPOLLIN,
-                interrupted, coordinator);
-    return watch_start(&coordinator->parent, &coordinator->loop, CHILD_PARENT_FD, EPOLLIN, coordinator_cancel,
-                       coordinator);
-}
-
-/* The launcher becomes srun or mpirun, which would never reap a child that they did not start. */
-static bool detach(const struct coordinator_request *request)
-{
-    if (request->starter != STARTER_NONE && fork() > 0)
-        _exit(0);
-    return true;
 }
 
 bool coordinator_open(struct coordinator *coordinator, struct error *error)
@@ -215,18 +191,36 @@ void coordinator_close(struct coordinator *coordinator)
     arena_free(&coordinator->arena);
 }
 
+static bool start(struct coordinator *coordinator, struct error *error)
+{
+    struct environment job;
+    sigset_t interrupt;
+
+    if (!request_read(&coordinator->arena, &coordinator->request, sizeof coordinator->request, &job, error))
+        return false;
+    /* The launcher becomes srun or mpirun, which would never reap a child that they did not start. */
+    if (coordinator->request.starter != STARTER_NONE && fork() > 0)
+        _exit(0);
+    if (!coordinator_open(coordinator, error))
+        return false;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigprocmask(SIG_BLOCK, &interrupt, NULL);
+    watch_start(&coordinator->interrupts, &coordinator->loop, signalfd(-1, &interrupt, SFD_CLOEXEC), EPOLLIN,
+                interrupted, coordinator);
+    return watch_start(&coordinator->parent, &coordinator->loop, CHILD_PARENT_FD, EPOLLIN, coordinator_cancel,
+                       coordinator) ||
+           FAIL(error, "comm-tune cannot watch its parent: epoll_ctl failed: %s", strerror(errno));
+}
+
 int coordinator_main(void)
 {
     static struct coordinator coordinator = {.loop.epoll = -1};
     struct error error;
-    struct environment job;
 
     signal(SIGPIPE, SIG_IGN);
     raise_open_file_limit();
-    if (request_read(&coordinator.arena, &coordinator.request, sizeof coordinator.request, &job, &error) &&
-        detach(&coordinator.request) && coordinator_open(&coordinator, &error) &&
-        (watch_for_cancellation(&coordinator) ||
-         FAIL(&error, "comm-tune cannot watch its parent: epoll_ctl failed: %s", strerror(errno)))) {
+    if (start(&coordinator, &error)) {
         write_all(CHILD_PARENT_FD, coordinator.session_env.string, coordinator.session_env.length + 1);
         coordinate(&coordinator);
     } else {

@@ -13,29 +13,21 @@ static int compare_names(const void *left, const void *right)
 }
 
 /* Slurm tells only the nodes which nodes a step has. */
-static const char *ask_for_node_list(struct coordinator *coordinator)
+struct strings missing_nodes(struct coordinator *coordinator)
 {
+    struct arena *arena = &coordinator->arena;
     struct server *server = &coordinator->server;
-    const int64_t deadline = now_ms() + coordinator->deadlines.reply / 3;
+    const int64_t deadline = now_ms() + server->reply_ms / 3;
+    struct strings expected = {0}, joined = {0}, missing = {0};
+    struct error ignored;
 
     for (size_t i = 0; i < SMALLER(server->member_count, 2); i++)
         channel_send(&server->members[i]->channel, "who", NULL);
     while (server->member_count > 0 && !server->node_list && server_turn(server, deadline))
         continue;
-    return server->node_list;
-}
-
-struct strings missing_nodes(struct coordinator *coordinator)
-{
-    struct arena *arena = &coordinator->arena;
-    const struct server *server = &coordinator->server;
-    const char *listed = ask_for_node_list(coordinator);
-    struct strings expected = {0}, joined = {0}, missing = {0};
-    struct error ignored;
-
     for (size_t i = 0; i < server->member_count; i++)
         strings_add(arena, &joined, server->members[i]->join.node);
-    if (!listed || joined.count == 0 || !hostlist_expand(arena, listed, &expected, &ignored))
+    if (!server->node_list || joined.count == 0 || !hostlist_expand(arena, server->node_list, &expected, &ignored))
         return missing;
     qsort(joined.items, joined.count, sizeof *joined.items, compare_names);
     for (size_t i = 0; i < expected.count; i++)

@@ -125,10 +125,13 @@ static void take_placement(void *context, const json_t *message)
 }
 
 static const struct handler handlers[] = {
-    {"inventory", take_inventory},     {"resources", take_resources},
-    {"results", take_results},         {"same", take_results},
-    {"measurement", take_measurement}, {"reading", take_measurement},
-    {"placement", take_placement},     {0},
+    {"inventory", take_inventory},
+    {"resources", take_resources},
+    {"results", take_results},
+    {"same", take_results},
+    {"measurement", take_measurement},
+    {"placement", take_placement},
+    {0},
 };
 
 bool coordinator_listen(struct coordinator *coordinator, struct error *error)

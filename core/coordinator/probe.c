@@ -5,6 +5,7 @@
 #include "core/coordinator/coordinator.h"
 
 #include "core/util/clock.h"
+#include "core/util/string.h"
 
 enum { FIRST_POLL_MS = 40, LONGEST_POLL_MS = 250 };
 
@@ -145,37 +146,28 @@ static bool run_probes(struct coordinator *coordinator)
     return false;
 }
 
-static void trace_error(const char *probe, const struct call_error *error)
+static void trace_failure(const struct step *step, const struct node *node, const char *transport, size_t peer,
+                          uint32_t target, const struct call_error *error)
 {
-    if (error->call)
-        TRACE("%s: %s failed: %s (%u)", probe, error->call, error->text ? error->text : "error", error->code);
-    else
-        TRACE("%s: no reply", probe);
+    const struct inventory *to = peer < step->node_count ? &step->nodes[peer].inventory : &(const struct inventory){0};
+    const bool tcp = streq(transport, "TCP");
+
+    if (target < (tcp ? to->endpoint_count : to->rdma.port_count))
+        TRACE("%s probe from %s to %s (%s): %s (%u)", transport, node->inventory.name, to->name,
+              tcp ? address_host(&to->endpoints[target].address).text : to->rdma.ports[target].device,
+              error->call ? call_error_text(error).text : "no reply", error->code);
 }
 
-static void trace_failures(struct arena *arena, const struct step *step, const struct node *node)
+static void trace_failures(const struct step *step, const struct node *node)
 {
-    const struct probe_results *results = &node->probe_results;
+    const struct probe_failure *tcp = node->probe_results.failures;
+    const struct rdma_outcome *rdma = node->probe_results.rdma_outcomes;
 
-    for (const struct probe_failure *at = results->failures; at < results->failures + results->failure_count; at++) {
-        const struct inventory *peer = &step->nodes[at->node < step->node_count ? at->node : 0].inventory;
-
-        if (at->endpoint < peer->endpoint_count)
-            trace_error(arena_format(arena, "TCP probe from %s to %s (%s)", node->inventory.name, peer->name,
-                                     address_host(&peer->endpoints[at->endpoint].address).text),
-                        &at->error);
-    }
-    for (const struct rdma_outcome *at = results->rdma_outcomes;
-         at < results->rdma_outcomes + results->rdma_outcome_count; at++) {
-        const struct inventory *peer = &step->nodes[at->node < step->node_count ? at->node : 0].inventory;
-
-        if (at->result != RDMA_PASSED && at->from.port < node->inventory.rdma.port_count &&
-            at->to.port < peer->rdma.port_count)
-            trace_error(arena_format(arena, "RDMA probe from %s (%s) to %s (%s)", node->inventory.name,
-                                     node->inventory.rdma.ports[at->from.port].device, peer->name,
-                                     peer->rdma.ports[at->to.port].device),
-                        &at->error);
-    }
+    for (size_t i = 0; i < node->probe_results.failure_count; i++)
+        trace_failure(step, node, "TCP", tcp[i].node, tcp[i].endpoint, &tcp[i].error);
+    for (size_t i = 0; i < node->probe_results.rdma_outcome_count; i++)
+        if (rdma[i].result != RDMA_PASSED)
+            trace_failure(step, node, "RDMA", rdma[i].node, rdma[i].to.port, &rdma[i].error);
 }
 
 bool coordinator_probe(struct coordinator *coordinator)
@@ -195,7 +187,7 @@ bool coordinator_probe(struct coordinator *coordinator)
         update_plan(coordinator);
     }
     for (size_t i = 0; trace_enabled && i < coordinator->step.node_count; i++)
-        trace_failures(&coordinator->arena, &coordinator->step, &coordinator->step.nodes[i]);
+        trace_failures(&coordinator->step, &coordinator->step.nodes[i]);
     TRACE_PHASE("plan", "%zu finding(s)", coordinator->plan.finding_count);
     return true;
 }

@@ -79,11 +79,6 @@ static void send_hello(struct channel *channel, struct hello *hello, uint64_t la
         disconnect(channel, errno);
 }
 
-bool hello_is_authentic(const struct hello *hello, const struct secret *secret)
-{
-    return secret_check(secret, LABEL_AGENT_HELLO, hello, offsetof(struct hello, tag), hello->tag);
-}
-
 static void read_hello(struct channel *channel)
 {
     struct hello *hello = &channel->coordinator_hello;
@@ -163,6 +158,11 @@ void channel_connect(struct channel *channel, struct loop *loop, const struct se
     random_fill(channel->agent_hello.nonce, NONCE_SIZE);
     if (!watch_start(&channel->watch, loop, connect_to(address, port, NULL), EPOLLOUT, advance, channel))
         disconnect(channel, errno);
+}
+
+bool hello_is_authentic(const struct hello *hello, const struct secret *secret)
+{
+    return secret_check(secret, LABEL_AGENT_HELLO, hello, offsetof(struct hello, tag), hello->tag);
 }
 
 void channel_accept(struct channel *channel, struct loop *loop, const struct secret *secret, int fd,

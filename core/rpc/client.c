@@ -134,19 +134,17 @@ static void take_verdict(void *context, const json_t *message)
     decide(context, json_get_number(message, "outcome", OUTCOME_STOP));
 }
 
-static void take_done(void *context, const json_t *message)
+static void take_done(void *context, __attribute__((unused)) const json_t *message)
 {
-    (void)message;
     ((struct client *)context)->done = true;
 }
 
-static void take_who(void *context, const json_t *message)
+static void take_who(void *context, __attribute__((unused)) const json_t *message)
 {
     const struct client *client = context;
+    const char *list = environment_get(client->job, "SLURM_STEP_NODELIST");
 
-    (void)message;
-    channel_send(client->channel, "nodes",
-                 json_pack("{so}", "list", json_text(environment_get(client->job, "SLURM_STEP_NODELIST"))));
+    channel_send(client->channel, "nodes", json_pack("{so}", "list", json_text(list)));
 }
 
 static const struct handler session_handlers[] = {

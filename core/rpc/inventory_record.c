@@ -3,84 +3,38 @@
 #include "core/runtime/record.h"
 
 static const struct field interface_fields[] = {
-    TEXT_FIELD(struct interface, name),
-    NUMBER_FIELD(struct interface, mtu),
-    NUMBER_FIELD(struct interface, speed),
-    FLAG_FIELD(struct interface, up),
-    FLAG_FIELD(struct interface, carrier),
-    FLAG_FIELD(struct interface, loopback),
-    FLAG_FIELD(struct interface, has_alias),
-    FLAG_FIELD(struct interface, bridge),
-    END_OF_FIELDS,
-};
+    FIELDS(struct interface, name, mtu, speed, up, carrier, loopback, has_alias, bridge), END_OF_FIELDS};
 
-static const struct field endpoint_fields[] = {
-    ADDRESS_FIELD(struct endpoint, address),
-    NUMBER_FIELD(struct endpoint, interface),
-    FLAG_FIELD(struct endpoint, shadowed),
-    END_OF_FIELDS,
-};
+static const struct field endpoint_fields[] = {FIELDS(struct endpoint, address, interface, shadowed), END_OF_FIELDS};
 
-static const struct field setting_fields[] = {
-    TEXT_FIELD(struct setting, name),          TEXT_FIELD(struct setting, value),
-    OPTIONAL_TEXT_FIELD(struct setting, file), FLAG_FIELD(struct setting, locked),
-    FLAG_FIELD(struct setting, of_profile),    END_OF_FIELDS,
-};
+static const struct field setting_fields[] = {FIELDS(struct setting, name, value, locked, of_profile),
+                                              OPTIONAL_TEXTS(struct setting, file), END_OF_FIELDS};
 
-static const struct field gid_fields[] = {
-    NUMBER_FIELD(struct gid, index),
-    ADDRESS_FIELD(struct gid, address),
-    FLAG_FIELD(struct gid, routable),
-    TEXT_FIELD(struct gid, netdev),
-    END_OF_FIELDS,
-};
+static const struct field gid_fields[] = {FIELDS(struct gid, index, address, routable, netdev), END_OF_FIELDS};
 
 static const struct field rdma_port_fields[] = {
-    TEXT_FIELD(struct rdma_port, device),
-    NUMBER_FIELD(struct rdma_port, number),
-    TEXT_FIELD(struct rdma_port, state),
-    NUMBER_FIELD(struct rdma_port, link_layer),
-    NUMBER_FIELD(struct rdma_port, rate),
-    NUMBER_FIELD(struct rdma_port, mtu),
-    NUMBER_FIELD(struct rdma_port, pcie_width),
-    NUMBER_FIELD(struct rdma_port, pcie_max_width),
-    LIST_FIELD(struct rdma_port, gids, gid_count, gid_fields, MAX_GIDS),
-    END_OF_FIELDS,
-};
+    FIELDS(struct rdma_port, device, number, state, link_layer, rate, mtu, pcie_width, pcie_max_width),
+    LIST_FIELD(struct rdma_port, gids, gid_count, gid_fields, MAX_GIDS), END_OF_FIELDS};
 
 static const struct field rdma_fields[] = {
     LIST_FIELD(struct rdma_inventory, ports, port_count, rdma_port_fields, MAX_RDMA_PORTS),
-    OPTIONAL_TEXT_FIELD(struct rdma_inventory, untested),
-    FLAG_FIELD(struct rdma_inventory, lacks_verbs),
+    OPTIONAL_TEXTS(struct rdma_inventory, untested),
+    FIELDS(struct rdma_inventory, lacks_verbs),
     END_OF_FIELDS,
 };
 
-static const struct field hccl_fields[] = {
-    FLAG_FIELD(struct hccl_inventory, active),
-    NUMBER_FIELD(struct hccl_inventory, taken_port),
-    NUMBER_FIELD(struct hccl_inventory, taken_blocks),
-    END_OF_FIELDS,
-};
+static const struct field hccl_fields[] = {FIELDS(struct hccl_inventory, active, taken_port, taken_blocks),
+                                           END_OF_FIELDS};
 
 const struct field inventory_fields[] = {
-    TEXT_FIELD(struct inventory, name),
-    TEXT_FIELD(struct inventory, hostname),
-    TEXT_FIELD(struct inventory, host_id),
+    FIELDS(struct inventory, name, hostname, host_id, has_slingshot, has_ascend, own_name, master_name),
     LIST_FIELD(struct inventory, interfaces, interface_count, interface_fields, MAX_INTERFACES),
     LIST_FIELD(struct inventory, endpoints, endpoint_count, endpoint_fields, MAX_ENDPOINTS),
     LIST_FIELD(struct inventory, settings, setting_count, setting_fields, MAX_INVENTORY_SETTINGS),
     RECORD_FIELD(struct inventory, rdma, rdma_fields),
     RECORD_FIELD(struct inventory, hccl, hccl_fields),
-    OPTIONAL_TEXT_FIELD(struct inventory, nccl_version),
-    OPTIONAL_TEXT_FIELD(struct inventory, nccl_plugin),
-    FLAG_FIELD(struct inventory, has_slingshot),
-    FLAG_FIELD(struct inventory, has_ascend),
-    ADDRESS_FIELD(struct inventory, own_name),
-    ADDRESS_FIELD(struct inventory, master_name),
-    OPTIONAL_TEXT_FIELD(struct inventory, missing_program),
-    NUMBER_FIELD(struct inventory, probe_port),
-    NUMBER_FIELD(struct inventory, master_port),
-    FLAG_FIELD(struct inventory, master_port_taken),
+    OPTIONAL_TEXTS(struct inventory, nccl_version, nccl_plugin, missing_program),
+    FIELDS(struct inventory, probe_port, master_port, master_port_taken),
     END_OF_FIELDS,
 };
 
@@ -96,28 +50,13 @@ bool inventory_from_json(struct arena *arena, const json_t *json, struct invento
 }
 
 const struct field host_fields[] = {
-    NUMBER_FIELD(struct host, memlock_kib),
-    NUMBER_FIELD(struct host, open_files),
-    NUMBER_FIELD(struct host, shm_free_mib),
-    NUMBER_FIELD(struct host, granted_gpus),
-    NUMBER_FIELD(struct host, gpudirect),
-    NUMBER_FIELD(struct host, fabric_manager),
-    OPTIONAL_TEXT_FIELD(struct host, acs_bridge),
-    OPTIONAL_TEXT_FIELD(struct host, cpu_model),
-    OPTIONAL_TEXT_FIELD(struct host, gpu_model),
-    OPTIONAL_TEXT_FIELD(struct host, driver_version),
-    OPTIONAL_TEXT_FIELD(struct host, mpi_version),
-    FLAG_FIELD(struct host, is_mpi_program),
-    FLAG_FIELD(struct host, has_pmi),
-    END_OF_FIELDS,
-};
+    FIELDS(struct host, memlock_kib, open_files, shm_free_mib, granted_gpus, gpudirect, fabric_manager, is_mpi_program,
+           has_pmi),
+    OPTIONAL_TEXTS(struct host, acs_bridge, cpu_model, gpu_model, driver_version, mpi_version), END_OF_FIELDS};
 
 const struct field resources_fields[] = {
-    OPTIONAL_TEXT_FIELD(struct resources, failure),
-    NUMBER_FIELD(struct resources, gpus),
-    NUMBER_FIELD(struct resources, cpus),
-    NUMBER_FIELD(struct resources, remote_tasks),
-    FLAG_FIELD(struct resources, devices_constrained),
+    OPTIONAL_TEXTS(struct resources, failure),
+    FIELDS(struct resources, gpus, cpus, remote_tasks, devices_constrained),
     RECORD_FIELD(struct resources, host, host_fields),
     END_OF_FIELDS,
 };

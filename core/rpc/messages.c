@@ -9,190 +9,103 @@
 #include <string.h>
 
 const struct field join_fields[] = {
-    NUMBER_FIELD(struct join, protocol),   TEXT_FIELD(struct join, release),   TEXT_FIELD(struct join, node),
-    NUMBER_FIELD(struct join, first_rank), NUMBER_FIELD(struct join, tasks),   NUMBER_FIELD(struct join, world_size),
-    NUMBER_FIELD(struct join, job_id),     NUMBER_FIELD(struct join, step_id), END_OF_FIELDS,
-};
+    FIELDS(struct join, protocol, release, node, first_rank, tasks, world_size, job_id, step_id), END_OF_FIELDS};
 
 static const struct field peer_address_fields[] = {
-    ADDRESS_FIELD(struct peer_address, address),
-    NUMBER_FIELD(struct peer_address, endpoint),
-    NUMBER_FIELD(struct peer_address, interface),
-    NUMBER_FIELD(struct peer_address, network),
-    NUMBER_FIELD(struct peer_address, mtu),
-    NUMBER_FIELD(struct peer_address, speed),
-    END_OF_FIELDS,
-};
+    FIELDS(struct peer_address, address, endpoint, interface, network, mtu, speed), END_OF_FIELDS};
 
-static const struct field peer_gid_fields[] = {
-    NUMBER_FIELD(struct peer_gid, index),
-    NUMBER_FIELD(struct peer_gid, kind),
-    END_OF_FIELDS,
-};
+static const struct field peer_gid_fields[] = {FIELDS(struct peer_gid, index, kind), END_OF_FIELDS};
 
 static const struct field peer_port_fields[] = {
-    NUMBER_FIELD(struct peer_port, port),
-    NUMBER_FIELD(struct peer_port, rail),
-    NUMBER_FIELD(struct peer_port, own_gid),
-    FLAG_FIELD(struct peer_port, ethernet),
-    LIST_FIELD(struct peer_port, gids, gid_count, peer_gid_fields, MAX_GIDS),
-    END_OF_FIELDS,
-};
+    FIELDS(struct peer_port, port, rail, own_gid, ethernet),
+    LIST_FIELD(struct peer_port, gids, gid_count, peer_gid_fields, MAX_GIDS), END_OF_FIELDS};
 
 const struct field peer_info_fields[] = {
     LIST_FIELD(struct peer_info, ports, port_count, peer_port_fields, MAX_RDMA_PORTS),
-    NUMBER_FIELD(struct peer_info, node),
-    TEXT_FIELD(struct peer_info, name),
-    TEXT_FIELD(struct peer_info, hostname),
-    NUMBER_FIELD(struct peer_info, probe_port),
-    NUMBER_FIELD(struct peer_info, master_port),
+    FIELDS(struct peer_info, node, name, hostname, probe_port, master_port),
     LIST_FIELD(struct peer_info, addresses, address_count, peer_address_fields, MAX_PROBED_ENDPOINTS),
     END_OF_FIELDS,
 };
 
-const struct field peer_list_fields[] = {
-    LIST_FIELD(struct peer_list, items, count, peer_info_fields, MAX_PEERS + 1),
-    END_OF_FIELDS,
-};
+const struct field peer_list_fields[] = {LIST_FIELD(struct peer_list, items, count, peer_info_fields, MAX_PEERS + 1),
+                                         END_OF_FIELDS};
 
-static const struct field call_error_fields[] = {
-    OPTIONAL_TEXT_FIELD(struct call_error, call),
-    NUMBER_FIELD(struct call_error, code),
-    OPTIONAL_TEXT_FIELD(struct call_error, text),
-    END_OF_FIELDS,
-};
+static const struct field call_error_fields[] = {OPTIONAL_TEXTS(struct call_error, call, text),
+                                                 FIELDS(struct call_error, code), END_OF_FIELDS};
 
-static const struct field probe_failure_fields[] = {
-    NUMBER_FIELD(struct probe_failure, node),
-    NUMBER_FIELD(struct probe_failure, endpoint),
-    NUMBER_FIELD(struct probe_failure, path),
-    NUMBER_FIELD(struct probe_failure, result),
-    RECORD_FIELD(struct probe_failure, error, call_error_fields),
-    END_OF_FIELDS,
-};
+static const struct field probe_failure_fields[] = {FIELDS(struct probe_failure, node, endpoint, path, result),
+                                                    RECORD_FIELD(struct probe_failure, error, call_error_fields),
+                                                    END_OF_FIELDS};
 
-static const struct field rate_fields[] = {
-    NUMBER_FIELD(struct rate, interface),
-    NUMBER_FIELD(struct rate, mbps),
-    FLAG_FIELD(struct rate, slow),
-    END_OF_FIELDS,
-};
+static const struct field rate_fields[] = {FIELDS(struct rate, interface, mbps, slow), END_OF_FIELDS};
 
-static const struct field bad_name_fields[] = {
-    NUMBER_FIELD(struct bad_name, node),
-    TEXT_FIELD(struct bad_name, name),
-    ADDRESS_FIELD(struct bad_name, resolved),
-    END_OF_FIELDS,
-};
+static const struct field bad_name_fields[] = {FIELDS(struct bad_name, node, name, resolved), END_OF_FIELDS};
 
-static const struct field end_fields[] = {
-    NUMBER_FIELD(struct rdma_end, port),
-    NUMBER_FIELD(struct rdma_end, gid),
-    END_OF_FIELDS,
-};
+static const struct field end_fields[] = {FIELDS(struct rdma_end, port, gid), END_OF_FIELDS};
 
 static const struct field outcome_fields[] = {
-    NUMBER_FIELD(struct rdma_outcome, node),
+    FIELDS(struct rdma_outcome, node, result),
     RECORD_FIELD(struct rdma_outcome, from, end_fields),
     RECORD_FIELD(struct rdma_outcome, to, end_fields),
-    NUMBER_FIELD(struct rdma_outcome, result),
     RECORD_FIELD(struct rdma_outcome, error, call_error_fields),
     END_OF_FIELDS,
 };
 
 static const struct field probe_results_fields[] = {
     LIST_FIELD(struct probe_results, rdma_outcomes, rdma_outcome_count, outcome_fields, 2 * MAX_PEERS * MAX_RDMA_PORTS),
-    NUMBER_FIELD(struct probe_results, passed),
+    FIELDS(struct probe_results, passed, busy),
     LIST_FIELD(struct probe_results, failures, failure_count, probe_failure_fields,
                (size_t)MAX_PEERS *MAX_PROBED_ENDPOINTS *PATHS),
     LIST_FIELD(struct probe_results, rates, rate_count, rate_fields, MAX_PROBED_ENDPOINTS),
     LIST_FIELD(struct probe_results, bad_names, bad_name_count, bad_name_fields, MAX_PEERS + 1),
-    FLAG_FIELD(struct probe_results, busy),
     END_OF_FIELDS,
 };
 
 const struct field results_message_fields[] = {
     RECORD_FIELD(struct results_message, probe_results, probe_results_fields),
-    NUMBER_FIELD(struct results_message, poll),
-    FLAG_FIELD(struct results_message, settled),
-    END_OF_FIELDS,
-};
+    FIELDS(struct results_message, poll, settled), END_OF_FIELDS};
 
-static const struct field variable_fields[] = {
-    TEXT_FIELD(struct variable, name),
-    OPTIONAL_TEXT_FIELD(struct variable, value),
-    OPTIONAL_TEXT_FIELD(struct variable, seen),
-    OPTIONAL_TEXT_FIELD(struct variable, rival),
-    END_OF_FIELDS,
-};
+static const struct field variable_fields[] = {FIELDS(struct variable, name),
+                                               OPTIONAL_TEXTS(struct variable, value, seen, rival), END_OF_FIELDS};
 
 static const struct field node_variables_fields[] = {
     LIST_FIELD(struct node_variables, items, count, variable_fields, MAX_ASSIGNMENTS),
-    OPTIONAL_TEXT_FIELD(struct node_variables, interfaces),
-    OPTIONAL_TEXT_FIELD(struct node_variables, ports),
-    END_OF_FIELDS,
-};
+    OPTIONAL_TEXTS(struct node_variables, interfaces, ports), END_OF_FIELDS};
 
-static const struct field limit_plan_fields[] = {
-    FLAG_FIELD(struct limit_plan, memlock),
-    NUMBER_FIELD(struct limit_plan, open_files),
-    END_OF_FIELDS,
-};
+static const struct field limit_plan_fields[] = {FIELDS(struct limit_plan, memlock, open_files), END_OF_FIELDS};
 
 static const struct field binding_plan_fields[] = {
-    FLAG_FIELD(struct binding_plan, places),   FLAG_FIELD(struct binding_plan, binds),
-    FLAG_FIELD(struct binding_plan, own_gpus), FLAG_FIELD(struct binding_plan, own_nics),
-    FLAG_FIELD(struct binding_plan, verbose),  END_OF_FIELDS,
-};
+    FIELDS(struct binding_plan, places, binds, own_gpus, own_nics, verbose), END_OF_FIELDS};
 
 const struct field proposal_fields[] = {
-    NUMBER_FIELD(struct proposal, outcome),
+    FIELDS(struct proposal, outcome, torch),
     RECORD_FIELD(struct proposal, node, node_variables_fields),
     RECORD_FIELD(struct proposal, binding_plan, binding_plan_fields),
     RECORD_FIELD(struct proposal, limit_plan, limit_plan_fields),
-    FLAG_FIELD(struct proposal, torch),
     END_OF_FIELDS,
 };
 
-static const struct field destination_fields[] = {
-    NUMBER_FIELD(struct destination, from),
-    NUMBER_FIELD(struct destination, to),
-    ADDRESS_FIELD(struct destination, address),
-    NUMBER_FIELD(struct destination, port),
-    END_OF_FIELDS,
-};
+static const struct field destination_fields[] = {FIELDS(struct destination, from, to, address, port), END_OF_FIELDS};
 
-static const struct field bandwidth_test_order_fields[] = {
-    RECORD_FIELD(struct bandwidth_test_order, way, destination_fields),
-    FLAG_FIELD(struct bandwidth_test_order, rdma),
-    RECORD_FIELD(struct bandwidth_test_order, from, end_fields),
-    RECORD_FIELD(struct bandwidth_test_order, to, end_fields),
-    NUMBER_FIELD(struct bandwidth_test_order, stream_ms),
-    NUMBER_FIELD(struct bandwidth_test_order, timeout_ms),
+static const struct field link_test_request_fields[] = {
+    RECORD_FIELD(struct link_test_request, destination, destination_fields),
+    FIELDS(struct link_test_request, transport, stream_ms, timeout_ms),
+    RECORD_FIELD(struct link_test_request, from, end_fields),
+    RECORD_FIELD(struct link_test_request, to, end_fields),
     END_OF_FIELDS,
 };
 
 const struct field bandwidth_test_message_fields[] = {
-    NUMBER_FIELD(struct bandwidth_test_message, slot),
-    NUMBER_FIELD(struct bandwidth_test_message, slot_ms),
-    RECORD_FIELD(struct bandwidth_test_message, order, bandwidth_test_order_fields),
-    END_OF_FIELDS,
-};
+    FIELDS(struct bandwidth_test_message, slot, slot_ms),
+    RECORD_FIELD(struct bandwidth_test_message, request, link_test_request_fields), END_OF_FIELDS};
 
-static const struct field measurement_fields[] = {
-    NUMBER_FIELD(struct measurement, result),
-    NUMBER_FIELD(struct measurement, kbps),
-    NUMBER_FIELD(struct measurement, round_trip_ns),
-    FLAG_FIELD(struct measurement, cpu_bound),
-    RECORD_FIELD(struct measurement, error, call_error_fields),
-    END_OF_FIELDS,
-};
+static const struct field measurement_fields[] = {FIELDS(struct measurement, result, kbps, round_trip_ns, cpu_bound),
+                                                  RECORD_FIELD(struct measurement, error, call_error_fields),
+                                                  END_OF_FIELDS};
 
 const struct field measurement_message_fields[] = {
-    NUMBER_FIELD(struct measurement_message, slot),
-    RECORD_FIELD(struct measurement_message, measurement, measurement_fields),
-    END_OF_FIELDS,
-};
+    FIELDS(struct measurement_message, slot), RECORD_FIELD(struct measurement_message, measurement, measurement_fields),
+    END_OF_FIELDS};
 
 bool request_read(struct arena *arena, void *request, size_t request_size, struct environment *job, struct error *error)
 {

@@ -13,7 +13,7 @@
 #pragma once
 
 #include "core/model/plan.h"
-#include "core/probe/bandwidth.h"
+#include "core/model/probe.h"
 #include "core/runtime/record.h"
 #include "core/util/os/environment.h"
 
@@ -47,11 +47,11 @@ struct proposal {
     struct limit_plan limit_plan;
 };
 
-/* An order with no stream only checks that the agent is alive. */
+/* A request with no stream only checks that the agent is alive. */
 struct bandwidth_test_message {
     uint32_t slot;
-    uint32_t slot_ms; /* the longest that any node's order can take */
-    struct bandwidth_test_order order;
+    uint32_t slot_ms; /* the longest that any node's request can take */
+    struct link_test_request request;
 };
 
 struct measurement_message {

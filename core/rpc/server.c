@@ -194,6 +194,12 @@ void server_await(struct server *server, bool (*has_answered)(const struct membe
         update_awaited(server->members[i]);
 }
 
+void server_wait(struct server *server, bool (*has_answered)(const struct member *), int64_t deadline)
+{
+    for (server_await(server, has_answered); server->awaited > 0 && server_turn(server, deadline);)
+        continue;
+}
+
 void server_drop_awaited(struct server *server)
 {
     for (size_t i = 0; i < server->member_count; i++) {
@@ -260,13 +266,9 @@ bool server_propose(struct server *server, const char *const *proposals)
 /* The agents stay until `done`, so that one that missed the verdict can ask its peers. */
 void server_announce(struct server *server, enum outcome verdict)
 {
-    const int64_t deadline = now_ms() + server->reply_ms;
-
     server->allowed = MEMBER_INFORMED;
     server_broadcast(server, "verdict", json_pack("{si}", "outcome", verdict));
-    server_await(server, has_confirmed);
-    while (server->awaited > 0 && server_turn(server, deadline))
-        continue;
+    server_wait(server, has_confirmed, now_ms() + server->reply_ms);
     /* One that disconnected may still be asking. The others wait for it if this side closes without `done`. */
     for (size_t i = 0; i < server->member_count; i++)
         if (server->members[i]->state == MEMBER_READY)

@@ -62,6 +62,9 @@ bool server_wait_for_joins(struct server *server, int64_t deadline);
 /* From now on, `awaited` counts the connected members that have not answered. */
 void server_await(struct server *server, bool (*has_answered)(const struct member *));
 
+/* The same, and waits for them up to the deadline. */
+void server_wait(struct server *server, bool (*has_answered)(const struct member *), int64_t deadline);
+
 /* Waits up to `reply_ms` for every member, and drops those that time out. False at the first failed member. */
 bool server_collect(struct server *server, bool (*has_answered)(const struct member *));
 void server_drop_awaited(struct server *server);

@@ -2,7 +2,7 @@
 #include "core/rpc/messages.h"
 
 #ifndef PROTOCOL_VERSION
-#define PROTOCOL_VERSION 4
+#define PROTOCOL_VERSION 5
 #endif
 
 const uint32_t protocol_version = PROTOCOL_VERSION;

@@ -1,34 +1,23 @@
 #include "core/runtime/record.h"
 
+#include <endian.h>
 #include <string.h>
+
+/* Where the low `size` bytes of a uint64_t start. */
+#define LOW_BYTES(number, size) ((char *)&(number) + (BYTE_ORDER == BIG_ENDIAN ? sizeof(uint64_t) - (size) : 0))
 
 static uint64_t load_number(const void *at, size_t size)
 {
-    switch (size) {
-    case sizeof(uint8_t):
-        return *(const uint8_t *)at;
-    case sizeof(uint16_t):
-        return *(const uint16_t *)at;
-    case sizeof(uint32_t):
-        return *(const uint32_t *)at;
-    default:
-        return *(const uint64_t *)at;
-    }
+    uint64_t number = 0;
+
+    memcpy(LOW_BYTES(number, size), at, size);
+    return number;
 }
 
+/* False if it does not fit. */
 static bool store_number(void *at, size_t size, uint64_t number)
 {
-    switch (size) {
-    case sizeof(uint8_t):
-        return (*(uint8_t *)at = (uint8_t)number) == number;
-    case sizeof(uint16_t):
-        return (*(uint16_t *)at = (uint16_t)number) == number;
-    case sizeof(uint32_t):
-        return (*(uint32_t *)at = (uint32_t)number) == number;
-    default:
-        *(uint64_t *)at = number;
-        return true;
-    }
+    return load_number(memcpy(at, LOW_BYTES(number, size), size), size) == number;
 }
 
 enum form { FORM_OBJECTS, FORM_ROWS };
@@ -109,8 +98,8 @@ json_t *record_to_rows(const struct field *fields, const void *record)
     return object_of(fields, record, FORM_ROWS);
 }
 
-static bool record_from_row(struct arena *arena, const struct field *fields, const json_t *row, void *record,
-                            struct error *error);
+static bool read_fields(struct arena *arena, const struct field *fields, const json_t *json, bool is_item, void *record,
+                        struct error *error);
 
 static bool list_from_json(struct arena *arena, const struct field *field, const json_t *list, char *record,
                            struct error *error)
@@ -122,13 +111,9 @@ static bool list_from_json(struct arena *arena, const struct field *field, const
     char *items = arena_alloc(arena, count, field->size);
     memcpy(record + field->offset, &items, sizeof items);
     *(size_t *)(record + field->count_offset) = count;
-    for (size_t i = 0; i < count; i++) {
-        const json_t *item = json_array_get(list, i);
-
-        if (!(json_is_array(item) ? record_from_row : record_from_json)(arena, field->fields, item,
-                                                                        items + i * field->size, error))
+    for (size_t i = 0; i < count; i++)
+        if (!read_fields(arena, field->fields, json_array_get(list, i), true, items + i * field->size, error))
             return false;
-    }
     return true;
 }
 
@@ -167,13 +152,17 @@ static bool field_from_json(struct arena *arena, const struct field *field, cons
     return !value || valid || FAIL(error, "\"%s\" has a value of the wrong kind", field->key);
 }
 
-static bool record_from_row(struct arena *arena, const struct field *fields, const json_t *row, void *record,
-                            struct error *error)
+static bool read_fields(struct arena *arena, const struct field *fields, const json_t *json, bool is_item, void *record,
+                        struct error *error)
 {
-    for (size_t i = 0; fields[i].key; i++) {
-        const json_t *value = json_array_get(row, i);
+    const bool is_row = is_item && json_is_array(json);
 
-        if (!field_from_json(arena, &fields[i], json_is_null(value) ? NULL : value, record, error))
+    if (json && !json_is_object(json) && !is_row)
+        return FAIL(error, "an object with \"%s\" was expected", fields->key);
+    for (size_t i = 0; fields[i].key; i++) {
+        const json_t *value = is_row ? json_array_get(json, i) : json_object_get(json, fields[i].key);
+
+        if (!field_from_json(arena, &fields[i], is_row && json_is_null(value) ? NULL : value, record, error))
             return false;
     }
     return true;
@@ -182,10 +171,5 @@ static bool record_from_row(struct arena *arena, const struct field *fields, con
 bool record_from_json(struct arena *arena, const struct field *fields, const json_t *json, void *record,
                       struct error *error)
 {
-    if (json && !json_is_object(json))
-        return FAIL(error, "an object with \"%s\" was expected", fields->key);
-    for (const struct field *field = fields; field->key; field++)
-        if (!field_from_json(arena, field, json_object_get(json, field->key), record, error))
-            return false;
-    return true;
+    return read_fields(arena, fields, json, false, record, error);
 }

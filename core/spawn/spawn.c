@@ -43,8 +43,9 @@ void describe_program(char *const *argv, struct agent_request *request)
     string_copy(request->script, sizeof request->script, *argv ? *argv : "");
 }
 
-/* A file and not a pipe, so that a helper that never reads cannot block its parent. */
-static int request_file(const void *request, size_t size, const struct environment *job)
+/* The request goes into a file and not a pipe, so that a helper that never reads cannot block its parent. */
+static bool start_helper(struct child *child, const char *helper, const char *role, const void *request, size_t size,
+                         const struct environment *job, int answer, struct error *error)
 {
     int fd = memfd_create("comm-tune-request", MFD_CLOEXEC);
     FILE *file = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
@@ -52,19 +53,10 @@ static int request_file(const void *request, size_t size, const struct environme
 
     for (char *const *entry = job->entries(job->context); written && entry && *entry; entry++)
         written = fwrite(*entry, strlen(*entry) + 1, 1, file) == 1;
-    if (!file || fclose(file) != 0 || !written || lseek(fd, 0, SEEK_SET) != 0)
-        close_fd(&fd);
-    return fd;
-}
-
-static bool start_helper(struct child *child, const char *helper, const char *role, int request, int answer,
-                         struct error *error)
-{
-    const bool started = request >= 0
-                             ? child_start(child, helper, role, request, answer, error)
+    const bool started = file && fclose(file) == 0 && written && lseek(fd, 0, SEEK_SET) == 0
+                             ? child_start(child, helper, role, fd, answer, error)
                              : FAIL(error, "cannot be started (writing to a memfd failed: %s)", strerror(errno));
-
-    close_fd(&request);
+    close_fd(&fd);
     return started;
 }
 
@@ -89,8 +81,7 @@ bool spawn_coordinator(const char *helper, const struct coordinator_request *req
     const int64_t deadline = now_ms() + 2 * (int64_t)deadlines_from(request->job_config.options.timeout_ms, 0).reply;
     char session_env[4096 + MAX_PROFILE_TEXT];
 
-    if (!start_helper(coordinator, helper, "coordinator", request_file(request, sizeof *request, &process_environment),
-                      -1, error))
+    if (!start_helper(coordinator, helper, "coordinator", request, sizeof *request, &process_environment, -1, error))
         return FAIL(error, "comm-tune's helper %s", error->text);
     if (!read_session_env(coordinator->link, deadline, session_env, sizeof session_env)) {
         struct error cause = {"gave no answer"};
@@ -145,8 +136,9 @@ void run_agent(const char *helper, const struct agent_request *request, const st
     struct child agent;
     int answer = answer_file();
 
-    if (start_helper(&agent, helper, "agent", answer < 0 ? -1 : request_file(request, sizeof *request, job), answer,
-                     &cause)) {
+    if (answer < 0) {
+        error_set(&cause, "cannot be started (memfd_create failed: %s)", strerror(errno));
+    } else if (start_helper(&agent, helper, "agent", request, sizeof *request, job, answer, &cause)) {
         const bool ended =
             wait_for_agent(agent.link, &deadlines,
                            request->is_check ? INT64_MAX : now_ms() + SMALLER(deadlines_total(&deadlines), longest_ms));
