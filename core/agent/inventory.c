@@ -70,12 +70,10 @@ static struct address resolve_with_timeout(struct agent *agent, const char *name
 {
     struct lookup *lookup = ARENA_NEW(&agent->arena, struct lookup, 1);
 
-    if (!name)
-        return (struct address){0};
     lookup->name = name;
-    loop_worker_start(&lookup->worker, &agent->loop, look_up, NULL, lookup);
-    return loop_worker_wait(&lookup->worker, now_ms() + agent->deadlines.reply / 10) ? lookup->address
-                                                                                     : (struct address){0};
+    const bool resolved = name && loop_worker_start(&lookup->worker, &agent->loop, look_up, NULL, lookup) &&
+                          loop_worker_wait(&lookup->worker, now_ms() + agent->deadlines.reply / 10);
+    return resolved ? lookup->address : (struct address){0};
 }
 
 static bool runs_on_open_mpi_alone(struct agent *agent)

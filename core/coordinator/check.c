@@ -87,20 +87,17 @@ static struct link_test_request request_for(const struct coordinator *coordinato
     const struct inventory *target = &coordinator->step.nodes[link->to].inventory;
     const struct network *ip = network->ip ? network->ip : passed_network(&coordinator->plan);
     const uint32_t timeout = coordinator->deadlines.probe;
-    struct link_test_request request = {
+
+    return (struct link_test_request){
         .destination = {link->from, link->to, target->endpoints[ip->endpoints[link->to]].address,
                         .port = target->probe_port},
         .transport = network->rail ? TRANSPORT_VERBS : TRANSPORT_TCP,
-        /* A longer deadline is for slower machines. */
+        .from = network->rail ? network->rail->ends[link->from] : (struct rdma_end){0},
+        .to = network->rail ? network->rail->ends[link->to] : (struct rdma_end){0},
+        /* A user who raises the timeout has slower machines. */
         .stream_ms = ms * SMALLER(LARGER(timeout / DEFAULT_TIMEOUT_MS, 1), MAX_FACTOR),
         .timeout_ms = SMALLER(timeout, coordinator->deadlines.reply),
     };
-
-    if (network->rail) {
-        request.from = network->rail->ends[link->from];
-        request.to = network->rail->ends[link->to];
-    }
-    return request;
 }
 
 bool coordinator_measure(void *context, struct check *check, const struct slot *slot)

@@ -157,25 +157,6 @@ static void interrupted(void *context)
     coordinator->interrupted_ms = now_ms();
 }
 
-bool coordinator_open(struct coordinator *coordinator, struct error *error)
-{
-    const struct coordinator_request *request = &coordinator->request;
-    const struct options *options = &request->job_config.options;
-
-    if (options->debug)
-        trace_start(trace_print, "coordinator");
-    coordinator->deadlines = deadlines_from(options->timeout_ms, options->join_ms);
-    if (request->unkillable_ms)
-        coordinator->deadlines.probe =
-            SMALLER(coordinator->deadlines.probe, request->unkillable_ms / 100 * PROBES_SHARE);
-    coordinator->step = (struct step){.options = *options,
-                                      .profile = request->job_config.profile,
-                                      .binding_options = request->binding_options,
-                                      .by_launcher = request->starter != STARTER_NONE,
-                                      .timeout_ms = coordinator->deadlines.probe};
-    return loop_open(&coordinator->loop, error) && coordinator_listen(coordinator, error);
-}
-
 void coordinator_close(struct coordinator *coordinator)
 {
     server_close(&coordinator->server);

@@ -56,8 +56,6 @@ void coordinator_close(struct coordinator *coordinator);
 /* A callback for `parent` and `interrupts`. */
 void coordinator_cancel(void *context);
 
-bool coordinator_listen(struct coordinator *coordinator, struct error *error);
-
 /* The first waits for the nodes, and then does the second: it makes the step and its probe targets from their
  * inventories. */
 bool coordinator_gather(struct coordinator *coordinator);

@@ -111,9 +111,8 @@ static void take_results(void *context, const json_t *message)
 
 static void take_measurement(void *context, const json_t *message)
 {
-    struct node_state *node = context;
-
-    member_read(context, node->member.server->arena, measurement_message_fields, message, &node->measurement);
+    member_read(context, NODE_STATE(context)->member.server->arena, measurement_message_fields, message,
+                &NODE_STATE(context)->measurement);
 }
 
 static void take_placement(void *context, const json_t *message)
@@ -134,11 +133,22 @@ static const struct handler handlers[] = {
     {0},
 };
 
-bool coordinator_listen(struct coordinator *coordinator, struct error *error)
+bool coordinator_open(struct coordinator *coordinator, struct error *error)
 {
-    const struct port_range ports = coordinator->request.job_config.options.ports;
-    const int listen_fd = listen_in_range(ports.low ? ports : coordinator->request.ports);
+    const struct coordinator_request *request = &coordinator->request;
+    const struct options *options = &request->job_config.options;
 
+    if (options->debug)
+        trace_start(trace_print, "coordinator");
+    coordinator->deadlines = deadlines_from(options->timeout_ms, options->join_ms);
+    if (request->unkillable_ms)
+        coordinator->deadlines.probe =
+            SMALLER(coordinator->deadlines.probe, request->unkillable_ms / 100 * PROBES_SHARE);
+    coordinator->step = (struct step){.options = *options,
+                                      .profile = request->job_config.profile,
+                                      .binding_options = request->binding_options,
+                                      .by_launcher = request->starter != STARTER_NONE,
+                                      .timeout_ms = coordinator->deadlines.probe};
     random_fill(&coordinator->secret, sizeof coordinator->secret);
     coordinator->server = (struct server){.arena = &coordinator->arena,
                                           .loop = &coordinator->loop,
@@ -149,6 +159,10 @@ bool coordinator_listen(struct coordinator *coordinator, struct error *error)
                                           .reply_ms = coordinator->deadlines.reply,
                                           .ends_ms = INT64_MAX,
                                           .cancelled = &coordinator->cancelled};
+    if (!loop_open(&coordinator->loop, error))
+        return false;
+
+    const int listen_fd = listen_in_range(options->ports.low ? options->ports : request->ports);
     if (listen_fd < 0 || !server_open(&coordinator->server, listen_fd))
         return FAIL(error, "comm-tune cannot listen on a port: bind failed: %s", strerror(errno));
     coordinator->session_env = write_session_env(coordinator, socket_port(listen_fd));

@@ -5,15 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void ready(void)
+void random_fill(void *bytes, size_t size)
 {
     if (sodium_init() < 0)
         abort();
-}
-
-void random_fill(void *bytes, size_t size)
-{
-    ready();
     randombytes_buf(bytes, size);
 }
 
@@ -29,8 +24,8 @@ bool secret_parse(const char *text, struct secret *secret)
 {
     size_t size = 0;
 
-    ready();
-    return text && sodium_hex2bin(secret->bytes, SECRET_SIZE, text, strlen(text), NULL, &size, NULL) == 0 &&
+    return text && sodium_init() >= 0 &&
+           sodium_hex2bin(secret->bytes, SECRET_SIZE, text, strlen(text), NULL, &size, NULL) == 0 &&
            size == SECRET_SIZE;
 }
 

@@ -62,6 +62,14 @@ void channel_close(struct channel *channel)
     buffer_drop(&channel->in, channel->in.end - channel->in.start);
 }
 
+/* Nothing that follows an invalid message is read. */
+static void *reject(struct channel *channel)
+{
+    channel->cause = EPROTO;
+    channel_close(channel);
+    return NULL;
+}
+
 static struct secret session_key(const struct channel *channel)
 {
     uint8_t nonces[2 * NONCE_SIZE];
@@ -237,12 +245,6 @@ void channel_send(struct channel *channel, const char *type, json_t *body)
     json_decref(message);
 }
 
-static void reject(struct channel *channel)
-{
-    channel->cause = EPROTO;
-    channel_close(channel);
-}
-
 const char *channel_receive_text(struct channel *channel, size_t *size)
 {
     struct buffer *in = &channel->in;
@@ -260,10 +262,8 @@ const char *channel_receive_text(struct channel *channel, size_t *size)
     if (fits && in->end - in->start < HEADER_SIZE + *size)
         return NULL;
     if (!fits || !secret_check(&channel->key, message_label(channel->received++, !channel->accepted),
-                               header + HEADER_SIZE, *size, (const uint8_t *)header + sizeof wire_size)) {
-        reject(channel);
-        return NULL;
-    }
+                               header + HEADER_SIZE, *size, (const uint8_t *)header + sizeof wire_size))
+        return reject(channel);
     in->start += HEADER_SIZE + *size;
     return header + HEADER_SIZE;
 }
@@ -274,7 +274,5 @@ json_t *channel_receive(struct channel *channel)
     const char *text = channel_receive_text(channel, &size);
     json_t *message = text ? json_loadb(text, size, 0, NULL) : NULL;
 
-    if (text && !message)
-        reject(channel);
-    return message;
+    return text && !message ? reject(channel) : message;
 }

@@ -19,12 +19,23 @@ void member_fail(struct member *member, const char *fault)
     member->fault = member->fault ? member->fault : arena_copy(member->server->arena, fault);
 }
 
+static void update_awaited(struct member *member)
+{
+    struct server *server = member->server;
+
+    server->awaited -= member->awaited;
+    member->awaited = member->state != MEMBER_CONNECTED && member->channel.state == CHANNEL_OPEN &&
+                      server->has_answered && !server->has_answered(member);
+    server->awaited += member->awaited;
+}
+
 static void set_lost(struct member *member)
 {
     member->server->failed_count += !member_has_failed(member);
     member->lost = true;
     TRACE("lost %s: %s", member->join.node, strerror(member->channel.cause ? member->channel.cause : ETIMEDOUT));
     channel_close(&member->channel);
+    update_awaited(member);
 }
 
 static void take_join(struct member *member, const json_t *message)
@@ -95,16 +106,6 @@ static const struct handler session_handlers[] = {
     {"ready", take_confirmation}, {"receipt", take_confirmation}, {"fault", take_fault},
     {"nodes", take_nodes},        {"trace", take_trace},          {0},
 };
-
-static void update_awaited(struct member *member)
-{
-    struct server *server = member->server;
-
-    server->awaited -= member->awaited;
-    member->awaited = member->state != MEMBER_CONNECTED && member->channel.state == CHANNEL_OPEN &&
-                      server->has_answered && !server->has_answered(member);
-    server->awaited += member->awaited;
-}
 
 static void member_changed(void *context)
 {
@@ -202,11 +203,9 @@ void server_wait(struct server *server, bool (*has_answered)(const struct member
 
 void server_drop_awaited(struct server *server)
 {
-    for (size_t i = 0; i < server->member_count; i++) {
+    for (size_t i = 0; i < server->member_count; i++)
         if (server->members[i]->awaited)
             set_lost(server->members[i]);
-        update_awaited(server->members[i]);
-    }
 }
 
 void server_remove_failed(struct server *server)

@@ -20,11 +20,9 @@ static bool store_number(void *at, size_t size, uint64_t number)
     return load_number(memcpy(at, LOW_BYTES(number, size), size), size) == number;
 }
 
-enum form { FORM_OBJECTS, FORM_ROWS };
+static json_t *object_of(const struct field *fields, const void *record, bool as_rows);
 
-static json_t *object_of(const struct field *fields, const void *record, enum form form);
-
-static json_t *list_to_json(const struct field *field, const char *record, enum form form)
+static json_t *list_to_json(const struct field *field, const char *record, bool as_rows)
 {
     const size_t count = *(const size_t *)(record + field->count_offset);
     json_t *list = count ? json_array() : NULL;
@@ -32,12 +30,12 @@ static json_t *list_to_json(const struct field *field, const char *record, enum 
 
     memcpy(&items, record + field->offset, sizeof items);
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, form == FORM_ROWS ? record_to_row(field->fields, items + i * field->size)
-                                                      : object_of(field->fields, items + i * field->size, form));
+        json_array_append_new(list, as_rows ? record_to_row(field->fields, items + i * field->size)
+                                            : object_of(field->fields, items + i * field->size, as_rows));
     return list;
 }
 
-static json_t *field_to_json(const struct field *field, const char *record, enum form form)
+static json_t *field_to_json(const struct field *field, const char *record, bool as_rows)
 {
     const void *at = record + field->offset;
 
@@ -52,9 +50,9 @@ static json_t *field_to_json(const struct field *field, const char *record, enum
     case FIELD_ADDRESS:
         return ((const struct address *)at)->family != AF_UNSPEC ? json_address(at) : NULL;
     case FIELD_RECORD:
-        return object_of(field->fields, at, form);
+        return object_of(field->fields, at, as_rows);
     case FIELD_LIST:
-        return list_to_json(field, record, form);
+        return list_to_json(field, record, as_rows);
     }
     return NULL;
 }
@@ -65,7 +63,7 @@ json_t *record_to_row(const struct field *fields, const void *record)
     json_t *row = json_array();
 
     for (size_t i = 0; fields[i].key; i++) {
-        json_t *value = field_to_json(&fields[i], record, FORM_ROWS);
+        json_t *value = field_to_json(&fields[i], record, true);
 
         while (value && json_array_size(row) < i)
             json_array_append_new(row, json_null());
@@ -75,12 +73,12 @@ json_t *record_to_row(const struct field *fields, const void *record)
     return row;
 }
 
-static json_t *object_of(const struct field *fields, const void *record, enum form form)
+static json_t *object_of(const struct field *fields, const void *record, bool as_rows)
 {
     json_t *object = json_object();
 
     for (const struct field *field = fields; field->key; field++) {
-        json_t *value = field_to_json(field, record, form);
+        json_t *value = field_to_json(field, record, as_rows);
 
         if (value)
             json_object_set_new_nocheck(object, field->key, value);
@@ -90,12 +88,12 @@ static json_t *object_of(const struct field *fields, const void *record, enum fo
 
 json_t *record_to_json(const struct field *fields, const void *record)
 {
-    return object_of(fields, record, FORM_OBJECTS);
+    return object_of(fields, record, false);
 }
 
 json_t *record_to_rows(const struct field *fields, const void *record)
 {
-    return object_of(fields, record, FORM_ROWS);
+    return object_of(fields, record, true);
 }
 
 static bool read_fields(struct arena *arena, const struct field *fields, const json_t *json, bool is_item, void *record,

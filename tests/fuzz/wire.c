@@ -3,6 +3,7 @@
 
 #include "core/bind/apply.h"
 #include "core/bind/undo_log.h"
+#include "core/config/options.h"
 #include "core/inventory/gpu/vendor.h"
 #include "core/plan/plan.h"
 #include "core/report/report.h"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A healthy cluster on a bad day.
+# A healthy cluster under load.
 # shellcheck disable=SC2016 # the rig's shells expand them
 
 load helpers

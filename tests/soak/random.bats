@@ -6,8 +6,8 @@ load helpers
 # Slurm's own connections must stay, or there would be no launch to judge.
 NOT_SLURM='ip saddr != 10.77.0.250 tcp dport != 6817-6818 tcp sport != 6817-6818'
 
-# Each adds one line of shell to the story, so that a failure shows how to build its cluster again.
-add() { story+="$*"$'\n'; }
+# Each adds one line of shell to the scenario, so that a failure shows how to build its cluster again.
+add() { scenario+="$*"$'\n'; }
 
 add_network() {
     local members=() i
@@ -51,8 +51,8 @@ add_setting() {
     esac
 }
 
-make_story() { # SEED
-    RANDOM=$1 story='' names=(mgmt0 data0)
+make_scenario() { # SEED
+    RANDOM=$1 scenario='' names=(mgmt0 data0)
     NODES=$((RANDOM % 3 + 2))
     ((RANDOM % 2)) || add_network 20
     ((RANDOM % 2)) || add_islands 21
@@ -66,18 +66,18 @@ job() { run slurm env SLURM_PMIX_DIRECT_CONN=false "$@" -N"$NODES" --mpi=pmix ./
     needs_namespaces
     first=$((1000 * ${SEED:-1})) runs=0 stops=0
     for seed in $(seq "$first" $((first + $(short_or_long 5 199)))); do
-        make_story "$seed"
-        printf 'cluster %s, of %s nodes:\n%s' "$seed" "$NODES" "$story" >"$BATS_TEST_TMPDIR/story"
+        make_scenario "$seed"
+        printf 'cluster %s, of %s nodes:\n%s' "$seed" "$NODES" "$scenario" >"$BATS_TEST_TMPDIR/scenario"
         start_rig "$NODES"
-        eval "$story"
+        eval "$scenario"
         if ((seed % 2)); then job srun --comm-tune; else job comm-tune srun; fi
         if [ "$status" = 69 ]; then
             stops=$((stops + 1)) message=$output
             LIMIT=$(short_or_long 3 8) job srun
-            never_says exchange-ok || fail "$(<"$BATS_TEST_TMPDIR/story")"$'\n'"$message"
+            never_says exchange-ok || fail "$(<"$BATS_TEST_TMPDIR/scenario")"$'\n'"$message"
         else
             runs=$((runs + 1))
-            ran || fail "$(<"$BATS_TEST_TMPDIR/story")"
+            ran || fail "$(<"$BATS_TEST_TMPDIR/scenario")"
         fi
         teardown
         unset RIG

@@ -1,4 +1,4 @@
-"""strangers.py SEED COUNT ADDRESS PORT...: keeps COUNT connections of each kind open to each port, on the test's rig.
+"""unauthenticated.py SEED COUNT ADDRESS PORT...: keeps COUNT connections of each kind open to each port, on the test's rig.
 
 It makes the file `go` once all are open, and goes on with new ones until the file `done` is there.
 """
@@ -37,7 +37,7 @@ pathlib.Path("go").touch()
 give_up = time.monotonic() + 60
 while not pathlib.Path("done").exists():
     if time.monotonic() > give_up:
-        sys.exit("the launch waited for the strangers to leave")
+        sys.exit("the launch waited for the unauthenticated connections to close")
     for each in one_of_each(chance.choice(TARGETS)):
         held.pop(chance.randrange(len(held))).close()
         held.append(each)

@@ -18,13 +18,13 @@ SCRIPT
     wrap_helper n2:agent "$PWD/hold /proc/self/fd/0"
 }
 
-launch_among_strangers() { # STARTER...
+launch_under_flood() { # STARTER...
     rm -f go 'done' secret
     slurm "$@" -N2 sh -c 'echo $SLURMD_NODENAME $NCCL_SOCKET_IFNAME; env' >output 2>&1 3>&- &
     local launch=$!
     eventually listening_port n1
     eventually test -s secret
-    on n2 "$PYTHON" "$ROOT/tests/programs/strangers.py" "${SEED:-1}" "$(short_or_long 200 1500)" \
+    on n2 "$PYTHON" "$ROOT/tests/programs/unauthenticated.py" "${SEED:-1}" "$(short_or_long 200 1500)" \
         10.77.0.250 "$(listening_port head)" 10.78.0.1 "$(listening_port n1)" 3>&- &
     on head ps -eww -o args >command-lines
     wait "$launch" || fail "$(<output)"
@@ -46,8 +46,8 @@ launch_among_strangers() { # STARTER...
     fault_same_docker_address
     hold_n2_back
     for _ in $(seq "$(short_or_long 1 10)"); do
-        launch_among_strangers srun --comm-tune=strict,verbose,timeout=20,report=report.json
-        launch_among_strangers "$RIG/build/comm-tune" --tune=strict,verbose,timeout=20,report=report.json srun --task-prolog="$PWD/hold"
+        launch_under_flood srun --comm-tune=strict,verbose,timeout=20,report=report.json
+        launch_under_flood "$RIG/build/comm-tune" --tune=strict,verbose,timeout=20,report=report.json srun --task-prolog="$PWD/hold"
     done
     grep -q finding= "$RIG/syslog"
 }
