@@ -185,8 +185,7 @@ static void clear_unconfirmed(const struct link_faults *faults)
             fault->links[i]->cleared = true;
 }
 
-/* A link that turns out to be good can change which node is at fault, so the faults are recomputed after each retest.
- */
+/* A link that turns out to be good can change which node is at fault, so each retest recomputes the faults. */
 static void confirm_faults(struct check *check, const struct tested_network *network)
 {
     size_t cleared = 0, confirmed = 0;

@@ -7,23 +7,15 @@ struct call_error errno_error(const char *call, int code)
     return (struct call_error){call, (uint32_t)code, code ? strerror(code) : "connection closed by the peer"};
 }
 
-static size_t add_once(size_t *peers, size_t count, size_t peer)
-{
-    for (size_t i = 0; i < count; i++)
-        if (peers[i] == peer)
-            return count;
-    peers[count] = peer;
-    return count + 1;
-}
-
 /* In a large step the distances double, so that the probes cross every rack boundary in the node list. */
 size_t choose_peers(size_t node, size_t node_count, size_t peers[MAX_PEERS])
 {
     size_t count = 0;
 
     for (size_t distance = 1; distance <= node_count / 2; distance += node_count <= ALL_PAIRS_NODES ? 1 : distance) {
-        count = add_once(peers, count, (node + distance) % node_count);
-        count = add_once(peers, count, (node + node_count - distance) % node_count);
+        peers[count++] = (node + distance) % node_count;
+        if (2 * distance < node_count)
+            peers[count++] = (node + node_count - distance) % node_count;
     }
     return count;
 }

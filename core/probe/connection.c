@@ -115,18 +115,10 @@ static void advance(void *context)
         watch_change(&own->watch, sending && own->to_send > 0 ? EPOLLOUT : EPOLLIN);
 }
 
-void connection_start(struct connection *connection, struct loop *loop, const struct secret *secret,
-                      const struct destination *to, uint32_t size)
+void connection_start(struct connection *connection, struct loop *loop, const struct destination *to, uint32_t size)
 {
-    connection_stop(connection);
-    *connection = (struct connection){
-        .secret = secret,
-        .hello = handshake_new(secret, to, PURPOSE_PROBE, size),
-        .to_send = size,
-        .to_receive = size,
-        .ended = connection->ended,
-        .context = connection->context,
-    };
+    connection->hello = handshake_new(connection->secret, to, PURPOSE_PROBE, size);
+    connection->to_send = connection->to_receive = size;
     if (!watch_start(&connection->watch, loop, connect_to_destination(to), EPOLLOUT, advance, connection))
         end_unconnected(connection, errno_error("connect", errno));
 }

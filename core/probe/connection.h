@@ -34,16 +34,15 @@ bool is_local_error(int code);
 /* The client of a reachability probe, which runs on the event loop. */
 struct connection {
     struct watch watch;
-    const struct secret *secret;
     struct handshake hello, reply;
     size_t reply_size, to_send, to_receive;
     enum result result; /* so far */
     struct call_error error;
-    /* The caller sets these two. `ended` may run within connection_start, and does not run after connection_stop. */
+    /* The caller sets these three, and zeroes the rest. `ended` may run within connection_start. */
+    const struct secret *secret;
     void (*ended)(struct connection *connection);
     void *context;
 };
 
-void connection_start(struct connection *connection, struct loop *loop, const struct secret *secret,
-                      const struct destination *to, uint32_t size);
+void connection_start(struct connection *connection, struct loop *loop, const struct destination *to, uint32_t size);
 void connection_stop(struct connection *connection);

@@ -4,23 +4,11 @@
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
-#include <ifaddrs.h>
 #include <net/if_arp.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
-enum { FIRST_RETRY_MS = 25, LONGEST_RETRY_MS = 400 };
-
-/* The first connection stays open in case the link is only slow. Retries use the other, in case packets were lost. */
-struct probe {
-    struct prober *prober;
-    struct destination destination;
-    const struct peer_address *address;
-    enum path path;
-    enum result result;
-    struct call_error error;
-    struct connection first, latest;
-};
+enum { FIRST_RETRY_MS = 25, MAX_RETRY_MS = 400 };
 
 /* A missing route is final: it will not appear a moment later. */
 static bool is_settled(enum result result)
@@ -38,16 +26,6 @@ static void record(struct probe *probe, const struct connection *connection)
     probe->error = connection->error;
 }
 
-/* The speed ranking waits for the other probes, or for the first retry, so that it has the links to itself. */
-static void start_ranking(struct prober *prober)
-{
-    for (const struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++)
-        if (probe->destination.to == prober->peers[0].node && probe->path == PATH_ROUTED &&
-            probe->result == RESULT_PASSED)
-            speed_ranking_add(&prober->ranking, &probe->destination, probe->address);
-    speed_ranking_run(&prober->ranking);
-}
-
 static void probe_ended(struct connection *connection)
 {
     struct probe *probe = connection->context;
@@ -59,32 +37,32 @@ static void probe_ended(struct connection *connection)
     }
     record(probe, connection);
     if (connection->result == RESULT_PASSED) {
-        connection_stop(&probe->first);
-        connection_stop(&probe->latest);
+        if (connection->reply.verdict != 0)
+            prober->verdict = ntohl(connection->reply.verdict);
+        connection_stop(&probe->connections[0]);
+        connection_stop(&probe->connections[1]);
         if (probe->path == PATH_ROUTED)
-            rail_prober_add_path(&prober->rails, &probe->destination);
+            rail_prober_add_path(prober, &probe->destination);
     }
+    /* The speed ranking waits for the other probes, or for the first retry, so that it has the links to itself. */
     if (prober->settled == prober->probe_count)
-        start_ranking(prober);
+        speed_ranking_run(prober);
 }
 
-/* Twice the MTU, so that at least one packet is full-size. */
-static uint32_t probe_size(const struct peer_address *address)
+/* The payload is twice the MTU, so that at least one packet is full-size. Once passed, a probe only gets the verdict.
+ */
+static void start_connection(struct probe *probe)
 {
-    enum { SMALLEST_MTU = 1500, LARGEST_MTU = 65536 };
-
-    return 2 * SMALLER(LARGER(address->mtu, SMALLEST_MTU), LARGEST_MTU);
-}
-
-static void start_connection(struct probe *probe, void (*ended)(struct connection *), uint32_t size)
-{
-    struct connection *connection = watch_is_active(&probe->first.watch) ? &probe->latest : &probe->first;
+    enum { MIN_MTU = 1500, MAX_MTU = 65536 };
+    const uint32_t size =
+        probe->result == RESULT_PASSED ? 0 : 2 * SMALLER(LARGER(probe->address->mtu, MIN_MTU), MAX_MTU);
+    struct connection *connection = &probe->connections[watch_is_active(&probe->connections[0].watch)];
 
     if (watch_is_active(&connection->watch))
         record(probe, connection);
-    connection->ended = ended;
-    connection->context = probe;
-    connection_start(connection, probe->prober->loop, probe->prober->secret, &probe->destination, size);
+    connection_stop(connection);
+    *connection = (struct connection){.secret = probe->prober->secret, .ended = probe_ended, .context = probe};
+    connection_start(connection, probe->prober->loop, &probe->destination, size);
 }
 
 static void retry(void *context)
@@ -94,48 +72,35 @@ static void retry(void *context)
 
     for (struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++)
         if (probe->result != RESULT_PASSED)
-            start_connection(probe, probe_ended, probe_size(probe->address));
-    start_ranking(prober);
-    rail_prober_run(&prober->rails, true);
-    timer_set(&prober->retry, SMALLER(LARGER(pause, FIRST_RETRY_MS), LONGEST_RETRY_MS));
+            start_connection(probe);
+    speed_ranking_run(prober);
+    rail_prober_run(prober, true);
+    timer_set(&prober->retry, SMALLER(LARGER(pause, FIRST_RETRY_MS), MAX_RETRY_MS));
 }
 
-static const struct peer_address *own_address_on(const struct peer_info *self, uint32_t network)
+static void add_probe(struct prober *prober, const struct peer_address *address, enum path path, struct destination to)
 {
-    for (size_t i = 0; network != 0 && i < self->address_count; i++)
-        if (self->addresses[i].network == network)
-            return &self->addresses[i];
-    return NULL;
-}
-
-static struct probe *add_probe(struct prober *prober, const struct peer_info *peer, const struct peer_address *address,
-                               enum path path)
-{
-    struct probe *probe = ARENA_PUSH(prober->arena, prober->probes, prober->probe_count);
-
-    *probe = (struct probe){.prober = prober, .address = address, .path = path};
-    probe->destination = (struct destination){
-        .from = prober->self->node,
-        .to = peer->node,
-        .address = address->address,
-        .port = path == PATH_MASTER ? peer->master_port : peer->probe_port,
-    };
-    return probe;
+    *ARENA_PUSH(prober->arena, prober->probes, prober->probe_count) = (struct probe){prober, to, address, path};
 }
 
 static void plan_probes(struct prober *prober, const struct peer_info *peer, const struct peer_address *address)
 {
-    const struct peer_address *own = own_address_on(prober->self, address->network);
+    const struct peer_address *own = prober->self->addresses, *end = own + prober->self->address_count;
+    const uint32_t from = prober->self->node, to = peer->node;
 
-    add_probe(prober, peer, address, PATH_ROUTED);
-    if (own) {
+    add_probe(prober, address, PATH_ROUTED, (struct destination){from, to, address->address, .port = peer->probe_port});
+    while (own < end && own->network != address->network)
+        own++;
+    if (own < end && address->network != 0) {
         const struct address source = route_source(&address->address);
 
         if (!address_equal(&source, &own->address))
-            add_probe(prober, peer, address, PATH_BOUND)->destination.source = own->address;
+            add_probe(prober, address, PATH_BOUND,
+                      (struct destination){from, to, address->address, own->address, peer->probe_port});
     }
     if (peer->master_port)
-        add_probe(prober, peer, address, PATH_MASTER);
+        add_probe(prober, address, PATH_MASTER,
+                  (struct destination){from, to, address->address, .port = peer->master_port});
 }
 
 static void resolve_names(void *context)
@@ -159,20 +124,17 @@ static void start_resolver(struct prober *prober)
 
 bool prober_start(struct prober *prober, bool check_names)
 {
-    if (!timer_open(&prober->retry, prober->loop, retry, prober) ||
-        !speed_ranking_open(&prober->ranking, prober->tester))
+    if (!timer_open(&prober->retry, prober->loop, retry, prober) || !speed_ranking_open(prober))
         return false;
     for (const struct peer_info *peer = prober->peers; peer < prober->peers + prober->peer_count; peer++)
         for (size_t i = 0; i < peer->address_count; i++)
             plan_probes(prober, peer, &peer->addresses[i]);
     if (check_names)
         start_resolver(prober);
-    prober->rails = (struct rail_prober){.tester = prober->tester, .self = prober->self};
-
-    rail_prober_start(&prober->rails, prober->peers, prober->peer_count);
+    rail_prober_start(prober);
     prober->started_ms = now_ms();
     for (struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++)
-        start_connection(probe, probe_ended, probe_size(probe->address));
+        start_connection(probe);
     /* Many probes take longer to finish, and retrying them all early would only add to the load. */
     timer_set(&prober->retry, FIRST_RETRY_MS + (int64_t)prober->probe_count);
     return true;
@@ -185,59 +147,47 @@ bool prober_is_settled(const struct prober *prober)
 }
 
 /* Whether ARP has had no answer for an address on one of this node's subnets: a dead link, and not a firewall. */
-static bool lacks_neighbour(int fd, const struct ifaddrs *interfaces, const struct address *target)
+static bool lacks_neighbour(const char *arp_table, const struct address *target)
 {
-    struct arpreq request = {0};
-    union socket_address address;
-    bool asked = false;
+    char key[sizeof(struct address_text) + 2] = "";
+    bool listed = false;
 
-    if (target->family != AF_INET)
-        return false;
-    memcpy(&request.arp_pa, &address, address_to_socket(target, 0, &address));
-    for (const struct ifaddrs *entry = interfaces; entry; entry = entry->ifa_next) {
-        if (!entry->ifa_addr || entry->ifa_addr->sa_family != AF_INET)
-            continue;
-        string_copy(request.arp_dev, sizeof request.arp_dev, entry->ifa_name);
-        if (ioctl(fd, SIOCGARP, &request) != 0)
-            continue;
-        if (request.arp_flags & ATF_COM)
+    /* There is a line "ADDRESS TYPE FLAGS ..." for each interface on which ARP has asked. */
+    string_append(key, sizeof key, "\n%s ", address_host(target).text);
+    for (char *line = arp_table ? strstr(arp_table, key) : NULL; line; line = strstr(line, key)) {
+        (void)strtoul(line + strlen(key), &line, 16);
+        if (strtoul(line, &line, 16) & ATF_COM)
             return false;
-        asked = true;
+        listed = true;
     }
-    return asked;
-}
-
-static enum result furthest(const struct probe *probe)
-{
-    const enum result first = watch_is_active(&probe->first.watch) ? probe->first.result : RESULT_SILENT;
-    const enum result latest = watch_is_active(&probe->latest.watch) ? probe->latest.result : RESULT_SILENT;
-
-    return LARGER(probe->result, LARGER(first, latest));
+    return listed;
 }
 
 static void collect_failures(const struct prober *prober, struct arena *arena, struct probe_results *results)
 {
-    struct ifaddrs *interfaces = NULL;
-    int fd = -1;
+    enum { MAX_ARP_TABLE = 16 * 1024 * 1024 };
+    struct error ignored;
+    char *arp_table =
+        prober->settled < prober->probe_count ? read_file("/proc/net/arp", MAX_ARP_TABLE, NULL, &ignored) : NULL;
 
-    if (prober->settled < prober->probe_count && getifaddrs(&interfaces) == 0)
-        fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     for (const struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++) {
-        enum result result = furthest(probe);
-        const struct call_error error = result == probe->result ? probe->error : (struct call_error){0};
+        enum result result = probe->result;
 
-        if (result == RESULT_PASSED) {
-            results->passed++;
-            continue;
-        }
+        for (size_t i = 0; i < COUNT_OF(probe->connections); i++)
+            if (watch_is_active(&probe->connections[i].watch))
+                result = LARGER(result, probe->connections[i].result);
+        struct probe_failure failure = {probe->destination.to, probe->address->endpoint, probe->path, result,
+                                        result == probe->result ? probe->error : (struct call_error){0}};
+
         if ((result == RESULT_SILENT || result == RESULT_REFUSED) &&
-            lacks_neighbour(fd, interfaces, &probe->destination.address))
-            result = RESULT_NO_NEIGHBOUR;
-        *ARENA_PUSH(arena, results->failures, results->failure_count) =
-            (struct probe_failure){probe->destination.to, probe->address->endpoint, probe->path, result, error};
+            lacks_neighbour(arp_table, &probe->destination.address))
+            failure.result = RESULT_NO_NEIGHBOUR;
+        if (result == RESULT_PASSED)
+            results->passed++;
+        else
+            *ARENA_PUSH(arena, results->failures, results->failure_count) = failure;
     }
-    freeifaddrs(interfaces);
-    close_fd(&fd);
+    free(arp_table);
 }
 
 static bool has_passed(const struct prober *prober, uint32_t node, const struct address *address)
@@ -263,7 +213,7 @@ static void collect_bad_names(const struct prober *prober, struct arena *arena, 
 
 struct probe_results prober_results(const struct prober *prober, struct arena *arena)
 {
-    struct probe_results results = {0};
+    struct probe_results results = {.busy = prober->ranking.current != NULL};
 
     collect_failures(prober, arena, &results);
     collect_bad_names(prober, arena, &results);
@@ -274,26 +224,20 @@ struct probe_results prober_results(const struct prober *prober, struct arena *a
 
 void prober_stop(struct prober *prober)
 {
+    prober->stopped = true;
     for (size_t i = 0; i < prober->probe_count; i++) {
-        connection_stop(&prober->probes[i].first);
-        connection_stop(&prober->probes[i].latest);
+        connection_stop(&prober->probes[i].connections[0]);
+        connection_stop(&prober->probes[i].connections[1]);
     }
     rail_prober_stop(&prober->rails);
     watch_stop(&prober->retry);
-    speed_ranking_close(&prober->ranking);
-}
-
-static void verdict_received(struct connection *connection)
-{
-    const struct probe *probe = connection->context;
-
-    if (connection->result == RESULT_PASSED && connection->reply.verdict != 0)
-        probe->prober->verdict = ntohl(connection->reply.verdict);
+    link_test_stop(&prober->ranking.test);
+    watch_stop(&prober->ranking.stop_timer);
 }
 
 void prober_ask_verdict(struct prober *prober)
 {
     for (struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++)
         if (probe->result == RESULT_PASSED && probe->path == PATH_ROUTED)
-            start_connection(probe, verdict_received, 0);
+            start_connection(probe);
 }

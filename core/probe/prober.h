@@ -1,8 +1,35 @@
-/* One node's probes: it tests every address of every peer in parallel, until it is stopped. */
+/* One node's probes: it tests every address and RDMA port of every peer in parallel, until it is stopped. */
 #pragma once
 
-#include "core/probe/rail_prober.h"
-#include "core/probe/speed_ranking.h"
+#include "core/probe/link_test.h"
+
+/* The first connection stays open in case the link is only slow. Retries use the other, in case packets were lost. */
+struct probe {
+    struct prober *prober;
+    struct destination destination;
+    const struct peer_address *address;
+    enum path path;
+    enum result result;
+    struct call_error error;
+    struct connection connections[2];
+    uint32_t best_mbps, rounds; /* of the speed ranking */
+};
+
+struct speed_ranking {
+    struct probe **links; /* one for each interface of the next node */
+    size_t count;
+    struct probe *current; /* NULL while no transfer runs */
+    struct link_test test;
+    struct watch stop_timer;
+    int64_t started_ms;
+};
+
+struct rail_prober {
+    struct rail_peer *peers;
+    size_t peer_count;
+    struct rdma_probe **probes;
+    size_t probe_count, running;
+};
 
 struct prober {
     struct arena *arena;
@@ -16,11 +43,12 @@ struct prober {
     size_t probe_count, settled;
     struct watch retry;
     int64_t started_ms;
+    bool stopped;
     struct speed_ranking ranking;
+    struct rail_prober rails;
     struct loop_worker resolver;
     struct bad_name *names; /* of all peers; the resolver fills in their addresses */
     size_t name_count;
-    struct rail_prober rails;
 
     uint32_t verdict; /* as received from a peer; 0 until then */
     int local_errno;  /* set once this node could not probe, which is no evidence about the network */
@@ -28,11 +56,22 @@ struct prober {
 
 /* The caller sets the members up to `tester`. The first peer is the next node. */
 bool prober_start(struct prober *prober, bool check_names);
-
 /* Whether more time could not change the results. */
 bool prober_is_settled(const struct prober *prober);
 struct probe_results prober_results(const struct prober *prober, struct arena *arena);
 void prober_stop(struct prober *prober);
-
 /* Asks each peer for the step's verdict, over a path that has passed. */
 void prober_ask_verdict(struct prober *prober);
+
+/* speed_ranking.c */
+bool speed_ranking_open(struct prober *prober);
+void speed_ranking_run(struct prober *prober);
+void speed_ranking_results(const struct speed_ranking *ranking, struct arena *arena, struct probe_results *results);
+
+/* rail_prober.c. A peer's RDMA probes wait for a TCP path to it. A retry also repeats those that failed. */
+void rail_prober_start(struct prober *prober);
+void rail_prober_add_path(struct prober *prober, const struct destination *path);
+void rail_prober_run(struct prober *prober, bool retry);
+bool rail_prober_is_settled(const struct rail_prober *rails);
+void rail_prober_results(const struct rail_prober *rails, struct arena *arena, struct probe_results *results);
+void rail_prober_stop(const struct rail_prober *rails);

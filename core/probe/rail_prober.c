@@ -1,4 +1,8 @@
-#include "core/probe/rail_prober.h"
+/*
+ * Probes the RDMA rails to the peers with higher node numbers; one probe covers both directions. It starts with the
+ * port pairs that the coordinator expects to work, and the job's GIDs. Where those fail, it tries other GIDs and ports.
+ */
+#include "core/probe/prober.h"
 
 enum { MAX_RUNNING = 96, MAX_TRIES = 8, MAX_EXTRA_PROBES = 512, MIN_EXTRA_PER_PEER = 24 };
 
@@ -10,7 +14,7 @@ struct rail_peer {
 };
 
 struct rdma_probe {
-    struct rail_prober *prober;
+    struct prober *prober;
     struct rail_peer *peer;
     struct rdma_outcome outcome;
     bool expected;
@@ -18,10 +22,10 @@ struct rdma_probe {
     struct link_test test;
 };
 
-static void add_probe(struct rail_prober *prober, struct rail_peer *peer, struct rdma_end from, struct rdma_end to,
+static void add_probe(struct prober *prober, struct rail_peer *peer, struct rdma_end from, struct rdma_end to,
                       bool expected)
 {
-    struct rdma_probe *probe = ARENA_NEW(prober->tester->arena, struct rdma_probe, 1);
+    struct rdma_probe *probe = ARENA_NEW(prober->arena, struct rdma_probe, 1);
 
     *probe = (struct rdma_probe){prober, peer, {peer->info->node, from, to, RDMA_UNTESTED}, expected};
     if (from.gid == NO_GID || to.gid == NO_GID) {
@@ -29,7 +33,7 @@ static void add_probe(struct rail_prober *prober, struct rail_peer *peer, struct
         probe->tries = MAX_TRIES;
     }
     peer->untried += probe->tries == 0;
-    *ARENA_PUSH(prober->tester->arena, prober->probes, prober->probe_count) = probe;
+    *ARENA_PUSH(prober->arena, prober->rails.probes, prober->rails.probe_count) = probe;
 }
 
 static struct rdma_end job_end(const struct peer_port *port)
@@ -37,15 +41,15 @@ static struct rdma_end job_end(const struct peer_port *port)
     return (struct rdma_end){port->port, port->own_gid};
 }
 
-void rail_prober_start(struct rail_prober *prober, const struct peer_info *peers, size_t peer_count)
+void rail_prober_start(struct prober *prober)
 {
     const struct peer_info *self = prober->self;
 
-    prober->peers = ARENA_NEW(prober->tester->arena, struct rail_peer, peer_count);
-    for (const struct peer_info *info = peers; info < peers + peer_count; info++) {
+    prober->rails.peers = ARENA_NEW(prober->arena, struct rail_peer, prober->peer_count);
+    for (const struct peer_info *info = prober->peers; info < prober->peers + prober->peer_count; info++) {
         if (info->node < self->node || info->port_count == 0 || self->port_count == 0)
             continue;
-        struct rail_peer *peer = &prober->peers[prober->peer_count++];
+        struct rail_peer *peer = &prober->rails.peers[prober->rails.peer_count++];
 
         peer->info = info;
         for (const struct peer_port *own = self->ports; own < self->ports + self->port_count; own++)
@@ -56,10 +60,10 @@ void rail_prober_start(struct rail_prober *prober, const struct peer_info *peers
 }
 
 /* Whether a port's expected probe to this peer failed, or it has none. */
-static bool needs_extra(const struct rail_prober *prober, const struct rail_peer *peer, uint32_t port, bool own)
+static bool needs_extra(const struct prober *prober, const struct rail_peer *peer, uint32_t port, bool own)
 {
-    for (size_t i = 0; i < prober->probe_count; i++) {
-        const struct rdma_probe *probe = prober->probes[i];
+    for (size_t i = 0; i < prober->rails.probe_count; i++) {
+        const struct rdma_probe *probe = prober->rails.probes[i];
 
         if (probe->peer == peer && probe->expected && (own ? probe->outcome.from : probe->outcome.to).port == port)
             return probe->outcome.result > RDMA_UNTESTED;
@@ -67,7 +71,7 @@ static bool needs_extra(const struct rail_prober *prober, const struct rail_peer
     return true;
 }
 
-static void add_other_gids(struct rail_prober *prober, struct rail_peer *peer, const struct peer_port *own,
+static void add_other_gids(struct prober *prober, struct rail_peer *peer, const struct peer_port *own,
                            const struct peer_port *other)
 {
     for (size_t i = 0; i < own->gid_count; i++)
@@ -79,16 +83,17 @@ static void add_other_gids(struct rail_prober *prober, struct rail_peer *peer, c
 }
 
 /* Other GIDs on the same rail come before ports of other rails, since the number of probes is limited. */
-static void add_extra_probes(struct rail_prober *prober, struct rail_peer *peer)
+static void add_extra_probes(struct prober *prober, struct rail_peer *peer)
 {
-    const size_t limit = prober->probe_count + LARGER(MAX_EXTRA_PROBES / prober->peer_count, MIN_EXTRA_PER_PEER);
+    const size_t limit =
+        prober->rails.probe_count + LARGER(MAX_EXTRA_PROBES / prober->rails.peer_count, MIN_EXTRA_PER_PEER);
     const struct peer_info *self = prober->self, *info = peer->info;
 
     peer->has_extra_probes = true;
     for (int cross_rail = 0; cross_rail <= 1; cross_rail++) {
         for (const struct peer_port *own = self->ports; own < self->ports + self->port_count; own++) {
             for (const struct peer_port *other = info->ports; other < info->ports + info->port_count; other++) {
-                if (prober->probe_count >= limit || (own->rail == 0 || own->rail != other->rail) != cross_rail ||
+                if (prober->rails.probe_count >= limit || (own->rail == 0 || own->rail != other->rail) != cross_rail ||
                     own->ethernet != other->ethernet || !needs_extra(prober, peer, own->port, true) ||
                     !needs_extra(prober, peer, other->port, false))
                     continue;
@@ -116,7 +121,7 @@ static void probe_ended(struct link_test *test)
         probe->outcome.error = test->link.result.error;
     }
     probe->peer->untried -= probe->tries++ == 0;
-    probe->prober->running--;
+    probe->prober->rails.running--;
     rail_prober_run(probe->prober, false);
 }
 
@@ -128,13 +133,13 @@ static bool needs_try(const struct rdma_probe *probe)
     return result != RDMA_PASSED && probe->tries < (probe->expected && result != RDMA_UNREACHABLE ? 2 : 1);
 }
 
-void rail_prober_run(struct rail_prober *prober, bool retry)
+void rail_prober_run(struct prober *prober, bool retry)
 {
-    for (struct rail_peer *peer = prober->peers; peer < prober->peers + prober->peer_count; peer++)
+    for (struct rail_peer *peer = prober->rails.peers; peer < prober->rails.peers + prober->rails.peer_count; peer++)
         if (!peer->has_extra_probes && peer->untried == 0)
             add_extra_probes(prober, peer);
-    for (size_t i = 0; i < prober->probe_count && prober->running < MAX_RUNNING && !prober->stopped; i++) {
-        struct rdma_probe *probe = prober->probes[i];
+    for (size_t i = 0; i < prober->rails.probe_count && prober->rails.running < MAX_RUNNING && !prober->stopped; i++) {
+        struct rdma_probe *probe = prober->rails.probes[i];
         const struct rdma_outcome *outcome = &probe->outcome;
         const bool again = retry && probe->expected && outcome->result != RDMA_PASSED && probe->tries < MAX_TRIES;
 
@@ -143,15 +148,15 @@ void rail_prober_run(struct rail_prober *prober, bool retry)
         const struct link_test_request request = {probe->peer->path, TRANSPORT_VERBS, outcome->from, outcome->to,
                                                   .timeout_ms = prober->tester->setup_timeout_ms};
 
-        prober->running++;
+        prober->rails.running++;
         probe->test = (struct link_test){prober->tester, request, probe_ended, probe};
         link_test_start(&probe->test);
     }
 }
 
-void rail_prober_add_path(struct rail_prober *prober, const struct destination *path)
+void rail_prober_add_path(struct prober *prober, const struct destination *path)
 {
-    for (struct rail_peer *peer = prober->peers; peer < prober->peers + prober->peer_count; peer++) {
+    for (struct rail_peer *peer = prober->rails.peers; peer < prober->rails.peers + prober->rails.peer_count; peer++) {
         if (peer->info->node == path->to && peer->path.port == 0) {
             peer->path = *path;
             rail_prober_run(prober, false);
@@ -159,19 +164,19 @@ void rail_prober_add_path(struct rail_prober *prober, const struct destination *
     }
 }
 
-bool rail_prober_is_settled(const struct rail_prober *prober)
+bool rail_prober_is_settled(const struct rail_prober *rails)
 {
-    for (size_t i = 0; i < prober->probe_count; i++)
-        if (needs_try(prober->probes[i]) ||
-            (prober->probes[i]->expected && prober->probes[i]->outcome.result > RDMA_UNTESTED))
+    for (size_t i = 0; i < rails->probe_count; i++)
+        if (needs_try(rails->probes[i]) ||
+            (rails->probes[i]->expected && rails->probes[i]->outcome.result > RDMA_UNTESTED))
             return false;
     return true;
 }
 
-void rail_prober_results(const struct rail_prober *prober, struct arena *arena, struct probe_results *results)
+void rail_prober_results(const struct rail_prober *rails, struct arena *arena, struct probe_results *results)
 {
-    for (size_t i = 0; i < prober->probe_count; i++) {
-        const struct rdma_probe *probe = prober->probes[i];
+    for (size_t i = 0; i < rails->probe_count; i++) {
+        const struct rdma_probe *probe = rails->probes[i];
         const bool passed = probe->outcome.result == RDMA_PASSED;
 
         results->passed += passed;
@@ -181,9 +186,8 @@ void rail_prober_results(const struct rail_prober *prober, struct arena *arena, 
     }
 }
 
-void rail_prober_stop(struct rail_prober *prober)
+void rail_prober_stop(const struct rail_prober *rails)
 {
-    prober->stopped = true;
-    for (size_t i = 0; i < prober->probe_count; i++)
-        link_test_stop(&prober->probes[i]->test);
+    for (size_t i = 0; i < rails->probe_count; i++)
+        link_test_stop(&rails->probes[i]->test);
 }

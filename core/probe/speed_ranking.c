@@ -1,4 +1,5 @@
-#include "core/probe/speed_ranking.h"
+/* Times short transfers to the next node, one link at a time, where the link speeds alone cannot rank the links. */
+#include "core/probe/prober.h"
 
 #include "core/util/clock.h"
 
@@ -9,32 +10,33 @@ enum {
     MIN_ROUNDS = 3,            /* before a link counts as slow */
     MAX_ROUNDS = 12,
     EXTRA_ROUNDS_MS = 120, /* rounds beyond the minimum start only within this time */
+    MAX_LINKS = 32,
 };
 
-static bool are_comparable(const struct ranked_link *a, const struct ranked_link *b)
-{
-    return a != b && (a->speed == b->speed || a->speed == 0 || b->speed == 0);
-}
-
 /* The fastest other link with the same or an unknown link speed, if any. */
-static const struct ranked_link *best_comparable(const struct speed_ranking *ranking, const struct ranked_link *link)
+static const struct probe *best_comparable(const struct speed_ranking *ranking, const struct probe *link)
 {
-    const struct ranked_link *best = NULL;
+    const uint32_t speed = link->address->speed;
+    const struct probe *best = NULL;
 
-    for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++)
-        if (are_comparable(link, other) && (!best || other->best_mbps > best->best_mbps))
+    for (size_t i = 0; i < ranking->count; i++) {
+        const struct probe *other = ranking->links[i];
+
+        if (other != link && (speed == other->address->speed || speed == 0 || other->address->speed == 0) &&
+            (!best || other->best_mbps > best->best_mbps))
             best = other;
+    }
     return best;
 }
 
-static bool is_slow(const struct ranked_link *link, const struct ranked_link *best)
+static bool is_slow(const struct probe *link, const struct probe *best)
 {
     return best && link->best_mbps < TRUSTED_BELOW_MBPS && best->best_mbps / RATE_GAP > link->best_mbps;
 }
 
-static bool needs_round(const struct speed_ranking *ranking, const struct ranked_link *link)
+static bool needs_round(const struct speed_ranking *ranking, const struct probe *link)
 {
-    const struct ranked_link *best = best_comparable(ranking, link);
+    const struct probe *best = best_comparable(ranking, link);
 
     if (link->rounds == 0)
         return best != NULL;
@@ -44,15 +46,30 @@ static bool needs_round(const struct speed_ranking *ranking, const struct ranked
     return link->rounds < MIN_ROUNDS || (link->rounds < MAX_ROUNDS && now_ms() - ranking->started_ms < EXTRA_ROUNDS_MS);
 }
 
-void speed_ranking_run(struct speed_ranking *ranking)
+static void add_link(struct speed_ranking *ranking, struct probe *probe)
 {
-    if (ranking->current || !watch_is_active(&ranking->stop_timer))
+    for (size_t i = 0; i < ranking->count; i++)
+        if (ranking->links[i]->address->interface == probe->address->interface)
+            return;
+    *ARENA_PUSH(probe->prober->arena, ranking->links, ranking->count) = probe;
+}
+
+void speed_ranking_run(struct prober *prober)
+{
+    struct speed_ranking *ranking = &prober->ranking;
+
+    if (ranking->current || prober->stopped)
         return;
     if (ranking->started_ms == 0)
         ranking->started_ms = now_ms();
-    for (struct ranked_link *link = ranking->links; link < ranking->links + ranking->count; link++)
-        if (needs_round(ranking, link) && (!ranking->current || link->rounds < ranking->current->rounds))
-            ranking->current = link;
+    for (struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++)
+        if (probe->destination.to == prober->peers[0].node && probe->path == PATH_ROUTED &&
+            probe->result == RESULT_PASSED && ranking->count < MAX_LINKS)
+            add_link(ranking, probe);
+    for (size_t i = 0; i < ranking->count; i++)
+        if (needs_round(ranking, ranking->links[i]) &&
+            (!ranking->current || ranking->links[i]->rounds < ranking->current->rounds))
+            ranking->current = ranking->links[i];
     if (!ranking->current)
         return;
     ranking->test.request.destination = ranking->current->destination;
@@ -62,14 +79,14 @@ void speed_ranking_run(struct speed_ranking *ranking)
 
 static void transfer_ended(struct link_test *test)
 {
-    struct speed_ranking *ranking = test->context;
-    struct ranked_link *link = ranking->current;
+    struct prober *prober = test->context;
+    struct probe *link = prober->ranking.current;
 
     if (test->link.result.status == TRANSPORT_PASSED)
         link->best_mbps = LARGER(link->best_mbps, LARGER(test->link.measurement.kbps / 1000, 1));
     link->rounds++;
-    ranking->current = NULL;
-    speed_ranking_run(ranking);
+    prober->ranking.current = NULL;
+    speed_ranking_run(prober);
 }
 
 static void stop_transfer(void *context)
@@ -80,40 +97,23 @@ static void stop_transfer(void *context)
     link_test_stop(&ranking->test);
 }
 
-bool speed_ranking_open(struct speed_ranking *ranking, const struct link_tester *tester)
+bool speed_ranking_open(struct prober *prober)
 {
-    ranking->test = (struct link_test){
-        .tester = tester,
-        .request = {.stream_ms = TRANSFER_LIMIT_MS, .stream_bytes = TRANSFER_SIZE, .timeout_ms = TRANSFER_LIMIT_MS},
-        .ended = transfer_ended,
-        .context = ranking,
-    };
-    return timer_open(&ranking->stop_timer, tester->loop, stop_transfer, ranking);
-}
+    const struct link_test_request request = {
+        .stream_ms = TRANSFER_LIMIT_MS, .stream_bytes = TRANSFER_SIZE, .timeout_ms = TRANSFER_LIMIT_MS};
 
-void speed_ranking_add(struct speed_ranking *ranking, const struct destination *destination,
-                       const struct peer_address *address)
-{
-    for (size_t i = 0; i < ranking->count; i++)
-        if (ranking->links[i].interface == address->interface)
-            return;
-    if (ranking->count < MAX_RANKED_LINKS)
-        ranking->links[ranking->count++] =
-            (struct ranked_link){.destination = *destination, .interface = address->interface, .speed = address->speed};
+    prober->ranking.test = (struct link_test){prober->tester, request, transfer_ended, prober};
+    return timer_open(&prober->ranking.stop_timer, prober->loop, stop_transfer, &prober->ranking);
 }
 
 void speed_ranking_results(const struct speed_ranking *ranking, struct arena *arena, struct probe_results *results)
 {
-    for (const struct ranked_link *link = ranking->links; link < ranking->links + ranking->count; link++)
+    for (size_t i = 0; i < ranking->count; i++) {
+        const struct probe *link = ranking->links[i];
+        const bool slow = link->rounds >= MIN_ROUNDS && is_slow(link, best_comparable(ranking, link));
+
         if (link->rounds > 0)
             *ARENA_PUSH(arena, results->rates, results->rate_count) =
-                (struct rate){link->interface, link->best_mbps,
-                              link->rounds >= MIN_ROUNDS && is_slow(link, best_comparable(ranking, link))};
-    results->busy |= ranking->current != NULL;
-}
-
-void speed_ranking_close(struct speed_ranking *ranking)
-{
-    link_test_stop(&ranking->test);
-    watch_stop(&ranking->stop_timer);
+                (struct rate){link->address->interface, link->best_mbps, slow};
+    }
 }

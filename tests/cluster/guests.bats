@@ -23,15 +23,15 @@ setup() {
 }
 
 # Emulation is some fifty times slower than the host.
-in_guests() { # [VARIABLE=VALUE...] WORDS SRUN-ARGS...
+in_guests() { # [VARIABLE=VALUE...] OPTIONS SRUN-ARGS...
     local variables=()
     while [[ $1 == [A-Z]*=* ]]; do variables+=("$1") && shift; done
-    run guests on n1 env "${variables[@]}" timeout 200 srun --comm-tune="timeout=${PATIENCE:-20},$1" "${@:2}"
+    run guests on n1 env "${variables[@]}" timeout 200 srun --comm-tune="timeout=${TIMEOUT:-20},$1" "${@:2}"
 }
 
 MASK='echo "$SLURMD_NODENAME task $SLURM_LOCALID gpu $COMM_TUNE_GPU numa $COMM_TUNE_NUMA $(grep Cpus_allowed_list /proc/self/status)"'
 
-@test "placement: tasks without GPUs get whole NUMA nodes of the live topology, in silence" {
+@test "placement: tasks without GPUs get whole NUMA nodes of the live topology, without a message" {
     in_guests strict -N2 -n4 -c4 sh -c "$MASK"
     succeeded
     silent
@@ -39,7 +39,7 @@ MASK='echo "$SLURMD_NODENAME task $SLURM_LOCALID gpu $COMM_TUNE_GPU numa $COMM_T
     lines_with 2 'task 1 gpu  numa 1 .*\s4-7$'
 }
 
-@test "placement: tasks sit beside their GPUs, and stay inside the step's cgroup" {
+@test "placement: tasks are bound next to their GPUs, and stay inside the step's cgroup" {
     in_guests HWLOC_XMLFILE=/run/share/machine.xml on -N1 -n2 -c4 --gres=gpu:2 sh -c "$MASK"
     says 'task 0 gpu 0 numa 1 .*\s4-7$'
     says 'task 1 gpu 1 numa 0 .*\s0-3$'
@@ -65,9 +65,9 @@ both() {
 }
 
 RDMA='echo "$SLURMD_NODENAME hca $NCCL_IB_HCA off $NCCL_IB_DISABLE gid $NCCL_IB_GID_INDEX nic $COMM_TUNE_NIC ucx $UCX_NET_DEVICES"'
-rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
+rdma_variables() { TIMEOUT=8 in_guests "$@" -N2 sh -c "$RDMA"; }
 
-@test "RDMA: a healthy fabric is proven in silence, and the memlock limit is raised" {
+@test "RDMA: a healthy fabric passes without a message, and the memlock limit is raised" {
     run guests on n1 sh -c "ulimit -Sl 64; srun -N2 sh -c 'ulimit -l'; srun -N2 --comm-tune=strict,timeout=20,report=rdma.json sh -c 'ulimit -l; $RDMA'"
     succeeded
     silent
@@ -92,8 +92,8 @@ rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     lines_with 2 ' hca  off 1 .* ucx [a-z0-9,]*$'
 }
 
-@test "RDMA: a GID index that is wrong on one node is a stop that names the right one" {
-    # Index 1 leads nowhere, 2 is a hole, and 3 is the fabric.
+@test "RDMA: a GID index that is wrong on one node stops the job, and the message names the right one" {
+    # Index 1 is unreachable, 2 is empty, and 3 works.
     guests on n2 sh -c 'ip -4 addr flush data0; sleep 1; for net in 80 79 78; do ip addr add 10.$net.0.2/24 dev data0; sleep 1; done
         ip addr del 10.79.0.2/24 dev data0'
     drop_on_n2 'ip daddr 10.80.0.2'
@@ -114,7 +114,7 @@ rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
 }
 
 @test "RDMA: of two devices, the one on an isolated link is left out, and perftest completes only then" {
-    # rxe0 is made anew, so that the isolated device comes first.
+    # rxe0 is created again, so that the isolated device comes first.
     both 'ip link add lone0 up type veth peer name lone1; ip link set lone1 up; ip addr add 10.90.0.$NODE/24 dev lone0
         rdma link add rxe1 type rxe netdev lone0; rdma link del rxe0; rdma link add rxe0 type rxe netdev data0'
     perftest='if [ $SLURM_PROCID = 1 ]; then until grep -q listening server; do sleep 0.5; done; peer=n1; else
@@ -125,7 +125,7 @@ rdma_variables() { PATIENCE=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     says 'Device *: rxe1'
     never_says perftest-done
     : >"$GUESTS/server"
-    PATIENCE=8 in_guests on -N2 sh -c "$RDMA; $perftest"
+    TIMEOUT=8 in_guests on -N2 sh -c "$RDMA; $perftest"
     lines_with 2 ' hca =rxe0:1 .* nic rxe0 '
     says 'RDMA on rxe1:1 does not work'
     lines_with 2 '^perftest-done'
