@@ -19,17 +19,17 @@ typedef enum commtune_status {
     COMMTUNE_OK = 0,
     COMMTUNE_BAD_ARGUMENT = 1,
     COMMTUNE_UNAVAILABLE = 2,   /* no CUDA driver, GPU, NCCL or PMIx */
-    COMMTUNE_RANK_MISSING = 3,  /* a rank died or never arrived */
+    COMMTUNE_RANK_MISSING = 3,  /* a rank died or never connected */
     COMMTUNE_DUPLICATE_GPU = 4, /* two ranks are on one GPU */
     COMMTUNE_TIMEOUT = 5,       /* every rank is there, but CUDA or NCCL did not finish */
     COMMTUNE_FAILED = 6,        /* a call to CUDA, NCCL, MPI or the system failed */
     COMMTUNE_WRONG_RESULT = 7   /* the test all-reduce gave wrong values */
 } commtune_status;
 
-/* Every rank that is still alive gets the same one. */
+/* Every rank that is still alive gets the same error. */
 typedef struct commtune_error {
     commtune_status status;
-    int rank;      /* the one at fault, or -1 */
+    int rank;      /* the rank that failed, or -1 */
     char node[64]; /* its node, or "" */
     char message[512];
 } commtune_error;
@@ -38,7 +38,7 @@ typedef struct commtune_options {
     size_t size;             /* sizeof(commtune_options), so that later releases can add members */
     double timeout_seconds;  /* for each of the two phases; 0 for COMM_TUNE_BOOT_TIMEOUT, or else 120 */
     int device;              /* a CUDA device index; -1 for the planned GPU, or else by local rank */
-    const void *nccl_config; /* an ncclConfig_t, which NCCL gets as it is; or NULL */
+    const void *nccl_config; /* an ncclConfig_t, passed to NCCL unchanged; or NULL */
 } commtune_options;
 
 #define COMMTUNE_OPTIONS_INIT                   \
@@ -62,10 +62,10 @@ commtune_status commtune_init_pmix(const commtune_options *options, commtune_com
 commtune_status commtune_init_all(const commtune_options *options, commtune_comm *comms, int capacity, int *count,
                                   commtune_error *error);
 
-/* Destroys the communicator and the stream. A zeroed one is left alone. */
+/* Destroys the communicator and the stream. It does nothing for a zeroed commtune_comm. */
 void commtune_destroy(commtune_comm *comm);
 
-/* Any other way to bring some bytes from rank 0 to the others. Its functions run on the calling thread. */
+/* A bootstrap transport sends some bytes from rank 0 to the other ranks. Its functions run on the calling thread. */
 typedef struct commtune_courier {
     int rank, size;
     void *context;
@@ -73,12 +73,16 @@ typedef struct commtune_courier {
     int (*start)(void *context, void *bytes, size_t size);
     /* Must not block. Returns 1 once this rank's part is done, 0 before, and -1 on failure. */
     int (*poll)(void *context);
-    /* Optional: a rank's number in the whole job, which leads to its node's name. */
+    /* Optional: a rank's number in the whole job, used to look up its node's name. */
     int (*job_rank)(void *context, int rank);
-} commtune_courier;
+} commtune_bootstrap_transport;
 
-commtune_status commtune_init_courier(const commtune_courier *courier, const commtune_options *options,
-                                      commtune_comm *comm, commtune_error *error);
+/* Release 0.2.0 called the transport a courier. Those names remain valid, and the exported symbol keeps its name. */
+typedef commtune_bootstrap_transport commtune_courier;
+#define commtune_init_transport commtune_init_courier
+
+commtune_status commtune_init_transport(const commtune_bootstrap_transport *transport, const commtune_options *options,
+                                        commtune_comm *comm, commtune_error *error);
 
 #ifdef __cplusplus
 }

@@ -8,20 +8,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Rank 0 sends one message with this tag to each rank. No receive with MPI_ANY_TAG may be pending on the communicator.
- */
+/* Rank 0 sends each rank one message with this tag. No MPI_ANY_TAG receive may be pending on the communicator. */
 #define COMMTUNE_MPI_TAG 32717
 
 struct commtune_mpi_state {
     MPI_Comm mpi;
     int rank, size;
-    MPI_Request *requests; /* behind them lies MPI's own copy of the bytes */
+    MPI_Request *requests; /* followed by the message buffer */
     int count, done;
     void *bytes;
     size_t length;
 };
 
-/* Not a broadcast: in its tree, one missing rank would hold up others, and they would be blamed. */
+/* Not a broadcast: in its tree, one missing rank would block others, which would then seem missing too. */
 static inline int commtune_mpi_start(void *context, void *bytes, size_t length)
 {
     struct commtune_mpi_state *state = (struct commtune_mpi_state *)context;
@@ -93,17 +92,17 @@ static inline commtune_status commtune_init_mpi(MPI_Comm mpi, const commtune_opt
 
     MPI_Initialized(&initialized);
     if (!initialized || mpi == MPI_COMM_NULL)
-        return commtune_init_courier(NULL, options, comm, error);
+        return commtune_init_transport(NULL, options, comm, error);
     /* MPI's default is to end the job where a peer is gone. */
     MPI_Comm_get_errhandler(mpi, &handler);
     MPI_Comm_set_errhandler(mpi, MPI_ERRORS_RETURN);
     MPI_Comm_rank(mpi, &state.rank);
     MPI_Comm_size(mpi, &state.size);
 
-    const commtune_courier courier = {state.rank,         state.size,        &state,
-                                      commtune_mpi_start, commtune_mpi_poll, commtune_mpi_job_rank};
-    const commtune_status status = commtune_init_courier(&courier, options, comm, error);
-    state.bytes = NULL; /* they were the library's */
+    const commtune_bootstrap_transport transport = {state.rank,         state.size,        &state,
+                                                    commtune_mpi_start, commtune_mpi_poll, commtune_mpi_job_rank};
+    const commtune_status status = commtune_init_transport(&transport, options, comm, error);
+    state.bytes = NULL; /* the library's buffer is gone */
     commtune_mpi_finish(&state);
     MPI_Comm_set_errhandler(mpi, handler);
     MPI_Errhandler_free(&handler);

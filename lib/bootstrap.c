@@ -1,4 +1,4 @@
-/* The library's entry points, but for PMIx. */
+/* The library's entry points, except the one for PMIx. */
 #include "lib/bootstrap.h"
 
 #include "core/util/clock.h"
@@ -10,12 +10,12 @@
 #include <string.h>
 #include <unistd.h>
 
-int64_t verdict_margin(const struct bootstrap *bootstrap)
+int64_t result_margin(const struct bootstrap *bootstrap)
 {
     return SMALLER(bootstrap->settings.timeout_ms / 10, 1000);
 }
 
-/* As NCCL tells hosts apart. */
+/* The identity by which NCCL tells hosts apart. */
 static void host_identity(char *host, size_t size)
 {
     char hostname[65] = "", boot[40];
@@ -28,90 +28,107 @@ static void host_identity(char *host, size_t size)
         string_copy(host, size, getenv("NCCL_HOSTID"));
 }
 
-struct note own_note(const struct bootstrap *bootstrap, enum note_kind kind)
+struct message own_status(const struct bootstrap *bootstrap, enum message_kind kind)
 {
-    struct note note = {.kind = kind, .rank = bootstrap->courier->rank};
+    const struct gpu_work *work = bootstrap->worker && bootstrap->worker->done ? bootstrap->worker->context : NULL;
+    struct message message = {.kind = kind, .rank = bootstrap->transport ? bootstrap->transport->rank : 0};
 
-    own_node_name(note.node, sizeof note.node);
-    host_identity(note.host, sizeof note.host);
-    if (kind == NOTE_OPENED)
-        note.error = opening_result(bootstrap->opening);
-    if (kind == NOTE_OPENED && note.error.status == COMMTUNE_OK) {
-        memcpy(note.uuid, bootstrap->opening->gpus[0].uuid, sizeof note.uuid);
-        memcpy(note.pci, bootstrap->opening->gpus[0].pci, sizeof note.pci);
+    own_node_name(message.node, sizeof message.node);
+    host_identity(message.host, sizeof message.host);
+    if (kind == MESSAGE_HELLO)
+        return message;
+    message.error = work ? work->error : *bootstrap->error;
+    if (work) {
+        memcpy(message.uuid, work->gpus[0].uuid, sizeof message.uuid);
+        memcpy(message.pci, work->gpus[0].pci, sizeof message.pci);
+    } else if (bootstrap->worker) {
+        set_error(&message.error, COMMTUNE_TIMEOUT, "%s",
+                  kind == MESSAGE_GPU_READY ? "CUDA did not start in time"
+                                            : "NCCL did not connect in time; is its network down?");
     }
-    if (kind == NOTE_JOINED)
-        note.error = bootstrap->joining ? joining_result(bootstrap->joining) : *bootstrap->error;
-    return note;
+    return message;
 }
 
-static commtune_status finish(struct bootstrap *bootstrap, bool works, commtune_comm *comms)
+static struct message local_end_phase(struct bootstrap *bootstrap, enum message_kind kind)
 {
-    if (works) {
-        claim_comms(bootstrap->joining, comms);
-        *bootstrap->error = (commtune_error){.rank = -1};
-    }
-    if (bootstrap->joining)
-        worker_release(bootstrap->joining->worker);
-    if (bootstrap->opening)
-        worker_release(bootstrap->opening->worker);
-    return bootstrap->error->status;
+    if (bootstrap->worker)
+        worker_wait(bootstrap->worker, bootstrap->deadline);
+    struct message result = own_status(bootstrap, kind);
+    if (kind != MESSAGE_GPU_READY || result.error.status != COMMTUNE_OK || !bootstrap->worker)
+        return result;
+    const int count = ((const struct gpu_work *)bootstrap->worker->context)->count;
+    if (count > bootstrap->capacity)
+        set_error(&result.error, COMMTUNE_BAD_ARGUMENT, "there are %d GPUs, and room for %d", count,
+                  bootstrap->capacity);
+    else
+        NCCL(&result.error, ncclGetUniqueId, &result.id);
+    return result;
 }
 
-commtune_status commtune_init_courier(const commtune_courier *courier, const commtune_options *options,
-                                      commtune_comm *comm, commtune_error *error)
+/* Returns the number of communicators, or 0 with the error set. */
+static int run_phases(struct bootstrap *bootstrap, const commtune_options *options, commtune_comm *comms,
+                      struct message (*end_phase)(struct bootstrap *, enum message_kind))
 {
-    commtune_error unwanted;
-    struct bootstrap bootstrap = {.courier = courier, .error = error ? error : &unwanted};
-
-    if (!comm || !courier || !courier->start || !courier->poll || courier->rank < 0 || courier->rank >= courier->size) {
-        set_error(bootstrap.error, COMMTUNE_BAD_ARGUMENT,
-                  "there is no place for the result, or no valid communicator or courier");
-        return COMMTUNE_BAD_ARGUMENT;
-    }
-    *comm = (commtune_comm){0};
-    if (!read_settings(options, &bootstrap.settings, bootstrap.error))
-        return bootstrap.error->status;
-    bootstrap.deadline = now_ms() + bootstrap.settings.timeout_ms;
-    bootstrap.opening = start_opening(LARGER(bootstrap.settings.device, -1), bootstrap.error);
-    return finish(&bootstrap, bootstrap.opening && (courier->rank == 0 ? bootstrap_root : bootstrap_other)(&bootstrap),
-                  comm);
-}
-
-static bool bootstrap_alone(struct bootstrap *bootstrap, int capacity)
-{
+    const commtune_bootstrap_transport *transport = bootstrap->transport;
+    const struct settings *settings = &bootstrap->settings;
     commtune_error *error = bootstrap->error;
-    struct nccl_id id;
 
-    worker_wait(bootstrap->opening->worker, now_ms() + bootstrap->settings.timeout_ms);
-    if ((*error = opening_result(bootstrap->opening)).status != COMMTUNE_OK)
-        return false;
-    const int count = bootstrap->opening->count;
-    if (count > capacity)
-        return REFUSE(error, COMMTUNE_BAD_ARGUMENT, "there are %d GPUs, and room for %d", count, capacity);
-    if (!NCCL(error, ncclGetUniqueId, &id) ||
-        !(bootstrap->joining =
-              start_joining(bootstrap->opening, &id, 0, count, bootstrap->settings.nccl_config, error)))
-        return false;
-    worker_wait(bootstrap->joining->worker, now_ms() + bootstrap->settings.timeout_ms);
-    return (*error = joining_result(bootstrap->joining)).status == COMMTUNE_OK;
+    if (!read_settings(options, &bootstrap->settings, error) ||
+        !(bootstrap->worker = start_opening_gpus(transport ? LARGER(settings->device, -1) : EVERY_DEVICE, error)))
+        return 0;
+    bootstrap->deadline = now_ms() + settings->timeout_ms;
+    struct message result = end_phase(bootstrap, MESSAGE_GPU_READY);
+    if (result.error.status == COMMTUNE_OK) {
+        struct gpu_work opened = *(const struct gpu_work *)bootstrap->worker->context;
+
+        worker_release(bootstrap->worker);
+        opened.id = result.id;
+        bootstrap->deadline = now_ms() + settings->timeout_ms;
+        bootstrap->worker = start_comm_init(opened, transport ? transport->rank : 0,
+                                            transport ? transport->size : opened.count, settings->nccl_config, error);
+        result = end_phase(bootstrap, MESSAGE_COMM_READY);
+    }
+    *error = result.error.status == COMMTUNE_OK ? (commtune_error){.rank = -1} : result.error;
+    if (!bootstrap->worker)
+        return 0;
+    struct gpu_work *work = bootstrap->worker->context;
+    const int count = error->status == COMMTUNE_OK ? work->count : 0;
+    for (int i = 0; i < count; i++)
+        comms[i] = work->gpus[i].comm;
+    if ((work->claimed = count > 0))
+        cuda.cuCtxSetCurrent(work->gpus[0].context);
+    worker_release(bootstrap->worker);
+    return count;
+}
+
+commtune_status commtune_init_transport(const commtune_bootstrap_transport *transport, const commtune_options *options,
+                                        commtune_comm *comm, commtune_error *error)
+{
+    struct bootstrap bootstrap = {.transport = transport, .error = error ? error : &(commtune_error){0}, .fd = -1};
+
+    if (!comm || !transport || !transport->start || !transport->poll || transport->rank < 0 ||
+        transport->rank >= transport->size) {
+        set_error(bootstrap.error, COMMTUNE_BAD_ARGUMENT,
+                  "comm is NULL, or the MPI communicator or transport is invalid");
+    } else {
+        *comm = (commtune_comm){0};
+        run_phases(&bootstrap, options, comm, transport->rank == 0 ? root_end_phase : non_root_end_phase);
+    }
+    server_close(&bootstrap.server);
+    close_fd(&bootstrap.fd);
+    return bootstrap.error->status;
 }
 
 commtune_status commtune_init_all(const commtune_options *options, commtune_comm *comms, int capacity, int *count,
                                   commtune_error *error)
 {
-    commtune_error unwanted;
-    struct bootstrap bootstrap = {.error = error ? error : &unwanted};
+    struct bootstrap bootstrap = {.error = error ? error : &(commtune_error){0}, .capacity = capacity};
 
-    if (!comms || !count) {
-        set_error(bootstrap.error, COMMTUNE_BAD_ARGUMENT, "there is no place for the result");
-        return COMMTUNE_BAD_ARGUMENT;
-    }
-    const bool works = read_settings(options, &bootstrap.settings, bootstrap.error) &&
-                       (bootstrap.opening = start_opening(EVERY_DEVICE, bootstrap.error)) &&
-                       bootstrap_alone(&bootstrap, capacity);
-    *count = works ? bootstrap.opening->count : 0;
-    return finish(&bootstrap, works, comms);
+    if (!comms || !count)
+        set_error(bootstrap.error, COMMTUNE_BAD_ARGUMENT, "comms or count is NULL");
+    else
+        *count = run_phases(&bootstrap, options, comms, local_end_phase);
+    return bootstrap.error->status;
 }
 
 void commtune_destroy(commtune_comm *comm)

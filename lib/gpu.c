@@ -3,7 +3,6 @@
 #include "core/util/clock.h"
 #include "core/util/os/environment.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +27,7 @@ static bool open_gpu(struct gpu *gpu, int index, commtune_error *error)
 {
     int device = 0;
 
-    gpu->index = index;
+    gpu->comm.device = index;
     return CUDA(error, cuDeviceGet, &device, index) &&
            CUDA(error, cuDeviceGetPCIBusId, gpu->pci, sizeof gpu->pci, device) &&
            CUDA(error, cuDeviceGetUuid_v2, gpu->uuid, device) &&
@@ -37,211 +36,154 @@ static bool open_gpu(struct gpu *gpu, int index, commtune_error *error)
 
 static void open_gpus(void *context, const struct worker *worker)
 {
-    struct opening *opening = context;
-    commtune_error *error = &opening->error;
+    struct gpu_work *work = context;
+    commtune_error *error = &work->error;
     int visible = 0;
 
     (void)worker;
 
     if (!load_runtimes(error) || !CUDA(error, cuInit, 0) || !CUDA(error, cuDeviceGetCount, &visible))
         return;
-    if (visible == 0 || opening->wanted >= visible) {
-        set_error(error, COMMTUNE_UNAVAILABLE, "device %d is wanted, and %d are visible", LARGER(opening->wanted, 0),
+    if (visible == 0 || work->wanted >= visible) {
+        set_error(error, COMMTUNE_UNAVAILABLE, "device %d was requested, but %d are visible", LARGER(work->wanted, 0),
                   visible);
         return;
     }
-    const int first = opening->wanted == -1 ? device_of_rank(visible) : LARGER(opening->wanted, 0);
-    opening->count = opening->wanted == EVERY_DEVICE ? SMALLER(visible, MAX_DEVICES) : 1;
-    for (int i = 0; i < opening->count && open_gpu(&opening->gpus[i], first + i, error); i++)
+    const int first = work->wanted == -1 ? device_of_rank(visible) : LARGER(work->wanted, 0);
+    work->count = work->wanted == EVERY_DEVICE ? SMALLER(visible, MAX_DEVICES) : 1;
+    for (int i = 0; i < work->count && open_gpu(&work->gpus[i], first + i, error); i++)
         continue;
 }
 
-static void *refuse_start(void *context, commtune_error *error)
+struct worker *start_opening_gpus(int wanted, commtune_error *error)
 {
-    set_error(error, COMMTUNE_FAILED, "cannot start a thread: %s", strerror(errno));
-    free(context);
-    return NULL;
+    return start_worker(open_gpus, free, &(struct gpu_work){.wanted = wanted}, sizeof(struct gpu_work), error);
 }
 
-struct opening *start_opening(int wanted, commtune_error *error)
-{
-    struct opening *opening = calloc(1, sizeof *opening);
-
-    if (opening) {
-        opening->wanted = wanted;
-        opening->worker = worker_start(open_gpus, free, opening);
-    }
-    return opening && opening->worker ? opening : refuse_start(opening, error);
-}
-
-enum { PROOF_VALUES = 256 };
+enum { TEST_VALUES = 256 };
 
 /* Small, so that the sum over any number of ranks fits. */
-static int32_t proof_value(int rank, int index)
+static int32_t test_value(int rank, int index)
 {
     return (rank + index) % 251 + 1;
 }
 
-/* Waits for a communicator that the caller's configuration made non-blocking, and then for its stream. */
-static bool settle(struct joining *joining, const struct member *member, bool stream_too)
+/* Waits for the communicator, which the caller's configuration may have made non-blocking, and for its stream. */
+static bool wait_until_idle(struct gpu_work *work, struct gpu *gpu)
 {
-    commtune_error *error = &joining->error;
+    commtune_error *error = &work->error;
 
-    while (!joining->thread->abandoned) {
-        int state = 0;
-
-        if (!NCCL(error, ncclCommGetAsyncError, member->comm.nccl, &state) || !nccl_ok(state, "NCCL", error))
+    for (int state = 0; !work->worker->abandoned; pause_briefly()) {
+        if (!NCCL(error, ncclCommGetAsyncError, gpu->comm.nccl, &state) || !nccl_ok(state, "NCCL", error))
             return false;
-        const int progress = stream_too ? cuda.cuStreamQuery(member->comm.stream) : 0;
+        const int progress = work->reducing ? cuda.cuStreamQuery(gpu->comm.stream) : 0;
         if (state != NCCL_IN_PROGRESS && progress != CUDA_NOT_READY)
-            return cuda_ok(progress, "the test all-reduce", error);
-        pause_briefly();
+            return cuda_ok(progress, "cuStreamQuery", error);
     }
-    return REFUSE(error, COMMTUNE_TIMEOUT, "it was given up");
+    return FAIL_WITH(error, COMMTUNE_TIMEOUT, "the bootstrap was cancelled");
 }
 
-static bool prepare(struct joining *joining, struct member *member)
+static bool prepare_test(struct gpu_work *work, struct gpu *gpu)
 {
-    commtune_error *error = &joining->error;
-    int32_t values[PROOF_VALUES];
+    int32_t values[TEST_VALUES];
 
-    for (int i = 0; i < PROOF_VALUES; i++)
-        values[i] = proof_value(member->comm.rank, i);
-    return CUDA(error, cuStreamCreate, &member->comm.stream, 0) &&
-           CUDA(error, cuMemAlloc_v2, &member->buffer, sizeof values) &&
-           CUDA(error, cuMemcpyHtoD_v2, member->buffer, values, sizeof values);
+    for (int i = 0; i < TEST_VALUES; i++)
+        values[i] = test_value(gpu->comm.rank, i);
+    return CUDA(&work->error, cuStreamCreate, &gpu->comm.stream, 0) &&
+           CUDA(&work->error, cuMemAlloc_v2, &gpu->buffer, sizeof values) &&
+           CUDA(&work->error, cuMemcpyHtoD_v2, gpu->buffer, values, sizeof values);
 }
 
-static bool begin(struct joining *joining, struct member *member)
+static bool init_comm(struct gpu_work *work, struct gpu *gpu)
 {
-    return NCCL(&joining->error, ncclCommInitRankConfig, &member->comm.nccl, member->comm.size, joining->id,
-                member->comm.rank, joining->has_config ? joining->config : NULL);
+    return NCCL(&work->error, ncclCommInitRankConfig, &gpu->comm.nccl, gpu->comm.size, work->id, gpu->comm.rank,
+                *work->config ? work->config : NULL);
 }
 
-static bool await_begun(struct joining *joining, struct member *member)
+static bool start_test(struct gpu_work *work, struct gpu *gpu)
 {
-    return settle(joining, member, false);
+    work->reducing = true;
+    return NCCL(&work->error, ncclAllReduce, gpu->buffer, gpu->buffer, TEST_VALUES, NCCL_INT32, NCCL_SUM,
+                gpu->comm.nccl, gpu->comm.stream);
 }
 
-static bool reduce(struct joining *joining, struct member *member)
+static bool check_test(struct gpu_work *work, struct gpu *gpu)
 {
-    return NCCL(&joining->error, ncclAllReduce, member->buffer, member->buffer, PROOF_VALUES, NCCL_INT32, NCCL_SUM,
-                member->comm.nccl, member->comm.stream);
-}
+    commtune_error *error = &work->error;
+    int32_t values[TEST_VALUES];
 
-static bool check(struct joining *joining, struct member *member)
-{
-    commtune_error *error = &joining->error;
-    int32_t values[PROOF_VALUES];
-
-    if (!settle(joining, member, true) || !CUDA(error, cuMemcpyDtoH_v2, values, member->buffer, sizeof values))
+    if (!wait_until_idle(work, gpu) || !CUDA(error, cuMemcpyDtoH_v2, values, gpu->buffer, sizeof values))
         return false;
-    for (int i = 0; i < PROOF_VALUES; i++) {
+    for (int i = 0; i < TEST_VALUES; i++) {
         int32_t sum = 0;
 
-        for (int rank = 0; rank < member->comm.size; rank++)
-            sum += proof_value(rank, i);
+        for (int rank = 0; rank < gpu->comm.size; rank++)
+            sum += test_value(rank, i);
         if (values[i] != sum)
-            return REFUSE(error, COMMTUNE_WRONG_RESULT, "the test all-reduce gave %d in place of %d", values[i], sum);
+            return FAIL_WITH(error, COMMTUNE_WRONG_RESULT, "the test all-reduce gave %d instead of %d", values[i], sum);
     }
-    return CUDA(error, cuMemFree_v2, member->buffer);
+    return CUDA(error, cuMemFree_v2, gpu->buffer);
 }
 
-static bool on_each(struct joining *joining, bool (*step)(struct joining *, struct member *))
+/* One thread's collective calls for several GPUs must be a group, or the first waits for the second for ever. */
+static bool on_each_gpu(struct gpu_work *work, bool (*step)(struct gpu_work *, struct gpu *), bool group)
 {
-    for (struct member *member = joining->members; member < joining->members + joining->count; member++)
-        if (!CUDA(&joining->error, cuCtxSetCurrent, member->gpu.context) || !step(joining, member))
-            return false;
-    return true;
+    bool done = true;
+
+    if (group)
+        nccl.ncclGroupStart();
+    for (struct gpu *gpu = work->gpus; done && gpu < work->gpus + work->count; gpu++)
+        done = CUDA(&work->error, cuCtxSetCurrent, gpu->context) && step(work, gpu);
+    const int result = group ? nccl.ncclGroupEnd() : 0;
+    return done && nccl_ok(result, "ncclGroupEnd", &work->error);
 }
 
-/* One thread's calls for several GPUs must be a group, or the first waits for the second for ever. */
-static bool on_each_together(struct joining *joining, bool (*step)(struct joining *, struct member *))
+static void init_and_test(void *context, const struct worker *worker)
 {
-    if (joining->count == 1)
-        return on_each(joining, step);
-    nccl.ncclGroupStart();
-    const bool started = on_each(joining, step);
-    const int result = nccl.ncclGroupEnd();
-    return started && nccl_ok(result, "ncclGroupEnd", &joining->error);
-}
+    struct gpu_work *work = context;
 
-static void join(void *context, const struct worker *worker)
-{
-    struct joining *joining = context;
-
-    joining->thread = worker;
-
-    if (on_each(joining, prepare) && on_each_together(joining, begin) && on_each(joining, await_begun) &&
-        on_each_together(joining, reduce))
-        on_each(joining, check);
+    work->worker = worker;
+    if (on_each_gpu(work, prepare_test, false) && on_each_gpu(work, init_comm, work->count > 1) &&
+        on_each_gpu(work, wait_until_idle, false) && on_each_gpu(work, start_test, work->count > 1))
+        on_each_gpu(work, check_test, false);
 }
 
 static void abort_comms(void *context, const struct worker *worker)
 {
-    const struct joining *joining = context;
+    const struct gpu_work *work = context;
 
     (void)worker;
-
-    for (const struct member *member = joining->members; member < joining->members + joining->count; member++)
-        if (member->comm.nccl)
-            nccl.ncclCommAbort(member->comm.nccl);
+    for (const struct gpu *gpu = work->gpus; gpu < work->gpus + work->count; gpu++)
+        if (gpu->comm.nccl)
+            nccl.ncclCommAbort(gpu->comm.nccl);
 }
 
 /* An abort can hang too, so it gets a thread of its own. */
 static void discard(void *context)
 {
     enum { ABORT_WAIT_MS = 200 };
-    struct joining *joining = context;
-    struct worker *worker = joining->claimed ? NULL : worker_start(abort_comms, free, joining);
+    struct gpu_work *work = context;
+    struct worker *worker = work->claimed ? NULL : start_worker(abort_comms, free, work, sizeof *work, &work->error);
 
-    if (!worker) {
-        free(joining);
-        return;
+    free(work);
+    if (worker) {
+        worker_wait(worker, now_ms() + ABORT_WAIT_MS);
+        worker_release(worker);
     }
-    worker_wait(worker, now_ms() + ABORT_WAIT_MS);
-    worker_release(worker);
 }
 
-/* The configuration is copied, since the errand may outlive the call. It starts with its own size. */
-struct joining *start_joining(const struct opening *opening, const struct nccl_id *id, int first_rank, int size,
-                              const void *config, commtune_error *error)
+struct worker *start_comm_init(struct gpu_work work, int first_rank, int size, const void *config,
+                               commtune_error *error)
 {
     const size_t config_size = config ? *(const size_t *)config : 0;
 
-    if (config && (config_size < sizeof config_size || config_size > sizeof((struct joining *)NULL)->config)) {
+    if (config && (config_size < sizeof config_size || config_size > sizeof work.config)) {
         set_error(error, COMMTUNE_BAD_ARGUMENT, "nccl_config must start from NCCL_CONFIG_INITIALIZER");
         return NULL;
     }
-    struct joining *joining = calloc(1, sizeof *joining);
-    if (joining) {
-        *joining = (struct joining){.id = *id, .count = opening->count, .has_config = config};
-        if (config)
-            memcpy(joining->config, config, config_size);
-        for (int i = 0; i < opening->count; i++)
-            joining->members[i] = (struct member){
-                opening->gpus[i], {.rank = first_rank + i, .size = size, .device = opening->gpus[i].index}};
-    }
-    return joining && (joining->worker = worker_start(join, discard, joining)) ? joining : refuse_start(joining, error);
-}
-
-commtune_error opening_result(const struct opening *opening)
-{
-    return opening->worker->done ? opening->error
-                                 : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "CUDA did not start in time"};
-}
-
-commtune_error joining_result(const struct joining *joining)
-{
-    return joining->worker->done
-               ? joining->error
-               : (commtune_error){COMMTUNE_TIMEOUT, -1, "", "NCCL did not connect in time; is its network down?"};
-}
-
-void claim_comms(struct joining *joining, commtune_comm *comms)
-{
-    for (int i = 0; i < joining->count; i++)
-        comms[i] = joining->members[i].comm;
-    joining->claimed = true;
-    cuda.cuCtxSetCurrent(joining->members[0].gpu.context);
+    if (config)
+        memcpy(work.config, config, config_size);
+    for (int i = 0; i < work.count; i++)
+        work.gpus[i].comm = (commtune_comm){.rank = first_rank + i, .size = size, .device = work.gpus[i].comm.device};
+    return start_worker(init_and_test, discard, &work, sizeof work, error);
 }

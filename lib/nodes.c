@@ -1,4 +1,4 @@
-/* The node of a rank that never spoke for itself. */
+/* Finds the node of a rank that never connected. */
 #include "lib/library.h"
 
 #include "core/util/hostlist.h"
@@ -32,7 +32,7 @@ struct search {
     size_t size;
 };
 
-static bool count_down(void *context, const char *name)
+static bool copy_nth_name(void *context, const char *name)
 {
     struct search *search = context;
 
@@ -41,15 +41,15 @@ static bool count_down(void *context, const char *name)
     return search->index-- > 0;
 }
 
-void node_of_rank(const commtune_courier *courier, int rank, char *name, size_t size)
+void node_of_rank(const commtune_bootstrap_transport *transport, int rank, char *name, size_t size)
 {
-    const int job_rank = courier->job_rank ? courier->job_rank(courier->context, rank) : rank;
+    const int job_rank = transport->job_rank ? transport->job_rank(transport->context, rank) : rank;
     const char *distribution = getenv("SLURM_DISTRIBUTION");
 
     *name = '\0';
     if (job_rank < 0 || pmix_node_of(job_rank, name, size))
         return;
     if (!getenv("OMPI_COMM_WORLD_RANK") && (!distribution || starts_with(distribution, "block")))
-        hostlist_each(getenv("SLURM_STEP_NODELIST"), count_down,
+        hostlist_each(getenv("SLURM_STEP_NODELIST"), copy_nth_name,
                       &(struct search){node_index_of(getenv("SLURM_STEP_TASKS_PER_NODE"), job_rank), name, size});
 }

@@ -1,75 +1,50 @@
-/* A bootstrap on every rank but 0. */
+/* The bootstrap on every rank but 0. */
 #include "lib/bootstrap.h"
 
 #include "core/util/clock.h"
-#include "core/util/os/file.h"
 
-static bool blame_root(struct bootstrap *bootstrap, const char *node, const char *what)
+#include <errno.h>
+#include <string.h>
+
+static bool connect_to_rank_0(struct bootstrap *bootstrap, commtune_error *error)
 {
-    set_error(bootstrap->error, COMMTUNE_RANK_MISSING, "%s", what);
-    blame_rank(bootstrap->error, 0, node);
-    return false;
-}
+    const commtune_bootstrap_transport *transport = bootstrap->transport;
+    struct message hello = own_status(bootstrap, MESSAGE_HELLO);
+    struct root_info *root = &bootstrap->root;
+    int state = transport->start(transport->context, root, sizeof *root) == 0 ? 0 : -1;
 
-static bool await_invitation(struct bootstrap *bootstrap, struct invitation *invitation)
-{
-    const commtune_courier *courier = bootstrap->courier;
-    int state = courier->start(courier->context, invitation, sizeof *invitation) == 0 ? 0 : -1;
-    char node[64];
-
-    while (state == 0 && (state = courier->poll(courier->context)) == 0 && now_ms() < bootstrap->deadline)
+    while (state == 0 && (state = transport->poll(transport->context)) == 0 && now_ms() < bootstrap->deadline)
         pause_briefly();
-    invitation->node[sizeof invitation->node - 1] = '\0';
-    if (state == 1)
-        return true;
-    node_of_rank(courier, 0, node, sizeof node);
-    return blame_root(bootstrap, node, "it never arrived");
+    root->node[sizeof root->node - 1] = '\0';
+    if (state != 1) {
+        node_of_rank(transport, 0, root->node, sizeof root->node);
+        return FAIL_WITH(error, COMMTUNE_RANK_MISSING, "it never arrived%s",
+                         state ? " (the bootstrap transport failed)" : "");
+    }
+    bootstrap->fd = connect_to_root(root, &hello, bootstrap->deadline);
+    return bootstrap->fd >= 0 ||
+           FAIL_WITH(error, COMMTUNE_RANK_MISSING,
+                     "it is unreachable (connect to port %u failed: %s); it has exited, or a firewall blocks the port",
+                     root->port, strerror(errno));
 }
 
-/* Rank 0 may give its verdict, or die, while this rank is still at work. */
-static bool report(struct bootstrap *bootstrap, int fd, const struct invitation *invitation, enum note_kind kind,
-                   const struct worker *worker, struct note *verdict)
+struct message non_root_end_phase(struct bootstrap *bootstrap, enum message_kind kind)
 {
-    const int64_t last_moment = bootstrap->deadline - 2 * verdict_margin(bootstrap);
+    const int64_t report_by = bootstrap->deadline - 2 * result_margin(bootstrap);
+    const struct worker *worker = bootstrap->worker;
+    struct message result = {0};
 
-    while (worker && !worker->done && now_ms() < last_moment && !wait_for_fd(fd, POLLIN, now_ms()))
-        pause_briefly();
-    struct note note = own_note(bootstrap, kind);
-    send_note(fd, invitation, &note);
-    if (!receive_note(fd, invitation, verdict, bootstrap->deadline))
-        return blame_root(bootstrap, invitation->node,
-                          now_ms() < bootstrap->deadline ? "it died during the bootstrap" : "it stopped answering");
-    *bootstrap->error = verdict->error;
-    return verdict->error.status == COMMTUNE_OK;
-}
-
-static bool follow(struct bootstrap *bootstrap, int fd, const struct invitation *invitation)
-{
-    const commtune_courier *courier = bootstrap->courier;
-    struct note verdict;
-
-    if (!report(bootstrap, fd, invitation, NOTE_OPENED, bootstrap->opening->worker, &verdict))
-        return false;
-    bootstrap->deadline = now_ms() + bootstrap->settings.timeout_ms;
-    bootstrap->joining = start_joining(bootstrap->opening, &verdict.id, courier->rank, courier->size,
-                                       bootstrap->settings.nccl_config, bootstrap->error);
-    return report(bootstrap, fd, invitation, NOTE_JOINED, bootstrap->joining ? bootstrap->joining->worker : NULL,
-                  &verdict);
-}
-
-bool bootstrap_other(struct bootstrap *bootstrap)
-{
-    struct invitation invitation = {0};
-    struct note arrival = own_note(bootstrap, NOTE_ARRIVED);
-
-    if (!await_invitation(bootstrap, &invitation))
-        return false;
-    int fd = reach_root(&invitation, &arrival, bootstrap->deadline);
-    if (fd < 0)
-        return blame_root(bootstrap, invitation.node,
-                          "it cannot be reached: it has died or given up, or a firewall is in the way");
-
-    const bool works = follow(bootstrap, fd, &invitation);
-    close_fd(&fd);
-    return works;
+    if (kind == MESSAGE_COMM_READY || connect_to_rank_0(bootstrap, &result.error)) {
+        /* Rank 0 may send the result, or die, while this rank is still working. */
+        while (worker && !worker->done && now_ms() < report_by && !wait_for_fd(bootstrap->fd, POLLIN, now_ms()))
+            pause_briefly();
+        struct message status = own_status(bootstrap, kind);
+        send_message(bootstrap->fd, &bootstrap->root, &status);
+        if (receive_message(bootstrap->fd, &bootstrap->root, &result, bootstrap->deadline))
+            return result;
+        set_error(&result.error, COMMTUNE_RANK_MISSING, "%s",
+                  now_ms() < bootstrap->deadline ? "it died during the bootstrap" : "it stopped answering");
+    }
+    set_error_rank(&result.error, 0, bootstrap->root.node);
+    return result;
 }

@@ -14,7 +14,7 @@ static bool load_cuda(void)
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
 
     if (!library)
-        return REFUSE(&load_error, COMMTUNE_UNAVAILABLE, "there is no CUDA driver (%s)", dlerror());
+        return FAIL_WITH(&load_error, COMMTUNE_UNAVAILABLE, "there is no CUDA driver (dlopen failed: %s)", dlerror());
     return (LOAD(library, cuda, cuInit) && LOAD(library, cuda, cuGetErrorString) &&
             LOAD(library, cuda, cuDeviceGetCount) && LOAD(library, cuda, cuDeviceGet) &&
             LOAD(library, cuda, cuDeviceGetPCIBusId) && LOAD(library, cuda, cuDeviceGetUuid_v2) &&
@@ -23,7 +23,8 @@ static bool load_cuda(void)
             LOAD(library, cuda, cuStreamDestroy_v2) && LOAD(library, cuda, cuMemAlloc_v2) &&
             LOAD(library, cuda, cuMemFree_v2) && LOAD(library, cuda, cuMemcpyHtoD_v2) &&
             LOAD(library, cuda, cuMemcpyDtoH_v2)) ||
-           REFUSE(&load_error, COMMTUNE_UNAVAILABLE, "the CUDA driver is older than 11.4 (%s)", dlerror());
+           FAIL_WITH(&load_error, COMMTUNE_UNAVAILABLE, "the CUDA driver is older than 11.4 (dlsym failed: %s)",
+                     dlerror());
 }
 
 /* The program's own NCCL comes first: it is the one that will be given the communicator. */
@@ -32,13 +33,13 @@ static bool load_nccl(void)
     void *library = RTLD_DEFAULT;
 
     if (!dlsym(library, "ncclGetUniqueId") && !(library = dlopen("libnccl.so.2", RTLD_NOW)))
-        return REFUSE(&load_error, COMMTUNE_UNAVAILABLE, "there is no NCCL (%s)", dlerror());
+        return FAIL_WITH(&load_error, COMMTUNE_UNAVAILABLE, "there is no NCCL (dlopen failed: %s)", dlerror());
     return (LOAD(library, nccl, ncclGetErrorString) && LOAD(library, nccl, ncclGetLastError) &&
             LOAD(library, nccl, ncclGetUniqueId) && LOAD(library, nccl, ncclGroupStart) &&
             LOAD(library, nccl, ncclGroupEnd) && LOAD(library, nccl, ncclCommInitRankConfig) &&
             LOAD(library, nccl, ncclCommGetAsyncError) && LOAD(library, nccl, ncclAllReduce) &&
             LOAD(library, nccl, ncclCommAbort) && LOAD(library, nccl, ncclCommDestroy)) ||
-           REFUSE(&load_error, COMMTUNE_UNAVAILABLE, "NCCL is older than 2.14 (%s)", dlerror());
+           FAIL_WITH(&load_error, COMMTUNE_UNAVAILABLE, "NCCL is older than 2.14 (dlsym failed: %s)", dlerror());
 }
 
 static void load(void)
@@ -65,13 +66,13 @@ bool cuda_ok(int result, const char *call, commtune_error *error)
     if (result == 0)
         return true;
     cuda.cuGetErrorString(result, &text);
-    return REFUSE(error, result == NO_DEVICE || result == STUB_LIBRARY ? COMMTUNE_UNAVAILABLE : COMMTUNE_FAILED,
-                  "%s failed: %s (%d)", call, text ? text : "unknown error", result);
+    return FAIL_WITH(error, result == NO_DEVICE || result == STUB_LIBRARY ? COMMTUNE_UNAVAILABLE : COMMTUNE_FAILED,
+                     "%s failed: %s (%d)", call, text ? text : "unknown error", result);
 }
 
 bool nccl_ok(int result, const char *call, commtune_error *error)
 {
     return result == 0 || result == NCCL_IN_PROGRESS ||
-           REFUSE(error, COMMTUNE_FAILED, "%s failed: %s. %s", call, nccl.ncclGetErrorString(result),
-                  nccl.ncclGetLastError(NULL));
+           FAIL_WITH(error, COMMTUNE_FAILED, "%s failed: %s (%d). %s", call, nccl.ncclGetErrorString(result), result,
+                     nccl.ncclGetLastError(NULL));
 }

@@ -14,180 +14,178 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { STAR_VERSION = 1, STRANGER_SLOTS = 64 };
+enum { PROTOCOL_VERSION = 1, UNAUTHENTICATED_SLOTS = 64 };
 
-static void list_addresses(struct invitation *invitation)
+static void list_addresses(struct root_info *root)
 {
     struct ifaddrs *entries = NULL;
 
     getifaddrs(&entries);
-    for (const struct ifaddrs *entry = entries; entry && invitation->address_count < MAX_ROOT_ADDRESSES - 1;
+    for (const struct ifaddrs *entry = entries; entry && root->address_count < MAX_ROOT_ADDRESSES - 1;
          entry = entry->ifa_next) {
         const struct address address = entry->ifa_addr ? address_from_socket(entry->ifa_addr) : (struct address){0};
 
         if (address.family != AF_UNSPEC && (entry->ifa_flags & IFF_RUNNING) && !address_is_loopback(&address) &&
             !address_needs_scope(&address))
-            invitation->addresses[invitation->address_count++] = address;
+            root->addresses[root->address_count++] = address;
     }
     freeifaddrs(entries);
-    address_parse("127.0.0.1", &invitation->addresses[invitation->address_count++]);
+    address_parse("127.0.0.1", &root->addresses[root->address_count++]);
 }
 
-bool star_open(struct star *star, int size, commtune_error *error)
+bool server_open(struct server *server, int size, commtune_error *error)
 {
     enum { RANKS_WITHIN_THE_USUAL_LIMIT = 256 };
-    struct invitation *invitation = &star->invitation;
+    struct root_info *root = &server->root;
 
-    *star = (struct star){.invitation.version = STAR_VERSION, .size = size, .deadline = INT64_MAX};
-    star->sockets = calloc(2 * (size_t)size + STRANGER_SLOTS, sizeof *star->sockets);
-    star->links = calloc(2 * (size_t)size + STRANGER_SLOTS, sizeof *star->links);
-    if (!star->sockets || !star->links)
-        return REFUSE(error, COMMTUNE_FAILED, "out of memory");
+    *server = (struct server){.root.version = PROTOCOL_VERSION, .size = size, .deadline = INT64_MAX};
+    server->sockets = calloc(2 * (size_t)size + UNAUTHENTICATED_SLOTS, sizeof *server->sockets);
+    server->peers = calloc(2 * (size_t)size + UNAUTHENTICATED_SLOTS, sizeof *server->peers);
+    if (!server->sockets || !server->peers)
+        return FAIL_WITH(error, COMMTUNE_FAILED, "calloc failed: %s", strerror(errno));
     if (size > RANKS_WITHIN_THE_USUAL_LIMIT)
         raise_open_file_limit();
 
     /* poll(2) refuses more entries than there may be open files. */
     struct rlimit files = {RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &files);
-    if (files.rlim_cur < (rlim_t)size + STRANGER_SLOTS)
-        return REFUSE(error, COMMTUNE_FAILED, "its limit of open files is too low for %d ranks", size);
-    for (; star->slot_count < SMALLER(2 * (size_t)size + STRANGER_SLOTS, files.rlim_cur); star->slot_count++)
-        star->sockets[star->slot_count] = (struct pollfd){.fd = -1, .events = POLLIN};
-    star->sockets[0].fd = listen_on_port(0);
-    if (star->sockets[0].fd < 0 || getrandom(invitation->token, TOKEN_SIZE, 0) != TOKEN_SIZE)
-        return REFUSE(error, COMMTUNE_FAILED, "cannot listen for the other ranks: %s", strerror(errno));
-    invitation->port = socket_port(star->sockets[0].fd);
-    own_node_name(invitation->node, sizeof invitation->node);
-    list_addresses(invitation);
+    if (files.rlim_cur < (rlim_t)size + UNAUTHENTICATED_SLOTS)
+        return FAIL_WITH(error, COMMTUNE_FAILED, "the limit of %ju open files is too low for %d ranks",
+                         (uintmax_t)files.rlim_cur, size);
+    for (; server->slot_count < SMALLER(2 * (size_t)size + UNAUTHENTICATED_SLOTS, files.rlim_cur); server->slot_count++)
+        server->sockets[server->slot_count] = (struct pollfd){.fd = -1, .events = POLLIN};
+    server->sockets[0].fd = listen_on_port(0);
+    if (server->sockets[0].fd < 0 || getrandom(root->token, TOKEN_SIZE, 0) != TOKEN_SIZE)
+        return FAIL_WITH(error, COMMTUNE_FAILED, "%s failed: %s",
+                         server->sockets[0].fd < 0 ? "listen on rank 0" : "getrandom", strerror(errno));
+    root->port = socket_port(server->sockets[0].fd);
+    own_node_name(root->node, sizeof root->node);
+    list_addresses(root);
     return true;
 }
 
-bool send_note(int fd, const struct invitation *invitation, struct note *note)
+bool send_message(int fd, const struct root_info *root, struct message *message)
 {
-    memcpy(note->token, invitation->token, TOKEN_SIZE);
-    return send(fd, note, sizeof *note, MSG_NOSIGNAL) == (ssize_t)sizeof *note;
+    memcpy(message->token, root->token, TOKEN_SIZE);
+    return send(fd, message, sizeof *message, MSG_NOSIGNAL) == (ssize_t)sizeof *message;
 }
 
-static bool is_genuine(struct note *note, const struct invitation *invitation)
+static bool authenticate(struct message *message, const struct root_info *root)
 {
-    note->node[sizeof note->node - 1] = note->host[sizeof note->host - 1] = note->pci[sizeof note->pci - 1] = '\0';
-    note->error.node[sizeof note->error.node - 1] = note->error.message[sizeof note->error.message - 1] = '\0';
-    return memcmp(note->token, invitation->token, TOKEN_SIZE) == 0;
+    message->node[sizeof message->node - 1] = message->host[sizeof message->host - 1] =
+        message->pci[sizeof message->pci - 1] = '\0';
+    message->error.node[sizeof message->error.node - 1] = message->error.message[sizeof message->error.message - 1] =
+        '\0';
+    return memcmp(message->token, root->token, TOKEN_SIZE) == 0;
 }
 
-static void welcome(struct star *star, size_t slot)
+static void register_rank(struct server *server, size_t slot)
 {
-    const int32_t rank = star->links[slot].note.rank;
+    const int32_t rank = server->peers[slot].message.rank;
 
-    if (rank < 1 || rank >= star->size || star->links[rank].known) {
-        close_fd(&star->sockets[slot].fd);
+    if (rank < 1 || rank >= server->size || server->peers[rank].known) {
+        close_fd(&server->sockets[slot].fd);
         return;
     }
-    star->links[rank] = star->links[slot];
-    star->links[rank].known = true;
-    star->sockets[rank].fd = star->sockets[slot].fd;
-    star->sockets[slot].fd = -1;
-    star->deadline = SMALLER(star->deadline, now_ms() + star->links[rank].note.timeout_ms);
-    send_note(star->sockets[rank].fd, &star->invitation, &(struct note){.kind = NOTE_WELCOME});
+    server->peers[rank] = server->peers[slot];
+    server->peers[rank].known = true;
+    server->sockets[rank].fd = server->sockets[slot].fd;
+    server->sockets[slot].fd = -1;
+    server->deadline = SMALLER(server->deadline, now_ms() + server->peers[rank].message.timeout_ms);
+    send_message(server->sockets[rank].fd, &server->root, &(struct message){.kind = MESSAGE_ACK});
 }
 
-static void read_slot(struct star *star, size_t slot)
+static void read_slot(struct server *server, size_t slot)
 {
-    struct link *link = &star->links[slot];
+    struct peer *peer = &server->peers[slot];
 
-    link->lost = !receive_part(star->sockets[slot].fd, &link->partial, sizeof link->partial, &link->received);
-    if (!link->lost && link->received < sizeof link->partial)
+    peer->lost = !receive_part(server->sockets[slot].fd, &peer->partial, sizeof peer->partial, &peer->received);
+    if (!peer->lost && peer->received < sizeof peer->partial)
         return;
-    link->lost = link->lost || !is_genuine(&link->partial, &star->invitation);
-    if (link->lost) {
-        close_fd(&star->sockets[slot].fd);
+    peer->lost = peer->lost || !authenticate(&peer->partial, &server->root);
+    if (peer->lost) {
+        close_fd(&server->sockets[slot].fd);
         return;
     }
-    link->note = link->partial;
-    link->received = 0;
-    if (!link->known)
-        welcome(star, slot);
+    peer->message = peer->partial;
+    peer->received = 0;
+    if (!peer->known)
+        register_rank(server, slot);
 }
 
-/* Strangers' slots are a ring, so a connection that stays silent gives way in the end. */
-static void accept_some(struct star *star)
+/* The slots for unauthenticated connections form a ring, so an idle one is closed when its slot is reused. */
+static void accept_some(struct server *server)
 {
-    const size_t ring = star->slot_count - (size_t)star->size;
+    const size_t ring = server->slot_count - (size_t)server->size;
 
     for (size_t taken = 0; taken < ring / 2; taken++) {
-        const int fd = accept_connection(star->sockets[0].fd);
-        const size_t slot = (size_t)star->size + star->next_stranger % ring;
+        const int fd = accept_connection(server->sockets[0].fd);
+        const size_t slot = (size_t)server->size + server->next_unauthenticated % ring;
 
         if (fd < 0)
             return;
-        close_fd(&star->sockets[slot].fd);
-        star->sockets[slot].fd = fd;
-        star->links[slot] = (struct link){0};
-        star->next_stranger++;
+        close_fd(&server->sockets[slot].fd);
+        server->sockets[slot].fd = fd;
+        server->peers[slot] = (struct peer){0};
+        server->next_unauthenticated++;
     }
 }
 
-void star_poll(struct star *star, int timeout_ms)
+void server_poll(struct server *server, int timeout_ms)
 {
-    if (poll(star->sockets, star->slot_count, timeout_ms) <= 0)
+    if (poll(server->sockets, server->slot_count, timeout_ms) <= 0)
         return;
-    for (size_t slot = 1; slot < star->slot_count; slot++)
-        if (star->sockets[slot].revents && star->sockets[slot].fd >= 0)
-            read_slot(star, slot);
-    if (star->sockets[0].revents)
-        accept_some(star);
+    for (size_t slot = 1; slot < server->slot_count; slot++)
+        if (server->sockets[slot].revents && server->sockets[slot].fd >= 0)
+            read_slot(server, slot);
+    if (server->sockets[0].revents)
+        accept_some(server);
 }
 
-void star_tell_all(const struct star *star, struct note *note)
+void server_close(struct server *server)
 {
-    for (int rank = 1; rank < star->size; rank++)
-        if (star->sockets[rank].fd >= 0)
-            send_note(star->sockets[rank].fd, &star->invitation, note);
-}
+    char unread[sizeof(struct message)];
 
-void star_close(struct star *star)
-{
-    char unread[sizeof(struct note)];
-
-    /* Closing with bytes unread would reset the connection, and could take the last verdict with it. */
-    for (size_t slot = 0; slot < star->slot_count; slot++) {
-        if (slot > 0 && star->sockets[slot].fd >= 0)
-            recv(star->sockets[slot].fd, unread, sizeof unread, 0);
-        close_fd(&star->sockets[slot].fd);
+    /* Closing with bytes unread would reset the connection, and could take the last result with it. */
+    for (size_t slot = 0; slot < server->slot_count; slot++) {
+        if (slot > 0 && server->sockets[slot].fd >= 0)
+            recv(server->sockets[slot].fd, unread, sizeof unread, 0);
+        close_fd(&server->sockets[slot].fd);
     }
-    free(star->sockets);
-    free(star->links);
+    free(server->sockets);
+    free(server->peers);
 }
 
-bool receive_note(int fd, const struct invitation *invitation, struct note *note, int64_t deadline)
+bool receive_message(int fd, const struct root_info *root, struct message *message, int64_t deadline)
 {
-    return receive_whole(fd, note, sizeof *note, deadline) && is_genuine(note, invitation);
+    return receive_whole(fd, message, sizeof *message, deadline) && authenticate(message, root);
 }
 
-/* All addresses are tried at once. Only one that has connected is told the token, and one at a time. */
-int reach_root(const struct invitation *invitation, struct note *arrival, int64_t deadline)
+/* All addresses are tried at once. The token is sent only over an established connection, and over one at a time. */
+int connect_to_root(const struct root_info *root, struct message *hello, int64_t deadline)
 {
     struct pollfd attempts[MAX_ROOT_ADDRESSES];
-    const size_t count =
-        invitation->version == STAR_VERSION ? SMALLER(invitation->address_count, MAX_ROOT_ADDRESSES) : 0;
+    const size_t count = root->version == PROTOCOL_VERSION ? SMALLER(root->address_count, MAX_ROOT_ADDRESSES) : 0;
     size_t open = 0;
-    int winner = -1;
-    struct note reply;
+    int connected = -1, cause = count ? ETIMEDOUT : EPROTO;
+    struct message reply;
 
     for (size_t i = 0; i < count; i++) {
-        attempts[i] = (struct pollfd){connect_to(&invitation->addresses[i], invitation->port, NULL), POLLOUT, 0};
+        attempts[i] = (struct pollfd){connect_to(&root->addresses[i], root->port, NULL), POLLOUT, 0};
         open += attempts[i].fd >= 0;
+        cause = attempts[i].fd < 0 ? errno : cause;
     }
-    while (winner < 0 && open > 0 && now_ms() < deadline) {
+    while (connected < 0 && open > 0 && now_ms() < deadline) {
         poll(attempts, count, ms_until(deadline));
-        for (size_t i = 0; i < count && winner < 0; i++) {
+        for (size_t i = 0; i < count && connected < 0; i++) {
             if (attempts[i].fd < 0 || !attempts[i].revents)
                 continue;
-            arrival->timeout_ms = ms_until(deadline);
-            if (send_note(attempts[i].fd, invitation, arrival) &&
-                receive_note(attempts[i].fd, invitation, &reply, deadline))
-                winner = attempts[i].fd;
-            else
+            hello->timeout_ms = ms_until(deadline);
+            errno = ECONNRESET; /* a peer that just closes sets none */
+            if (send_message(attempts[i].fd, root, hello) && receive_message(attempts[i].fd, root, &reply, deadline))
+                connected = attempts[i].fd;
+            cause = now_ms() < deadline ? errno : ETIMEDOUT;
+            if (connected < 0)
                 close(attempts[i].fd);
             attempts[i].fd = -1;
             open--;
@@ -195,5 +193,6 @@ int reach_root(const struct invitation *invitation, struct note *arrival, int64_
     }
     for (size_t i = 0; i < count; i++)
         close_fd(&attempts[i].fd);
-    return winner;
+    errno = cause;
+    return connected;
 }

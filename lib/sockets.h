@@ -1,6 +1,6 @@
 /*
- * A TCP connection from each rank to rank 0, for the length of one bootstrap. MPI and PMIx cannot say which rank is
- * missing, and a closed connection says it at once. All ranks are taken to have one byte order.
+ * A TCP connection from each rank to rank 0, for the length of one bootstrap. MPI and PMIx cannot tell which rank is
+ * missing, but a closed connection shows it at once. All ranks must have the same byte order.
  */
 #pragma once
 
@@ -11,8 +11,8 @@
 
 enum { MAX_ROOT_ADDRESSES = 24, TOKEN_SIZE = 16 };
 
-/* What the courier brings from rank 0. */
-struct invitation {
+/* What the bootstrap transport carries: how to connect to rank 0. */
+struct root_info {
     uint32_t version;
     uint8_t token[TOKEN_SIZE];
     uint16_t port;
@@ -21,12 +21,12 @@ struct invitation {
     char node[64];
 };
 
-enum note_kind { NOTE_ARRIVED = 1, NOTE_WELCOME, NOTE_OPENED, NOTE_JOINED, NOTE_VERDICT };
+enum message_kind { MESSAGE_HELLO = 1, MESSAGE_ACK, MESSAGE_GPU_READY, MESSAGE_COMM_READY, MESSAGE_RESULT };
 
-/* Every message is one of these. It fits a small packet, and so passes where only full-size ones are lost. */
-struct note {
+/* It fits a small packet, so it arrives even where an MTU mismatch drops full-size ones. */
+struct message {
     uint8_t token[TOKEN_SIZE];
-    enum note_kind kind;
+    enum message_kind kind;
     int32_t rank;
     int64_t timeout_ms; /* how much longer the sender will wait */
     char node[64], host[128];
@@ -35,30 +35,29 @@ struct note {
     commtune_error error;
 };
 
-struct link {
-    struct note note; /* the last whole one */
-    struct note partial;
+struct peer {
+    struct message message; /* the last complete one; its kind is 0 before the first */
+    struct message partial;
     size_t received;
     bool known, lost;
 };
 
-/* Rank 0's end. Slots 1 to size - 1 belong to the ranks, and the rest to connections that have not said who they are.
- */
-struct star {
-    struct invitation invitation;
+/* Rank 0's end. Slots 1 to size - 1 belong to the ranks, and the rest to unauthenticated connections. */
+struct server {
+    struct root_info root;
     int size;
     struct pollfd *sockets; /* slot 0 listens */
-    struct link *links;
-    size_t slot_count, next_stranger;
+    struct peer *peers;
+    size_t slot_count, next_unauthenticated;
     int64_t deadline; /* the soonest of any rank's */
 };
 
-bool star_open(struct star *star, int size, commtune_error *error);
-void star_poll(struct star *star, int timeout_ms);
-void star_tell_all(const struct star *star, struct note *note);
-void star_close(struct star *star);
+bool server_open(struct server *server, int size, commtune_error *error);
+void server_poll(struct server *server, int timeout_ms);
 
-/* Another rank's end. Returns the connection, or -1. */
-int reach_root(const struct invitation *invitation, struct note *arrival, int64_t deadline);
-bool send_note(int fd, const struct invitation *invitation, struct note *note);
-bool receive_note(int fd, const struct invitation *invitation, struct note *note, int64_t deadline);
+void server_close(struct server *server);
+
+/* A non-root rank's end. Returns the connection, or -1 with errno set. */
+int connect_to_root(const struct root_info *root, struct message *hello, int64_t deadline);
+bool send_message(int fd, const struct root_info *root, struct message *message);
+bool receive_message(int fd, const struct root_info *root, struct message *message, int64_t deadline);

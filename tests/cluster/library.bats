@@ -16,7 +16,7 @@ setup() {
 
 boot() { run slurm srun -N2 --ntasks-per-node="${TASKS:-2}" --mpi=pmix "${PROGRAM[@]}" "$@"; }
 
-@test "from MPI and from PMIx, each rank gets a proven communicator on the GPU of its local rank" {
+@test "from MPI and from PMIx, each rank gets a tested communicator on the GPU of its local rank" {
     for source in mpi pmix; do
         boot "$source" 30
         succeeded
