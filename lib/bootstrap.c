@@ -114,7 +114,7 @@ commtune_status commtune_init_transport(const commtune_bootstrap_transport *tran
         *comm = (commtune_comm){0};
         run_phases(&bootstrap, options, comm, transport->rank == 0 ? root_end_phase : non_root_end_phase);
     }
-    server_close(&bootstrap.server);
+    root_sockets_close(&bootstrap.server);
     close_fd(&bootstrap.fd);
     return bootstrap.error->status;
 }

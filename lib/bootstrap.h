@@ -14,9 +14,9 @@ struct bootstrap {
     int64_t deadline;      /* of the phase */
     struct worker *worker; /* of the phase; NULL where it could not start */
     commtune_error *error;
-    int capacity;          /* without a transport: how many communicators the caller has room for */
-    struct server server;  /* on rank 0 */
-    struct root_info root; /* on the other ranks, like the next */
+    int capacity;               /* without a transport: how many communicators the caller has room for */
+    struct root_sockets server; /* on rank 0 */
+    struct root_info root;      /* on the other ranks, like the next */
     int fd;
 };
 

@@ -15,7 +15,7 @@ static void collect_statuses(struct bootstrap *bootstrap, enum message_kind kind
 {
     const commtune_bootstrap_transport *transport = bootstrap->transport;
     const int64_t margin = result_margin(bootstrap);
-    struct server *server = &bootstrap->server;
+    struct root_sockets *server = &bootstrap->server;
     bool delivering = kind == MESSAGE_GPU_READY;
 
     server->deadline = bootstrap->deadline;
@@ -34,14 +34,14 @@ static void collect_statuses(struct bootstrap *bootstrap, enum message_kind kind
         if (failure && kind == MESSAGE_COMM_READY)
             server->deadline = SMALLER(server->deadline, now_ms() + 2 * margin);
         delivering = delivering && transport->poll(transport->context) == 0;
-        server_poll(server, 1);
+        root_sockets_poll(server, 1);
     }
 }
 
 static bool find_missing(const struct bootstrap *bootstrap, enum message_kind kind, bool silent_too,
                          commtune_error *error)
 {
-    const struct server *server = &bootstrap->server;
+    const struct root_sockets *server = &bootstrap->server;
     int first = -1, count = 0;
     char node[sizeof error->node];
 
@@ -69,7 +69,7 @@ static bool find_missing(const struct bootstrap *bootstrap, enum message_kind ki
     return true;
 }
 
-static bool find_failed(const struct server *server, bool timeouts_too, commtune_error *error)
+static bool find_failed(const struct root_sockets *server, bool timeouts_too, commtune_error *error)
 {
     for (int rank = 0; rank < server->size; rank++) {
         const struct message *message = &server->peers[rank].message;
@@ -91,7 +91,7 @@ static int compare_gpus(const void *left, const void *right)
     return order ? order : memcmp(a->uuid, b->uuid, sizeof a->uuid);
 }
 
-static bool find_duplicate(const struct server *server, commtune_error *error)
+static bool find_duplicate(const struct root_sockets *server, commtune_error *error)
 {
     const struct message **messages = calloc((size_t)server->size, sizeof(struct message *));
     bool found = false;
@@ -114,12 +114,12 @@ static bool find_duplicate(const struct server *server, commtune_error *error)
 
 struct message root_end_phase(struct bootstrap *bootstrap, enum message_kind kind)
 {
-    struct server *server = &bootstrap->server;
+    struct root_sockets *server = &bootstrap->server;
     struct message result = {.kind = MESSAGE_RESULT};
     commtune_error *error = &result.error;
 
     if (kind == MESSAGE_GPU_READY) {
-        if (!server_open(server, bootstrap->transport->size, error))
+        if (!root_sockets_open(server, bootstrap->transport->size, error))
             return result;
         /* A send fails where its rank is dead already. Collecting the statuses then shows which rank that is. */
         bootstrap->transport->start(bootstrap->transport->context, &server->root, sizeof server->root);

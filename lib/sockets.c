@@ -33,12 +33,12 @@ static void list_addresses(struct root_info *root)
     address_parse("127.0.0.1", &root->addresses[root->address_count++]);
 }
 
-bool server_open(struct server *server, int size, commtune_error *error)
+bool root_sockets_open(struct root_sockets *server, int size, commtune_error *error)
 {
     enum { RANKS_WITHIN_THE_USUAL_LIMIT = 256 };
     struct root_info *root = &server->root;
 
-    *server = (struct server){.root.version = PROTOCOL_VERSION, .size = size, .deadline = INT64_MAX};
+    *server = (struct root_sockets){.root.version = PROTOCOL_VERSION, .size = size, .deadline = INT64_MAX};
     server->sockets = calloc(2 * (size_t)size + UNAUTHENTICATED_SLOTS, sizeof *server->sockets);
     server->peers = calloc(2 * (size_t)size + UNAUTHENTICATED_SLOTS, sizeof *server->peers);
     if (!server->sockets || !server->peers)
@@ -79,7 +79,7 @@ static bool authenticate(struct message *message, const struct root_info *root)
     return memcmp(message->token, root->token, TOKEN_SIZE) == 0;
 }
 
-static void register_rank(struct server *server, size_t slot)
+static void register_rank(struct root_sockets *server, size_t slot)
 {
     const int32_t rank = server->peers[slot].message.rank;
 
@@ -95,7 +95,7 @@ static void register_rank(struct server *server, size_t slot)
     send_message(server->sockets[rank].fd, &server->root, &(struct message){.kind = MESSAGE_ACK});
 }
 
-static void read_slot(struct server *server, size_t slot)
+static void read_slot(struct root_sockets *server, size_t slot)
 {
     struct peer *peer = &server->peers[slot];
 
@@ -114,7 +114,7 @@ static void read_slot(struct server *server, size_t slot)
 }
 
 /* The slots for unauthenticated connections form a ring, so an idle one is closed when its slot is reused. */
-static void accept_some(struct server *server)
+static void accept_some(struct root_sockets *server)
 {
     const size_t ring = server->slot_count - (size_t)server->size;
 
@@ -131,7 +131,7 @@ static void accept_some(struct server *server)
     }
 }
 
-void server_poll(struct server *server, int timeout_ms)
+void root_sockets_poll(struct root_sockets *server, int timeout_ms)
 {
     if (poll(server->sockets, server->slot_count, timeout_ms) <= 0)
         return;
@@ -142,7 +142,7 @@ void server_poll(struct server *server, int timeout_ms)
         accept_some(server);
 }
 
-void server_close(struct server *server)
+void root_sockets_close(struct root_sockets *server)
 {
     char unread[sizeof(struct message)];
 

@@ -43,7 +43,7 @@ struct peer {
 };
 
 /* Rank 0's end. Slots 1 to size - 1 belong to the ranks, and the rest to unauthenticated connections. */
-struct server {
+struct root_sockets {
     struct root_info root;
     int size;
     struct pollfd *sockets; /* slot 0 listens */
@@ -52,10 +52,10 @@ struct server {
     int64_t deadline; /* the soonest of any rank's */
 };
 
-bool server_open(struct server *server, int size, commtune_error *error);
-void server_poll(struct server *server, int timeout_ms);
+bool root_sockets_open(struct root_sockets *server, int size, commtune_error *error);
+void root_sockets_poll(struct root_sockets *server, int timeout_ms);
 
-void server_close(struct server *server);
+void root_sockets_close(struct root_sockets *server);
 
 /* A non-root rank's end. Returns the connection, or -1 with errno set. */
 int connect_to_root(const struct root_info *root, struct message *hello, int64_t deadline);

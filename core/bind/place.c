@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static void deal_gpus(const struct place_request *request, struct task_binding *bindings)
+static void assign_gpus(const struct place_request *request, struct task_binding *bindings)
 {
     const size_t gpus = request->gpus->count, tasks = request->tasks;
 
@@ -14,25 +14,22 @@ static void deal_gpus(const struct place_request *request, struct task_binding *
     }
 }
 
-/* The CPUs of the GPUs that a task sits beside. */
-static struct locality gpu_locality(const struct place_request *request, const struct task_binding *binding)
-{
-    const size_t count = request->gpus_in_blocks || request->tasks == 1 ? binding->gpu_count : 1;
-    struct bitset cpus = {0};
-
-    for (size_t i = 0; i < count; i++)
-        bitset_join(&cpus, &request->topology->gpus[request->gpus->gpus[binding->gpus[i]]].cpus);
-    return locality_of(request->topology, &cpus);
-}
-
-static enum distance nearest_cpus(const struct topology *topology, const struct locality *to,
+/* Finds the CPUs in `among` that are nearest to a task's GPUs. For a task without GPUs, `nearest` stays as it is. */
+static enum distance nearest_cpus(const struct place_request *request, const struct task_binding *binding,
                                   const struct bitset *among, struct bitset *nearest)
 {
+    const struct topology *topology = request->topology;
     enum distance best = DISTANCE_REMOTE;
+    struct bitset local = {0};
 
+    if (binding->gpu_count == 0)
+        return DISTANCE_LOCAL;
+    for (size_t i = 0; i < (request->gpus_in_blocks || request->tasks == 1 ? binding->gpu_count : 1); i++)
+        bitset_join(&local, &topology->gpus[request->gpus->gpus[binding->gpus[i]]].cpus);
+    const struct locality gpus = locality_of(topology, &local);
     *nearest = (struct bitset){0};
     for (const struct cpu *cpu = topology->cpus; cpu < topology->cpus + topology->cpu_count; cpu++) {
-        const enum distance distance = cpu_distance(to, cpu);
+        const enum distance distance = cpu_distance(&gpus, cpu);
 
         if (!bitset_has(among, cpu->number) || distance > best)
             continue;
@@ -44,6 +41,8 @@ static enum distance nearest_cpus(const struct topology *topology, const struct 
     return best;
 }
 
+enum { MAX_DOMAINS = 128 };
+
 struct domain {
     struct bitset cpus;
     uint16_t numa;
@@ -51,7 +50,7 @@ struct domain {
 };
 
 /* The NUMA nodes that have some of the step's CPUs. */
-static size_t find_domains(const struct place_request *request, struct domain *domains, size_t most)
+static size_t find_domains(const struct place_request *request, struct domain *domains)
 {
     const struct topology *topology = request->topology;
     size_t count = 0;
@@ -61,7 +60,7 @@ static size_t find_domains(const struct place_request *request, struct domain *d
 
         if (!bitset_has(&request->cpus, cpu->number))
             continue;
-        while (at < count && at < most - 1 && domains[at].numa != cpu->numa)
+        while (at < count && at < MAX_DOMAINS - 1 && domains[at].numa != cpu->numa)
             at++;
         count = LARGER(count, at + 1);
         domains[at].numa = cpu->numa;
@@ -71,86 +70,52 @@ static size_t find_domains(const struct place_request *request, struct domain *d
     return count;
 }
 
-/* Each task goes where it gets the most CPUs. Neighbouring ranks stay together, since they talk the most. */
-static void crowd_domains(const struct place_request *request, struct domain *domains, size_t count,
-                          struct locality *homes)
+/* Each task goes where it gets the most CPUs. Neighbouring ranks stay together, since they communicate the most. */
+static void prefer_numa_nodes(const struct place_request *request, struct locality *preferred)
 {
+    struct domain domains[MAX_DOMAINS] = {0};
+    const size_t count = find_domains(request, domains);
+
     for (size_t task = 0; task < request->tasks; task++) {
-        struct domain *roomiest = domains;
+        struct domain *best = domains;
 
         for (struct domain *domain = domains; domain < domains + count; domain++)
-            if (domain->size * (roomiest->tasks + 1) > roomiest->size * (domain->tasks + 1))
-                roomiest = domain;
-        roomiest->tasks++;
+            if (domain->size * (best->tasks + 1) > best->size * (domain->tasks + 1))
+                best = domain;
+        best->tasks++;
     }
-    for (const struct domain *domain = domains; domain < domains + count; domain++) {
-        const struct locality home = locality_of(request->topology, &domain->cpus);
-
-        for (size_t i = 0; i < domain->tasks; i++)
-            *homes++ = home;
+    for (size_t i = 0, task = 0; i < count; i++) {
+        if (request->tasks < count) /* each task gets whole NUMA nodes */
+            bitset_join(&preferred[i * request->tasks / count].cpus, &domains[i].cpus);
+        for (; request->tasks >= count && domains[i].tasks > 0; domains[i].tasks--)
+            preferred[task++].cpus = domains[i].cpus;
     }
 }
 
-static bool homes_by_numa(const struct place_request *request, struct locality *homes)
+static bool fill_bindings(const struct place_request *request, struct locality *preferred,
+                          struct task_binding *bindings)
 {
-    enum { MOST_DOMAINS = 128 };
-    struct domain *domains = calloc(MOST_DOMAINS, sizeof *domains);
+    const struct topology *topology = request->topology;
 
-    if (!domains)
-        return false;
-    const size_t count = find_domains(request, domains, MOST_DOMAINS);
-    if (request->tasks >= count) {
-        crowd_domains(request, domains, count, homes);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            bitset_join(&homes[i * request->tasks / count].cpus, &domains[i].cpus);
-        for (size_t task = 0; task < request->tasks; task++)
-            homes[task] = locality_of(request->topology, &homes[task].cpus);
-    }
-    free(domains);
-    return true;
-}
-
-static void homes_by_gpu(const struct place_request *request, const struct task_binding *bindings,
-                         struct locality *homes)
-{
+    assign_gpus(request, bindings);
+    if (request->gpus->count == 0)
+        prefer_numa_nodes(request, preferred);
     for (size_t task = 0; task < request->tasks; task++) {
-        const struct locality gpu = gpu_locality(request, &bindings[task]);
-        struct bitset nearest;
-
-        nearest_cpus(request->topology, &gpu, &request->cpus, &nearest);
-        homes[task] = locality_of(request->topology, &nearest);
+        nearest_cpus(request, &bindings[task], &request->cpus, &preferred[task].cpus);
+        preferred[task] = locality_of(topology, &preferred[task].cpus);
     }
-}
-
-static void describe_binding(const struct place_request *request, struct task_binding *binding)
-{
-    struct bitset nearest = binding->cpus;
-
-    binding->distance = DISTANCE_LOCAL;
-    if (binding->gpu_count > 0) {
-        const struct locality gpu = gpu_locality(request, binding);
-
-        binding->distance = nearest_cpus(request->topology, &gpu, &binding->cpus, &nearest);
-    }
-    binding->numas = locality_of(request->topology, request->tasks == 1 ? &binding->cpus : &nearest).numas;
-}
-
-static bool fill_bindings(const struct place_request *request, struct locality *homes, struct task_binding *bindings)
-{
-    deal_gpus(request, bindings);
-    if (request->gpus->count > 0)
-        homes_by_gpu(request, bindings, homes);
-    else if (!homes_by_numa(request, homes))
-        return false;
-    /* A node's only task may start workers of its own. */
+    /* A node's only task may start worker processes of its own. */
     if (request->tasks == 1)
         bindings[0].cpus = request->cpus;
-    else if (!deal_cpus(request, homes, bindings))
+    else if (!assign_cpus(request, preferred, bindings))
         return false;
-    for (size_t task = 0; task < request->tasks; task++)
-        describe_binding(request, &bindings[task]);
-    return deal_nics(request, bindings);
+    for (struct task_binding *binding = bindings; binding < bindings + request->tasks; binding++) {
+        struct bitset nearest = binding->cpus;
+
+        binding->distance = nearest_cpus(request, binding, &binding->cpus, &nearest);
+        binding->numas = locality_of(topology, request->tasks == 1 ? &binding->cpus : &nearest).numas;
+    }
+    return assign_nics(request, bindings);
 }
 
 struct task_binding *place(const struct place_request *request)
@@ -163,11 +128,11 @@ struct task_binding *place(const struct place_request *request)
         return NULL;
 
     struct task_binding *bindings = calloc(request->tasks, sizeof *bindings);
-    struct locality *homes = calloc(request->tasks, sizeof *homes);
-    if (!bindings || !homes || !fill_bindings(&inside, homes, bindings)) {
+    struct locality *preferred = calloc(request->tasks, sizeof *preferred);
+    if (!bindings || !preferred || !fill_bindings(&inside, preferred, bindings)) {
         free(bindings);
         bindings = NULL;
     }
-    free(homes);
+    free(preferred);
     return bindings;
 }

@@ -33,30 +33,22 @@ static bool listed_cpus(const struct environment *environment, struct bitset *cp
     return true;
 }
 
-/* The kernel cuts a request for every CPU down to the cgroup's. */
-static struct bitset cgroup_cpus(const struct bitset *own)
-{
-    struct bitset widest;
-
-    memset(&widest, 0xff, sizeof widest);
-    if (!set_own_cpus(&widest) || !get_own_cpus(&widest))
-        widest = *own;
-    set_own_cpus(own);
-    return widest;
-}
-
 bool find_step_cpus(const struct environment *environment, struct bitset *cpus)
 {
-    struct bitset own = {0}, parent = {0};
+    struct bitset own = {0}, parent = {0}, allowed;
 
     if (!get_own_cpus(&own))
         return false;
-    const struct bitset allowed = cgroup_cpus(&own);
+    /* The kernel limits a request for every CPU to the cgroup's. */
+    memset(&allowed, 0xff, sizeof allowed);
+    if (!set_own_cpus(&allowed) || !get_own_cpus(&allowed))
+        allowed = own;
+    set_own_cpus(&own);
     if (listed_cpus(environment, cpus) && contains(cpus, &own)) {
         bitset_keep(cpus, &allowed);
         return true;
     }
-    /* A mask that is neither the cgroup's nor inherited was made for this task, by someone who knows better. */
+    /* A mask that is neither the cgroup's nor inherited was set for this task on purpose, and is kept. */
     *cpus = own;
     sched_getaffinity(getppid(), sizeof parent, (cpu_set_t *)&parent);
     return contains(&own, &allowed) || (bitset_count(&parent) > 0 && contains(&own, &parent));
@@ -71,7 +63,7 @@ struct binder {
     bool binds;
 };
 
-/* Where Slurm shows each task its own GPUs, those say which seat is the task's. */
+/* Where Slurm shows each task its own GPUs, those identify its binding. */
 static size_t slot_of_own_gpus(const struct visible_gpus *step, const struct visible_gpus *own, size_t tasks)
 {
     for (size_t slot = 0; own->count * tasks == step->count && slot < tasks; slot++)
@@ -80,7 +72,7 @@ static size_t slot_of_own_gpus(const struct visible_gpus *step, const struct vis
     return NONE;
 }
 
-static void frame_request(struct binder *binder, const struct task *task)
+static void build_request(struct binder *binder, const struct task *task)
 {
     const struct node_plan *plan = binder->plan;
     const struct environment *environment = binder->undo_log->environment;
@@ -99,13 +91,13 @@ static void frame_request(struct binder *binder, const struct task *task)
     if (binder->own.count >= plan->step_gpus.count)
         return;
     binder->slot = slot_of_own_gpus(&plan->step_gpus, &binder->own, task->local_size);
-    /* A cgroup makes every task's GPU number 0. Without device files to tell them apart, Slurm's order has to do. */
+    /* A cgroup makes every task's GPU number 0. Without device files to tell them apart, Slurm's order is used. */
     if (binder->slot != NONE && plan->devices_constrained && !*plan->topology.gpus[0].file)
         binder->slot = task->local_rank;
     request->gpus = &plan->step_gpus;
     request->gpus_in_blocks = true;
     if (binder->slot == NONE) {
-        /* The other tasks' GPUs are unknown, so this one stays where it is, alone with its own. */
+        /* The other tasks' GPUs are unknown, so this task keeps its CPUs and is planned alone. */
         *request = (struct place_request){.topology = &plan->topology, .gpus = &binder->own, .tasks = 1};
         get_own_cpus(&request->cpus);
         binder->slot = 0;
@@ -113,46 +105,33 @@ static void frame_request(struct binder *binder, const struct task *task)
     }
 }
 
-static void list_indexes(size_t count, char *list, size_t size)
-{
-    for (size_t i = 0; i < count; i++)
-        string_append(list, size, "%s%zu", i ? "," : "", i);
-}
-
-static void show_own_gpus(const struct binder *binder, const struct task_binding *binding)
+static size_t set_gpu_variables(const struct binder *binder, const struct task_binding *binding, size_t local_tasks)
 {
     const struct gpu_variables *names = &binder->plan->topology.gpu_variables;
     const char *variable = binder->own.variable;
-    char ids[MAX_GPUS * MAX_GPU_ID] = "", indexes[MAX_GPUS * 4] = "";
-
-    for (size_t i = 0; i < binding->gpu_count; i++)
-        string_append(ids, sizeof ids, "%s%s", i ? "," : "", binder->own.ids[binding->gpus[i]]);
-    list_indexes(binding->gpu_count, indexes, sizeof indexes);
-    undo_log_set(binder->undo_log, variable, ids);
-    for (size_t i = 0; !streq(variable, names->aliases[0]) && i < COUNT_OF(names->aliases); i++)
-        if (*names->aliases[i] && environment_get(binder->undo_log->environment, names->aliases[i]))
-            undo_log_set(binder->undo_log, names->aliases[i], streq(variable, names->nested) ? ids : indexes);
-}
-
-static size_t set_gpu_variables(const struct binder *binder, const struct task_binding *binding, size_t local_tasks)
-{
     const bool hidden = binder->own.count < binder->plan->step_gpus.count;
     const bool own = binder->plan->binding_plan.own_gpus && !hidden && local_tasks > 1;
-    char indexes[MAX_GPUS * 4] = "";
+    char ids[MAX_GPUS * MAX_GPU_ID] = "", indexes[MAX_GPUS * 4] = "";
 
-    if (*binder->plan->topology.gpu_variables.order)
-        undo_log_offer(binder->undo_log, binder->plan->topology.gpu_variables.order, "PCI_BUS_ID");
+    for (size_t i = 0; i < binding->gpu_count; i++) {
+        string_append(ids, sizeof ids, "%s%s", i ? "," : "", own ? binder->own.ids[binding->gpus[i]] : "");
+        string_append(indexes, sizeof indexes, "%s%zu", i ? "," : "", i);
+    }
+    if (*names->order)
+        undo_log_offer(binder->undo_log, names->order, "PCI_BUS_ID");
     if (own)
-        show_own_gpus(binder, binding);
+        undo_log_set(binder->undo_log, variable, ids);
+    for (size_t i = 0; own && !streq(variable, names->aliases[0]) && i < COUNT_OF(names->aliases); i++)
+        if (*names->aliases[i] && environment_get(binder->undo_log->environment, names->aliases[i]))
+            undo_log_set(binder->undo_log, names->aliases[i], streq(variable, names->nested) ? ids : indexes);
     undo_log_offer(binder->undo_log, "COMM_TUNE_GPU", "%u", own || hidden ? 0 : binding->gpus[0]);
     if (!binder->plan->binding_plan.own_gpus && !hidden)
         return binding->gpus[0];
-    list_indexes(binding->gpu_count, indexes, sizeof indexes);
     undo_log_offer(binder->undo_log, "JAX_LOCAL_DEVICE_IDS", "%s", indexes);
     return 0;
 }
 
-static bool is_anothers_nic(const struct topology *topology, const struct task_binding *binding, const char *entry)
+static bool is_other_tasks_nic(const struct topology *topology, const struct task_binding *binding, const char *entry)
 {
     const size_t length = strcspn(entry, ":");
 
@@ -166,7 +145,7 @@ static bool is_anothers_nic(const struct topology *topology, const struct task_b
     return false;
 }
 
-/* Only a list that comm-tune made is cut down. */
+/* Only a list that comm-tune set is shortened. */
 static void keep_own_nics(const struct binder *binder, const struct task_binding *binding)
 {
     static const char *const name = "UCX_NET_DEVICES";
@@ -176,7 +155,7 @@ static void keep_own_nics(const struct binder *binder, const struct task_binding
     if (!undo_log_has(binder->undo_log, name) || !list || *list == '^')
         return;
     while (list_next(&list, ",", entry, sizeof entry))
-        if (!is_anothers_nic(&binder->plan->topology, binding, entry))
+        if (!is_other_tasks_nic(&binder->plan->topology, binding, entry))
             string_append(kept, sizeof kept, "%s%s", *kept ? "," : "", entry);
     if (*kept)
         undo_log_set(binder->undo_log, name, kept);
@@ -214,7 +193,7 @@ static void print_binding(const struct binder *binder, const struct task_binding
         bitset_format(&binding->cpus).text, devices);
 }
 
-static bool has_sound_table(const struct node_plan *plan)
+static bool has_valid_topology(const struct node_plan *plan)
 {
     for (size_t i = 0; i < SMALLER(plan->step_gpus.count, MAX_GPUS); i++)
         if (plan->step_gpus.gpus[i] >= plan->topology.gpu_count)
@@ -227,9 +206,9 @@ size_t bind_task(const struct node_plan *plan, const struct task *task, struct u
     struct binder binder = {.plan = plan, .undo_log = undo_log};
     size_t device_index = NONE;
 
-    if (!plan->binding_plan.places || !has_sound_table(plan) || task->local_rank >= task->local_size)
+    if (!plan->binding_plan.places || !has_valid_topology(plan) || task->local_rank >= task->local_size)
         return NONE;
-    frame_request(&binder, task);
+    build_request(&binder, task);
 
     struct task_binding *bindings = place(&binder.request);
     if (!bindings)
@@ -238,7 +217,7 @@ size_t bind_task(const struct node_plan *plan, const struct task *task, struct u
     binder.binds = binder.binds && set_own_cpus(&binding->cpus);
     if (!binder.binds && get_own_cpus(&binding->cpus))
         binding->numas = locality_of(&plan->topology, &binding->cpus).numas;
-    /* The first node stands for all. */
+    /* Only the first node prints its bindings. */
     if (plan->binding_plan.verbose && task->rank == task->local_rank)
         print_binding(&binder, binding, task);
     undo_log_offer(undo_log, "COMM_TUNE_NUMA", "%s", bitset_format(&binding->numas).text);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* FNV-1a. It guards against accidents only: the job may do as it likes with its own variables. */
+/* FNV-1a. It guards against accidents only: the job can change its own variables anyway. */
 static uint32_t hash(const char *value)
 {
     uint32_t sum = 2166136261U;

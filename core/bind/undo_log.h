@@ -1,6 +1,6 @@
 /*
  * Changes variables, and records each change in COMM_TUNE_APPLIED. A nested step undoes them, so that an outer
- * step's values do not pass for explicit settings.
+ * step's values are not taken for explicit settings.
  */
 #pragma once
 

@@ -53,8 +53,8 @@ static const char *find_library(struct arena *arena, const struct environment *j
     return realpath(found, real) ? arena_copy(arena, real) : NULL;
 }
 
-/* A file that is named by its interface's number alone, as in a Python wheel, tells no version. */
-const char *library_version(struct arena *arena, const struct environment *job, const char *name)
+/* The version in the library's file name. A name with only the ABI number, as in a Python wheel, gives NULL. */
+static const char *library_version(struct arena *arena, const struct environment *job, const char *name)
 {
     const char *path = find_library(arena, job, name);
     const char *suffix = path ? strstr(path_name(path), ".so.") : NULL;
@@ -96,13 +96,14 @@ void inventory_read_mpi(struct arena *arena, const struct environment *job, cons
 
     host->is_mpi_program = linked_mpi(libraries) != MPI_NONE ||
                            (path && imports_mpi4py(starts_with(path_name(path), "python") ? program->script : path));
-    const struct conf_value site =
-        is_empty(type) && host->is_mpi_program ? slurm_conf_get("slurm.conf", "MpiDefault") : (struct conf_value){0};
-    if (is_empty(type) && host->is_mpi_program)
-        type = site.has_file ? site.text : NULL;
-    /* Without a slurm.conf to read, the site's default may be a PMI. */
-    host->has_pmi = (type ? *type && !streq(type, "none") : host->is_mpi_program) ||
-                    environment_get(job, "PMIX_RANK") || environment_get(job, "PMI_RANK") ||
+    bool has_pmi_plugin = !is_empty(type) && !streq(type, "none");
+    if (is_empty(type) && host->is_mpi_program) {
+        const struct conf_value site = slurm_conf_get("slurm.conf", "MpiDefault");
+
+        /* Without a slurm.conf to read, the site's default may be a PMI. */
+        has_pmi_plugin = !site.has_file || (*site.text && !streq(site.text, "none"));
+    }
+    host->has_pmi = has_pmi_plugin || environment_get(job, "PMIX_RANK") || environment_get(job, "PMI_RANK") ||
                     environment_get(job, "I_MPI_PMI_LIBRARY") || strstr(libraries, "libpmi.so");
     for (size_t i = 0; (host->is_mpi_program || host->has_pmi) && !host->mpi_version && i < COUNT_OF(names); i++)
         host->mpi_version = library_version(arena, job, names[i]);

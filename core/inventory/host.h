@@ -1,4 +1,4 @@
-/* The facts behind the host checks. Whatever cannot be read stays zero, which every check takes as "not tested". */
+/* The inputs of the host checks. Whatever cannot be read stays zero, which every check takes as "not tested". */
 #pragma once
 
 #include "core/inventory/inventory.h"
@@ -6,7 +6,7 @@
 
 struct program {
     const char *name;
-    const char *script; /* its first argument that is no option */
+    const char *script; /* its first argument that is not an option */
 };
 
 /* `root` is put before every path of /proc, /sys and /dev. */
@@ -19,9 +19,6 @@ void inventory_read_mpi(struct arena *arena, const struct environment *job, cons
 /* What follows "LABEL: " in the first few lines of a file in /proc, or NULL. */
 const char *labelled_value(struct arena *arena, const char *path, const char *label);
 const char *cpu_model(struct arena *arena);
-
-/* The version in the name of the library that the job would load, or NULL. */
-const char *library_version(struct arena *arena, const struct environment *job, const char *name);
 
 /* The quick facts that the probes depend on: which NCCL, which network plugin, and which kind of node. */
 void inventory_read_stack(struct arena *arena, const struct environment *job, struct inventory *inventory);

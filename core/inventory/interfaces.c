@@ -1,10 +1,9 @@
-/* Asks the kernel and not sysfs, which may show another network namespace. */
+/* Reads the IP interfaces and TCP ports from the kernel. sysfs may show another network namespace. */
 #include "core/inventory/inventory.h"
 
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
-#include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <string.h>
@@ -118,7 +117,7 @@ bool inventory_read_interfaces(struct arena *arena, struct inventory *inventory,
     bool fits = true;
 
     if (getifaddrs(&entries) != 0)
-        return FAIL(error, "cannot list the interfaces: %s", strerror(errno));
+        return FAIL_CALL(error, "getifaddrs");
     for (const struct ifaddrs *entry = entries; entry && fits; entry = entry->ifa_next) {
         const size_t interface = add_interface(arena, inventory, entry);
         const struct address address = read_address(entry);
@@ -146,4 +145,30 @@ void inventory_read_identity(struct arena *arena, struct inventory *inventory)
     inventory->hostname = arena_copy(arena, hostname);
     /* The host name too, because clones of one virtual machine share a boot id. */
     inventory->host_id = arena_format(arena, "%s/%ju/%s", boot, (uintmax_t)network.st_ino, hostname);
+}
+
+static uint16_t first_port_in_use(uint64_t base)
+{
+    for (uint64_t port = base; port < base + HCCL_BLOCK_SIZE && port <= UINT16_MAX; port++) {
+        int fd = listen_on_port((uint16_t)port);
+
+        if (fd < 0)
+            return (uint16_t)port;
+        close_fd(&fd);
+    }
+    return 0;
+}
+
+void inventory_read_hccl(struct inventory *inventory)
+{
+    uint64_t given = 0;
+
+    inventory->hccl.active = true;
+    if (parse_number(inventory_value(inventory, "HCCL_IF_BASE_PORT"), UINT16_MAX, &given)) {
+        inventory->hccl.taken_port = first_port_in_use(given);
+        return;
+    }
+    for (uint32_t block = 0; block < HCCL_BLOCKS; block++)
+        inventory->hccl.taken_blocks |= (uint32_t)(first_port_in_use(HCCL_FIRST_PORT + block * HCCL_BLOCK_SIZE) != 0)
+                                        << block;
 }

@@ -1,8 +1,8 @@
-/* The first stage: reads a node's interfaces, RDMA ports and library settings. */
+/* Reads a node's interfaces, RDMA ports and library settings. */
 #pragma once
 
 #include "core/model/inventory.h"
-#include "core/runtime/arena.h"
+#include "core/runtime/text.h"
 #include "core/util/os/environment.h"
 
 bool inventory_read_interfaces(struct arena *arena, struct inventory *inventory, struct error *error);
@@ -16,3 +16,6 @@ void inventory_read_hccl(struct inventory *inventory);
 bool job_may_have_gpus(const struct environment *job);
 /* It reads only sysfs, below `root`. A driver can block such a read. */
 void inventory_read_rdma(struct arena *arena, struct rdma_inventory *rdma, const char *root);
+
+/* The entries of a folder, with numbers in numeric order (mlx5_2 before mlx5_10). Empty where it cannot be read. */
+struct strings list_folder(struct arena *arena, const char *path_format, ...) PRINTF_LIKE(2, 3);

@@ -1,4 +1,5 @@
-/* The slow part of the survey, which runs beside the probes: the topology, and what it means for the step's tasks. */
+/* The slow part of the inventory, which runs during the probes: the topology, and what it means for the step's tasks.
+ */
 #pragma once
 
 #include "core/inventory/host.h"

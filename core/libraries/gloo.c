@@ -9,9 +9,11 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
         select_exact(arena, inventory, setting->value, selection);
         return;
     }
-    /* PyTorch takes a value of one character for no value, so it is replaced as an exclusion would be. */
+    /* PyTorch ignores a value of one character, so it is replaced as an exclusion would be. */
     selection->is_exclusion = setting != NULL;
-    select_by_host_name(inventory, selection);
+    const size_t endpoint = inventory_find_endpoint(inventory, &inventory->own_name); /* its default is the host name */
+    if (endpoint != NONE)
+        selection->interfaces[inventory->endpoints[endpoint].interface] = true;
 }
 
 const struct library library_gloo = {

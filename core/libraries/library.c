@@ -61,14 +61,6 @@ void select_exact(struct arena *arena, const struct inventory *inventory, const 
     }
 }
 
-void select_by_host_name(const struct inventory *inventory, struct selection *selection)
-{
-    const size_t endpoint = inventory_find_endpoint(inventory, &inventory->own_name);
-
-    if (endpoint != NONE)
-        selection->interfaces[inventory->endpoints[endpoint].interface] = true;
-}
-
 void select_running(const struct inventory *inventory, struct selection *selection)
 {
     for (size_t i = 0; i < inventory->interface_count; i++)

@@ -1,4 +1,4 @@
-/* How one communication library picks its IP interfaces, and how it is told otherwise. */
+/* How one communication library picks its IP interfaces, and how that is configured. */
 #pragma once
 
 #include "core/model/inventory.h"
@@ -28,7 +28,7 @@ struct library {
     const char *variable;
     const char *exclude_variable; /* where exclusions have a variable of their own; the two then conflict */
     const char *rival;            /* another variable that names the interface, and that comm-tune does not read */
-    const char *bridge_switch;    /* a variable without which it passes over a bridge */
+    const char *bridge_switch;    /* a variable without which it skips bridges */
     const char *list_prefix;
     size_t most_names; /* 0 for no limit */
 
@@ -41,10 +41,9 @@ struct library {
     bool lists_rdma_ports; /* in the same list, so that one of interfaces alone switches RDMA off */
     bool skips_loopback;
     bool excludes_lately;  /* only its latest releases read an exclusion, so a longer one is written as exact names */
-    bool takes_subnets;    /* and takes for one any entry that starts with a digit */
-    bool survives_dead;    /* it may well run with one dead interface among several */
-    bool only_where_worse; /* the variable is a risk in itself, so the library's own choice is kept where it is as good
-                            */
+    bool takes_subnets;    /* and reads any entry that starts with a digit as one */
+    bool survives_dead;    /* it may run with one unreachable interface among several */
+    bool only_where_worse; /* setting the variable is a risk, so the default is kept where it is as good */
 
     /* Optional, but both or neither. `parse_line` returns the variable that a line sets, and leaves its value or NULL.
      */
@@ -85,14 +84,11 @@ bool has_global_address(const struct inventory *inventory, size_t interface);
 void select_exact(struct arena *arena, const struct inventory *inventory, const char *list,
                   struct selection *selection);
 
-/* The interface that the node's own host name resolves to. */
-void select_by_host_name(const struct inventory *inventory, struct selection *selection);
-
-/* Every interface that has carrier and a global address, but for loopback. */
+/* Every interface that has carrier and a global address, except loopback. */
 void select_running(const struct inventory *inventory, struct selection *selection);
 
 /* Whether a component list such as "self,tcp" or "^openib" allows one of `names`. An unset list allows all. */
 bool list_allows(const char *list, const char *names);
 
-/* NCCL's four forms: "eth" (prefixes), "=eth0" (exact names), and either behind "^" (an exclusion). */
+/* NCCL's four forms: "eth" (prefixes), "=eth0" (exact names), and either after "^" (an exclusion). */
 bool nccl_list_matches(const char *list, const char *name, unsigned port);

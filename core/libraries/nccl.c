@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_ENTRIES = 16 };
+enum { MAX_ENTRIES = 16 };
 
 bool nccl_list_matches(const char *list, const char *name, unsigned port)
 {
@@ -50,7 +50,7 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
         select_list(inventory, setting->value, selection);
         return;
     }
-    /* NCCL takes a value of one character for no value, so it is replaced as an exclusion would be. */
+    /* NCCL ignores a value of one character, so it is replaced as an exclusion would be. */
     selection->is_exclusion = setting != NULL;
     for (size_t i = 0; i < COUNT_OF(groups) && !select_list(inventory, groups[i], selection); i++)
         continue;
@@ -63,7 +63,7 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
 
     for (const char *at = longer; *at; at++)
         entries += *at == ',';
-    return strlen(list) > 1 && entries <= MOST_ENTRIES ? longer : NULL;
+    return strlen(list) > 1 && entries <= MAX_ENTRIES ? longer : NULL;
 }
 
 static void find_files(struct config_files *files)
@@ -90,7 +90,7 @@ const struct library library_nccl = {
     .first_line_wins = true,
     .variable = "NCCL_SOCKET_IFNAME",
     .list_prefix = "=",
-    .most_names = MOST_ENTRIES,
+    .most_names = MAX_ENTRIES,
     .family_variable = "NCCL_SOCKET_FAMILY",
     .only_ipv4 = "AF_INET",
     .only_ipv6 = "AF_INET6",

@@ -58,7 +58,7 @@ static bool selects_any(const struct inventory *inventory, const struct selectio
     return memchr(selection->interfaces, true, inventory->interface_count) != NULL;
 }
 
-/* It drops each range that matches nothing, and takes a list that is left empty for no list. */
+/* It drops each range that matches nothing, and ignores a list that is then empty. */
 static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
                               struct selection *selection)
 {

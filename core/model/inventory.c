@@ -1,4 +1,4 @@
-/* Questions that later stages ask of a survey. */
+/* Queries on an inventory. */
 #include "core/model/inventory.h"
 
 #include "core/util/string.h"
@@ -50,7 +50,7 @@ static uint64_t port_setting(const struct inventory *inventory, const char *name
 
 struct port_range inventory_job_ports(const struct inventory *inventory, bool open_mpi_alone)
 {
-    enum { FIRST_USER_PORT = 1024, MOST_TASKS_A_NODE = 512 };
+    enum { FIRST_USER_PORT = 1024, OPEN_MPI_PORTS = 512 };
     const uint64_t mpi_low = port_setting(inventory, "OMPI_MCA_btl_tcp_port_min_v4", 0);
     const uint64_t mpi_count = port_setting(inventory, "OMPI_MCA_btl_tcp_port_range_v4", 0);
     const uint64_t fabric_low = port_setting(inventory, "FI_TCP_PORT_LOW_RANGE", 0);
@@ -68,7 +68,7 @@ struct port_range inventory_job_ports(const struct inventory *inventory, bool op
         fabric_high >= fabric_low)
         range = (struct port_range){(uint16_t)fabric_low, (uint16_t)fabric_high};
     if (range.high == 0 && open_mpi_alone)
-        range = (struct port_range){FIRST_USER_PORT, FIRST_USER_PORT + MOST_TASKS_A_NODE};
+        range = (struct port_range){FIRST_USER_PORT, FIRST_USER_PORT + OPEN_MPI_PORTS};
     return range;
 }
 

@@ -9,7 +9,7 @@ enum { MAX_INVENTORY_SETTINGS = MAX_SETTINGS + MAX_PROFILE_VARIABLES };
 struct interface {
     const char *name;
     uint32_t mtu;
-    uint32_t speed; /* declared, in Mb/s; 0 where unknown */
+    uint32_t speed; /* link speed in Mb/s; 0 where unknown */
     bool up, carrier, loopback, bridge;
     bool has_alias; /* one of its addresses has a label, such as eth0:1 */
 };
@@ -118,7 +118,7 @@ struct resources {
     struct host host;
 };
 
-/* The setting in force, or NULL. An empty variable counts as unset, and uncovers what a file says. */
+/* The setting in force, or NULL. An empty variable counts as unset, so a file's value applies. */
 const struct setting *inventory_setting(const struct inventory *inventory, const char *name);
 const char *inventory_value(const struct inventory *inventory, const char *name);
 

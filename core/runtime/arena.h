@@ -24,5 +24,5 @@ void arena_free(struct arena *arena);
 
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 
-/* Ends the process unless `memory` is there. */
+/* Ends the process if `memory` is NULL. */
 void *must_have(void *memory) __attribute__((returns_nonnull));

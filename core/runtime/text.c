@@ -3,6 +3,7 @@
 #include "core/util/message.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct text text_new(struct arena *arena)
@@ -63,17 +64,6 @@ void strings_add(struct arena *arena, struct strings *list, const char *string)
     *ARENA_PUSH(arena, list->items, list->count) = string;
 }
 
-static ssize_t write_to_text(void *text, const char *bytes, size_t size)
-{
-    text_add(text, "%.*s", (int)size, bytes);
-    return (ssize_t)size;
-}
-
-FILE *text_stream(struct text *text)
-{
-    return must_have(fopencookie(text, "w", (cookie_io_functions_t){.write = write_to_text}));
-}
-
 struct expansion {
     struct arena *arena;
     struct strings *nodes;
@@ -96,12 +86,15 @@ bool hostlist_expand(struct arena *arena, const char *text, struct strings *node
 
 static const char *hostlist_text(struct arena *arena, const struct strings *nodes, enum hostlist_form form)
 {
-    struct text text = text_new(arena);
-    FILE *out = text_stream(&text);
+    char *buffer = NULL;
+    size_t size = 0;
+    FILE *out = must_have(open_memstream(&buffer, &size));
 
     hostlist_print(out, nodes, form);
     fclose(out);
-    return text.string;
+    const char *text = arena_copy(arena, must_have(buffer));
+    free(buffer);
+    return text;
 }
 
 const char *hostlist_compress(struct arena *arena, const struct strings *nodes)

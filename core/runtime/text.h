@@ -27,6 +27,3 @@ void strings_add(struct arena *arena, struct strings *list, const char *string);
 bool hostlist_expand(struct arena *arena, const char *text, struct strings *nodes, struct error *error);
 const char *hostlist_compress(struct arena *arena, const struct strings *nodes);
 const char *hostlist_brief(struct arena *arena, const struct strings *nodes);
-
-/* A stream that appends to the text, until the caller closes it. */
-FILE *text_stream(struct text *text);

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <time.h>
+#include <unistd.h>
 
 int64_t now_ns(void)
 {
@@ -33,12 +34,8 @@ int ms_until(int64_t deadline)
 bool wait_for_fd(int fd, short events, int64_t deadline)
 {
     struct pollfd wanted = {.fd = fd, .events = events};
-    int ready = 0;
 
-    do
-        ready = poll(&wanted, 1, ms_until(deadline));
-    while (ready < 0 && errno == EINTR);
-    return ready > 0;
+    return TEMP_FAILURE_RETRY(poll(&wanted, 1, ms_until(deadline))) > 0;
 }
 
 void pause_briefly(void)

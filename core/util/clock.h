@@ -1,4 +1,4 @@
-/* Monotonic time. Deadlines are moments in milliseconds. */
+/* Monotonic time. Deadlines are absolute times in milliseconds. */
 #pragma once
 
 #include "core/util/base.h"

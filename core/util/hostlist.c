@@ -22,7 +22,7 @@ static bool read_bound(const char **at, unsigned long *number, int *digits)
     return *digits > 0 && *digits <= MAX_DIGITS;
 }
 
-/* Expands the rest of a pattern behind the first `length` characters of the name. Returns its end, or NULL. */
+/* Expands the rest of a pattern after the first `length` characters of the name. Returns its end, or NULL. */
 static const char *expand(struct walk *walk, const char *at, size_t length, int brackets)
 {
     const int plain = (int)strcspn(at, "[],");

@@ -2,12 +2,30 @@
 
 #include "core/util/os/file.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-size_t utf8_length(const char *string)
+void error_set(struct error *error, const char *format, ...)
+{
+    struct error next; /* The arguments may quote the error that this one replaces. */
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(next.text, sizeof next.text, format, arguments);
+    va_end(arguments);
+    *error = next;
+}
+
+void error_set_call(struct error *error, const char *call)
+{
+    error_set(error, "%s failed: %s", call, strerror(errno));
+}
+
+/* The length of the valid UTF-8 character that `string` starts with, or 0. */
+static size_t utf8_length(const char *string)
 {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)string;

@@ -1,4 +1,4 @@
-/* The one way to standard error. */
+/* All messages to standard error go through here. */
 #pragma once
 
 #include "core/util/base.h"
@@ -8,6 +8,3 @@ void say(const char *level, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Replaces control characters and broken UTF-8 with '?', in place, so that text cannot forge a line. */
 char *make_printable(char *string);
-
-/* The length of the valid UTF-8 character that `string` starts with, or 0. */
-size_t utf8_length(const char *string);

@@ -104,13 +104,13 @@ bool parse_number(const char *string, uint64_t limit, uint64_t *number)
 /* Not strtod, which obeys the locale and takes "inf", "1e3" and hexadecimal. */
 bool parse_seconds(const char *string, uint32_t limit_ms, uint32_t *ms, struct error *error)
 {
-    enum { SHORTEST_MS = 100, DECIMALS = 3, MOST_DIGITS = 9 };
+    enum { SHORTEST_MS = 100, DECIMALS = 3, MAX_DIGITS = 9 };
     const size_t point = strcspn(string, ".");
     const char *fraction = string + point + (string[point] == '.');
-    char digits[MOST_DIGITS + DECIMALS + 1] = "";
+    char digits[MAX_DIGITS + DECIMALS + 1] = "";
     uint64_t number = 0;
 
-    if (point <= MOST_DIGITS && strlen(fraction) <= DECIMALS)
+    if (point <= MAX_DIGITS && strlen(fraction) <= DECIMALS)
         string_append(digits, sizeof digits, "%.*s%s%s", (int)point, string, fraction, &"000"[strlen(fraction)]);
     if (!parse_number(digits, limit_ms, &number) || number < SHORTEST_MS)
         return FAIL(error, "takes seconds from 0.1 to %u, not '%.60s'", limit_ms / 1000, string);

@@ -16,7 +16,7 @@ bool starts_with(const char *string, const char *prefix);
 bool starts_with_any(const char *string, const char *const *prefixes, size_t count);
 bool is_empty(const char *string);
 
-/* Both return false where the result had to be cut. */
+/* Both return false where the result was truncated. */
 bool string_copy(char *buffer, size_t size, const char *string);
 bool string_append(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
 
@@ -26,7 +26,7 @@ char *trim(char *string);
 /* Cuts one pair of quotes off, in place, where they enclose the whole string. */
 char *unquote(char *string);
 
-/* strsep(3) from the other end: cuts off and returns the last part, and leaves NULL behind the first. */
+/* strsep(3) from the other end: cuts off and returns the last part, and sets `string` to NULL after the first. */
 char *cut_last(char **string, char separator);
 
 /* Decimal digits only, and no more than `limit`. */
@@ -35,7 +35,7 @@ bool parse_number(const char *string, uint64_t limit, uint64_t *number);
 /* From 0.1 to the limit, with up to three decimals. The error is the end of a sentence. */
 bool parse_seconds(const char *string, uint32_t limit_ms, uint32_t *ms, struct error *error);
 
-/* Walks a separated list, passing over empty items. An item longer than the buffer is cut. */
+/* Iterates over a separated list, and skips empty items. An item longer than the buffer is truncated. */
 bool list_next(const char **cursor, const char *separators, char *item, size_t size);
 bool list_has(const char *list, const char *separators, const char *wanted);
 

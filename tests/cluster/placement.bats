@@ -15,15 +15,15 @@ setup() {
 }
 
 # Each task prints: local rank, CPUs, device index, visible GPUs, NIC, NUMA node, LOCAL_RANK.
-seats() { # WORDS SRUN-ARGS...
+bindings() { # OPTIONS SRUN-ARGS...
     run tuned "$1" -N1 "${@:2}" -- sh -c 'echo "task $SLURM_LOCALID cpus $(taskset -pc $$ | cut -d" " -f6)" \
         "gpu $COMM_TUNE_GPU of $CUDA_VISIBLE_DEVICES nic $COMM_TUNE_NIC numa $COMM_TUNE_NUMA local $LOCAL_RANK"'
 }
 
 @test "GPU order differs from NUMA order: each task gets its own GPU's CPUs" {
-    seats off -n2 --gres=gpu:2
+    bindings off -n2 --gres=gpu:2
     says '^task 0 cpus 0 '
-    seats ignore=one-cpu -n2 --gres=gpu:2
+    bindings ignore=one-cpu -n2 --gres=gpu:2
     succeeded
     silent
     says '^task 0 cpus 1 gpu 0 of 0,1 nic mlx5_1 numa 1 '
@@ -32,7 +32,7 @@ seats() { # WORDS SRUN-ARGS...
 
 @test "a shuffled list, UUIDs and MIG ids are matched to their GPUs" {
     for list in 1,0 GPU-8100aa-bb,GPU-01 MIG-GPU-8100aa-bb/1/0,MIG-GPU-0100aa-bb/2/0; do
-        CUDA_VISIBLE_DEVICES=$list seats on -n2
+        CUDA_VISIBLE_DEVICES=$list bindings on -n2
         says "^task 0 cpus 0 gpu 0 of $list nic mlx5_0"
         says "^task 1 cpus 1 gpu 1 of $list nic mlx5_1"
     done
@@ -40,7 +40,7 @@ seats() { # WORDS SRUN-ARGS...
 
 @test "--gpus-per-task hides the other GPU: the message names the flag, and LOCAL_RANK is the visible one" {
     echo ConstrainDevices=yes >>"$RIG/cgroup.conf"
-    seats torch,ignore=one-cpu -n2 --gpus-per-task=1
+    bindings torch,ignore=one-cpu -n2 --gpus-per-task=1
     one_message warning hidden-gpus
     says '--gpu-bind=none'
     says '^task 0 cpus 1 gpu 0 of 0 .* local 0$'
@@ -48,12 +48,12 @@ seats() { # WORDS SRUN-ARGS...
 }
 
 @test "gpus=own shows each task its own GPU, under index 0" {
-    seats torch,gpus=own -n2 --gres=gpu:2
+    bindings torch,gpus=own -n2 --gres=gpu:2
     says '^task 1 cpus 0 gpu 0 of 1 .* local 0$'
 }
 
 @test "more tasks than listed GPUs: they share evenly, with a warning" {
-    CUDA_VISIBLE_DEVICES=0,1 seats torch,ignore=one-cpu,ignore=far-cpus -n4 --overcommit
+    CUDA_VISIBLE_DEVICES=0,1 bindings torch,ignore=one-cpu,ignore=far-cpus -n4 --overcommit
     one_message warning shared-gpus
     says 'NCCL refuses two ranks'
     lines_with 2 '^task [02] cpus . gpu 0 .* local 0$'
@@ -61,7 +61,7 @@ seats() { # WORDS SRUN-ARGS...
 }
 
 @test "one task a node keeps every GPU, NIC and CPU, and torchrun gets a worker for each GPU" {
-    seats gpus=own,nics=own -n1 -c2 --gres=gpu:2
+    bindings gpus=own,nics=own -n1 -c2 --gres=gpu:2
     silent
     says '^task 0 cpus 0,1 gpu 0 of 0,1 nic mlx5_1,mlx5_0 numa 0-1 '
     run tuned torch -n1 -c2 --gres=gpu:2 -- printenv PET_NPROC_PER_NODE
@@ -69,40 +69,40 @@ seats() { # WORDS SRUN-ARGS...
 }
 
 @test "bind=none, --cpu-bind and --mem-bind leave the mask as Slurm made it" {
-    seats bind=none -n2 --gres=gpu:2
+    bindings bind=none -n2 --gres=gpu:2
     says '^task 0 cpus 0 gpu 0 .* numa 0 '
-    seats on -n2 --gres=gpu:2 --cpu-bind=map_cpu:0,1
+    bindings on -n2 --gres=gpu:2 --cpu-bind=map_cpu:0,1
     says '^task 0 cpus 0 '
-    seats on -n2 --gres=gpu:2 --mem-bind=local
+    bindings on -n2 --gres=gpu:2 --mem-bind=local
     says '^task 0 cpus 0 '
-    seats on -n2 --gres=gpu:2 --cpu-bind=none
+    bindings on -n2 --gres=gpu:2 --cpu-bind=none
     says '^task 0 cpus 0,1 '
 }
 
 @test "the user's --gpu-bind wins, and the CPUs follow it" {
-    seats on -n2 --gres=gpu:2 --gpu-bind=map_gpu:1,0
+    bindings on -n2 --gres=gpu:2 --gpu-bind=map_gpu:1,0
     says '^task 0 cpus 0 gpu 0 of 1 '
     says '^task 1 cpus 1 gpu 0 of 0 '
 }
 
 @test "a GPU task with one CPU, and a --cpus-per-task that srun did not get, name the flag" {
-    seats on -n2 --gres=gpu:2
+    bindings on -n2 --gres=gpu:2
     one_message warning one-cpu
     says '--cpus-per-task'
-    SLURM_CPUS_PER_TASK=4 seats on -n2
+    SLURM_CPUS_PER_TASK=4 bindings on -n2
     srun --version | grep -qE ' (22\.05|23\.02)' || return 0
     one_message warning cpus-per-task
     says 'srun --cpus-per-task=4'
 }
 
 @test "CPUs on the other socket from the GPU: the task stays inside them, with a warning" {
-    seats ignore=one-cpu -n1 --gres=gpu:1
+    bindings ignore=one-cpu -n1 --gres=gpu:1
     one_message warning far-cpus
     says '^task 0 cpus 0 gpu 0 of 0 '
 }
 
-@test "a step without GPUs spreads over NUMA nodes and NICs, and hears nothing about GPUs" {
-    seats strict -n2
+@test "a step without GPUs spreads over NUMA nodes and NICs, and gets no message about GPUs" {
+    bindings strict -n2
     silent
     says '^task 0 cpus 0 gpu  of  nic mlx5_0 numa 0 '
     says '^task 1 cpus 1 gpu  of  nic mlx5_1 numa 1 '
@@ -110,7 +110,7 @@ seats() { # WORDS SRUN-ARGS...
 
 @test "a topology that cannot be read costs the binding and one warning" {
     head -c 300 machine.xml >cut.xml
-    HWLOC_XMLFILE=$PWD/cut.xml seats on -n2 --gres=gpu:2
+    HWLOC_XMLFILE=$PWD/cut.xml bindings on -n2 --gres=gpu:2
     succeeded
     one_message warning no-topology
     says 'cut.xml: it is truncated'

@@ -160,7 +160,7 @@ invented() { places "$INVENTED/$1.xml" "${@:2}"; }
     echo '<system/>' >bare
     truncate -s 1G large
     : >empty
-    for case in truncated:truncated truncated.json:truncated text:'no hwloc' page:html report:'no comm-tune snapshot' \
+    for case in truncated:truncated truncated.json:truncated text:'not hwloc' page:html report:'not a comm-tune snapshot' \
         newer:'version 2' deep:nested deep.json:nested entities:entities bare:'no CPU' large:limit empty:empty missing:'No such'; do
         run plan --topology "${case%%:*}" --ntasks 1
         [ "$status" = 1 ]

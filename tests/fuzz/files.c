@@ -1,6 +1,7 @@
 /* What comm-tune reads from files. */
 #include "tests/fuzz/fuzz.h"
 
+#include "core/bind/place.h"
 #include "core/inventory/host.h"
 #include "core/inventory/program.h"
 #include "core/report/placement.h"

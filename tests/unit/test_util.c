@@ -5,16 +5,16 @@
 
 #include <stdlib.h>
 
-static const char *refusal(const char *words)
+static const char *error_for(const char *text)
 {
     struct options options = {0};
     struct error error;
 
-    assert_false(options_parse(&options, words, &error));
+    assert_false(options_parse(&options, text, &error));
     return arena_copy(&arena, error.text);
 }
 
-TEST(words_are_laid_over_each_other)
+TEST(later_options_override_earlier_ones)
 {
     struct options options = {0};
     struct error error;
@@ -30,19 +30,19 @@ TEST(words_are_laid_over_each_other)
     assert_int_equal(options.mode, MODE_ON);
 }
 
-TEST(bad_words_are_refused_with_the_choices)
+TEST(bad_options_are_refused_with_the_choices)
 {
     static const char *const timeouts[] = {
         "", "=", "=0", "=-1", "=nan", "=1e3", "=301", "=1.2.3", "=99999999999999999999"};
 
-    assert_contains(refusal("stric"), "on, strict, repair");
-    assert_contains(refusal("verbose=1"), "unknown");
-    assert_contains(refusal("ignore=x"), "mtu-black-hole");
-    assert_contains(refusal("net=10.0.0.0/33"), "subnet");
-    assert_contains(refusal("report="), "file name");
-    assert_contains(refusal(arena_format(&arena, "%5000s", "on")), "limit");
+    assert_contains(error_for("stric"), "on, strict, repair");
+    assert_contains(error_for("verbose=1"), "unknown");
+    assert_contains(error_for("ignore=x"), "mtu-black-hole");
+    assert_contains(error_for("net=10.0.0.0/33"), "subnet");
+    assert_contains(error_for("report="), "file name");
+    assert_contains(error_for(arena_format(&arena, "%5000s", "on")), "limit");
     for (size_t i = 0; i < COUNT_OF(timeouts); i++)
-        assert_contains(refusal(arena_format(&arena, "timeout%s", timeouts[i])), "seconds from 0.1");
+        assert_contains(error_for(arena_format(&arena, "timeout%s", timeouts[i])), "seconds from 0.1");
 }
 
 TEST(host_lists_expand_and_compress)
@@ -116,7 +116,7 @@ TEST(peers_are_mutual_and_all_pairs_up_to_32_nodes)
     }
 }
 
-RUN(CASE(words_are_laid_over_each_other), CASE(bad_words_are_refused_with_the_choices),
+RUN(CASE(later_options_override_earlier_ones), CASE(bad_options_are_refused_with_the_choices),
     CASE(host_lists_expand_and_compress), CASE(broken_and_huge_host_lists_are_refused),
     CASE(addresses_know_their_subnets), CASE(text_loses_what_could_forge_a_line),
     CASE(files_past_their_limit_are_refused), CASE(peers_are_mutual_and_all_pairs_up_to_32_nodes))

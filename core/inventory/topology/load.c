@@ -38,7 +38,7 @@ static bool read_xml(const char *bytes, size_t size, struct machine *machine, st
         read = read_nccl_xml(root, &machine->topology, error) && finish_topology(&machine->topology, error);
         machine->cpus = topology_cpus(&machine->topology);
     } else if (root) {
-        error_set(error, "it is XML with a <%.40s>, and no hwloc or NCCL topology", root->name);
+        error_set(error, "it is XML with a <%.40s>, not an hwloc or NCCL topology", root->name);
     }
     show_all_gpus(&machine->topology, &machine->gpus);
     arena_free(&arena);
@@ -66,12 +66,12 @@ static bool read_sysfs_copy(const char *root, struct machine *machine, struct er
 
     snprintf(path, sizeof path, "%s/sys/devices/system", root);
     if (access(path, F_OK) != 0)
-        return FAIL(error, "it is a folder, and holds no copy of /sys");
+        return FAIL(error, "it is a folder, but not a copy of /sys");
     setenv("HWLOC_FSROOT", root, 1);
     return read_with_hwloc(NULL, true, machine, error);
 }
 
-static bool name_path(const char *path, struct error *error)
+static bool add_path_to_error(const char *path, struct error *error)
 {
     return FAIL(error, "cannot read the topology %.300s: %.600s", path, error->text);
 }
@@ -82,43 +82,43 @@ bool machine_from_path(const char *path, struct machine *machine, struct error *
     size_t size = 0;
 
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return read_sysfs_copy(path, machine, error) || name_path(path, error);
+        return read_sysfs_copy(path, machine, error) || add_path_to_error(path, error);
     char *bytes = streq(path, "-") ? read_fd(STDIN_FILENO, MAX_TOPOLOGY_FILE, &size, error)
                                    : read_file(path, MAX_TOPOLOGY_FILE, &size, error);
     const bool read = bytes && machine_from_bytes(bytes, size, machine, error);
     free(bytes);
-    return read || name_path(path, error);
+    return read || add_path_to_error(path, error);
 }
 
 static void correct_devices(const struct topology *topology, struct device *devices, size_t count,
-                            const struct device *stated, size_t stated_count)
+                            const struct device *nccl, size_t nccl_count)
 {
     for (struct device *device = devices; device < devices + count; device++) {
-        for (const struct device *truth = stated; truth < stated + stated_count; truth++) {
-            struct bitset cpus = truth->cpus;
+        for (const struct device *override = nccl; override < nccl + nccl_count; override++) {
+            struct bitset cpus = override->cpus;
 
-            if (!streq(device->pci, truth->pci))
+            if (!streq(device->pci, override->pci))
                 continue;
-            for (size_t i = 0; bitset_count(&truth->cpus) == 0 && i < topology->cpu_count; i++)
-                if (topology->cpus[i].numa == truth->numa_hint)
+            for (size_t i = 0; bitset_count(&override->cpus) == 0 && i < topology->cpu_count; i++)
+                if (topology->cpus[i].numa == override->numa_hint)
                     bitset_add(&cpus, topology->cpus[i].number);
             if (bitset_count(&cpus) > 0)
                 device->cpus = cpus;
-            device->depth = truth->depth;
-            memcpy(device->bridges, truth->bridges, sizeof device->bridges);
+            device->depth = override->depth;
+            memcpy(device->bridges, override->bridges, sizeof device->bridges);
         }
     }
 }
 
-/* The file is right about where things are, and the node about which things there are. */
-static void correct(struct topology *topology, const struct topology *stated)
+/* The file overrides where CPUs and devices are, but neither adds nor removes any. */
+static void correct(struct topology *topology, const struct topology *nccl)
 {
     for (size_t i = 0; i < topology->cpu_count; i++)
-        for (size_t j = 0; j < stated->cpu_count; j++)
-            if (topology->cpus[i].number == stated->cpus[j].number)
-                topology->cpus[i].numa = stated->cpus[j].numa;
-    correct_devices(topology, topology->gpus, topology->gpu_count, stated->gpus, stated->gpu_count);
-    correct_devices(topology, topology->nics, topology->nic_count, stated->nics, stated->nic_count);
+        for (size_t j = 0; j < nccl->cpu_count; j++)
+            if (topology->cpus[i].number == nccl->cpus[j].number)
+                topology->cpus[i].numa = nccl->cpus[j].numa;
+    correct_devices(topology, topology->gpus, topology->gpu_count, nccl->gpus, nccl->gpu_count);
+    correct_devices(topology, topology->nics, topology->nic_count, nccl->nics, nccl->nic_count);
 }
 
 bool machine_correct(struct machine *machine, const char *path, struct error *error)
@@ -131,14 +131,14 @@ bool machine_correct(struct machine *machine, const char *path, struct error *er
         return true;
     char *bytes = read_file(path, MAX_TOPOLOGY_FILE, &size, error);
     const struct element *root = bytes ? xml_parse(&arena, bytes, size, error) : NULL;
-    struct topology *stated = ARENA_NEW(&arena, struct topology, 1);
-    const bool read = root && (streq(root->name, "system") ? read_nccl_xml(root, stated, error)
+    struct topology *nccl = ARENA_NEW(&arena, struct topology, 1);
+    const bool read = root && (streq(root->name, "system") ? read_nccl_xml(root, nccl, error)
                                                            : FAIL(error, "NCCL_TOPO_FILE must name an NCCL topology"));
     if (read)
-        correct(&machine->topology, stated);
+        correct(&machine->topology, nccl);
     free(bytes);
     arena_free(&arena);
-    return read || name_path(path, error);
+    return read || add_path_to_error(path, error);
 }
 
 bool machine_from_node(const struct environment *job, const struct inventory *inventory, struct machine *machine,

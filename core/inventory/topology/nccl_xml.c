@@ -1,5 +1,4 @@
-/* Reads the format of NCCL_TOPO_FILE. It knows neither cores nor sockets, so each CPU is a core and each NUMA node a
- * socket. */
+/* Reads NCCL_TOPO_FILE. It has no cores or sockets, so each CPU counts as a core and each NUMA node as a socket. */
 #include "core/inventory/topology/sources.h"
 
 #include "core/util/string.h"
@@ -41,7 +40,7 @@ static bool read_children(struct reader *reader, const struct element *parent, c
                 return false;
             continue;
         }
-        /* The file shows no host bridges, so a topmost switch stands for its own as well. */
+        /* The file shows no host bridges, so a topmost switch counts as its own host bridge too. */
         for (int count = below.depth == 0 ? 2 : 1; count > 0 && below.depth < MAX_PCI_DEPTH; count--)
             below.bridges[below.depth++] = --reader->bridges;
         if (!read_children(reader, pci, &below))
@@ -66,7 +65,7 @@ static bool read_cpu(struct reader *reader, const struct element *element, struc
                 (struct cpu){(uint16_t)cpu, (uint16_t)cpu, (uint16_t)numa, (uint16_t)numa};
         bitset_add(seen, cpu);
     }
-    /* With no affinity, the NUMA node's number has to lead to its CPUs. */
+    /* With no affinity, the CPUs are looked up later by the NUMA node's number. */
     place.numa_hint = (uint16_t)numa;
     return read_children(reader, element, &place);
 }

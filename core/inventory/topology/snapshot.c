@@ -119,7 +119,7 @@ bool snapshot_from_json(const json_t *json, struct machine *machine, struct erro
     const json_t *topology = json_object_get(json, "topology");
 
     if (!streq(json_string_value(json_object_get(json, "format")), SNAPSHOT_FORMAT))
-        return FAIL(error, "it is JSON, but no comm-tune snapshot");
+        return FAIL(error, "it is JSON, but not a comm-tune snapshot");
     if (json_get_number(json, "version", UINT32_MAX) != SNAPSHOT_VERSION)
         return FAIL(error, "it is a snapshot of version %ju, and this release reads version %d",
                     (uintmax_t)json_get_number(json, "version", UINT32_MAX), SNAPSHOT_VERSION);

@@ -1,7 +1,6 @@
 /* The sources of a topology: the live node, XML files and snapshots. */
 #pragma once
 
-#include "core/inventory/folder.h"
 #include "core/inventory/host.h"
 #include "core/inventory/topology/xml.h"
 #include "core/model/node/visible_gpus.h"

@@ -12,12 +12,12 @@ struct builder {
     XML_Parser parser;
     struct element *root, *open, **link;
     size_t depth, count;
-    const char *refusal;
+    const char *reason;
 };
 
-static void refuse(struct builder *builder, const char *refusal)
+static void reject(struct builder *builder, const char *reason)
 {
-    builder->refusal = refusal;
+    builder->reason = reason;
     XML_StopParser(builder->parser, XML_FALSE);
 }
 
@@ -29,9 +29,9 @@ static void open_element(void *context, const char *name, const char **attribute
     size_t count = 0;
 
     if (++builder->depth > MAX_XML_DEPTH)
-        refuse(builder, arena_format(arena, "it is nested deeper than the limit of %d levels", MAX_XML_DEPTH));
+        reject(builder, arena_format(arena, "it is nested deeper than the limit of %d levels", MAX_XML_DEPTH));
     if (++builder->count > MAX_XML_ELEMENTS)
-        refuse(builder, arena_format(arena, "it has more than the limit of %d elements", MAX_XML_ELEMENTS));
+        reject(builder, arena_format(arena, "it has more than the limit of %d elements", MAX_XML_ELEMENTS));
     while (attributes[count])
         count++;
     *element = (struct element){arena_copy(arena, name), ARENA_NEW(arena, const char *, count + 1), builder->open};
@@ -57,7 +57,7 @@ static void open_doctype(void *context, const char *name, const char *system_id,
 {
     (void)name, (void)system_id, (void)public_id;
     if (has_subset)
-        refuse(context, "it defines XML entities, which no topology does");
+        reject(context, "it defines XML entities, which are not supported");
 }
 
 const struct element *xml_parse(struct arena *arena, const char *bytes, size_t size, struct error *error)
@@ -71,12 +71,12 @@ const struct element *xml_parse(struct arena *arena, const char *bytes, size_t s
     const enum XML_Error code = XML_GetErrorCode(builder.parser);
     const unsigned long line = XML_GetCurrentLineNumber(builder.parser);
 
-    if (builder.refusal)
-        error_set(error, "%s", builder.refusal);
+    if (builder.reason)
+        error_set(error, "%s", builder.reason);
     else if (!parsed && (code == XML_ERROR_NO_ELEMENTS || code == XML_ERROR_UNCLOSED_TOKEN))
         error_set(error, "it is truncated at line %lu", line);
     else if (!parsed && !builder.root)
-        error_set(error, "it is no hwloc XML, NCCL topology XML or comm-tune snapshot");
+        error_set(error, "it is not hwloc XML, NCCL topology XML or a comm-tune snapshot");
     else if (!parsed)
         error_set(error, "line %lu: %s", line, XML_ErrorString(code));
     XML_ParserFree(builder.parser);

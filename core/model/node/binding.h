@@ -9,7 +9,7 @@ struct place_request {
     const struct visible_gpus *gpus;
     size_t tasks;
     size_t cpus_per_task; /* what the job asked for, or 0 */
-    /* Each task sees only its own GPUs, so they may be neighbours. Otherwise task i must sit beside GPU i. */
+    /* Each task sees only its own GPUs, so they may be neighbours. Otherwise task i must be near GPU i. */
     bool gpus_in_blocks;
     bool all_ports; /* also those that are down */
 };
@@ -18,9 +18,9 @@ struct task_binding {
     struct bitset cpus;
     struct bitset numas;    /* of its nearest CPUs: where its memory belongs */
     enum distance distance; /* from its GPU to its nearest CPU */
-    uint8_t gpus[MAX_GPUS]; /* device indexes; it sits beside the first */
+    uint8_t gpus[MAX_GPUS]; /* device indexes; its CPUs are near the first */
     size_t gpu_count;
-    uint8_t nics[MAX_NICS]; /* places in the topology, the nearest first */
+    uint8_t nics[MAX_NICS]; /* indexes in the topology, the nearest first */
     size_t nic_count;
     enum distance nic_distance;
 };

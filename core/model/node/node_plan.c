@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-bool node_plan_add_string(struct node_plan *plan, const char *string, string_ref *ref)
+static bool add_string(struct node_plan *plan, const char *string, string_ref *ref)
 {
     *ref = 0;
     if (!string)
@@ -23,9 +23,8 @@ bool node_plan_assign(struct node_plan *plan, const char *name, const char *valu
         return false;
     struct assignment *assignment = &plan->assignments[plan->assignment_count++];
 
-    return node_plan_add_string(plan, name, &assignment->name) &&
-           node_plan_add_string(plan, value, &assignment->value) &&
-           node_plan_add_string(plan, seen, &assignment->seen) && node_plan_add_string(plan, rival, &assignment->rival);
+    return add_string(plan, name, &assignment->name) && add_string(plan, value, &assignment->value) &&
+           add_string(plan, seen, &assignment->seen) && add_string(plan, rival, &assignment->rival);
 }
 
 const char *node_plan_string(const struct node_plan *plan, string_ref ref)

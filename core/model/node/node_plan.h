@@ -1,4 +1,4 @@
-/* One node's share of the plan. It is flat, so that the plugin can store it unread and use it with libc alone. */
+/* One node's part of the plan. It is flat, so that the plugin can store it unread and use it with libc alone. */
 #pragma once
 
 #include "core/model/node/outcome.h"
@@ -6,19 +6,19 @@
 
 enum { MAX_ASSIGNMENTS = 96, NODE_PLAN_STRINGS = 48 * 1024 };
 
-/* A place in the plan's strings. 0 stands for no string. */
+/* An offset in the plan's strings. 0 stands for no string. */
 typedef uint32_t string_ref;
 
 struct assignment {
     string_ref name;
     string_ref value; /* none removes the variable */
-    string_ref seen;  /* what the survey saw: any other value came later, and is kept */
-    string_ref rival; /* a variable that this one must not stand beside */
+    string_ref seen;  /* the value at inventory time: any other value came later, and is kept */
+    string_ref rival; /* a variable that conflicts with this one */
 };
 
 struct node_plan {
     uint32_t outcome; /* an enum outcome */
-    /* Set where the agent got no verdict, and so nobody else has told the user. */
+    /* Set where the agent got no plan from the coordinator, so the user has not been told yet. */
     char failure[512];
     uint8_t torch;
     struct limit_plan limit_plan;
@@ -34,8 +34,7 @@ struct node_plan {
     uint8_t devices_constrained;
 };
 
-/* Both are false where the plan is full. Any argument but the plan and the name may be NULL. */
-bool node_plan_add_string(struct node_plan *plan, const char *string, string_ref *ref);
+/* False where the plan is full. Any argument but the plan and the name may be NULL. */
 bool node_plan_assign(struct node_plan *plan, const char *name, const char *value, const char *seen, const char *rival);
 
 /* Safe on any bytes. NULL for no string. */

@@ -1,4 +1,4 @@
-/* What a plan tells the tasks to do, beside its variables. `decide` fills these in, and `apply` acts on them. */
+/* What a plan tells the tasks to do, beside its variables. The planner fills these in, and `apply` acts on them. */
 #pragma once
 
 #include <stdbool.h>

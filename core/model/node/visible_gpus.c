@@ -37,7 +37,7 @@ size_t find_gpu_by_id(const struct topology *topology, const char *id)
     return found;
 }
 
-static void show(struct visible_gpus *visible, size_t gpu, const char *id)
+static void add_visible(struct visible_gpus *visible, size_t gpu, const char *id)
 {
     if (id)
         string_copy(visible->ids[visible->count], MAX_GPU_ID, id);
@@ -52,7 +52,7 @@ void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpu
     string_copy(visible->variable, sizeof visible->variable, topology->gpu_variables.visible);
     for (size_t i = 0; i < topology->gpu_count; i++)
         if (set >> i & 1)
-            show(visible, i, NULL);
+            add_visible(visible, i, NULL);
 }
 
 void show_all_gpus(const struct topology *topology, struct visible_gpus *visible)
@@ -76,7 +76,7 @@ static void narrow(const struct topology *topology, const char *list, struct vis
 
         if (gpu == NONE)
             return;
-        show(visible, gpu, entry);
+        add_visible(visible, gpu, entry);
     }
 }
 

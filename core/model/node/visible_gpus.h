@@ -6,7 +6,7 @@
 
 struct visible_gpus {
     size_t count;
-    uint8_t gpus[MAX_GPUS];         /* by device index: the place in the topology */
+    uint8_t gpus[MAX_GPUS];         /* by device index: the index in the topology */
     char ids[MAX_GPUS][MAX_GPU_ID]; /* by device index: its entry in the variable */
     variable_name variable;         /* the one that lists them, or would */
 };
@@ -19,7 +19,7 @@ void find_visible_gpus(const struct topology *topology, uint64_t openable, const
 void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible);
 void show_all_gpus(const struct topology *topology, struct visible_gpus *visible);
 
-/* The place in the topology of a UUID, a unique start of one, or a MIG id; or NONE. */
+/* The index in the topology of a UUID, a unique start of one, or a MIG id; or NONE. */
 size_t find_gpu_by_id(const struct topology *topology, const char *id);
 
 /* Whether the job was allocated GPUs, going by Slurm's and one vendor's variables. Always true outside Slurm. */

@@ -16,16 +16,11 @@ enum { BACKLOG = 65535 };
 
 bool port_range_parse(const char *text, struct port_range *range)
 {
-    char copy[16];
+    char copy[16], *second = copy;
     uint64_t low = 0, high = 0;
 
-    if (!text || !string_copy(copy, sizeof copy, text))
-        return false;
-    char *dash = strchr(copy, '-');
-    if (dash)
-        *dash = '\0';
-    if (!parse_number(trim(copy), UINT16_MAX, &low) || !parse_number(trim(dash ? dash + 1 : copy), UINT16_MAX, &high) ||
-        low == 0 || high < low)
+    if (!text || !string_copy(copy, sizeof copy, text) || !parse_number(trim(strsep(&second, "-")), UINT16_MAX, &low) ||
+        !parse_number(trim(second ? second : copy), UINT16_MAX, &high) || low == 0 || high < low)
         return false;
     *range = (struct port_range){(uint16_t)low, (uint16_t)high};
     return true;
@@ -45,32 +40,19 @@ static int tcp_socket(int family)
     return fd;
 }
 
-static int give_up(int fd)
-{
-    const int cause = errno;
-
-    close_fd(&fd);
-    errno = cause;
-    return -1;
-}
-
 int listen_on_port(uint16_t port)
 {
-    struct address any = {.family = AF_INET6};
-    union socket_address local;
     int fd = tcp_socket(AF_INET6);
+    const struct address any = {.family = fd >= 0 ? AF_INET6 : AF_INET};
+    union socket_address local;
 
-    if (fd >= 0) {
+    if (fd >= 0)
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    } else {
-        any.family = AF_INET;
-        fd = tcp_socket(AF_INET);
-    }
-    if (fd < 0)
+    else if ((fd = tcp_socket(AF_INET)) < 0)
         return -1;
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (bind(fd, &local.any, address_to_socket(&any, port, &local)) != 0 || listen(fd, BACKLOG) != 0)
-        return give_up(fd);
+        close_fd(&fd);
     return fd;
 }
 
@@ -101,14 +83,12 @@ int accept_connection(int listen_fd)
 int connect_to(const struct address *target, uint16_t port, const struct address *source)
 {
     union socket_address address;
-    const int fd = tcp_socket(target->family);
+    int fd = tcp_socket(target->family);
 
-    if (fd < 0)
-        return -1;
-    if (source && bind(fd, &address.any, address_to_socket(source, 0, &address)) != 0)
-        return give_up(fd);
-    if (connect(fd, &address.any, address_to_socket(target, port, &address)) != 0 && errno != EINPROGRESS)
-        return give_up(fd);
+    if (fd >= 0 && source && bind(fd, &address.any, address_to_socket(source, 0, &address)) != 0)
+        close_fd(&fd);
+    if (fd >= 0 && connect(fd, &address.any, address_to_socket(target, port, &address)) != 0 && errno != EINPROGRESS)
+        close_fd(&fd);
     return fd;
 }
 

@@ -20,7 +20,7 @@ int accept_connection(int listen_fd);
 /* Starts to connect. With no `source`, the routing table picks one. */
 int connect_to(const struct address *target, uint16_t port, const struct address *source);
 
-/* Each moves what the socket allows now, and is false once the connection is lost. Filler is bytes without meaning. */
+/* Each moves what the socket allows now, and is false once the connection is lost. Filler is test payload. */
 bool receive_part(int fd, void *bytes, size_t size, size_t *received);
 bool send_filler(int fd, size_t *left);
 bool discard_filler(int fd, size_t *left);

@@ -31,9 +31,12 @@ bool write_all(int fd, const void *bytes, size_t size)
 
 void close_fd(int *fd)
 {
+    const int cause = errno;
+
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
+    errno = cause;
 }
 
 bool read_value(char *value, size_t size, const char *path_format, ...)
@@ -55,36 +58,27 @@ bool read_value(char *value, size_t size, const char *path_format, ...)
 
 char *read_fd(int fd, size_t limit, size_t *size, struct error *error)
 {
-    char *contents = NULL;
-    size_t length = 0, capacity = 0;
+    char *contents = NULL, *grown = NULL;
+    size_t length = 0;
 
-    for (;;) {
-        if (length > limit) {
-            error_set(error, "it is larger than the limit of %zu KiB", limit / 1024);
+    for (size_t room = 8192; length <= limit && (grown = realloc(contents, length + room));
+         room = LARGER(length, 8192)) {
+        const ssize_t got = TEMP_FAILURE_RETRY(read(fd, (contents = grown) + length, room));
+
+        if (got < 0)
             break;
-        }
-        if (length == capacity) {
-            capacity = LARGER(2 * capacity, 8192);
-            char *grown = realloc(contents, capacity + 1);
-            if (!grown) {
-                error_set(error, "out of memory");
-                break;
-            }
-            contents = grown;
-        }
-        const ssize_t got = read(fd, contents + length, capacity - length);
         if (got == 0) {
             contents[length] = '\0';
             if (size)
                 *size = length;
             return contents;
         }
-        if (got < 0 && errno != EINTR) {
-            error_set(error, "%s", strerror(errno));
-            break;
-        }
-        length += (size_t)LARGER(got, 0);
+        length += (size_t)got;
     }
+    if (length > limit)
+        error_set(error, "it is larger than the limit of %zu KiB", limit / 1024);
+    else
+        error_set_call(error, grown ? "read" : "realloc");
     free(contents);
     return NULL;
 }
@@ -92,24 +86,20 @@ char *read_fd(int fd, size_t limit, size_t *size, struct error *error)
 char *read_file(const char *path, size_t limit, size_t *size, struct error *error)
 {
     /* Opening a FIFO without a writer would otherwise wait for ever. */
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const bool opened = (fd >= 0 && fcntl(fd, F_SETFL, 0) == 0) || FAIL_CALL(error, "open");
+    char *contents = opened ? read_fd(fd, limit, size, error) : NULL;
 
-    if (fd < 0) {
-        error_set(error, "%s", strerror(errno));
-        return NULL;
-    }
-    fcntl(fd, F_SETFL, 0);
-    char *contents = read_fd(fd, limit, size, error);
-    close(fd);
+    close_fd(&fd);
     return contents;
 }
 
-static bool write_and_close(int fd, const char *contents)
+static bool write_and_close(int fd, const char *contents, struct error *error)
 {
     if (fd < 0)
-        return false;
-    const bool written = write_all(fd, contents, strlen(contents));
-    return close(fd) == 0 && written;
+        return FAIL_CALL(error, "open");
+    const bool written = write_all(fd, contents, strlen(contents)) || FAIL_CALL(error, "write");
+    return (close(fd) == 0 || FAIL_CALL(error, "close")) && written;
 }
 
 bool write_file(const char *path, const char *contents, struct error *error)
@@ -119,19 +109,15 @@ bool write_file(const char *path, const char *contents, struct error *error)
 
     /* A device, a pipe or one of our own descriptors must be written to, not replaced. */
     if (starts_with(path, "/dev/std") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-        return write_and_close(open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK), contents) ||
-               FAIL(error, "%s", strerror(errno));
-
-    if (!realpath(path, target))
-        string_copy(target, sizeof target, path);
-    snprintf(scratch, sizeof scratch, "%s.%ld.tmp", target, (long)getpid());
+        return write_and_close(open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK), contents, error);
+    path = realpath(path, target) ? target : path;
+    snprintf(scratch, sizeof scratch, "%s.%ld.tmp", path, (long)getpid());
     const int fd = open(scratch, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (write_and_close(fd, contents) && rename(scratch, target) == 0)
-        return true;
-    error_set(error, "%s", strerror(errno));
-    if (fd >= 0)
+    const bool written =
+        write_and_close(fd, contents, error) && (rename(scratch, path) == 0 || FAIL_CALL(error, "rename"));
+    if (!written && fd >= 0)
         unlink(scratch);
-    return false;
+    return written;
 }
 
 bool can_write_file(const char *path, struct error *error)
@@ -142,7 +128,7 @@ bool can_write_file(const char *path, struct error *error)
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return !S_ISDIR(status.st_mode) || FAIL(error, "it is a folder");
     string_append(folder, sizeof folder, "%.*s.", (int)(path_name(path) - path), path);
-    return (*path && access(folder, W_OK) == 0) || FAIL(error, "%s", strerror(*path ? errno : ENOENT));
+    return (*path && access(folder, W_OK) == 0) || FAIL(error, "access failed: %s", strerror(*path ? errno : ENOENT));
 }
 
 bool find_in_path(const char *folders, const char *name, int mode, char *path, size_t size)
