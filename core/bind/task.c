@@ -131,34 +131,27 @@ static size_t set_gpu_variables(const struct binder *binder, const struct task_b
     return 0;
 }
 
-static bool is_other_tasks_nic(const struct topology *topology, const struct task_binding *binding, const char *entry)
+/* Removes the other tasks' NICs from UCX's list, but only from a list that comm-tune set. */
+static void keep_own_nics(const struct binder *binder, const struct task_binding *binding, const char *own_names)
 {
-    const size_t length = strcspn(entry, ":");
-
-    for (size_t i = 0; i < topology->nic_count; i++) {
-        const struct device *nic = &topology->nics[i];
-
-        if (strlen(nic->name) == length && strncmp(nic->name, entry, length) == 0)
-            return nic->kind == topology->nics[binding->nics[0]].kind &&
-                   !memchr(binding->nics, (int)i, binding->nic_count);
-    }
-    return false;
-}
-
-/* Only a list that comm-tune set is shortened. */
-static void keep_own_nics(const struct binder *binder, const struct task_binding *binding)
-{
-    static const char *const name = "UCX_NET_DEVICES";
-    const char *list = environment_get(binder->undo_log->environment, name);
+    static const char *const variable = "UCX_NET_DEVICES";
+    const struct topology *topology = &binder->plan->topology;
+    const char *list = environment_get(binder->undo_log->environment, variable);
     char kept[4096] = "", entry[128];
 
-    if (!undo_log_has(binder->undo_log, name) || !list || *list == '^')
+    if (!undo_log_has(binder->undo_log, variable) || !list || *list == '^')
         return;
-    while (list_next(&list, ",", entry, sizeof entry))
-        if (!is_other_tasks_nic(&binder->plan->topology, binding, entry))
+    while (list_next(&list, ",", entry, sizeof entry)) {
+        bool keep = true;
+
+        for (const struct device *nic = topology->nics; nic < topology->nics + topology->nic_count; nic++)
+            if (nic->kind == topology->nics[binding->nics[0]].kind && list_has(entry, ":", nic->name))
+                keep = list_has(own_names, ",", nic->name);
+        if (keep)
             string_append(kept, sizeof kept, "%s%s", *kept ? "," : "", entry);
+    }
     if (*kept)
-        undo_log_set(binder->undo_log, name, kept);
+        undo_log_set(binder->undo_log, variable, kept);
 }
 
 static void set_nic_variables(const struct binder *binder, const struct task_binding *binding)
@@ -174,7 +167,7 @@ static void set_nic_variables(const struct binder *binder, const struct task_bin
     if (*names)
         undo_log_offer(binder->undo_log, "COMM_TUNE_NIC", "%s", names);
     if (*names && binder->plan->binding_plan.own_nics)
-        keep_own_nics(binder, binding);
+        keep_own_nics(binder, binding, names);
 }
 
 static void print_binding(const struct binder *binder, const struct task_binding *binding, const struct task *task)

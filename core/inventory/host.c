@@ -36,11 +36,6 @@ const char *labelled_value(struct arena *arena, const char *path, const char *la
     return value ? arena_copy(arena, trim(value + 1)) : NULL;
 }
 
-const char *cpu_model(struct arena *arena)
-{
-    return labelled_value(arena, "/proc/cpuinfo", "model name");
-}
-
 static const char *find_library(struct arena *arena, const struct environment *job, const char *name)
 {
     static const char *const usual = "/usr/local/lib:/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"

@@ -18,7 +18,6 @@ void inventory_read_mpi(struct arena *arena, const struct environment *job, cons
 
 /* What follows "LABEL: " in the first few lines of a file in /proc, or NULL. */
 const char *labelled_value(struct arena *arena, const char *path, const char *label);
-const char *cpu_model(struct arena *arena);
 
 /* The quick facts that the probes depend on: which NCCL, which network plugin, and which kind of node. */
 void inventory_read_stack(struct arena *arena, const struct environment *job, struct inventory *inventory);

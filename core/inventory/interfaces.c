@@ -64,29 +64,25 @@ static struct address read_address(const struct ifaddrs *entry)
     return address;
 }
 
-/* The interface that has the route to an endpoint's subnet, found by asking for the route to a neighbour. */
-static size_t routed_interface(const struct inventory *inventory, const struct address *address)
+/* Whether another interface in the endpoint's subnet has the route, found by asking for the route to a neighbour. */
+static bool is_shadowed(const struct inventory *inventory, const struct endpoint *endpoint)
 {
-    for (uint8_t flip = 1; flip < 32; flip++) {
-        struct address neighbour = *address;
+    bool shares_subnet = false;
 
-        neighbour.bytes[address->family == AF_INET ? 3 : 15] ^= flip;
-        if (!address_within(&neighbour, address) || inventory_find_endpoint(inventory, &neighbour) != NONE)
+    for (size_t i = 0; i < inventory->endpoint_count && !shares_subnet; i++)
+        shares_subnet = inventory->endpoints[i].interface != endpoint->interface &&
+                        address_same_subnet(&inventory->endpoints[i].address, &endpoint->address);
+    for (uint8_t flip = 1; shares_subnet && flip < 32; flip++) {
+        struct address neighbour = endpoint->address;
+
+        neighbour.bytes[neighbour.family == AF_INET ? 3 : 15] ^= flip;
+        if (!address_within(&neighbour, &endpoint->address) || inventory_find_endpoint(inventory, &neighbour) != NONE)
             continue;
         const struct address source = route_source(&neighbour);
         const size_t routed = inventory_find_endpoint(inventory, &source);
         if (routed != NONE)
-            return inventory->endpoints[routed].interface;
+            return inventory->endpoints[routed].interface != endpoint->interface;
     }
-    return NONE;
-}
-
-static bool shares_subnet(const struct inventory *inventory, const struct endpoint *endpoint)
-{
-    for (size_t i = 0; i < inventory->endpoint_count; i++)
-        if (inventory->endpoints[i].interface != endpoint->interface &&
-            address_same_subnet(&inventory->endpoints[i].address, &endpoint->address))
-            return true;
     return false;
 }
 
@@ -102,11 +98,7 @@ static void describe_endpoints(struct inventory *inventory)
             continue;
         if (interface->mtu == 0)
             read_link(fd, interface);
-        if (shares_subnet(inventory, endpoint)) {
-            const size_t routed = routed_interface(inventory, &endpoint->address);
-
-            endpoint->shadowed = routed != NONE && routed != endpoint->interface;
-        }
+        endpoint->shadowed = is_shadowed(inventory, endpoint);
     }
     close_fd(&fd);
 }

@@ -20,11 +20,6 @@ static bool cpus_of_cores(const struct topology *topology, const struct bitset *
     return bitset_count(cpus) > 0 && bitset_next(cores, core + 1) == NONE;
 }
 
-static bool slurm_constrains_devices(void)
-{
-    return strspn(slurm_conf_get("cgroup.conf", "ConstrainDevices").text, "yYtT1") > 0;
-}
-
 struct resources inventory_read_resources(struct arena *arena, const struct environment *job,
                                           const struct inventory *inventory, const struct share *share,
                                           const struct program *program, struct machine *machine)
@@ -34,7 +29,7 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
 
     inventory_read_limits("", job, &resources.host);
     inventory_read_mpi(arena, job, program, &resources.host);
-    resources.host.cpu_model = cpu_model(arena);
+    resources.host.cpu_model = labelled_value(arena, "/proc/cpuinfo", "model name");
     if (!machine)
         return resources;
     if (share->tasks > MAX_TASKS_A_NODE)
@@ -60,7 +55,7 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
             show_all_gpus(&machine->topology, &machine->gpus);
     }
     if (resources.gpus > 0) {
-        resources.devices_constrained = slurm_constrains_devices();
+        resources.devices_constrained = strspn(slurm_conf_get("cgroup.conf", "ConstrainDevices").text, "yYtT1") > 0;
         inventory_read_gpu_stack(arena, "", &machine->topology, &resources.host);
     }
     return resources;

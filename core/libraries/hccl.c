@@ -11,9 +11,12 @@ static bool uses_tcp(const struct inventory *inventory)
 }
 
 /* Unset, it takes other names in alphabetical order, then docker, then lo. */
-static int order_of(const char *name)
+static bool precedes(const char *a, const char *b)
 {
-    return starts_with(name, "lo") ? 2 : starts_with(name, "docker");
+    const int order =
+        2 * (starts_with(a, "lo") - starts_with(b, "lo")) + starts_with(a, "docker") - starts_with(b, "docker");
+
+    return (order ? order : strcmp(a, b)) < 0;
 }
 
 static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
@@ -26,13 +29,11 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
     for (size_t i = 0; i < inventory->interface_count; i++) {
         const char *name = inventory->interfaces[i].name;
 
-        if (!has_global_address(inventory, i) || (setting && !nccl_list_matches(setting->value, name, 0)))
+        if (!has_address(inventory, i, true) || (setting && !nccl_list_matches(setting->value, name, 0)))
             continue;
         if (selection->is_exclusion)
             selection->interfaces[i] = true;
-        else if (first == NONE || (!setting && (order_of(name) != order_of(inventory->interfaces[first].name)
-                                                    ? order_of(name) < order_of(inventory->interfaces[first].name)
-                                                    : strcmp(name, inventory->interfaces[first].name) < 0)))
+        else if (first == NONE || (!setting && precedes(name, inventory->interfaces[first].name)))
             first = i;
     }
     if (first != NONE)

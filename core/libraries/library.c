@@ -29,19 +29,11 @@ const char *etc_beside(struct config_files *files, const char *search_path, cons
     return arena_copy(files->arena, real);
 }
 
-size_t first_endpoint(const struct inventory *inventory, size_t interface, uint8_t family)
+bool has_address(const struct inventory *inventory, size_t interface, bool global)
 {
     for (size_t i = 0; i < inventory->endpoint_count; i++)
         if (inventory->endpoints[i].interface == interface &&
-            (family == AF_UNSPEC || inventory->endpoints[i].address.family == family))
-            return i;
-    return NONE;
-}
-
-bool has_global_address(const struct inventory *inventory, size_t interface)
-{
-    for (size_t i = 0; i < inventory->endpoint_count; i++)
-        if (inventory->endpoints[i].interface == interface && !address_needs_scope(&inventory->endpoints[i].address))
+            !(global && address_needs_scope(&inventory->endpoints[i].address)))
             return true;
     return false;
 }
@@ -54,7 +46,7 @@ void select_exact(struct arena *arena, const struct inventory *inventory, const 
         name[strcspn(name, ":")] = '\0'; /* an alias counts as its interface */
         const size_t interface = inventory_find_interface(inventory, name);
 
-        if (interface != NONE && first_endpoint(inventory, interface, AF_UNSPEC) != NONE)
+        if (interface != NONE && has_address(inventory, interface, false))
             selection->interfaces[interface] = true;
         else if (!selection->missing)
             selection->missing = arena_copy(arena, name);
@@ -65,7 +57,7 @@ void select_running(const struct inventory *inventory, struct selection *selecti
 {
     for (size_t i = 0; i < inventory->interface_count; i++)
         selection->interfaces[i] =
-            inventory->interfaces[i].carrier && !inventory->interfaces[i].loopback && has_global_address(inventory, i);
+            inventory->interfaces[i].carrier && !inventory->interfaces[i].loopback && has_address(inventory, i, true);
 }
 
 bool list_allows(const char *list, const char *names)

@@ -74,11 +74,8 @@ void add_config_file(struct config_files *files, const char *folder, const char 
 /* The "etc" of the installation that a file such as PREFIX/bin/ompi_info belongs to, if it holds `wanted`. */
 const char *etc_beside(struct config_files *files, const char *search_path, const char *file, const char *wanted);
 
-/* The first address of an interface in a family (AF_UNSPEC for any), or NONE. */
-size_t first_endpoint(const struct inventory *inventory, size_t interface, uint8_t family);
-
-/* Whether an interface has an address that another node could be given. */
-bool has_global_address(const struct inventory *inventory, size_t interface);
+/* With `global`, only an address that another node could be given counts. */
+bool has_address(const struct inventory *inventory, size_t interface, bool global);
 
 /* A list of exact names, of which none may be missing. */
 void select_exact(struct arena *arena, const struct inventory *inventory, const char *list,

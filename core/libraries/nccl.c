@@ -31,8 +31,8 @@ static bool select_list(const struct inventory *inventory, const char *list, str
     bool any = false;
 
     for (size_t i = 0; i < inventory->interface_count; i++) {
-        selection->interfaces[i] = first_endpoint(inventory, i, AF_UNSPEC) != NONE &&
-                                   nccl_list_matches(list, inventory->interfaces[i].name, 0);
+        selection->interfaces[i] =
+            has_address(inventory, i, false) && nccl_list_matches(list, inventory->interfaces[i].name, 0);
         any |= selection->interfaces[i];
     }
     return any;

@@ -25,26 +25,13 @@ static void mark_range(const struct inventory *inventory, const char *entry, boo
             selection->interfaces[inventory->endpoints[i].interface] = mark;
 }
 
-static void select_included(struct arena *arena, const struct inventory *inventory, const char *list,
-                            struct selection *selection)
-{
-    char entry[MAX_ENTRY];
-
-    while (list_next(&list, ",", entry, sizeof entry)) {
-        if (isalpha((unsigned char)*entry))
-            select_exact(arena, inventory, entry, selection);
-        else
-            mark_range(inventory, entry, true, selection);
-    }
-}
-
 /* Names are exact in the include list, but prefixes here. */
 static void select_not_excluded(const struct inventory *inventory, const char *list, struct selection *selection)
 {
     char entry[MAX_ENTRY];
 
     for (size_t i = 0; i < inventory->interface_count; i++)
-        selection->interfaces[i] = has_global_address(inventory, i);
+        selection->interfaces[i] = has_address(inventory, i, true);
     while (list_next(&list, ",", entry, sizeof entry)) {
         mark_range(inventory, entry, false, selection);
         for (size_t i = 0; i < inventory->interface_count; i++)
@@ -53,19 +40,20 @@ static void select_not_excluded(const struct inventory *inventory, const char *l
     }
 }
 
-static bool selects_any(const struct inventory *inventory, const struct selection *selection)
-{
-    return memchr(selection->interfaces, true, inventory->interface_count) != NULL;
-}
-
 /* It drops each range that matches nothing, and ignores a list that is then empty. */
 static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
                               struct selection *selection)
 {
+    char entry[MAX_ENTRY];
+
     selection->is_exclusion = setting && streq(setting->name, library_open_mpi.exclude_variable);
     if (setting && !selection->is_exclusion) {
-        select_included(arena, inventory, setting->value, selection);
-        selection->is_ignored = !selection->missing && !selects_any(inventory, selection);
+        for (const char *list = setting->value; list_next(&list, ",", entry, sizeof entry);)
+            if (isalpha((unsigned char)*entry))
+                select_exact(arena, inventory, entry, selection);
+            else
+                mark_range(inventory, entry, true, selection);
+        selection->is_ignored = !selection->missing && !memchr(selection->interfaces, true, inventory->interface_count);
     }
     if (!setting || selection->is_exclusion || selection->is_ignored)
         select_not_excluded(inventory, selection->is_exclusion ? setting->value : "127.0.0.1/8,sppp", selection);

@@ -12,19 +12,6 @@ static bool uses_tcp(const struct inventory *inventory)
     return streq(transports, "all") || list_allows(transports, "tcp") || inventory->rdma.port_count > 0;
 }
 
-static bool names_rdma_port(const struct inventory *inventory, const char *list)
-{
-    char entry[MAX_ENTRY];
-
-    while (list_next(&list, ",", entry, sizeof entry)) {
-        entry[strcspn(entry, ":")] = '\0';
-        for (size_t i = 0; i < inventory->rdma.port_count; i++)
-            if (streq(entry, inventory->rdma.ports[i].device))
-                return true;
-    }
-    return false;
-}
-
 /* UCX only warns about a name that it does not know. */
 static void select_interfaces(struct arena *arena, const struct inventory *inventory, const struct setting *setting,
                               struct selection *selection)
@@ -36,8 +23,9 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
         select_exact(arena, inventory, list, selection);
         selection->missing = NULL;
         /* Where a driver did not answer, any name may be a port's. */
-        selection->needs_no_ip =
-            names_rdma_port(inventory, list) || (inventory->rdma.untested && inventory->rdma.port_count == 0);
+        selection->needs_no_ip = inventory->rdma.untested && inventory->rdma.port_count == 0;
+        for (size_t i = 0; i < inventory->rdma.port_count; i++)
+            selection->needs_no_ip |= list_has(list, ",:", inventory->rdma.ports[i].device);
         return;
     }
     select_running(inventory, selection);

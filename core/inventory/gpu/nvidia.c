@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,32 +20,27 @@ struct nvml_pci_info {
 };
 
 static struct {
-    bool ready;
+    bool tried, ready;
     int (*by_index)(unsigned, nvml_device *);
     int (*by_uuid)(const char *, nvml_device *);
     int (*mig_parent)(nvml_device, nvml_device *);
     int (*pci_info)(nvml_device, struct nvml_pci_info *);
 } nvml;
 
-static void load_nvml(void)
-{
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-
-    if (!library)
-        return;
-    int (*const init)(void) = dlsym(library, "nvmlInit_v2");
-    nvml.by_index = dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
-    nvml.by_uuid = dlsym(library, "nvmlDeviceGetHandleByUUID");
-    nvml.mig_parent = dlsym(library, "nvmlDeviceGetDeviceHandleFromMigDeviceHandle");
-    nvml.pci_info = dlsym(library, "nvmlDeviceGetPciInfo_v3");
-    nvml.ready = init && nvml.by_index && nvml.by_uuid && nvml.pci_info && init() == 0;
-}
-
+/* Only one thread reads the topology. */
 static bool nvml_is_ready(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    void *library = nvml.tried ? NULL : dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    int (*const init)(void) = library ? dlsym(library, "nvmlInit_v2") : NULL;
 
-    pthread_once(&once, load_nvml);
+    nvml.tried = true;
+    if (init) {
+        nvml.by_index = dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
+        nvml.by_uuid = dlsym(library, "nvmlDeviceGetHandleByUUID");
+        nvml.mig_parent = dlsym(library, "nvmlDeviceGetDeviceHandleFromMigDeviceHandle");
+        nvml.pci_info = dlsym(library, "nvmlDeviceGetPciInfo_v3");
+        nvml.ready = nvml.by_index && nvml.by_uuid && nvml.pci_info && init() == 0;
+    }
     return nvml.ready;
 }
 
