@@ -23,17 +23,6 @@ static int device_of_rank(int device_count)
     return 0;
 }
 
-static bool open_gpu(struct gpu *gpu, int index, commtune_error *error)
-{
-    int device = 0;
-
-    gpu->comm.device = index;
-    return CUDA(error, cuDeviceGet, &device, index) &&
-           CUDA(error, cuDeviceGetPCIBusId, gpu->pci, sizeof gpu->pci, device) &&
-           CUDA(error, cuDeviceGetUuid_v2, gpu->uuid, device) &&
-           CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, device);
-}
-
 static void open_gpus(void *context, const struct worker *worker)
 {
     struct gpu_work *work = context;
@@ -51,8 +40,16 @@ static void open_gpus(void *context, const struct worker *worker)
     }
     const int first = work->wanted == -1 ? device_of_rank(visible) : LARGER(work->wanted, 0);
     work->count = work->wanted == EVERY_DEVICE ? SMALLER(visible, MAX_DEVICES) : 1;
-    for (int i = 0; i < work->count && open_gpu(&work->gpus[i], first + i, error); i++)
-        continue;
+    for (int i = 0, device = 0; i < work->count; i++) {
+        struct gpu *gpu = &work->gpus[i];
+
+        gpu->comm.device = first + i;
+        if (!CUDA(error, cuDeviceGet, &device, first + i) ||
+            !CUDA(error, cuDeviceGetPCIBusId, gpu->pci, sizeof gpu->pci, device) ||
+            !CUDA(error, cuDeviceGetUuid_v2, gpu->uuid, device) ||
+            !CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, device))
+            return;
+    }
 }
 
 struct worker *start_opening_gpus(int wanted, commtune_error *error)

@@ -9,12 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool contains(const struct bitset *set, const struct bitset *part)
+static bool contains(struct bitset set, const struct bitset *part)
 {
-    struct bitset both = *part;
-
-    bitset_keep(&both, set);
-    return bitset_count(&both) == bitset_count(part);
+    bitset_keep(&set, part);
+    return bitset_count(&set) == bitset_count(part);
 }
 
 /* task/affinity lists every local task's mask. */
@@ -44,14 +42,14 @@ bool find_step_cpus(const struct environment *environment, struct bitset *cpus)
     if (!set_own_cpus(&allowed) || !get_own_cpus(&allowed))
         allowed = own;
     set_own_cpus(&own);
-    if (listed_cpus(environment, cpus) && contains(cpus, &own)) {
+    if (listed_cpus(environment, cpus) && contains(*cpus, &own)) {
         bitset_keep(cpus, &allowed);
         return true;
     }
     /* A mask that is neither the cgroup's nor inherited was set for this task on purpose, and is kept. */
     *cpus = own;
     sched_getaffinity(getppid(), sizeof parent, (cpu_set_t *)&parent);
-    return contains(&own, &allowed) || (bitset_count(&parent) > 0 && contains(&own, &parent));
+    return contains(own, &allowed) || (bitset_count(&parent) > 0 && contains(own, &parent));
 }
 
 struct binder {

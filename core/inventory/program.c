@@ -25,58 +25,45 @@ const char *find_program(struct arena *arena, const struct environment *job, con
 
 enum { MAX_SEGMENTS = 64, MAX_DYNAMIC_ENTRIES = 256 };
 
-struct elf {
-    int fd;
-    ElfW(Phdr) segments[MAX_SEGMENTS];
-    size_t segment_count;
-    ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES + 1];
-};
-
-static bool read_tables(struct elf *elf)
+/* Reads the dynamic section, and converts the address of its strings to a file offset. Returns 0 on failure. */
+static uint64_t read_dynamic_section(int fd, ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES])
 {
+    ElfW(Phdr) segments[MAX_SEGMENTS] = {0};
     ElfW(Ehdr) header;
 
-    if (pread(elf->fd, &header, sizeof header, 0) != sizeof header || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        header.e_phentsize != sizeof elf->segments[0])
-        return false;
-    elf->segment_count = SMALLER(header.e_phnum, MAX_SEGMENTS);
-    if (pread(elf->fd, elf->segments, elf->segment_count * sizeof elf->segments[0], (off_t)header.e_phoff) <= 0)
-        return false;
-    for (size_t i = 0; i < elf->segment_count; i++)
-        if (elf->segments[i].p_type == PT_DYNAMIC)
-            return pread(elf->fd, elf->dynamic, MAX_DYNAMIC_ENTRIES * sizeof elf->dynamic[0],
-                         (off_t)elf->segments[i].p_offset) > 0;
-    return false;
-}
-
-/* The dynamic section gives the address of its strings in memory, and not their place in the file. */
-static uint64_t strings_offset(const struct elf *elf)
-{
-    for (const ElfW(Dyn) *entry = elf->dynamic; entry->d_tag != DT_NULL; entry++)
-        for (size_t i = 0; entry->d_tag == DT_STRTAB && i < elf->segment_count; i++)
-            if (elf->segments[i].p_type == PT_LOAD &&
-                entry->d_un.d_ptr - elf->segments[i].p_vaddr < elf->segments[i].p_filesz)
-                return entry->d_un.d_ptr - elf->segments[i].p_vaddr + elf->segments[i].p_offset;
+    if (pread(fd, &header, sizeof header, 0) != sizeof header || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        header.e_phentsize != sizeof *segments ||
+        pread(fd, segments, SMALLER(header.e_phnum, MAX_SEGMENTS) * sizeof *segments, (off_t)header.e_phoff) <= 0)
+        return 0;
+    for (size_t i = 0; i < MAX_SEGMENTS; i++)
+        if (segments[i].p_type == PT_DYNAMIC &&
+            pread(fd, dynamic, MAX_DYNAMIC_ENTRIES * sizeof *dynamic, (off_t)segments[i].p_offset) <= 0)
+            return 0;
+    for (const ElfW(Dyn) *entry = dynamic; entry->d_tag != DT_NULL; entry++)
+        for (size_t i = 0; entry->d_tag == DT_STRTAB && i < MAX_SEGMENTS; i++)
+            if (segments[i].p_type == PT_LOAD && entry->d_un.d_ptr - segments[i].p_vaddr < segments[i].p_filesz)
+                return entry->d_un.d_ptr - segments[i].p_vaddr + segments[i].p_offset;
     return 0;
 }
 
 const char *needed_libraries(struct arena *arena, const char *path)
 {
-    struct elf elf = {.fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1};
-    const uint64_t strings = read_tables(&elf) ? strings_offset(&elf) : 0;
+    ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES + 1] = {0};
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    const uint64_t strings = read_dynamic_section(fd, dynamic);
     struct text names = text_new(arena);
 
-    for (const ElfW(Dyn) *entry = elf.dynamic; strings && entry->d_tag != DT_NULL; entry++) {
+    for (const ElfW(Dyn) *entry = dynamic; strings && entry->d_tag != DT_NULL; entry++) {
         char name[128] = "";
 
-        if (entry->d_tag == DT_NEEDED && pread(elf.fd, name, sizeof name - 1, (off_t)(strings + entry->d_un.d_val)) > 0)
+        if (entry->d_tag == DT_NEEDED && pread(fd, name, sizeof name - 1, (off_t)(strings + entry->d_un.d_val)) > 0)
             text_add(&names, "%s ", name);
     }
-    close_fd(&elf.fd);
+    close_fd(&fd);
     return names.string;
 }
 
-/* MPICH and its relatives (Intel MPI, MVAPICH) share the version 12 of their interface. */
+/* MPICH and its relatives (Intel MPI, MVAPICH) share ABI version 12. */
 enum mpi_kind linked_mpi(const char *libraries)
 {
     if (strstr(libraries, "libmpich") || strstr(libraries, "libmpi.so.12") || strstr(libraries, "libmpifort."))

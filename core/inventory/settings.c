@@ -18,23 +18,16 @@ struct reader {
     const char *too_large; /* likewise a file */
 };
 
-static bool has_prefix(const char *name, const char *prefixes)
-{
-    char prefix[64];
-
-    while (list_next(&prefixes, " ", prefix, sizeof prefix))
-        if (starts_with(name, prefix))
-            return true;
-    return false;
-}
-
 /* Only the libraries' and the rendezvous variables leave the node. The rest of the environment may hold secrets. */
 static bool is_wanted(const char *name)
 {
+    static const char *const rendezvous[] = {"MASTER_ADDR", "MASTER_PORT", "PET_",
+                                             "RANK=",       "WORLD_SIZE=", "JAX_COORDINATOR_ADDRESS"};
+
     for (size_t i = 0; all_libraries[i]; i++)
-        if (has_prefix(name, all_libraries[i]->prefixes))
+        if (starts_with_any(name, all_libraries[i]->prefixes, COUNT_OF(all_libraries[i]->prefixes)))
             return true;
-    return has_prefix(name, "MASTER_ADDR MASTER_PORT PET_ RANK= WORLD_SIZE= JAX_COORDINATOR_ADDRESS");
+    return starts_with_any(name, rendezvous, COUNT_OF(rendezvous));
 }
 
 static void add(struct reader *reader, struct setting setting)

@@ -18,7 +18,7 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
 
 const struct library library_gloo = {
     .name = "Gloo",
-    .prefixes = "GLOO_",
+    .prefixes = {"GLOO_"},
     .variable = "GLOO_SOCKET_IFNAME",
     .select = select_interfaces,
 };

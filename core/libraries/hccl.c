@@ -29,7 +29,7 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
     for (size_t i = 0; i < inventory->interface_count; i++) {
         const char *name = inventory->interfaces[i].name;
 
-        if (!has_address(inventory, i, true) || (setting && !nccl_list_matches(setting->value, name, 0)))
+        if (!has_global_address(inventory, i) || (setting && !nccl_list_matches(setting->value, name, 0)))
             continue;
         if (selection->is_exclusion)
             selection->interfaces[i] = true;
@@ -47,7 +47,7 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
 
 const struct library library_hccl = {
     .name = "HCCL",
-    .prefixes = "HCCL_",
+    .prefixes = {"HCCL_"},
     .variable = "HCCL_SOCKET_IFNAME",
     .rival = "HCCL_IF_IP",
     .list_prefix = "=",

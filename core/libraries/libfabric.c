@@ -19,7 +19,7 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
 
 const struct library library_libfabric = {
     .name = "libfabric",
-    .prefixes = "FI_",
+    .prefixes = {"FI_"},
     .variable = "FI_TCP_IFACE",
     .most_names = 1,
     .prefers_ipv4 = true,

@@ -29,11 +29,18 @@ const char *etc_beside(struct config_files *files, const char *search_path, cons
     return arena_copy(files->arena, real);
 }
 
-bool has_address(const struct inventory *inventory, size_t interface, bool global)
+bool has_global_address(const struct inventory *inventory, size_t interface)
 {
     for (size_t i = 0; i < inventory->endpoint_count; i++)
-        if (inventory->endpoints[i].interface == interface &&
-            !(global && address_needs_scope(&inventory->endpoints[i].address)))
+        if (inventory->endpoints[i].interface == interface && !address_needs_scope(&inventory->endpoints[i].address))
+            return true;
+    return false;
+}
+
+bool has_address(const struct inventory *inventory, size_t interface)
+{
+    for (size_t i = 0; i < inventory->endpoint_count; i++)
+        if (inventory->endpoints[i].interface == interface)
             return true;
     return false;
 }
@@ -46,7 +53,7 @@ void select_exact(struct arena *arena, const struct inventory *inventory, const 
         name[strcspn(name, ":")] = '\0'; /* an alias counts as its interface */
         const size_t interface = inventory_find_interface(inventory, name);
 
-        if (interface != NONE && has_address(inventory, interface, false))
+        if (has_address(inventory, interface))
             selection->interfaces[interface] = true;
         else if (!selection->missing)
             selection->missing = arena_copy(arena, name);
@@ -57,7 +64,7 @@ void select_running(const struct inventory *inventory, struct selection *selecti
 {
     for (size_t i = 0; i < inventory->interface_count; i++)
         selection->interfaces[i] =
-            inventory->interfaces[i].carrier && !inventory->interfaces[i].loopback && has_address(inventory, i, true);
+            inventory->interfaces[i].carrier && !inventory->interfaces[i].loopback && has_global_address(inventory, i);
 }
 
 bool list_allows(const char *list, const char *names)

@@ -24,7 +24,7 @@ struct config_files {
 
 struct library {
     const char *name;
-    const char *prefixes; /* of the variables that are collected from the job, separated by blanks */
+    const char *prefixes[8]; /* of the variables that are collected from the job */
     const char *variable;
     const char *exclude_variable; /* where exclusions have a variable of their own; the two then conflict */
     const char *rival;            /* another variable that names the interface, and that comm-tune does not read */
@@ -74,8 +74,9 @@ void add_config_file(struct config_files *files, const char *folder, const char 
 /* The "etc" of the installation that a file such as PREFIX/bin/ompi_info belongs to, if it holds `wanted`. */
 const char *etc_beside(struct config_files *files, const char *search_path, const char *file, const char *wanted);
 
-/* With `global`, only an address that another node could be given counts. */
-bool has_address(const struct inventory *inventory, size_t interface, bool global);
+bool has_address(const struct inventory *inventory, size_t interface);
+/* Whether an interface has an address that another node could be given. */
+bool has_global_address(const struct inventory *inventory, size_t interface);
 
 /* A list of exact names, of which none may be missing. */
 void select_exact(struct arena *arena, const struct inventory *inventory, const char *list,

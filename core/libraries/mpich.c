@@ -30,7 +30,7 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
 
 const struct library library_mpich = {
     .name = "MPICH",
-    .prefixes = "MPIR_CVAR_ MPIR_PARAM_ MPICH_INTERFACE_ MPICH_CH3_ MPICH_NEMESIS_ MPICH_NETWORK_",
+    .prefixes = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_INTERFACE_", "MPICH_CH3_", "MPICH_NEMESIS_", "MPICH_NETWORK_"},
     .variable = "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
     .rival = "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
     .most_names = 1,

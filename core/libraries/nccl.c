@@ -32,7 +32,7 @@ static bool select_list(const struct inventory *inventory, const char *list, str
 
     for (size_t i = 0; i < inventory->interface_count; i++) {
         selection->interfaces[i] =
-            has_address(inventory, i, false) && nccl_list_matches(list, inventory->interfaces[i].name, 0);
+            has_address(inventory, i) && nccl_list_matches(list, inventory->interfaces[i].name, 0);
         any |= selection->interfaces[i];
     }
     return any;
@@ -84,7 +84,7 @@ static const char *parse_line(struct arena *arena, char **line)
 
 const struct library library_nccl = {
     .name = "NCCL",
-    .prefixes = "NCCL_",
+    .prefixes = {"NCCL_"},
     .find_files = find_files,
     .parse_line = parse_line,
     .first_line_wins = true,

@@ -31,7 +31,7 @@ static void select_not_excluded(const struct inventory *inventory, const char *l
     char entry[MAX_ENTRY];
 
     for (size_t i = 0; i < inventory->interface_count; i++)
-        selection->interfaces[i] = has_address(inventory, i, true);
+        selection->interfaces[i] = has_global_address(inventory, i);
     while (list_next(&list, ",", entry, sizeof entry)) {
         mark_range(inventory, entry, false, selection);
         for (size_t i = 0; i < inventory->interface_count; i++)
@@ -122,8 +122,8 @@ static const char *parse_line(struct arena *arena, char **line)
 
 const struct library library_open_mpi = {
     .name = "Open MPI",
-    .prefixes = "OMPI_MCA_btl OMPI_MCA_pml OMPI_MCA_oob OMPI_MCA_plm OMPI_MCA_orte_rsh_agent OMPI_MCA_prte_if_ "
-                "OMPI_MCA_hwloc_base_binding",
+    .prefixes = {"OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_oob", "OMPI_MCA_plm", "OMPI_MCA_orte_rsh_agent",
+                 "OMPI_MCA_prte_if_", "OMPI_MCA_hwloc_base_binding"},
     .find_files = find_files,
     .parse_line = parse_line,
     .variable = "OMPI_MCA_btl_tcp_if_include",

@@ -58,7 +58,7 @@ static const char *parse_line(struct arena *arena, char **line)
 
 const struct library library_ucx = {
     .name = "UCX",
-    .prefixes = "UCX_",
+    .prefixes = {"UCX_"},
     .find_files = find_files,
     .parse_line = parse_line,
     .variable = "UCX_NET_DEVICES",

@@ -24,7 +24,7 @@ bool starts_with(const char *string, const char *prefix)
 bool starts_with_any(const char *string, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (starts_with(string, prefixes[i]))
+        if (prefixes[i] && starts_with(string, prefixes[i]))
             return true;
     return false;
 }

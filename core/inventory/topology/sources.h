@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/inventory/host.h"
-#include "core/inventory/topology/xml.h"
 #include "core/model/node/visible_gpus.h"
 #include "core/runtime/json.h"
 
@@ -14,6 +13,22 @@ struct machine {
     struct bitset cpus;
     struct visible_gpus gpus;
 };
+
+/* xml.c: a small XML tree of elements and attributes, without text. */
+enum { MAX_XML_DEPTH = 64, MAX_XML_ELEMENTS = 200000 };
+
+struct element {
+    const char *name;
+    const char **attributes; /* name, value, name, value, NULL */
+    struct element *parent, *children, *next;
+};
+
+const struct element *xml_parse(struct arena *arena, const char *bytes, size_t size, struct error *error);
+
+/* "" where the element has no such attribute. */
+const char *xml_attribute(const struct element *element, const char *name);
+/* The first child of that name, or NULL. `element` may be NULL. */
+const struct element *xml_child(const struct element *element, const char *name);
 
 /* load.c. A file is hwloc XML, NCCL topology XML or a snapshot; a folder is a copy of /sys and /proc. */
 bool machine_from_path(const char *path, struct machine *machine, struct error *error);

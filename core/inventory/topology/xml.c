@@ -1,6 +1,4 @@
-#include "core/inventory/topology/xml.h"
-
-#include "core/util/string.h"
+#include "core/inventory/topology/sources.h"
 
 #include <expat.h>
 

@@ -37,22 +37,15 @@ size_t find_gpu_by_id(const struct topology *topology, const char *id)
     return found;
 }
 
-static void add_visible(struct visible_gpus *visible, size_t gpu, const char *id)
-{
-    if (id)
-        string_copy(visible->ids[visible->count], MAX_GPU_ID, id);
-    else
-        snprintf(visible->ids[visible->count], MAX_GPU_ID, "%zu", visible->count);
-    visible->gpus[visible->count++] = (uint8_t)gpu;
-}
-
 void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible)
 {
     visible->count = 0;
     string_copy(visible->variable, sizeof visible->variable, topology->gpu_variables.visible);
-    for (size_t i = 0; i < topology->gpu_count; i++)
+    for (size_t i = 0; i < topology->gpu_count; i++) {
+        snprintf(visible->ids[i], MAX_GPU_ID, "%zu", i);
         if (set >> i & 1)
-            add_visible(visible, i, NULL);
+            visible->gpus[visible->count++] = (uint8_t)i;
+    }
 }
 
 void show_all_gpus(const struct topology *topology, struct visible_gpus *visible)
@@ -76,7 +69,8 @@ static void narrow(const struct topology *topology, const char *list, struct vis
 
         if (gpu == NONE)
             return;
-        add_visible(visible, gpu, entry);
+        string_copy(visible->ids[visible->count], MAX_GPU_ID, entry);
+        visible->gpus[visible->count++] = (uint8_t)gpu;
     }
 }
 

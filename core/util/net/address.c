@@ -13,17 +13,14 @@ static uint8_t full_prefix(uint8_t family)
 bool address_parse(const char *text, struct address *address)
 {
     struct address_text copy;
+    char *length = copy.text;
 
     if (!string_copy(copy.text, sizeof copy.text, text))
         return false;
-    char *slash = strchr(copy.text, '/');
-    if (slash)
-        *slash = '\0';
-    *address = (struct address){.family = strchr(copy.text, ':') ? AF_INET6 : AF_INET};
-
+    *address = (struct address){.family = strchr(strsep(&length, "/"), ':') ? AF_INET6 : AF_INET};
     uint64_t prefix = full_prefix(address->family);
     if (inet_pton(address->family, copy.text, address->bytes) != 1 ||
-        (slash && !parse_number(slash + 1, prefix, &prefix)))
+        (length && !parse_number(length, prefix, &prefix)))
         return false;
     address->prefix = (uint8_t)prefix;
     return true;
