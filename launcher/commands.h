@@ -1,32 +1,53 @@
-/* The subcommands. Each gets the arguments from its own name on, and returns the exit status. */
+/* The subcommands. Each has one table of options, which drives both its parsing and its --help. */
 #pragma once
 
 #include "core/inventory/topology/sources.h"
+#include "core/runtime/command.h"
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
-int command_launch(int argc, char **argv); /* from its first option on */
-int command_task(int argc, char **argv);
-int command_check(int argc, char **argv);
-int command_bench(int argc, char **argv);
-int command_rank(int argc, char **argv);
-int command_plan(int argc, char **argv);
-int command_snapshot(int argc, char **argv);
-int command_config(int argc, char **argv);
+struct command_option {
+    const char *name;
+    char letter;       /* 0 for none */
+    const char *value; /* its placeholder in the help; NULL where the option takes none */
+    const char *help;
+    /* One of these receives it. */
+    bool *flag;
+    const char **text;
+    struct arguments *list;
+    bool (*parse)(const char *value, struct error *error); /* the error continues a sentence after the option */
+    uint32_t *number;
+    uint32_t min, max; /* an option without a value stores `min` */
+};
 
-/* launch/launch.c */
-bool is_starter(const char *name);
-const char *own_path(struct arena *arena);
+struct subcommand {
+    const char *name, *usage, *summary;
+    const struct command_option *options; /* ended by one without a name */
+    const char *notes;                    /* optional: the end of its help */
+    int max_operands;
+    bool forwards_operands;      /* they are srun's or mpirun's, so the first one ends the options */
+    int (*run)(char **operands); /* returns the exit status */
+};
 
-/* main.c: prints the error and where help is. Returns EXIT_USAGE. */
-int usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
-int print_help(void);
+extern const struct subcommand launch_command, check_command, bench_command, plan_command, snapshot_command,
+    config_command, *const subcommands[];
 
-/* The error for getopt_long's '?' or ':'. Yields false. */
-bool refuse_option(char **argv, int option, struct error *error);
+/* comm-tune runs these two itself. */
+int task_main(char **arguments);
+int rank_main(char **arguments);
 
-/* Returns the exit status: a result that could not be written is a failure. */
+/* subcommand.c. All return an exit status. */
+int run_subcommand(const struct subcommand *subcommand, int argc, char **argv);
+int print_help(const struct subcommand *subcommand);
 int print_result(const char *text);
+int exit_error(int status, const char *format, ...) PRINTF_LIKE(2, 3);
+#define usage_error(...) exit_error(EXIT_USAGE, __VA_ARGS__)
 
+/* task/task.c */
+uint32_t env_number(const char *name, uint32_t fallback);
+/* Copies the session's variables from one prefix to another. Those with a prefix `from` are removed. */
+void copy_session_env(struct arena *arena, const char *from, const char *to);
+/* launch/launch.c */
+const char *own_path(struct arena *arena);
 /* snapshot.c: this node, as far as this process may use it. */
-bool look_at_node(struct arena *arena, struct inventory *inventory, struct machine *machine, struct error *error);
+bool read_local_node(struct arena *arena, struct inventory *inventory, struct machine *machine, struct error *error);

@@ -6,69 +6,35 @@
 #include "core/util/message.h"
 #include "core/util/string.h"
 
-#include <getopt.h>
 #include <stdlib.h>
 
-struct choices {
+static struct {
     const char *topology;
-    uint64_t tasks, cpus_per_task;
-    bool all_ports, json, help;
-};
-
-static bool parse_choices(int argc, char **argv, struct choices *choices, struct error *error)
-{
-    static const struct option options[] = {
-        {"topology", required_argument, NULL, 't'},
-        {"ntasks", required_argument, NULL, 'n'},
-        {"cpus-per-task", required_argument, NULL, 'c'},
-        {"all-ports", no_argument, NULL, 'a'},
-        {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-
-    for (int option = 0; (option = getopt_long(argc, argv, ":n:c:h", options, NULL)) != -1;) {
-        uint64_t *count = option == 'n' ? &choices->tasks : &choices->cpus_per_task;
-
-        if (option == '?' || option == ':')
-            return refuse_option(argv, option, error);
-        if ((option == 'n' || option == 'c') && (!parse_number(optarg, MAX_TASKS_A_NODE, count) || *count == 0))
-            return FAIL(error, "%s takes a number from 1 to %d, not '%.60s'",
-                        option == 'n' ? "--ntasks" : "--cpus-per-task", MAX_TASKS_A_NODE, optarg);
-        if (option == 't')
-            choices->topology = optarg;
-        choices->all_ports |= option == 'a';
-        choices->json |= option == 'j';
-        choices->help |= option == 'h';
-    }
-    if (optind < argc)
-        return FAIL(error, "plan: unexpected argument '%.60s'", argv[optind]);
-    return choices->tasks > 0 || choices->help || FAIL(error, "plan needs --ntasks N");
-}
+    uint32_t tasks, cpus_per_task;
+    bool all_ports, json;
+} choices;
 
 static bool load_machine(struct arena *arena, const char *path, struct machine *machine, struct error *error)
 {
     const char *correction = getenv("NCCL_TOPO_FILE");
 
     if (!path)
-        return look_at_node(arena, &(struct inventory){0}, machine, error);
+        return read_local_node(arena, &(struct inventory){0}, machine, error);
     prepare_discovery(&process_environment);
     return machine_from_path(path, machine, error) &&
            (is_empty(correction) || machine_correct(machine, correction, error));
 }
 
-int command_plan(int argc, char **argv)
+static int run_plan(char **operands)
 {
-    struct choices choices = {0};
     struct arena arena = {0};
     struct error error = {"this process may use none of the topology's CPUs"};
     struct task_binding *bindings = NULL;
     int status = EXIT_FAILED;
 
-    if (!parse_choices(argc, argv, &choices, &error))
-        return usage_error("%s", error.text);
-    if (choices.help)
-        return print_help();
+    (void)operands;
+    if (choices.tasks == 0)
+        return usage_error("plan needs --ntasks N");
 
     struct machine *machine = ARENA_NEW(&arena, struct machine, 1);
     struct place_request request = {.topology = &machine->topology,
@@ -90,3 +56,20 @@ int command_plan(int argc, char **argv)
     arena_free(&arena);
     return status;
 }
+
+static const struct command_option options[] = {
+    {"ntasks", 'n', "N", "the number of tasks on the node (required)", .number = &choices.tasks, 1, MAX_TASKS_A_NODE},
+    {"cpus-per-task", 'c', "N", "the CPUs of each task", .number = &choices.cpus_per_task, 1, MAX_TASKS_A_NODE},
+    {"topology", 0, "FILE", "a snapshot, or hwloc's or NCCL's XML, instead of this node", .text = &choices.topology},
+    {"all-ports", 0, NULL, "also use RDMA ports that are down", .flag = &choices.all_ports},
+    {"json", 0, NULL, "print JSON", .flag = &choices.json},
+    {0},
+};
+
+const struct subcommand plan_command = {
+    .name = "plan",
+    .usage = "plan --ntasks N [OPTION]...",
+    .summary = "Show the CPUs, GPU and NIC that each task on one node would get.",
+    .options = options,
+    .run = run_plan,
+};

@@ -43,20 +43,16 @@ void load_site_policy(struct policy *policy, const char *path)
     policy_load(policy, path);
 }
 
-static bool has_partitions(const struct entries *entries)
-{
-    for (size_t i = 0; i < entries->count; i++)
-        if (entries->items[i].section == SECTION_PARTITION)
-            return true;
-    return false;
-}
-
 const char *find_partition(struct arena *arena, const struct policy *policy, char *const *options, size_t count)
 {
     const char *named = named_partition(options, count);
     char field[256];
 
-    if (named || !(has_partitions(&policy->file) || has_partitions(&policy->arguments)))
+    bool has_partitions = false;
+
+    for (size_t i = 0; i < policy->entries.count; i++)
+        has_partitions |= policy->entries.items[i].section == SECTION_PARTITION;
+    if (named || !has_partitions)
         return named;
     for (const char *cursor = COMMAND_QUERY(arena, "sinfo", "--noheader", "--format=%P").output;
          list_next(&cursor, " \n", field, sizeof field);)

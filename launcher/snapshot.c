@@ -6,7 +6,7 @@
 #include "core/util/message.h"
 #include "core/util/string.h"
 
-bool look_at_node(struct arena *arena, struct inventory *inventory, struct machine *machine, struct error *error)
+bool read_local_node(struct arena *arena, struct inventory *inventory, struct machine *machine, struct error *error)
 {
     const struct environment *job = &process_environment;
     struct bitset own;
@@ -19,24 +19,23 @@ bool look_at_node(struct arena *arena, struct inventory *inventory, struct machi
     if (!inventory_read_interfaces(arena, inventory, error) || !inventory_read_settings(arena, inventory, job, error) ||
         !machine_from_node(job, inventory, machine, error))
         return false;
-    /* hwloc's variables put another machine in this one's place, and this process is not on that one. */
+    /* hwloc's variables load another machine's topology, to which this process's CPUs do not apply. */
     if (!environment_get(job, "HWLOC_XMLFILE") && !environment_get(job, "HWLOC_SYNTHETIC") &&
         !environment_get(job, "HWLOC_FSROOT") && get_own_cpus(&own))
         machine->cpus = own;
     return true;
 }
 
-int command_snapshot(int argc, char **argv)
+static int run_snapshot(char **operands)
 {
     struct arena arena = {0};
     struct inventory inventory = {0};
     struct error error;
     int status = EXIT_FAILED;
 
-    if (argc > 1)
-        return streq(argv[1], "--help") ? print_help() : usage_error("snapshot takes no arguments");
+    (void)operands;
     struct machine *machine = ARENA_NEW(&arena, struct machine, 1);
-    if (look_at_node(&arena, &inventory, machine, &error)) {
+    if (read_local_node(&arena, &inventory, machine, &error)) {
         json_t *snapshot = snapshot_to_json(&inventory, machine);
         struct host host = {0};
 
@@ -50,3 +49,10 @@ int command_snapshot(int argc, char **argv)
     arena_free(&arena);
     return status;
 }
+
+const struct subcommand snapshot_command = {
+    .name = "snapshot",
+    .usage = "snapshot",
+    .summary = "Print this node's inventory as JSON, for a bug report or for plan --topology.",
+    .run = run_snapshot,
+};

@@ -1,13 +1,12 @@
 #include "launcher/srun_child.h"
 
-#include "core/util/clock.h"
+#include "core/slurm/srun_options.h"
 #include "core/util/os/file.h"
 #include "core/util/os/process.h"
 #include "core/util/string.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,35 +15,35 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-bool take_srun_options(struct arena *arena, struct step_options *binding_options, int argc, char **argv,
-                       struct error *error)
+bool take_srun_options(struct step_options *step, char **operands, struct error *error)
 {
-    if (optind < argc && !streq(argv[optind - 1], "--"))
-        return FAIL(error, "%s: unexpected argument '%.60s'; srun's go behind --", argv[0], argv[optind]);
-    for (int i = optind; i < argc; i++) {
-        if (streq(argv[i], ":") || streq(argv[i], "--"))
-            return FAIL(error, "%s takes srun's options for one group of nodes, with no '%s' and no program", argv[0],
-                        argv[i]);
-        if (starts_with_any(argv[i], (const char *const[]){"-o", "--output", "--pty", "--multi-prog"}, 4))
-            return FAIL(error, "%s reads its own tasks' output, and cannot take srun's '%.60s'", argv[0], argv[i]);
-    }
-    arguments_add_all(arena, &binding_options->options, argv + optind, (size_t)(argc - optind));
-    return binding_options->options.count > 0 || getenv("SLURM_JOB_ID") ||
-           FAIL(error, "%s runs inside an allocation, or with srun's arguments: comm-tune %s -- -N4", argv[0], argv[0]);
+    static const char *const unusable[] = {"--output", "--pty", "--multi-prog"};
+
+    if (*operands && !streq(operands[-1], "--"))
+        return FAIL(error, "unexpected argument '%.60s'; srun's options go after --", *operands);
+    step->options = arguments_of(operands);
+    for (; *operands; operands++)
+        if (streq(*operands, ":") || streq(*operands, "--"))
+            return FAIL(error, "give srun's options for one group of nodes, with no '%s' and no program", *operands);
+    for (size_t i = 0; i < COUNT_OF(unusable); i++)
+        if (srun_option(step->options.items, step->options.count, unusable[i]))
+            return FAIL(error, "comm-tune reads its own tasks' output, and cannot take srun's %s", unusable[i]);
+    return step->options.count > 0 || getenv("SLURM_JOB_ID") ||
+           FAIL(error, "run this inside an allocation, or add srun's options, such as -- -N4");
 }
 
-void add_srun_options(struct arena *arena, struct arguments *command, const struct step_options *binding_options)
+void add_srun_options(struct arena *arena, struct arguments *command, const struct step_options *step)
 {
     const bool in_job = getenv("SLURM_JOB_ID") != NULL;
 
     ARGUMENTS_ADD(arena, command, "--job-name=comm-tune");
-    /* Some releases of srun do not take it over from sbatch. */
+    /* Some releases of srun do not inherit it from sbatch. */
     if (in_job && !is_empty(getenv("SLURM_CPUS_PER_TASK")) && !getenv("SLURM_TRES_PER_TASK") &&
-        binding_options->options.count == 0)
+        step->options.count == 0)
         arguments_add(arena, command, arena_format(arena, "--cpus-per-task=%s", getenv("SLURM_CPUS_PER_TASK")));
-    for (size_t i = 0; i < binding_options->options.count; i++)
-        if (!in_job || !starts_with(binding_options->options.items[i], "--exclusive"))
-            arguments_add(arena, command, binding_options->options.items[i]);
+    for (size_t i = 0; i < step->options.count; i++)
+        if (!in_job || !starts_with(step->options.items[i], "--exclusive"))
+            arguments_add(arena, command, step->options.items[i]);
     ARGUMENTS_ADD(arena, command, "--input=all");
     if (in_job)
         arguments_add(arena, command, "--overlap");
@@ -133,7 +132,7 @@ int interruption_fd(void)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    /* Under nohup, a hang-up is no reason to stop. */
+    /* Under nohup, SIGHUP must not stop it. */
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
         sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);

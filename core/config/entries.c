@@ -9,51 +9,46 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-struct kept_text {
-    struct kept_text *next;
+struct stored_text {
+    struct stored_text *next;
     char bytes[];
 };
 
-static const char *const section_names[SECTIONS] = {"site", "partition", "severity", "profile", "measured"};
-
-const char *section_name(enum section section)
-{
-    return section_names[section];
-}
+const char *const section_names[SECTIONS] = {"site", "partition", "severity", "profile", "measured"};
 
 static bool has_owner(enum section section)
 {
     return section != SECTION_SITE && section != SECTION_SEVERITY;
 }
 
-bool blame_line(struct place_in_file source, struct error *error)
+bool add_file_and_line(struct place_in_file source, struct error *error)
 {
     if (source.line == 0)
         return FAIL(error, "%.400s: %.1000s", source.file, error->text);
     return FAIL(error, "%.400s:%zu: %.1000s", source.file, source.line, error->text);
 }
 
-bool pick_word(const char *what, const char *word, const char *const *words, size_t count, size_t *picked,
+bool pick_name(const char *what, const char *name, const char *const *names, size_t count, size_t *picked,
                struct error *error)
 {
     enum { FEW = 6 };
 
     *picked = 0;
     for (size_t i = 1; i < count; i++)
-        if (edit_distance(word, words[i]) < edit_distance(word, words[*picked]))
+        if (edit_distance(name, names[i]) < edit_distance(name, names[*picked]))
             *picked = i;
-    if (same_word(word, words[*picked]))
+    if (same_word(name, names[*picked]))
         return true;
-    error_set(error, "'%.60s' is no %s; the nearest is '%s'", word, what, words[*picked]);
+    error_set(error, "'%.60s' is not a known %s; the nearest is '%s'", name, what, names[*picked]);
     for (size_t i = 0; count <= FEW && i < count; i++)
-        string_append(error->text, sizeof error->text, "%s%s%s", i ? ", " : " (of ", words[i],
+        string_append(error->text, sizeof error->text, "%s%s%s", i ? ", " : " (of ", names[i],
                       i + 1 < count ? "" : ")");
     return false;
 }
 
-static char *keep(struct entries *entries, const char *bytes, size_t size, struct error *error)
+static char *store(struct entries *entries, const char *bytes, size_t size, struct error *error)
 {
-    struct kept_text *text = calloc(1, sizeof *text + size + 1);
+    struct stored_text *text = calloc(1, sizeof *text + size + 1);
 
     if (!text) {
         error_set(error, "out of memory");
@@ -64,7 +59,7 @@ static char *keep(struct entries *entries, const char *bytes, size_t size, struc
     return memcpy(text->bytes, bytes, size);
 }
 
-static bool add(struct entries *entries, const struct entry *entry, struct error *error)
+bool entries_add(struct entries *entries, const struct entry *entry, struct error *error)
 {
     if (entries->count == MAX_ENTRIES)
         return FAIL(error, "there are more than the limit of %d values", MAX_ENTRIES);
@@ -110,7 +105,7 @@ static bool read_header(char *line, struct entry *current, struct error *error)
     char *owner = name + strcspn(name, " \t.:");
     if (*owner)
         *owner++ = '\0';
-    if (!pick_word("section", name, section_names, SECTIONS, &section, error))
+    if (!pick_name("section", name, section_names, SECTIONS, &section, error))
         return false;
     current->section = (enum section)section;
     current->owner = bare(owner);
@@ -128,7 +123,7 @@ static bool read_assignment(struct entries *entries, char *line, struct entry en
     *equals = '\0';
     entry.key = bare(line);
     entry.value = bare(equals + 1);
-    return add(entries, &entry, error);
+    return entries_add(entries, &entry, error);
 }
 
 static bool read_line(struct entries *entries, char *line, struct entry *current, struct error *error)
@@ -150,16 +145,16 @@ static void blank_out(char *text, const char *invisible)
         memset(text, ' ', strlen(invisible));
 }
 
-bool entries_read_text(struct entries *entries, const char *bytes, size_t size, const char *file, enum section first,
-                       struct error *error)
+static bool entries_read_text(struct entries *entries, const char *bytes, size_t size, const char *file,
+                              enum section first, struct error *error)
 {
-    struct entry current = {first, "", .source.file = keep(entries, file, strlen(file), error)};
-    char *rest = current.source.file ? keep(entries, bytes, size, error) : NULL;
+    struct entry current = {first, "", .source.file = store(entries, file, strlen(file), error)};
+    char *rest = current.source.file ? store(entries, bytes, size, error) : NULL;
 
     if (!rest)
         return false;
     if (memchr(bytes, '\0', size))
-        return FAIL(error, "%.400s: it is no text, or is UTF-16: save it as UTF-8", file);
+        return FAIL(error, "%.400s: it is binary or UTF-16: save it as UTF-8", file);
     blank_out(rest, "\xef\xbb\xbf");
     blank_out(rest, "\xc2\xa0");
     while (*rest) {
@@ -169,7 +164,7 @@ bool entries_read_text(struct entries *entries, const char *bytes, size_t size, 
         *end = '\0';
         current.source.line++;
         if (!read_line(entries, line, &current, error))
-            return blame_line(current.source, error);
+            return add_file_and_line(current.source, error);
     }
     return true;
 }
@@ -179,7 +174,7 @@ bool entries_read_file(struct entries *entries, const char *path, enum section f
     size_t size = 0;
     char *bytes = read_file(path, MAX_POLICY_FILE, &size, error);
     const bool read = bytes ? entries_read_text(entries, bytes, size, path, first, error)
-                            : blame_line((struct place_in_file){path}, error);
+                            : add_file_and_line((struct place_in_file){path}, error);
 
     free(bytes);
     return read;
@@ -195,7 +190,7 @@ static bool split_prefix(char **argument, struct entry *entry, struct error *err
     if (!first)
         return true;
     *first = *last = '\0';
-    if (!pick_word("section", *argument, section_names, SECTIONS, &section, error))
+    if (!pick_name("section", *argument, section_names, SECTIONS, &section, error))
         return false;
     entry->section = (enum section)section;
     entry->owner = first == last ? "" : first + 1;
@@ -208,17 +203,17 @@ bool entries_read_argument(struct entries *entries, const char *argument, struct
                            struct error *error)
 {
     struct entry entry = {SECTION_SITE, "",
-                          .source = {keep(entries, source.file, strlen(source.file), error), source.line}};
-    char *copy = entry.source.file ? keep(entries, argument, strlen(argument), error) : NULL;
+                          .source = {store(entries, source.file, strlen(source.file), error), source.line}};
+    char *copy = entry.source.file ? store(entries, argument, strlen(argument), error) : NULL;
 
     return (copy && split_prefix(&copy, &entry, error) && read_assignment(entries, copy, entry, error)) ||
-           blame_line(source, error);
+           add_file_and_line(source, error);
 }
 
 void entries_free(struct entries *entries)
 {
     while (entries->texts) {
-        struct kept_text *text = entries->texts;
+        struct stored_text *text = entries->texts;
 
         entries->texts = text->next;
         free(text);

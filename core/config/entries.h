@@ -1,6 +1,6 @@
 /*
- * The syntax of comm-tune.conf, of profile files and of the plugin's arguments. Like all of policy/, it runs inside
- * srun, so it needs libc alone and never ends the process.
+ * The syntax of comm-tune.conf, of profile files and of the plugin's arguments. It runs inside srun, so it
+ * uses only libc and never exits.
  */
 #pragma once
 
@@ -25,13 +25,12 @@ struct entry {
 struct entries {
     struct entry *items;
     size_t count;
-    struct kept_text *texts; /* what the items point into */
+    struct stored_text *texts; /* what the items point into */
 };
 
 /* Each adds to the list. Lines before any header belong to the section `first`. */
 bool entries_read_file(struct entries *entries, const char *path, enum section first, struct error *error);
-bool entries_read_text(struct entries *entries, const char *bytes, size_t size, const char *file, enum section first,
-                       struct error *error);
+bool entries_add(struct entries *entries, const struct entry *entry, struct error *error); /* copies no text */
 
 /* "KEY=VALUE", "severity.KEY=VALUE" or "partition.NAME.KEY=VALUE", and so on. */
 bool entries_read_argument(struct entries *entries, const char *argument, struct place_in_file source,
@@ -39,11 +38,11 @@ bool entries_read_argument(struct entries *entries, const char *argument, struct
 
 void entries_free(struct entries *entries);
 
-const char *section_name(enum section section);
+extern const char *const section_names[SECTIONS];
 
-/* Puts the file and line in front of an error. Yields false. */
-bool blame_line(struct place_in_file source, struct error *error);
+/* Puts the file and line in front of an error. Returns false. */
+bool add_file_and_line(struct place_in_file source, struct error *error);
 
-/* Finds `word` among `words`, in any letter case. Otherwise the error names the nearest. */
-bool pick_word(const char *what, const char *word, const char *const *words, size_t count, size_t *picked,
+/* Finds `name` among `names`, in any letter case. Otherwise the error names the nearest. */
+bool pick_name(const char *what, const char *name, const char *const *names, size_t count, size_t *picked,
                struct error *error);

@@ -4,46 +4,22 @@
 
 #include <string.h>
 
-#define TAKER(name)                                                                                        \
-    static bool name(__attribute__((unused)) struct site *site, __attribute__((unused)) const char *value, \
-                     __attribute__((unused)) size_t choice, __attribute__((unused)) struct error *error)
-
 #define LIST_SEPARATORS ", \t\"'"
 
-TAKER(take_enabled)
-{
-    site->disabled = choice == 1;
-    return true;
-}
-
-TAKER(take_config)
-{
-    return *value == '/' || FAIL(error, "takes a full path, not '%.60s'", value);
-}
-
-TAKER(take_default)
-{
-    site->options.mode = (enum mode)choice;
-    return true;
-}
-
-TAKER(take_bind)
-{
-    site->binds = choice == 1;
-    return true;
-}
-
-TAKER(take_tell)
-{
-    site->options.verbosity = (enum verbosity)choice;
-    return true;
-}
-
-TAKER(take_log)
-{
-    site->options.unlogged = choice == 1;
-    return true;
-}
+const struct key site_keys[] = {
+    [KEY_ENABLED] = {"enabled", "yes", {"yes", "no"}, .site_wide = true},
+    [KEY_CONFIG] = {"config", "", .site_wide = true},
+    [KEY_DEFAULT] = {"default", "off", {"off", "observe", "repair", "on", "strict"}},
+    [KEY_BIND] = {"bind", "none", {"none", "auto"}},
+    [KEY_TELL] = {"tell", "faults", {"faults", "all", "nothing"}},
+    [KEY_LOG] = {"log", "yes", {"yes", "no"}},
+    [KEY_PREFER] = {"prefer", ""},
+    [KEY_NEVER] = {"never", ""},
+    [KEY_PORTS] = {"ports", ""},
+    [KEY_TIMEOUT] = {"timeout", "2"},
+    [KEY_JOIN_TIMEOUT] = {"join_timeout", "15"},
+    [KEY_PROFILE] = {"profile", ""},
+};
 
 static bool take_nets(struct net_list *list, const char *value, struct error *error)
 {
@@ -56,75 +32,65 @@ static bool take_nets(struct net_list *list, const char *value, struct error *er
     return true;
 }
 
-TAKER(take_prefer)
+static bool take_profiles(struct options *options, const char *value, struct error *error)
 {
-    return take_nets(&site->options.preferred, value, error);
-}
-
-TAKER(take_never)
-{
-    return take_nets(&site->options.forbidden, value, error);
-}
-
-TAKER(take_ports)
-{
-    enum { FIRST_USER_PORT = 1024 };
-
-    site->options.ports = (struct port_range){0};
-    return !*value || (port_range_parse(value, &site->options.ports) && site->options.ports.low >= FIRST_USER_PORT) ||
-           FAIL(error, "takes a range within %d-65535, such as 60001-63000, not '%.60s'", FIRST_USER_PORT, value);
-}
-
-TAKER(take_timeout)
-{
-    return parse_seconds(value, LONGEST_TIMEOUT_MS, &site->options.timeout_ms, error);
-}
-
-TAKER(take_join_timeout)
-{
-    return parse_seconds(value, LONGEST_JOIN_MS, &site->options.join_ms, error);
-}
-
-TAKER(take_profile)
-{
-    char name[MAX_PROFILE_NAME + 1];
-
-    site->options.profile_count = 0;
-    site->options.hccl = false;
-    while (list_next(&value, LIST_SEPARATORS, name, sizeof name))
-        if (!options_add_profile(&site->options, name, error))
+    options->profile_count = 0;
+    options->hccl = false;
+    for (char name[MAX_PROFILE_NAME + 1]; list_next(&value, LIST_SEPARATORS, name, sizeof name);)
+        if (!options_add_profile(options, name, error))
             return false;
     return true;
 }
 
-const struct key site_keys[] = {
-    {"enabled", "yes", "yes,no", true, take_enabled},
-    {"config", "", NULL, true, take_config},
-    {"default", "off", "off,observe,repair,on,strict", false, take_default},
-    {"bind", "none", "none,auto", false, take_bind},
-    {"tell", "faults", "faults,all,nothing", false, take_tell},
-    {"log", "yes", "yes,no", false, take_log},
-    {"prefer", "", NULL, false, take_prefer},
-    {"never", "", NULL, false, take_never},
-    {"ports", "", NULL, false, take_ports},
-    {"timeout", "2", NULL, false, take_timeout},
-    {"join_timeout", "15", NULL, false, take_join_timeout},
-    {"profile", "", NULL, false, take_profile},
-};
-
-const size_t site_key_count = COUNT_OF(site_keys);
-
-static bool pick_choice(const char *key, const char *choices, const char *value, size_t *choice, struct error *error)
+/* `choice` is the value's index among the key's choices. The error continues a sentence after the key. */
+static bool take_value(struct site *site, enum key_id key, const char *value, size_t choice, struct error *error)
 {
-    enum { MOST_CHOICES = 8 };
-    char what[64] = "", texts[MOST_CHOICES][16];
-    const char *words[MOST_CHOICES];
+    enum { FIRST_USER_PORT = 1024 };
+    struct options *options = &site->options;
+
+    switch (key) {
+    case KEY_ENABLED:
+        site->disabled = choice == 1;
+        return true;
+    case KEY_CONFIG:
+        return *value == '/' || FAIL(error, "takes a full path, not '%.60s'", value);
+    case KEY_DEFAULT:
+        options->mode = (enum mode)choice;
+        return true;
+    case KEY_BIND:
+        site->binds = choice == 1;
+        return true;
+    case KEY_TELL:
+        options->verbosity = (enum verbosity)choice;
+        return true;
+    case KEY_LOG:
+        options->unlogged = choice == 1;
+        return true;
+    case KEY_PREFER:
+    case KEY_NEVER:
+        return take_nets(key == KEY_PREFER ? &options->preferred : &options->forbidden, value, error);
+    case KEY_PORTS:
+        options->ports = (struct port_range){0};
+        return !*value || (port_range_parse(value, &options->ports) && options->ports.low >= FIRST_USER_PORT) ||
+               FAIL(error, "takes a range within %d-65535, such as 60001-63000, not '%.60s'", FIRST_USER_PORT, value);
+    case KEY_TIMEOUT:
+        return parse_seconds(value, LONGEST_TIMEOUT_MS, &options->timeout_ms, error);
+    case KEY_JOIN_TIMEOUT:
+        return parse_seconds(value, LONGEST_JOIN_MS, &options->join_ms, error);
+    default:
+        return take_profiles(options, value, error);
+    }
+}
+
+static bool pick_choice(const struct key *key, const char *value, size_t *choice, struct error *error)
+{
+    char what[64] = "";
     size_t count = 0;
 
-    for (; count < MOST_CHOICES && list_next(&choices, ",", texts[count], sizeof texts[0]); count++)
-        words[count] = texts[count];
-    string_append(what, sizeof what, "value of %s", key);
-    return pick_word(what, value, words, count, choice, error);
+    while (count < COUNT_OF(key->choices) && key->choices[count])
+        count++;
+    string_append(what, sizeof what, "value of %s", key->name);
+    return count == 0 || pick_name(what, value, key->choices, count, choice, error);
 }
 
 static bool take_severity(struct options *options, const struct entry *entry, struct error *error)
@@ -134,8 +100,9 @@ static bool take_severity(struct options *options, const struct entry *entry, st
 
     for (size_t i = 0; i < FINDING_KINDS; i++)
         names[i] = finding_name((enum finding_kind)i);
-    if (!pick_word("finding", entry->key, names, FINDING_KINDS, &kind, error) ||
-        !pick_choice(names[kind], "info,note,warning,error,ignore", entry->value, &choice, error))
+    if (!pick_name("finding", entry->key, names, FINDING_KINDS, &kind, error) ||
+        !pick_choice(&(struct key){names[kind], .choices = {"info", "note", "warning", "error", "ignore"}},
+                     entry->value, &choice, error))
         return false;
     options->ignored[kind] = choice > SEVERITY_ERROR;
     options->severities[kind].is_set = !options->ignored[kind];
@@ -152,13 +119,14 @@ bool site_take(struct site *site, const struct entry *entry, struct error *error
         return take_severity(&site->options, entry, error);
     for (size_t i = 0; i < COUNT_OF(site_keys); i++)
         names[i] = site_keys[i].name;
-    if (!pick_word("key", entry->key, names, COUNT_OF(names), &index, error))
+    if (!pick_name("key", entry->key, names, COUNT_OF(names), &index, error))
         return false;
 
     const struct key *key = &site_keys[index];
     if (key->site_wide && entry->section == SECTION_PARTITION)
-        return FAIL(error, "%s holds for the whole site: put it before the first section", key->name);
-    if (key->choices && !pick_choice(key->name, key->choices, entry->value, &choice, error))
+        return FAIL(error, "%s applies to the whole site: put it before the first section", key->name);
+    if (!pick_choice(key, entry->value, &choice, error))
         return false;
-    return key->take(site, entry->value, choice, error) || FAIL(error, "%s %s", key->name, error->text);
+    return take_value(site, (enum key_id)index, entry->value, choice, error) ||
+           FAIL(error, "%s %s", key->name, error->text);
 }

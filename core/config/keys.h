@@ -11,17 +11,29 @@ struct site {
     struct options options; /* its mode is the default */
 };
 
-struct key {
-    const char *name;
-    const char *usual;   /* the value that holds where none is given */
-    const char *choices; /* with commas between, where the value is one of a few words */
-    bool site_wide;      /* no partition may have its own */
-    /* `choice` is the value's place among the choices. */
-    bool (*take)(struct site *site, const char *value, size_t choice, struct error *error);
+enum key_id {
+    KEY_ENABLED,
+    KEY_CONFIG,
+    KEY_DEFAULT,
+    KEY_BIND,
+    KEY_TELL,
+    KEY_LOG,
+    KEY_PREFER,
+    KEY_NEVER,
+    KEY_PORTS,
+    KEY_TIMEOUT,
+    KEY_JOIN_TIMEOUT,
+    KEY_PROFILE,
+    SITE_KEYS
 };
 
-extern const struct key site_keys[];
-extern const size_t site_key_count;
+struct key {
+    const char *name, *built_in;
+    const char *choices[5]; /* where the value is a keyword; in the order of its enum */
+    bool site_wide;         /* no partition may have its own */
+};
+
+extern const struct key site_keys[SITE_KEYS];
 
 /* For an entry of the site, of a partition or of the severities. */
 bool site_take(struct site *site, const struct entry *entry, struct error *error);

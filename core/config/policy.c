@@ -31,17 +31,12 @@ static const struct entry *find_in(const struct entries *entries, enum section s
 const struct entry *policy_find(const struct policy *policy, enum section section, const char *partition,
                                 const char *key)
 {
-    const struct entry *entry = NULL;
+    const struct entry *entry = partition ? find_in(&policy->entries, SECTION_PARTITION, partition, key) : NULL;
 
-    if (section == SECTION_SITE && partition &&
-        ((entry = find_in(&policy->arguments, SECTION_PARTITION, partition, key)) ||
-         (entry = find_in(&policy->file, SECTION_PARTITION, partition, key))))
-        return entry;
-    entry = find_in(&policy->arguments, section, "", key);
-    return entry ? entry : find_in(&policy->file, section, "", key);
+    return entry ? entry : find_in(&policy->entries, section, "", key);
 }
 
-/* Beside slurm.conf. A configless node's copy of that lies in a cache, so the usual folder is tried too. */
+/* Beside slurm.conf. A configless node's copy of that is in a cache, so the usual folder is tried too. */
 static void find_usual_file(char *path, size_t size)
 {
     const char *conf = getenv("SLURM_CONF");
@@ -57,17 +52,17 @@ static void find_usual_file(char *path, size_t size)
 static bool add_site_profiles(const struct policy *policy, const struct options *options, size_t count,
                               struct profile *profile, struct error *error)
 {
-    const struct entries *const lists[] = {&policy->file, &policy->arguments};
 
     for (size_t i = 0; i < count; i++)
-        if (!profile_add_of_site(profile, options->profiles[i], lists, COUNT_OF(lists), error))
+        if (!profile_add_of_site(profile, options->profiles[i], &policy->entries, error))
             return false;
     return true;
 }
 
 /* Every partition's values are checked at every launch, so that a mistake shows at once and everywhere alike. */
-static bool check(const struct policy *policy, const struct entries *entries, struct error *error)
+static bool check(const struct policy *policy, size_t in_file, struct error *error)
 {
+    const struct entries *entries = &policy->entries;
     struct site site = {0};
     struct profile profile;
 
@@ -77,12 +72,12 @@ static bool check(const struct policy *policy, const struct entries *entries, st
         profile.names[0] = profile.variables[0] = '\0';
         if (entry->section == SECTION_PROFILE || entry->section == SECTION_MEASURED)
             fine = profile_take(&profile, entry, error);
-        else if (entries == &policy->file && same_word(entry->key, "config"))
+        else if (entry < entries->items + in_file && same_word(entry->key, "config"))
             fine = FAIL(error, "config belongs on the plugin's line in plugstack.conf");
         else if ((fine = site_take(&site, entry, error)) && same_word(entry->key, "profile"))
             fine = add_site_profiles(policy, &site.options, site.options.profile_count, &profile, error);
         if (!fine)
-            return blame_line(entry->source, error);
+            return add_file_and_line(entry->source, error);
     }
     return true;
 }
@@ -96,15 +91,19 @@ void policy_load(struct policy *policy, const char *path)
         string_copy(policy->path, sizeof policy->path, path ? path : named->value);
     else
         find_usual_file(policy->path, sizeof policy->path);
-    policy->broken = policy->broken ||
-                     (*policy->path && !entries_read_file(&policy->file, policy->path, SECTION_SITE, cause)) ||
-                     !check(policy, &policy->file, cause) || !check(policy, &policy->arguments, cause);
+    policy->broken =
+        policy->broken || (*policy->path && !entries_read_file(&policy->entries, policy->path, SECTION_SITE, cause));
+
+    const size_t in_file = policy->entries.count;
+    for (size_t i = 0; !policy->broken && i < policy->arguments.count; i++)
+        policy->broken = !entries_add(&policy->entries, &policy->arguments.items[i], cause);
+    policy->broken = policy->broken || !check(policy, in_file, cause);
 }
 
 void policy_free(struct policy *policy)
 {
     entries_free(&policy->arguments);
-    entries_free(&policy->file);
+    entries_free(&policy->entries);
 }
 
 static void take_if_given(struct site *site, const struct entry *entry)
@@ -119,7 +118,7 @@ struct site policy_for_partition(const struct policy *policy, const char *partit
 {
     struct site site = {0};
 
-    for (size_t i = 0; i < site_key_count; i++)
+    for (size_t i = 0; i < SITE_KEYS; i++)
         take_if_given(&site, policy_find(policy, SECTION_SITE, partition, site_keys[i].name));
     for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
         take_if_given(&site, policy_find(policy, SECTION_SEVERITY, NULL, finding_name(kind)));
@@ -129,14 +128,14 @@ struct site policy_for_partition(const struct policy *policy, const char *partit
 bool policy_job_config(const struct policy *policy, const char *partition, const struct layer *layers, size_t count,
                        struct job_config *job_config, struct error *error)
 {
-    const struct entries *const lists[] = {&policy->file, &policy->arguments};
+
     const struct site site = policy_for_partition(policy, partition);
     struct options *options = &job_config->options;
 
     *job_config = (struct job_config){site.options};
     options->site_enabled = count == 0;
     options->bind_none = options->site_enabled && !site.binds;
-    /* Words without a mode mean `on`, but never loosen a strict site. */
+    /* Options without a mode mean `on`, but never loosen a strict site. */
     if (!options->site_enabled && options->mode != MODE_STRICT)
         options->mode = MODE_OFF;
     for (size_t i = 0; i < count; i++)
@@ -147,7 +146,7 @@ bool policy_job_config(const struct policy *policy, const char *partition, const
     if (!add_site_profiles(policy, options, site.options.profile_count, &job_config->profile, error))
         return false;
     for (size_t i = site.options.profile_count; i < options->profile_count; i++)
-        if (!profile_add_of_job(&job_config->profile, options->profiles[i], lists, COUNT_OF(lists), error))
+        if (!profile_add_of_job(&job_config->profile, options->profiles[i], &policy->entries, error))
             return false;
     return true;
 }

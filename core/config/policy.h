@@ -1,4 +1,4 @@
-/* The site's policy: comm-tune.conf and the plugin's arguments, and what they and a job's words add up to. */
+/* The site's policy: comm-tune.conf and the plugin's arguments, and their combination with a job's options. */
 #pragma once
 
 #include "core/config/keys.h"
@@ -7,10 +7,10 @@
 #include <limits.h>
 
 struct policy {
-    struct entries arguments; /* these win */
-    struct entries file;
-    char path[PATH_MAX]; /* the file's; "" where there is none */
-    bool broken;         /* then no job is touched */
+    struct entries arguments;
+    struct entries entries; /* the file's, and then the arguments; the last one wins */
+    char path[PATH_MAX];    /* the file's; "" where there is none */
+    bool broken;            /* then every job starts without checks or tuning */
     struct error cause;
 };
 
@@ -24,7 +24,7 @@ const struct entry *policy_find(const struct policy *policy, enum section sectio
                                 const char *key);
 struct site policy_for_partition(const struct policy *policy, const char *partition);
 
-/* One source of a job's words, such as COMM_TUNE. */
+/* One source of a job's options, such as COMM_TUNE. */
 struct layer {
     const char *source, *words;
 };
@@ -35,8 +35,8 @@ struct job_config {
 };
 
 /*
- * The site's default holds where there are no layers. False where the job's own words or profiles are wrong. The
- * words are read under a broken policy too, and the caller then leaves the job alone.
+ * The site's default applies where there are no layers. False where the job's own options or profiles are invalid.
+ * The options are parsed under an invalid policy too, and the caller then leaves the job alone.
  */
 bool policy_job_config(const struct policy *policy, const char *partition, const struct layer *layers, size_t count,
                        struct job_config *job_config, struct error *error);

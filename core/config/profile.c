@@ -16,8 +16,8 @@ static const char built_in[] = "hccl"; /* it has no variables of its own */
 /* The traits, and then what is recorded only for people. */
 static const char *const measured_keys[] = {"gpu", "cpu", "network", "nccl", "date", "nodes", "method", "result"};
 
-/* Libraries' variables are in capitals, but for the parameter's name behind an MCA prefix. */
-static bool spell_variable(const char *key, char *name, size_t size, struct error *error)
+/* Libraries' variables are in upper case, except for the parameter's name after an MCA prefix. */
+static bool normalize_name(const char *key, char *name, size_t size, struct error *error)
 {
     static const char *const reserved[] = {"SLURM", "_SLURM", "COMM_TUNE"};
     const char *mca = strcasestr(key, "_MCA_");
@@ -29,7 +29,7 @@ static bool spell_variable(const char *key, char *name, size_t size, struct erro
         name[i] = (char)(i < capitals ? toupper((unsigned char)name[i]) : tolower((unsigned char)name[i]));
     }
     if (!valid)
-        return FAIL(error, "'%.60s' is no variable's name", key);
+        return FAIL(error, "'%.60s' is not a valid variable name", key);
     return !starts_with_any(name, reserved, COUNT_OF(reserved)) || FAIL(error, "a profile cannot set %s", name);
 }
 
@@ -39,17 +39,16 @@ bool profile_take(struct profile *profile, const struct entry *entry, struct err
     size_t key = 0, count = 0;
 
     if (entry->section == SECTION_MEASURED) {
-        if (!pick_word("key", entry->key, measured_keys, COUNT_OF(measured_keys), &key, error))
+        if (!pick_name("key", entry->key, measured_keys, COUNT_OF(measured_keys), &key, error))
             return false;
         if (key < TRAITS)
             string_copy(profile->measured_on[key], MAX_TRAIT_LENGTH, entry->value);
         return true;
     }
-    for (size_t i = 0; i < site_key_count; i++)
+    for (size_t i = 0; i < SITE_KEYS; i++)
         if (streq(entry->key, site_keys[i].name))
-            return FAIL(error, "'%s' is a key of the site and no variable: move it above the first section",
-                        entry->key);
-    if (!spell_variable(entry->key, name, sizeof name, error))
+            return FAIL(error, "'%s' is a policy key, not a variable: move it above the first section", entry->key);
+    if (!normalize_name(entry->key, name, sizeof name, error))
         return false;
     if (!*entry->value)
         return FAIL(error, "%s has no value", name);
@@ -80,50 +79,31 @@ static bool add_file(struct profile *profile, const char *name, const char *path
         const struct entry *entry = &entries.items[i];
 
         fine = is_of_profile(entry) ? profile_take(profile, entry, error)
-                                    : FAIL(error, "a profile holds no [%s] section", section_name(entry->section));
-        fine = fine || blame_line(entry->source, error);
+                                    : FAIL(error, "a profile holds no [%s] section", section_names[entry->section]);
+        fine = fine || add_file_and_line(entry->source, error);
     }
     entries_free(&entries);
     add_name(profile, name);
     return fine;
 }
 
-static const char *nearest_profile(const char *name, const struct entries *const *site, size_t count)
+bool profile_add_of_site(struct profile *profile, const char *name, const struct entries *site, struct error *error)
 {
     const char *nearest = built_in;
 
-    for (size_t list = 0; list < count; list++) {
-        for (size_t i = 0; i < site[list]->count; i++) {
-            const struct entry *entry = &site[list]->items[i];
-
-            if (is_of_profile(entry) && edit_distance(name, entry->owner) < edit_distance(name, nearest))
-                nearest = entry->owner;
-        }
-    }
-    return nearest;
-}
-
-bool profile_add_of_site(struct profile *profile, const char *name, const struct entries *const *site, size_t count,
-                         struct error *error)
-{
-    bool known = same_word(name, built_in);
-
     if (strchr(name, '/'))
         return add_file(profile, name, name, error);
-    for (size_t list = 0; list < count; list++) {
-        for (size_t i = 0; i < site[list]->count; i++) {
-            const struct entry *entry = &site[list]->items[i];
-
-            if (!is_of_profile(entry) || !same_word(entry->owner, name))
-                continue;
-            if (!profile_take(profile, entry, error))
-                return blame_line(entry->source, error);
-            known = true;
-        }
+    for (const struct entry *entry = site->items; entry && entry < site->items + site->count; entry++) {
+        if (!is_of_profile(entry))
+            continue;
+        if (same_word(entry->owner, name) && !profile_take(profile, entry, error))
+            return add_file_and_line(entry->source, error);
+        if (same_word(entry->owner, name) || edit_distance(name, entry->owner) < edit_distance(name, nearest))
+            nearest = entry->owner;
     }
     add_name(profile, name);
-    return known || FAIL(error, "'%.60s' is no profile of the site; the nearest is '%.60s'", name,
-                         nearest_profile(name, site, count));
+    return same_word(name, nearest) ||
+           FAIL(error, "'%.60s' is not a profile of the site; the nearest is '%.60s'", name, nearest);
 }
 
 bool profile_path(const char *name, char *path, size_t size)
@@ -140,13 +120,12 @@ bool profile_path(const char *name, char *path, size_t size)
            string_append(path, size, "%s/.config/comm-tune/profiles/%s.conf", user ? user->pw_dir : home, name);
 }
 
-bool profile_add_of_job(struct profile *profile, const char *name, const struct entries *const *site, size_t count,
-                        struct error *error)
+bool profile_add_of_job(struct profile *profile, const char *name, const struct entries *site, struct error *error)
 {
     char path[PATH_MAX];
 
     if (profile_path(name, path, sizeof path) && (strchr(name, '/') || access(path, F_OK) == 0))
         return add_file(profile, name, path, error);
-    return profile_add_of_site(profile, name, site, count, error) ||
+    return profile_add_of_site(profile, name, site, error) ||
            FAIL(error, "profile=%.60s: there is no file %.400s, and %.600s", name, path, error->text);
 }

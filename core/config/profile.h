@@ -8,10 +8,8 @@
 bool profile_take(struct profile *profile, const struct entry *entry, struct error *error);
 
 /* A name with a slash is a file. Any other is a section in `site`, or for a job first a file in the user's folder. */
-bool profile_add_of_site(struct profile *profile, const char *name, const struct entries *const *site, size_t count,
-                         struct error *error);
-bool profile_add_of_job(struct profile *profile, const char *name, const struct entries *const *site, size_t count,
-                        struct error *error);
+bool profile_add_of_site(struct profile *profile, const char *name, const struct entries *site, struct error *error);
+bool profile_add_of_job(struct profile *profile, const char *name, const struct entries *site, struct error *error);
 
-/* Where the user's profile of that name lies, or would. */
+/* The path of the user's profile of that name, whether or not it exists. */
 bool profile_path(const char *name, char *path, size_t size);

@@ -12,6 +12,8 @@ struct arguments {
     size_t count;
 };
 
+/* A view of a vector such as argv, to which nothing may be added. */
+struct arguments arguments_of(char **items);
 void arguments_add(struct arena *arena, struct arguments *arguments, const char *argument);
 void arguments_add_all(struct arena *arena, struct arguments *arguments, char *const *items, size_t count);
 

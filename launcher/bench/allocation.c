@@ -42,7 +42,7 @@ int hold_allocation(struct bench *bench, struct srun_child *holder)
             setenv("SLURM_JOB_PARTITION", word, 1);
         return 0;
     }
-    if (!is_interrupted() && srun_finish(arena, holder, 1000) == SRUN_REFUSES)
+    if (!is_interrupted() && srun_finish(arena, holder, 1000) == SRUN_USAGE_ERROR)
         return usage_error("srun refuses its arguments");
     say("error", "%s", is_interrupted() ? "it was interrupted" : "srun gave no allocation");
     return EXIT_FAILED;
@@ -96,7 +96,7 @@ int check_platform(struct bench *bench)
     int status = 0;
 
     check_run(&run, &bench->step, DEPTH_RATES);
-    if (run.is_misused) {
+    if (run.is_usage_error) {
         status = usage_error("%s", verdict->failure);
     } else if (verdict->failure) {
         say("error", "%s", verdict->summary);
@@ -104,6 +104,6 @@ int check_platform(struct bench *bench)
     } else {
         describe_platform(&bench->arena, verdict, &bench->platform);
     }
-    check_run_close(&run);
+    coordinator_close(&run.coordinator);
     return status;
 }

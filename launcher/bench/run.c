@@ -62,7 +62,7 @@ static void take_row(struct bench *bench, const struct run_terms *terms, struct 
     *ARENA_PUSH(&bench->arena, run->rows, run->row_count) = row;
     if (row.out_of_place.wrong + row.in_place.wrong > 0)
         fail(run, arena_format(&bench->arena, "%s gave wrong values at %" PRIu64 " bytes",
-                               collective_name(row.collective), row.size));
+                               collective_names[row.collective], row.size));
     if (terms->changed)
         terms->changed(bench, run);
 }

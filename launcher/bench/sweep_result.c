@@ -48,7 +48,7 @@ static const char *describe_method(const struct sweep *sweep)
 
     for (enum collective collective = 0; collective < COLLECTIVES; collective++)
         if (workload->collectives >> collective & 1)
-            text_item(&text, ",", collective_name(collective));
+            text_item(&text, ",", collective_names[collective]);
     text_add(&text, " of %" PRIu64, workload->first_size);
     if (workload->last_size > workload->first_size)
         text_add(&text, " to %" PRIu64, workload->last_size);

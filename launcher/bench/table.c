@@ -24,7 +24,7 @@ static void add_timing(struct text *text, const struct run *run, const struct ro
 
 static void add_heading(struct text *text, enum collective collective)
 {
-    text_add(text, "#\n# %-52s %-32s %s\n", collective_name(collective), "         out-of-place",
+    text_add(text, "#\n# %-52s %-32s %s\n", collective_names[collective], "         out-of-place",
              "           in-place");
     text_add(text, "# %10s  %12s  %8s  %6s  %6s", "size", "count", "type", "redop", "root");
     for (int half = 0; half < 2; half++)
@@ -100,7 +100,7 @@ const char *table_ending(struct bench *bench, const struct run *run)
 
         if (!was_run(run, collective))
             continue;
-        text_add(&text, "# %-14s  avg bus bandwidth %6.3g GB/s, peak %6.3g", collective_name(collective),
+        text_add(&text, "# %-14s  avg bus bandwidth %6.3g GB/s, peak %6.3g", collective_names[collective],
                  mean_bus_bandwidth(run, collective), peak);
         if (platform->link_rate > 0)
             text_add(&text, ": %3.0f%% of the proven links' rate", 100 * peak / platform->link_rate);
@@ -127,7 +127,7 @@ static json_t *collective_json(const struct bench *bench, const struct run *run,
                                                    (json_int_t)row->count, "out_of_place",
                                                    timing_json(run, row, &row->out_of_place), "in_place",
                                                    timing_json(run, row, &row->in_place)));
-    return json_pack("{ss sf sf so so}", "name", collective_name(collective), "avg_busbw",
+    return json_pack("{ss sf sf so so}", "name", collective_names[collective], "avg_busbw",
                      mean_bus_bandwidth(run, collective), "peak_busbw", peak, "share_of_links",
                      links > 0 ? json_real(peak / links) : json_null(), "sizes", sizes);
 }

@@ -26,12 +26,7 @@ const struct field row_fields[] = {
     END_OF_FIELDS,
 };
 
-const char *collective_name(enum collective collective)
-{
-    static const char *const names[] = {"all-reduce", "all-gather", "reduce-scatter", "broadcast", "all-to-all"};
-
-    return names[collective];
-}
+const char *const collective_names[] = {"all-reduce", "all-gather", "reduce-scatter", "broadcast", "all-to-all"};
 
 bool collective_has_parts(enum collective collective)
 {

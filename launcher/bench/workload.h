@@ -35,7 +35,7 @@ struct row {
 
 extern const struct field workload_fields[], row_fields[];
 
-const char *collective_name(enum collective collective);
+extern const char *const collective_names[COLLECTIVES];
 
 /* Whether each rank has its own part of the buffer, so that a row's count is of one part. */
 bool collective_has_parts(enum collective collective);

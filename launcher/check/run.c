@@ -6,7 +6,7 @@
 #include "core/util/message.h"
 #include "core/util/string.h"
 #include "launcher/commands.h"
-#include "launcher/launch/launch.h"
+#include "launcher/starter/starter.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* A check fails on every fault of the cluster, also on one that a launch would work around. */
-static void harden_options(struct options *options)
+static void make_faults_errors(struct options *options)
 {
     const bool strict = options->mode == MODE_STRICT;
 
@@ -31,28 +31,29 @@ static void harden_options(struct options *options)
     options->ignored[FINDING_NO_PMI] = true;
 }
 
-/* The line that the launcher would be given, to learn the same words, policy and ports. */
-static bool frame_request(struct arena *arena, struct launch *launch, const struct step_options *binding_options,
+/* Resolves the options, the policy and the ports as `comm-tune srun` would. */
+static bool build_request(struct arena *arena, struct launch *launch, const struct step_options *step,
                           struct error *error)
 {
     struct segment *segment = ARENA_PUSH(arena, launch->segments, launch->segment_count);
 
-    add_srun_options(arena, &segment->options, binding_options);
-    if (!resolve_job_config(launch, &binding_options->tunes, error))
+    add_srun_options(arena, &segment->options, step);
+    if (!resolve_job_config(launch, &step->tunes, error))
         return false;
     if (launch->policy.broken)
-        say("warning", "the site's configuration is broken (%s), so the check may not follow it [%s]",
+        say("warning", "the site's configuration is invalid (%s), so the check may not follow it [%s]",
             launch->policy.cause.text, finding_name(FINDING_BAD_CONFIG));
-    harden_options(&launch->request.job_config.options);
-    read_srun_request(launch);
+    make_faults_errors(&launch->request.job_config.options);
+    read_srun_ports(launch);
+    launch->request.binding_options = srun_starter.user_binding(launch);
     launch->request.starter = STARTER_SRUN;
     launch->request.is_check = true;
-    string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter);
+    string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter_path);
     string_copy(launch->request.wrapper_path, sizeof launch->request.wrapper_path, launch->self);
     return true;
 }
 
-/* One node's death must not end the others' tasks. */
+/* A node that fails must not end the other nodes' tasks. */
 static bool start_agents(struct coordinator *coordinator, const struct launch *launch, struct srun_child *srun,
                          struct error *error)
 {
@@ -60,7 +61,7 @@ static bool start_agents(struct coordinator *coordinator, const struct launch *l
     const struct arguments *options = &launch->segments[0].options;
     struct arguments command = {0}, session_env = {0};
 
-    arguments_add(arena, &command, launch->starter);
+    arguments_add(arena, &command, launch->starter_path);
     arguments_add_all(arena, &command, options->items, options->count);
     ARGUMENTS_ADD(arena, &command, "--mpi=none", "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--", launch->self,
                   "task", "/bin/true");
@@ -84,7 +85,7 @@ static void show_progress(const struct check *check, const struct slot *slot)
     const int done = (int)((sizeof bar - 1) * check->slots_done / check->slots_planned);
 
     fprintf(stderr, "\r\033[Kcomm-tune: [%-*.*s] %s %.20s", (int)sizeof bar - 1, done, bar,
-            check->slots_done < check->slots_planned ? "measuring" : "trying suspects on",
+            check->slots_done < check->slots_planned ? "measuring" : "retesting suspects on",
             printable(check->arena, slot->network->name));
 }
 
@@ -126,7 +127,8 @@ static void measure_links(struct check_run *run, enum depth depth)
         fputs("\r\033[K", stderr);
 }
 
-static void conduct(struct check_run *run, struct srun_child *srun, enum depth depth, struct failed_nodes *failed_nodes)
+static void run_phases(struct check_run *run, struct srun_child *srun, enum depth depth,
+                       struct failed_nodes *failed_nodes)
 {
     enum { END_MS = 2000 };
     struct coordinator *coordinator = &run->coordinator;
@@ -148,10 +150,10 @@ static void conduct(struct check_run *run, struct srun_child *srun, enum depth d
         verdict->failure = is_interrupted() ? "it was interrupted"
                            : joined         ? "srun ended early"
                                             : "srun ended before any node had joined";
-    run->is_misused = !joined && status == SRUN_REFUSES;
+    run->is_usage_error = !joined && status == SRUN_USAGE_ERROR;
 }
 
-void check_run(struct check_run *run, const struct step_options *binding_options, enum depth depth)
+void check_run(struct check_run *run, const struct step_options *step, enum depth depth)
 {
     struct coordinator *coordinator = &run->coordinator;
     struct arena *arena = &coordinator->arena;
@@ -160,23 +162,19 @@ void check_run(struct check_run *run, const struct step_options *binding_options
     struct srun_child srun;
     struct error error;
 
-    *launch = (struct launch){arena, &srun_dialect, "srun", own_path(arena)};
+    *launch = (struct launch){arena, &srun_starter, "srun", own_path(arena)};
     run->verdict = (struct verdict){&coordinator->step, &coordinator->plan, &run->check};
     coordinator->loop.epoll = -1;
     interruption_fd();
     raise_open_file_limit();
-    run->is_misused = !frame_request(arena, launch, binding_options, &error);
+    run->is_usage_error = !build_request(arena, launch, step, &error);
     coordinator->request = launch->request;
-    if (!run->is_misused && coordinator_open(coordinator, &error) && start_agents(coordinator, launch, &srun, &error))
-        conduct(run, &srun, depth, &failed_nodes);
+    if (!run->is_usage_error && coordinator_open(coordinator, &error) &&
+        start_agents(coordinator, launch, &srun, &error))
+        run_phases(run, &srun, depth, &failed_nodes);
     else
         run->verdict.failure = arena_copy(arena, error.text);
     run->verdict.seconds = coordinator->began_ms ? (double)(now_ms() - coordinator->began_ms) / 1000 : 0;
     policy_free(&launch->policy);
     reach_verdict(arena, &run->verdict, &failed_nodes);
-}
-
-void check_run_close(struct check_run *run)
-{
-    coordinator_close(&run->coordinator);
 }

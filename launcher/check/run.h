@@ -16,9 +16,8 @@ struct check_run {
     struct check check;
     struct verdict verdict;
     bool shows_progress;
-    bool is_misused; /* the words or srun's options were refused */
+    bool is_usage_error; /* --tune or srun's options were rejected */
 };
 
-/* It always ends with a verdict, which lives until the session is closed. */
-void check_run(struct check_run *run, const struct step_options *binding_options, enum depth depth);
-void check_run_close(struct check_run *run);
+/* It always ends with a verdict, which lives until the coordinator is closed. */
+void check_run(struct check_run *run, const struct step_options *step, enum depth depth);

@@ -1,20 +1,16 @@
-/* The hosts that mpirun will start its daemons on. */
-#include "launcher/launch/launch.h"
+/* The hosts on which a process starter, such as mpirun, will start its daemons. */
+#include "launcher/starter/starter.h"
 
-#include "core/inventory/inventory.h"
-#include "core/libraries/library.h"
+#include "core/report/finding/log.h"
 #include "core/runtime/text.h"
 #include "core/spawn/session_env.h"
-#include "core/util/clock.h"
-#include "core/util/hostlist.h"
-#include "core/util/os/file.h"
-#include "core/util/string.h"
+#include "core/util/message.h"
+#include "launcher/commands.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_HOST_FILE = 16 * 1024 * 1024, MOST_CHECKED = 128 };
+enum { MAX_CHECKED_HOSTS = 128 };
 
 static bool is_this_host(const char *name)
 {
@@ -25,52 +21,18 @@ static bool is_this_host(const char *name)
            (starts_with(own, name) && own[strlen(name)] == '.');
 }
 
-/* "n1:4" in a list, and "n1 slots=4" in a file. Relative hosts ("+n2") and exclusions are mpirun's business. */
-static void add_host(struct launch *launch, struct mpirun_hosts *hosts, const char *entry)
+/* Relative hosts ("+n2") and exclusions are left to the starter. */
+void add_hosts(struct arena *arena, struct strings *hosts, const char *list, const char *separators)
 {
-    const bool has_slots = strchr(entry, ':') == strrchr(entry, ':');
-    const char *name =
-        arena_format(launch->arena, "%.*s", (int)strcspn(entry, has_slots ? ": \t\r#" : " \t\r#"), entry);
+    for (char entry[512]; list_next(&list, separators, entry, sizeof entry);) {
+        char *name = trim(entry);
+        const bool is_ipv6 = strchr(name, ':') != strrchr(name, ':');
 
-    if (!*name || strchr("+^!-", *name) || strchr(name, '[') || is_this_host(name))
-        return;
-    for (size_t i = 0; i < SMALLER(hosts->count, MOST_CHECKED); i++)
-        if (streq(hosts->names[i], name))
-            return;
-    *ARENA_PUSH(launch->arena, hosts->names, hosts->count) = name;
-}
-
-static void add_hosts(struct launch *launch, struct mpirun_hosts *hosts, const char *list, const char *separators)
-{
-    char entry[512];
-
-    while (list_next(&list, separators, entry, sizeof entry))
-        add_host(launch, hosts, trim(entry));
-}
-
-bool find_hosts(struct launch *launch, struct mpirun_hosts *hosts, struct error *error)
-{
-    const char *allocation = getenv("SLURM_JOB_ID") ? getenv("SLURM_JOB_NODELIST") : NULL;
-    const char *value = NULL;
-    struct strings nodes = {0};
-
-    hosts->by_slurm = allocation && list_allows(mpirun_parameter(launch, "plm"), "slurm");
-    for (size_t i = 0; (value = mpirun_option(launch, "H host", i)); i++)
-        add_hosts(launch, hosts, value, ",");
-    /* With both, the list picks among the file's hosts. */
-    const bool listed = mpirun_option(launch, "H host", 0) != NULL;
-    for (size_t i = 0; !listed && (value = mpirun_option(launch, "hostfile machinefile default-hostfile", i)); i++) {
-        char *text = read_file(value, MAX_HOST_FILE, NULL, error);
-
-        if (!text)
-            return FAIL(error, "cannot read the host file %.300s: %.300s", value, error->text);
-        add_hosts(launch, hosts, text, "\n");
-        free(text);
+        name[strcspn(name, is_ipv6 ? " \t\r#" : ": \t\r#")] = '\0';
+        if (*name && !strchr("+^!-", *name) && !strchr(name, '[') && !is_this_host(name) &&
+            !strings_have(&(struct strings){hosts->items, SMALLER(hosts->count, MAX_CHECKED_HOSTS)}, name))
+            strings_add(arena, hosts, arena_copy(arena, name));
     }
-    if (!listed && hosts->count == 0 && allocation && hostlist_expand(launch->arena, allocation, &nodes, error))
-        for (size_t i = 0; i < nodes.count; i++)
-            add_host(launch, hosts, nodes.items[i]);
-    return true;
 }
 
 static const char *interfaces_outside(struct arena *arena, const struct inventory *own, const struct address *range)
@@ -91,7 +53,7 @@ static const char *interfaces_outside(struct arena *arena, const struct inventor
     return names.string;
 }
 
-struct daemon_network daemon_network(struct arena *arena, const struct mpirun_hosts *hosts)
+struct daemon_network daemon_network(struct arena *arena, const struct strings *hosts)
 {
     enum { WIDEST_PREFIX = 9 };
     struct inventory own = {0};
@@ -101,7 +63,7 @@ struct daemon_network daemon_network(struct arena *arena, const struct mpirun_ho
     inventory_read_interfaces(arena, &own, &ignored);
     for (size_t i = 0; i < hosts->count; i++) {
         const struct address host =
-            resolve_name(strchr(hosts->names[i], '@') ? strchr(hosts->names[i], '@') + 1 : hosts->names[i]);
+            resolve_name(strchr(hosts->items[i], '@') ? strchr(hosts->items[i], '@') + 1 : hosts->items[i]);
         const struct address source = host.family == AF_INET ? route_source(&host) : (struct address){0};
         const size_t endpoint = inventory_find_endpoint(&own, &source);
 
@@ -122,48 +84,8 @@ struct daemon_network daemon_network(struct arena *arena, const struct mpirun_ho
                                    interfaces_outside(arena, &own, &range)};
 }
 
-static void add_words(struct arena *arena, struct arguments *arguments, const char *words)
-{
-    char word[1024];
-
-    while (list_next(&words, " \t", word, sizeof word) && !streq(word, ":"))
-        arguments_add(arena, arguments, arena_copy(arena, word));
-}
-
-/* The same remote shell as mpirun's, but one that asks no questions. The path is comm-tune's own, and is quoted. */
-static struct arguments remote_test(struct launch *launch, const char *host, uint32_t seconds)
-{
-    const char *agent = mpirun_parameter(launch, "plm_rsh_agent plm_ssh_agent orte_rsh_agent");
-    struct arena *arena = launch->arena;
-    struct arguments command = {0};
-
-    add_words(arena, &command, agent);
-    if (command.count == 0)
-        arguments_add(arena, &command, "ssh");
-    add_words(arena, &command, mpirun_parameter(launch, "plm_rsh_args plm_ssh_args"));
-    if (streq(path_name(command.items[0]), "ssh"))
-        ARGUMENTS_ADD(arena, &command, "-x", "-oBatchMode=yes", arena_format(arena, "-oConnectTimeout=%u", seconds));
-    ARGUMENTS_ADD(arena, &command, host,
-                  arena_format(arena, "test -x %s || echo comm-tune-is-missing", shell_quote(arena, launch->self)));
-    return command;
-}
-
-/* Anything else, such as a password that is wanted, is for mpirun's own ssh to sort out. */
-static const char *sign_of_no_way(struct arena *arena, const struct command *test)
-{
-    static const char *const signs[] = {"Could not resolve", "connect to host"};
-
-    for (size_t i = 0; test->status == 255 && i < COUNT_OF(signs); i++) {
-        const char *sign = strstr(test->output, signs[i]);
-
-        if (sign)
-            return arena_format(arena, "%.*s", (int)strcspn(sign, "\r\n"), sign);
-    }
-    return NULL;
-}
-
 /* mpirun needs no ssh for another name or address of its own host. */
-static bool leads_here(struct arena *arena, const char *name)
+static bool resolves_to_this_host(struct arena *arena, const char *name)
 {
     const struct address address = resolve_name(name);
     struct inventory own = {0};
@@ -172,35 +94,74 @@ static bool leads_here(struct arena *arena, const char *name)
     return inventory_read_interfaces(arena, &own, &ignored) && inventory_find_endpoint(&own, &address) != NONE;
 }
 
-/* A host file may hold more hosts than the job takes, and mpirun starts a daemon on each all the same. */
-bool check_hosts(struct launch *launch, const struct mpirun_hosts *hosts, struct error *error)
+/* ssh must not prompt here. The path is comm-tune's own, and is quoted for the remote shell. */
+static void start_test(struct launch *launch, struct command *test, const struct arguments *shell, const char *host,
+                       uint32_t seconds)
+{
+    struct arena *arena = launch->arena;
+    struct arguments command = {0};
+
+    arguments_add_all(arena, &command, shell->items, shell->count);
+    if (streq(path_name(command.items[0]), "ssh"))
+        ARGUMENTS_ADD(arena, &command, "-x", "-oBatchMode=yes", arena_format(arena, "-oConnectTimeout=%u", seconds));
+    ARGUMENTS_ADD(arena, &command, host,
+                  arena_format(arena, "test -x %s || echo comm-tune-is-missing", shell_quote(arena, launch->self)));
+    command_start(test, &command);
+}
+
+/* Any other error, such as a missing password, is left to the starter's own ssh. */
+static const char *connection_error(const struct command *test)
+{
+    const char *unresolved = strstr(test->output, "Could not resolve");
+
+    return test->status != 255 ? NULL : unresolved ? unresolved : strstr(test->output, "connect to host");
+}
+
+/* A host file may hold more hosts than the job needs, and mpirun still starts a daemon on each. */
+static bool test_hosts(struct launch *launch, const struct strings *hosts, struct error *error)
 {
     const uint32_t timeout = deadlines_from(launch->request.job_config.options.timeout_ms, 0).reply;
     const int64_t deadline = now_ms() + 2 * (int64_t)timeout;
-    const size_t count = hosts->by_slurm ? 0 : SMALLER(hosts->count, MOST_CHECKED);
+    const struct arguments shell = launch->starter->remote_shell(launch);
+    const size_t count = shell.count ? SMALLER(hosts->count, MAX_CHECKED_HOSTS) : 0;
     struct arena *arena = launch->arena;
-    struct command *tests = ARENA_NEW(arena, struct command, count);
+    struct command tests[MAX_CHECKED_HOSTS];
     struct strings unreachable = {0}, lacking = {0};
     const char *cause = NULL;
 
-    for (size_t i = 0; i < count; i++) {
-        const struct arguments command = remote_test(launch, hosts->names[i], timeout / 1000 + 1);
-
-        command_start(&tests[i], &command);
-    }
+    for (size_t i = 0; i < count; i++)
+        start_test(launch, &tests[i], &shell, hosts->items[i], timeout / 1000 + 1);
     for (size_t i = 0; i < count; i++) {
         command_finish(arena, &tests[i], deadline);
-        const char *sign = sign_of_no_way(arena, &tests[i]);
-
-        if (sign && leads_here(arena, hosts->names[i]))
-            continue;
-
-        cause = cause ? cause : sign;
-        if (sign || (tests[i].status == 0 && strstr(tests[i].output, "comm-tune-is-missing")))
-            strings_add(arena, sign ? &unreachable : &lacking, hosts->names[i]);
+        if (connection_error(&tests[i]) && !resolves_to_this_host(arena, hosts->items[i])) {
+            cause = cause ? cause : connection_error(&tests[i]);
+            strings_add(arena, &unreachable, hosts->items[i]);
+        } else if (tests[i].status == 0 && strstr(tests[i].output, "comm-tune-is-missing")) {
+            strings_add(arena, &lacking, hosts->items[i]);
+        }
     }
-    if (unreachable.count > 0)
-        return FAIL(error, "%s cannot be reached by ssh (%.200s)", hostlist_brief(arena, &unreachable), cause);
+    if (cause)
+        return FAIL(error, "%s cannot be reached by ssh (%.*s)", hostlist_brief(arena, &unreachable),
+                    (int)SMALLER(strcspn(cause, "\r\n"), 200), cause);
     return lacking.count == 0 ||
            FAIL(error, "comm-tune is not at %.500s on %s", launch->self, hostlist_brief(arena, &lacking));
+}
+
+/* The coordinator, which reports all other findings, has not started yet. */
+bool check_hosts(struct launch *launch, const struct strings *hosts)
+{
+    const struct options *options = &launch->request.job_config.options;
+    const enum severity severity = options_severity(options, FINDING_HOST_UNUSABLE);
+    const bool stops = mode_stops_on(options->mode, severity);
+    struct error error;
+
+    if (launch->dry_run || options->ignored[FINDING_HOST_UNUSABLE] || test_hosts(launch, hosts, &error))
+        return true;
+    if (!options->unlogged)
+        log_launch(&(const struct log_entry){env_number("SLURM_JOB_ID", 0), 0, stops ? "stop" : "plan",
+                                             FINDING_HOST_UNUSABLE, severity, .message = error.text});
+    if (severity > SEVERITY_INFO)
+        say(stops ? "error" : "warning", "%s%s [%s]", error.text, stops ? ", so the job was not started" : "",
+            finding_name(FINDING_HOST_UNUSABLE));
+    return !stops;
 }

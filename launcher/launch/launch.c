@@ -1,24 +1,21 @@
 /*
- * Starts the coordinator, wraps the program in `comm-tune task`, and becomes srun or mpirun. With no process left in
- * between, signals, descriptors and the exit status are theirs.
+ * Starts the coordinator, wraps the program in `comm-tune task`, and executes srun or mpirun. No process stays
+ * in between, so signals, descriptors and the exit status pass through unchanged.
  */
-#include "launcher/launch/launch.h"
+#include "launcher/starter/starter.h"
 
 #include "core/bind/undo_log.h"
 #include "core/report/finding/unchecked.h"
 #include "core/runtime/text.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
-#include "core/util/clock.h"
-#include "core/util/message.h"
 #include "core/util/os/file.h"
-#include "core/util/string.h"
 #include "launcher/commands.h"
 #include "launcher/site.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,93 +23,60 @@
 /* Where sbatch and salloc leave the plugin's option for every srun inside. */
 #define INHERITED_OPTION "SLURM_SPANK__SLURM_SPANK_OPTION_comm_tune_comm_tune"
 
-static const struct dialect *dialect_of(const char *starter)
+const struct process_starter *const starters[] = {&srun_starter, &open_mpi_starter, NULL};
+
+static const struct process_starter *find_starter(const char *path)
 {
-    const char *name = path_name(starter);
+    char pattern[32];
 
-    if (starts_with(name, "mpirun") || starts_with(name, "mpiexec") || streq(name, "orterun") || streq(name, "prterun"))
-        return &mpirun_dialect;
-    return starts_with(name, "srun") || streq(name, "yhrun") || streq(name, "dsrun") ? &srun_dialect : NULL;
-}
-
-bool is_starter(const char *name)
-{
-    return dialect_of(name) != NULL;
-}
-
-struct layers {
-    struct layer *items;
-    size_t count;
-};
-
-static void add_layer(struct arena *arena, struct layers *layers, const char *source, const char *words)
-{
-    *ARENA_PUSH(arena, layers->items, layers->count) = (struct layer){source, words};
-}
-
-/* A line that has the plugin's option works behind the launcher too, with or without the plugin. */
-static void take_plugin_option(struct arena *arena, struct arguments *options, struct layers *layers)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < options->count; i++) {
-        const char *option = options->items[i];
-
-        if (streq(option, "--comm-tune") || starts_with(option, "--comm-tune="))
-            add_layer(arena, layers, "--comm-tune", strchr(option, '=') ? strchr(option, '=') + 1 : "");
-        else
-            options->items[kept++] = options->items[i];
-    }
-    options->count = kept;
+    for (size_t i = 0; starters[i]; i++)
+        for (const char *cursor = starters[i]->names; list_next(&cursor, " ", pattern, sizeof pattern);)
+            if (fnmatch(pattern, path_name(path), 0) == 0)
+                return starters[i];
+    return NULL;
 }
 
 bool resolve_job_config(struct launch *launch, const struct arguments *tunes, struct error *error)
 {
     struct arena *arena = launch->arena;
-    const struct arguments *options = &launch->segments[0].options;
     const char *variable = getenv("COMM_TUNE"), *inherited = getenv(INHERITED_OPTION);
-    struct layers layers = {0};
+    struct layer *layers = NULL;
+    size_t count = 0;
 
-    /* To use the launcher is to ask. A lone comma does so without naming a mode. */
-    add_layer(arena, &layers, "COMM_TUNE", is_empty(variable) ? "," : variable);
+    /* Using the launcher enables comm-tune. A lone comma does that without naming a mode. */
+    *ARENA_PUSH(arena, layers, count) = (struct layer){"COMM_TUNE", is_empty(variable) ? "," : variable};
     if (inherited)
-        add_layer(arena, &layers, "--comm-tune", streq(inherited, "(null)") ? "" : inherited);
-    for (size_t i = 0; i < launch->segment_count; i++)
-        take_plugin_option(arena, &launch->segments[i].options, &layers);
+        *ARENA_PUSH(arena, layers, count) = (struct layer){"--comm-tune", streq(inherited, "(null)") ? "" : inherited};
+    /* The plugin's option works here too, whether or not srun has the plugin. */
+    for (size_t i = 0; i < launch->segment_count; i++) {
+        struct arguments *options = &launch->segments[i].options, kept = {0};
+
+        for (size_t k = 0; k < options->count; k++) {
+            const char *option = options->items[k], *equals = strchr(option, '=');
+
+            if (streq(option, "--comm-tune") || starts_with(option, "--comm-tune="))
+                *ARENA_PUSH(arena, layers, count) = (struct layer){"--comm-tune", equals ? equals + 1 : ""};
+            else
+                arguments_add(arena, &kept, option);
+        }
+        *options = kept;
+    }
     for (size_t i = 0; i < tunes->count; i++)
-        add_layer(arena, &layers, "--tune", tunes->items[i]);
+        *ARENA_PUSH(arena, layers, count) = (struct layer){"--tune", tunes->items[i]};
     load_site_policy(&launch->policy, NULL);
 
-    const char *partition = find_partition(arena, &launch->policy, options->items,
-                                           launch->dialect->kind == STARTER_SRUN ? options->count : 0);
-    return policy_job_config(&launch->policy, partition, layers.items, layers.count, &launch->request.job_config,
-                             error);
+    const struct arguments *first = &launch->segments[0].options;
+    const char *partition =
+        find_partition(arena, &launch->policy, first->items, launch->starter == &srun_starter ? first->count : 0);
+    return policy_job_config(&launch->policy, partition, layers, count, &launch->request.job_config, error);
 }
 
-static const char *find_unwrappable(const struct launch *launch)
-{
-    char name[64];
-
-    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count;
-         segment++) {
-        for (size_t i = 0; i < segment->options.count; i++) {
-            const char *option = segment->options.items[i], *cursor = option;
-
-            if (*option == '-' && !(launch->segment_count == 1 && streq(option, "--multi-prog")) &&
-                list_next(&cursor, "=", name, sizeof name) &&
-                list_has(launch->dialect->unwrappable, " ", name + strspn(name, "-")))
-                return option;
-        }
-    }
-    return NULL;
-}
-
-/* Both take a lone colon for their own, and mpirun looks for its parameters even behind the program. */
+/* Every starter takes a lone colon as a separator. */
 static const char *escaped(const struct launch *launch, const char *argument)
 {
-    const bool mpiruns = launch->dialect->kind == STARTER_MPIRUN && (!*argument || *argument == '-');
+    const bool is_option = launch->starter->scans_all_arguments && (!*argument || *argument == '-');
 
-    return mpiruns || streq(argument, ":") || *argument == ARGUMENT_ESCAPE
+    return is_option || streq(argument, ":") || *argument == ARGUMENT_ESCAPE
                ? arena_format(launch->arena, "%c%s", ARGUMENT_ESCAPE, argument)
                : argument;
 }
@@ -122,12 +86,12 @@ static struct arguments final_command(const struct launch *launch, bool wrapped)
     struct arena *arena = launch->arena;
     struct arguments command = {0};
 
-    arguments_add(arena, &command, launch->starter);
+    arguments_add(arena, &command, launch->starter_path);
     for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count;
          segment++) {
         if (segment > launch->segments)
             arguments_add(arena, &command, ":");
-        if (segment == launch->segments || launch->dialect->kind == STARTER_SRUN)
+        if (segment == launch->segments || launch->starter->options_per_segment)
             arguments_add_all(arena, &command, launch->added_options.items, launch->added_options.count);
         arguments_add_all(arena, &command, segment->options.items, segment->options.count);
         if (wrapped && launch->task_table) {
@@ -155,7 +119,7 @@ static int print_command(const struct launch *launch, const struct arguments *co
     return print_result(line.string);
 }
 
-static int become(const struct launch *launch, bool wrapped)
+static int exec_starter(const struct launch *launch, bool wrapped)
 {
     const struct arguments command = final_command(launch, wrapped);
 
@@ -164,66 +128,71 @@ static int become(const struct launch *launch, bool wrapped)
     for (size_t i = 0; i < launch->added_variables.count; i++)
         putenv(launch->added_variables.items[i]);
     execvp(command.items[0], command.items);
-    say("error", "cannot run %s: %s", launch->starter, strerror(errno));
-    return EXIT_STOPPED;
+    return exit_error(EXIT_STOPPED, "execvp(%s) failed: %s", launch->starter_path, strerror(errno));
 }
 
 static int exec_unchanged(const struct launch *launch)
 {
     setenv(SESSION_ENV_FLAGS, "launcher", 1); /* keeps the plugin off as well */
-    return become(launch, false);
+    return exec_starter(launch, false);
 }
 
-static void hand_session_env_to_mpirun(struct arena *arena)
-{
-    struct arguments copies = {0};
-
-    for (char **entry = environ; *entry; entry++)
-        if (starts_with(*entry, SESSION_ENV_PREFIX))
-            arguments_add(arena, &copies, arena_format(arena, MPIRUN_CARRIER "%s", *entry));
-    for (size_t i = 0; i < copies.count; i++)
-        putenv(copies.items[i]);
-}
-
-/* The coordinator forks itself off, and lives for as long as srun or mpirun holds the link. */
+/* The coordinator detaches, and lives until srun or mpirun closes the socket to it. */
 static bool start_coordinator(struct launch *launch, struct error *error)
 {
-    enum { OUT_OF_THE_WAY_FD = 100, FORK_WAIT_MS = 1000 };
+    enum { HIGH_FD = 100, FORK_WAIT_MS = 1000 };
     struct child coordinator;
 
-    string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter);
+    string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter_path);
     string_copy(launch->request.wrapper_path, sizeof launch->request.wrapper_path, launch->self);
     if (!spawn_coordinator(launch->self, &launch->request, &coordinator, error))
         return false;
-    fcntl(coordinator.link, F_DUPFD, OUT_OF_THE_WAY_FD);
+    fcntl(coordinator.link, F_DUPFD, HIGH_FD);
     child_finish(&coordinator, now_ms() + FORK_WAIT_MS, error);
-    if (launch->dialect->kind == STARTER_MPIRUN)
-        hand_session_env_to_mpirun(launch->arena);
+    if (launch->starter->forwarded_prefix)
+        copy_session_env(launch->arena, "", launch->starter->forwarded_prefix);
     return true;
+}
+
+static int launch_unchecked(const struct launch *launch, const char *cause)
+{
+    const struct fallback fallback = fallback_from_options(&launch->request.job_config.options);
+
+    return report_unchecked(fallback, cause, &process_environment) ? exec_unchanged(launch) : EXIT_STOPPED;
 }
 
 static int launch_checked(struct launch *launch)
 {
-    const struct fallback fallback = fallback_from_options(&launch->request.job_config.options);
-    const char *unwrappable = find_unwrappable(launch);
+    const struct process_starter *starter = launch->starter;
+    const struct options *options = &launch->request.job_config.options;
+    const char *unwrappable = starter->find_unwrappable(launch);
+    const char *only = launch->segments[0].options.count == 1 ? launch->segments[0].options.items[0] : "";
+    struct strings hosts = {0};
     struct error error;
 
-    if (unwrappable) {
-        error_set(&error, "the launcher cannot wrap a program that is started with %.40s", unwrappable);
-        return report_unchecked(fallback, error.text, &process_environment) ? exec_unchanged(launch) : EXIT_STOPPED;
-    }
-    if (launch->segments[0].options.count == 1 &&
-        list_has("--version -V --help -h", " ", launch->segments[0].options.items[0]))
-        return become(launch, false);
+    if (unwrappable)
+        return launch_unchecked(
+            launch,
+            arena_format(launch->arena, "the launcher cannot wrap a program that is started with %.40s", unwrappable));
+    if (list_has("--help -h", " ", only) && !launch->dry_run)
+        print_help(&launch_command);
+    if (list_has("--version -V --help -h", " ", only))
+        return exec_starter(launch, false);
     if (launch->segments[launch->segment_count - 1].program.count == 0)
-        return usage_error("there is no program behind the options of %s", launch->starter);
-
-    const int status = launch->dialect->prepare(launch);
-    if (status != 0)
-        return status;
-    if (launch->dry_run || start_coordinator(launch, &error))
-        return become(launch, true);
-    return report_unchecked(fallback, error.text, &process_environment) ? exec_unchanged(launch) : EXIT_STOPPED;
+        return usage_error("there is no program after the options of %s", launch->starter_path);
+    if (!starter->prepare(launch, &error) || (starter->find_hosts && !starter->find_hosts(launch, &hosts, &error)))
+        return exit_error(EXIT_STOPPED, "%s", error.text);
+    if (starter->find_hosts && !check_hosts(launch, &hosts))
+        return EXIT_STOPPED;
+    if (starter->find_hosts && options->mode != MODE_OBSERVE)
+        starter->set_daemon_network(launch, &hosts);
+    launch->request.binding_options = starter->user_binding(launch);
+    /* The starter's own binding ignores GPUs, and would hide from each task which CPUs the others have. */
+    if (*starter->no_binding && options->mode != MODE_OBSERVE && !options->bind_none &&
+        !launch->request.binding_options.binds_cpus)
+        ARGUMENTS_ADD(launch->arena, &launch->added_options, starter->no_binding[0], starter->no_binding[1]);
+    return launch->dry_run || start_coordinator(launch, &error) ? exec_starter(launch, true)
+                                                                : launch_unchecked(launch, error.text);
 }
 
 const char *own_path(struct arena *arena)
@@ -233,47 +202,71 @@ const char *own_path(struct arena *arena)
     return realpath("/proc/self/exe", path) ? arena_copy(arena, path) : "comm-tune";
 }
 
-int command_launch(int argc, char **argv)
+static struct {
+    struct arguments tunes;
+    bool dry_run, version;
+} choices;
+
+static int run_launch(char **operands)
 {
     static struct arena arena;
     static struct launch launch = {.arena = &arena, .request.header = REQUEST_HEADER(struct coordinator_request)};
-    struct arguments tunes = {0};
+    const char *path = *operands ? *operands : "";
     struct error error;
     char found[PATH_MAX];
-    int at = 0;
 
-    for (; at < argc && *argv[at] == '-'; at++) {
-        if (starts_with(argv[at], "--tune="))
-            arguments_add(&arena, &tunes, argv[at] + strlen("--tune="));
-        else if (streq(argv[at], "--tune") && at + 1 < argc)
-            arguments_add(&arena, &tunes, argv[++at]);
-        else if (streq(argv[at], "--dry-run"))
-            launch.dry_run = true;
-        else
-            return usage_error("unknown option '%.60s'. The options are: --tune=WORD,..., --dry-run", argv[at]);
-    }
-    if (at == argc || !(launch.dialect = dialect_of(argv[at])))
-        return usage_error(
-            "srun or mpirun must follow, not '%.60s'; other commands take their options behind their name",
-            at < argc ? argv[at] : "");
-    launch.starter = argv[at];
+    if (choices.version)
+        return print_result("comm-tune " COMM_TUNE_VERSION "\n");
+    if (!(launch.starter = find_starter(path)))
+        return usage_error("expected srun, mpirun, or one of check, bench, plan, snapshot and config with its options "
+                           "after it, not '%.60s'",
+                           path);
+    launch.starter_path = path;
     launch.self = own_path(&arena);
-    launch.request.starter = launch.dialect->kind;
-    if (!split_command(&launch, argv + at + 1, (size_t)(argc - at - 1), &error) ||
-        !resolve_job_config(&launch, &tunes, &error))
-        return usage_error("%s", error.text);
-    if (!launch.dry_run &&
-        (strchr(launch.starter, '/') ? access(launch.starter, X_OK) != 0
-                                     : !find_in_path(getenv("PATH"), launch.starter, X_OK, found, sizeof found))) {
-        say("error", "cannot find %s%s", launch.starter, strchr(launch.starter, '/') ? "" : " in PATH");
-        return EXIT_STOPPED;
-    }
+    launch.dry_run = choices.dry_run;
+    launch.request.starter = launch.starter->kind;
 
+    const struct arguments rest = arguments_of(operands + 1);
+    if (!split_command(&launch, rest.items, rest.count, &error) || !resolve_job_config(&launch, &choices.tunes, &error))
+        return usage_error("%s", error.text);
+    if (!launch.dry_run && strchr(path, '/') && access(path, X_OK) != 0)
+        return exit_error(EXIT_STOPPED, "cannot find %s: access failed: %s", path, strerror(errno));
+    if (!launch.dry_run && !strchr(path, '/') && !find_in_path(getenv("PATH"), path, X_OK, found, sizeof found))
+        return exit_error(EXIT_STOPPED, "cannot find %s in PATH", path);
     session_env_remove(&process_environment);
     undo_log_restore(&process_environment);
     if (launch.policy.broken)
-        policy_report_broken(&launch.policy, &launch.request.job_config.options,
-                             (uint32_t)environment_number(&process_environment, "SLURM_JOB_ID", UINT32_MAX, 0), 0);
+        policy_report_broken(&launch.policy, &launch.request.job_config.options, env_number("SLURM_JOB_ID", 0), 0);
     return launch.policy.broken || launch.request.job_config.options.mode == MODE_OFF ? exec_unchanged(&launch)
                                                                                       : launch_checked(&launch);
 }
+
+static const struct command_option launch_options[] = {
+    {"tune", 0, "OPTION,...", "the job options below, as srun's --comm-tune and $COMM_TUNE take them",
+     .list = &choices.tunes},
+    {"dry-run", 0, NULL, "print the command instead of running it", .flag = &choices.dry_run},
+    {"version", 0, NULL, "print the version", .flag = &choices.version},
+    {0},
+};
+
+const struct subcommand launch_command = {
+    .usage = "[OPTION]... srun|mpirun [ARGUMENT]... [--] PROGRAM [ARGUMENT]...",
+    .summary = "Test the network between a job's nodes, set the MPI and NCCL variables, and bind each task.",
+    .options = launch_options,
+    .notes = "\nJob options:\n"
+             "  on, strict, repair   stop a job that is certain to fail (the default); also on a warning; never\n"
+             "  observe, off         only report what would be done; do nothing\n"
+             "  verbose, debug       print the plan; trace each phase on each node, with its time in ms\n"
+             "  torch                set PyTorch's rank and rendezvous variables\n"
+             "  net=NAME|CIDR        use this network\n"
+             "  bind=auto|none       bind tasks near their GPU and NIC, or keep the binding of srun or mpirun\n"
+             "  gpus=all|own         show each task all of the step's GPUs, or only its own\n"
+             "  nics=all|own         give UCX all working ports, or only the task's nearest\n"
+             "  profile=NAME         add a named set of variables\n"
+             "  timeout=SECONDS      how long a probe may take\n"
+             "  report=FILE          write the plan and the findings as JSON\n"
+             "  ignore=FINDING       do not report this finding, or stop for it\n"
+             "\nOther subcommands, each with its own --help:\n",
+    .forwards_operands = true,
+    .run = run_launch,
+};

@@ -1,5 +1,5 @@
 /* Finds where the starter's options end and the program begins. */
-#include "launcher/launch/launch.h"
+#include "launcher/starter/starter.h"
 
 #include "core/util/string.h"
 
@@ -26,14 +26,14 @@ static bool is_option(const char *argument)
 }
 
 /* An unquoted shell variable that is empty leaves no argument, and the next option takes its place. */
-static bool lost_its_value(const struct splitter *splitter, size_t value)
+static bool value_is_missing(const struct splitter *splitter, size_t value)
 {
-    const struct dialect *dialect = splitter->launch->dialect;
+    const struct process_starter *starter = splitter->launch->starter;
 
     if (value >= splitter->count || streq(splitter->arguments[value], "--"))
         return true;
-    return dialect->kind == STARTER_MPIRUN && is_option(splitter->arguments[value]) &&
-           dialect->count_values(splitter->arguments[value]) != UNKNOWN_OPTION;
+    return starter->scans_all_arguments && is_option(splitter->arguments[value]) &&
+           starter->count_values(splitter->arguments[value]) != UNKNOWN_OPTION;
 }
 
 /* "-mca plm_rsh_args -x" means ssh's -x. */
@@ -46,7 +46,7 @@ static bool take_option(struct splitter *splitter, struct segment *segment, stru
 {
     char *const *option = &splitter->arguments[splitter->at];
     const size_t next = splitter->at + 1;
-    int values = splitter->launch->dialect->count_values(*option);
+    int values = splitter->launch->starter->count_values(*option);
 
     if (values == UNKNOWN_OPTION) {
         values = next < splitter->count && !is_option(option[1]);
@@ -56,7 +56,7 @@ static bool take_option(struct splitter *splitter, struct segment *segment, stru
                         option[1], option[0]);
     }
     for (size_t i = 1; i <= (size_t)values; i++)
-        if (lost_its_value(splitter, splitter->at + i) &&
+        if (value_is_missing(splitter, splitter->at + i) &&
             !(i == 2 && takes_options_as_value(option[1]) && next + 1 < splitter->count))
             return FAIL(error, "'%.60s%s%.60s' has no value: is a shell variable empty, and not in quotes?", option[0],
                         i > 1 ? " " : "", i > 1 ? option[1] : "");
@@ -65,7 +65,7 @@ static bool take_option(struct splitter *splitter, struct segment *segment, stru
     return true;
 }
 
-/* Behind an explicit --, a colon is the program's own unless another -- follows. */
+/* After an explicit --, a colon is the program's own unless another -- follows. */
 static bool take_segment(struct splitter *splitter, struct segment *segment, struct error *error)
 {
     char *const *arguments = splitter->arguments;

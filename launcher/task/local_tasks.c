@@ -13,10 +13,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* An abstract name leaves no file behind. It follows from the secret, so that no other user can take it first. */
-static socklen_t meeting_point(const struct local_tasks *local_tasks, struct sockaddr_un *address)
+/* An abstract name leaves no file behind. It is derived from the secret, so that no other user can take it first. */
+static socklen_t socket_address(const struct local_tasks *local_tasks, struct sockaddr_un *address)
 {
-    const char *ranks = getenv("SLURM_GTIDS"); /* two parts of a heterogeneous step may share a node */
+    const char *ranks = getenv("SLURM_GTIDS"); /* two components of a heterogeneous step may share a node */
     struct secret secret = {0};
 
     secret_parse(getenv(SESSION_ENV_SECRET), &secret);
@@ -62,10 +62,10 @@ bool gather_tasks(struct arena *arena, struct local_tasks *local_tasks, struct s
     *share = own_share();
     share->tasks = local_tasks->task->local_size;
     const size_t own_gpus = bitset_count(&share->gpus);
-    if (listen_fd >= 0 && (bind(listen_fd, (struct sockaddr *)&address, meeting_point(local_tasks, &address)) != 0 ||
+    if (listen_fd >= 0 && (bind(listen_fd, (struct sockaddr *)&address, socket_address(local_tasks, &address)) != 0 ||
                            listen(listen_fd, SOMAXCONN) != 0))
         close_fd(&listen_fd);
-    while (listen_fd >= 0 && local_tasks->guest_count < expected && now_ms() < deadline &&
+    while (listen_fd >= 0 && local_tasks->peer_count < expected && now_ms() < deadline &&
            wait_for_fd(listen_fd, POLLIN, deadline)) {
         int fd = accept_connection(listen_fd);
 
@@ -75,37 +75,38 @@ bool gather_tasks(struct arena *arena, struct local_tasks *local_tasks, struct s
         }
         bitset_join(&share->cpus, &theirs.cpus);
         bitset_join(&share->gpus, &theirs.gpus);
-        *ARENA_PUSH(arena, local_tasks->guests, local_tasks->guest_count) = fd;
+        *ARENA_PUSH(arena, local_tasks->peers, local_tasks->peer_count) = fd;
     }
     close_fd(&listen_fd);
     /* Where all see the same GPUs, the variables say more about them than these numbers do. */
     if (bitset_count(&share->gpus) == own_gpus)
         share->gpus = (struct bitset){0};
-    return local_tasks->guest_count == expected;
+    return local_tasks->peer_count == expected;
 }
 
-void hand_out_plan(struct local_tasks *local_tasks, const struct node_plan *plan)
+void send_plan(struct local_tasks *local_tasks, const struct node_plan *plan)
 {
     const uint32_t timeout = session_deadlines(&process_environment).reply;
 
-    for (size_t i = 0; i < local_tasks->guest_count; i++) {
-        send_whole(local_tasks->guests[i], plan, sizeof *plan, now_ms() + timeout);
-        close_fd(&local_tasks->guests[i]);
+    for (size_t i = 0; i < local_tasks->peer_count; i++) {
+        send_whole(local_tasks->peers[i], plan, sizeof *plan, now_ms() + timeout);
+        close_fd(&local_tasks->peers[i]);
     }
 }
 
-void fetch_plan(const struct local_tasks *local_tasks, struct node_plan *plan)
+void receive_plan(const struct local_tasks *local_tasks, struct node_plan *plan)
 {
     enum { FIRST_PAUSE_US = 500, LONGEST_PAUSE_US = 20000 };
     const struct deadlines deadlines = session_deadlines(&process_environment);
-    const int64_t meeting_ends = now_ms() + deadlines.join, deadline = meeting_ends + deadlines_total(&deadlines);
+    const int64_t connect_deadline = now_ms() + deadlines.join,
+                  deadline = connect_deadline + deadlines_total(&deadlines);
     const struct share share = own_share();
     struct sockaddr_un address;
-    const socklen_t size = meeting_point(local_tasks, &address);
+    const socklen_t size = socket_address(local_tasks, &address);
     int fd = local_socket();
 
     for (useconds_t pause = FIRST_PAUSE_US;
-         connect(fd, (struct sockaddr *)&address, size) != 0 && now_ms() < meeting_ends;
+         connect(fd, (struct sockaddr *)&address, size) != 0 && now_ms() < connect_deadline;
          pause = SMALLER(2 * pause, LONGEST_PAUSE_US))
         usleep(pause);
     if (!is_own_user(fd) || !send_whole(fd, &share, sizeof share, deadline) ||

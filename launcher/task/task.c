@@ -1,16 +1,13 @@
-/* `comm-tune task PROGRAM...`: wraps each task of a launch, does there what the plugin would, and becomes the program.
- */
+/* `comm-tune task PROGRAM...`: does in each task what the plugin would, and then executes the program. */
 #include "launcher/commands.h"
 
-#include "core/bind/apply.h"
 #include "core/bind/undo_log.h"
 #include "core/inventory/program.h"
 #include "core/report/finding/unchecked.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
-#include "core/util/message.h"
 #include "core/util/string.h"
-#include "launcher/launch/launch.h"
+#include "launcher/starter/starter.h"
 #include "launcher/task/local_tasks.h"
 
 #include <errno.h>
@@ -21,51 +18,44 @@
 
 static const struct environment *const job = &process_environment;
 
-static uint32_t number(const char *name, uint32_t fallback)
+uint32_t env_number(const char *name, uint32_t fallback)
 {
     return (uint32_t)environment_number(job, name, UINT32_MAX, fallback);
 }
 
-static void take_session_env_from_mpirun(struct arena *arena)
+void copy_session_env(struct arena *arena, const char *from, const char *to)
 {
-    struct arguments carried = {0};
+    struct arguments found = {0};
 
     for (char **entry = environ; *entry; entry++)
-        if (starts_with(*entry, MPIRUN_CARRIER SESSION_ENV_PREFIX))
-            arguments_add(arena, &carried, arena_copy(arena, *entry));
-    for (size_t i = 0; i < carried.count; i++) {
-        char *value = carried.items[i];
-        const char *name = strsep(&value, "=");
-
-        unsetenv(name);
-        environment_set(job, name + strlen(MPIRUN_CARRIER), value);
+        if (starts_with(*entry, from) && starts_with(*entry + strlen(from), SESSION_ENV_PREFIX))
+            arguments_add(arena, &found, *entry);
+    for (size_t i = 0; i < found.count; i++) {
+        putenv(arena_format(arena, "%s%s", to, found.items[i] + strlen(from)));
+        if (*from)
+            unsetenv(arena_format(arena, "%.*s", (int)strcspn(found.items[i], "="), found.items[i]));
     }
 }
 
-/* Under Slurm, mpirun's ranks inherit their daemon's SLURM_PROCID. */
-static struct task identify_task(bool under_mpirun)
+static struct task identify_task(void)
 {
-    struct task task = {number("SLURM_PROCID", 0), number("SLURM_NTASKS", 1), number("SLURM_LOCALID", 0),
-                        own_local_tasks()};
+    const enum starter kind = session_has_flag(job, "mpirun") ? STARTER_MPIRUN : STARTER_SRUN;
+    struct task task = {.local_size = 1};
 
-    if (under_mpirun)
-        return (struct task){number("OMPI_COMM_WORLD_RANK", 0), number("OMPI_COMM_WORLD_SIZE", 0),
-                             number("OMPI_COMM_WORLD_LOCAL_RANK", 0),
-                             LARGER(number("OMPI_COMM_WORLD_LOCAL_SIZE", 1), 1)};
-    /* --preserve-env leaves SLURM_NTASKS the job's, and only that one counts all the parts of a heterogeneous step. */
-    if (!getenv("SLURM_HET_SIZE"))
-        task.world_size = number("SLURM_STEP_NUM_TASKS", task.world_size);
+    for (size_t i = 0; starters[i] && task.world_size == 0; i++)
+        if (starters[i]->kind == kind)
+            task = starters[i]->identify_task();
     return task;
 }
 
-static void lead_node(struct arena *arena, struct local_tasks *local_tasks, char *const *program,
-                      struct node_plan *plan)
+static void run_first_task(struct arena *arena, struct local_tasks *local_tasks, char *const *program,
+                           struct node_plan *plan)
 {
     const bool under_mpirun = session_has_flag(job, "mpirun");
     struct agent_request request = {
         .header = REQUEST_HEADER(struct agent_request),
-        .job_id = number("SLURM_JOB_ID", 0),
-        .step_id = under_mpirun ? 0 : number("SLURM_STEP_ID", 0),
+        .job_id = env_number("SLURM_JOB_ID", 0),
+        .step_id = under_mpirun ? 0 : env_number("SLURM_STEP_ID", 0),
         .port_offset = under_mpirun ? (uint32_t)getppid() : 0,
         .first_rank = local_tasks->task->rank,
         .world_size = local_tasks->task->world_size,
@@ -83,13 +73,13 @@ static void lead_node(struct arena *arena, struct local_tasks *local_tasks, char
     else
         string_append(plan->failure, sizeof plan->failure, "not every task on %s was started through comm-tune",
                       request.node);
-    hand_out_plan(local_tasks, plan);
+    send_plan(local_tasks, plan);
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
-static bool take_part(struct arena *arena, char *const *program)
+static bool apply_plan(struct arena *arena, char *const *program)
 {
-    const struct task task = identify_task(session_has_flag(job, "mpirun"));
+    const struct task task = identify_task();
     const struct fallback fallback = fallback_from_session_env(job);
     struct node_plan *plan = must_have(calloc(1, sizeof *plan));
     char node[256];
@@ -99,9 +89,9 @@ static bool take_part(struct arena *arena, char *const *program)
     if (task.world_size == 0)
         string_copy(plan->failure, sizeof plan->failure, "this mpirun is not Open MPI's");
     else if (task.local_rank == 0)
-        lead_node(arena, &local_tasks, program, plan);
+        run_first_task(arena, &local_tasks, program, plan);
     else
-        fetch_plan(&local_tasks, plan);
+        receive_plan(&local_tasks, plan);
     session_env_remove(job);
 
     const bool starts = plan->outcome == OUTCOME_UNKNOWN && task.rank == 0
@@ -111,26 +101,26 @@ static bool take_part(struct arena *arena, char *const *program)
     return starts;
 }
 
-int command_task(int argc, char **argv)
+int task_main(char **arguments)
 {
     enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
     static struct arena arena;
-    const bool verbatim = argc > 1 && streq(argv[1], "--");
-    char **program = argv + 1 + verbatim;
+    const bool verbatim = streq(*arguments, "--");
+    char **program = arguments + verbatim;
 
     if (!program[0])
         return usage_error("'task' is for the launcher's own use");
-    for (int i = 1; !verbatim && i < argc; i++)
-        argv[i] += *argv[i] == ARGUMENT_ESCAPE;
-    take_session_env_from_mpirun(&arena);
+    for (size_t i = 0; !verbatim && program[i]; i++)
+        program[i] += *program[i] == ARGUMENT_ESCAPE;
+    for (size_t i = 0; starters[i]; i++)
+        if (starters[i]->forwarded_prefix)
+            copy_session_env(&arena, starters[i]->forwarded_prefix, "");
     undo_log_restore(job);
-
-    if (session_env_is_set(job) && !take_part(&arena, program))
+    if (session_env_is_set(job) && !apply_plan(&arena, program))
         return EXIT_STOPPED;
 
     const char *path = find_program(&arena, job, program[0]);
     execvp(path ? path : program[0], program);
-    const int cause = errno;
-    say("error", "cannot run %s: %s", program[0], strerror(cause));
-    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    return exit_error(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "execvp(%s) failed: %s", program[0],
+                      strerror(errno));
 }

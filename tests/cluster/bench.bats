@@ -109,7 +109,7 @@ fake_gpus() {
 -b 2M -e 1M -- -N2|larger than -e
 -f 1 -- -N2|-f takes a number from 2
 --collective allreduce -- -N2|all-reduce
--e 4M -N2|unknown option '-N'; srun's go behind --
+-e 4M -N2|unknown option '-N'; srun's options go after --
 --sweep --save /nowhere/p -- -N2|cannot write the profile
 |inside an allocation
 LINES

@@ -149,7 +149,7 @@ task_state() { # SRUN-ARGS...
     says "nearest is 'roce'"
 }
 
-@test "a broken site file stops no job: it starts untouched, and the log says why" {
+@test "an invalid site file stops no job: it starts without checks, and the log says why" {
     capture_log
     site 'default = strict' '' 'timeuot = 3'
     for VIA in plugin launcher; do
@@ -160,7 +160,7 @@ task_state() { # SRUN-ARGS...
         one_message warning bad-config
     done
     slurm sbatch -Q --wait -N2 -o out --wrap 'srun true'
-    grep -q "finding=bad-config .*comm-tune.conf:3: 'timeuot' is no key; the nearest is 'timeout'" "$RIG/syslog"
+    grep -q "finding=bad-config .*comm-tune.conf:3: 'timeuot' is not a known key; the nearest is 'timeout'" "$RIG/syslog"
     for argument in config=/nowhere config=/dev/zero "config=$PWD" default=repiar nonsense; do
         plugin_arguments "$argument"
         unasked

@@ -50,18 +50,18 @@ TEST(a_file_reads_the_same_however_it_was_saved)
     }
 }
 
-TEST(an_error_names_the_file_the_line_and_the_nearest_word)
+TEST(an_error_names_the_file_the_line_and_the_nearest_name)
 {
-    assert_contains(load("\r\n\r\ndefualt = on", NULL), "site.conf:3: 'defualt' is no key; the nearest is 'default'");
+    assert_contains(load("\r\n\r\ndefualt = on", NULL), "site.conf:3: 'defualt' is not a known key; the nearest is 'default'");
     assert_contains(load("default = observ", NULL),
-                    "site.conf:1: 'observ' is no value of default; the nearest is 'observe'");
+                    "site.conf:1: 'observ' is not a known value of default; the nearest is 'observe'");
     assert_contains(load("[partiton a]", NULL), "the nearest is 'partition'");
     assert_contains(load("[severity]\nmemlok = error", NULL),
-                    "site.conf:2: 'memlok' is no finding; the nearest is 'memlock'");
+                    "site.conf:2: 'memlok' is not a known finding; the nearest is 'memlock'");
     assert_contains(load("[partition a]\ntimeout = 1e3", NULL), "site.conf:2: timeout takes seconds");
     assert_contains(load("[partition a]\nenabled = no", NULL), "whole site");
     assert_contains(load("profile = roc\n[profile roce]\nA=1", NULL),
-                    "site.conf:1: 'roc' is no profile of the site; the nearest is 'roce'");
+                    "site.conf:1: 'roc' is not a profile of the site; the nearest is 'roce'");
     assert_contains(load("never = 10.0.0.0/33", NULL), "never takes an interface");
     assert_contains(load("default = 'on", NULL), "a quote is not closed");
     assert_contains(load("[profile a]\nSLURM_NTASKS = 1", NULL), "cannot set SLURM_NTASKS");
@@ -148,7 +148,7 @@ TEST(a_preferred_network_beats_a_faster_one_and_is_missed_when_it_fails)
     assert_string_equal(finding_names(&plan, SEVERITY_NOTE), "network-fallback");
 }
 
-RUN(CASE(a_file_reads_the_same_however_it_was_saved), CASE(an_error_names_the_file_the_line_and_the_nearest_word),
+RUN(CASE(a_file_reads_the_same_however_it_was_saved), CASE(an_error_names_the_file_the_line_and_the_nearest_name),
     CASE(each_limit_is_refused), CASE(a_partition_beats_the_site_an_argument_the_file_and_the_job_both),
     CASE(a_healthy_rdma_job_that_did_not_ask_gets_no_variable), CASE(the_site_rules_a_rail_in_or_out),
     CASE(a_preferred_network_beats_a_faster_one_and_is_missed_when_it_fails))

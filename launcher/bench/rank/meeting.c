@@ -92,7 +92,7 @@ static uint32_t fork_ranks(uint32_t count)
 struct meeting join_meeting(uint32_t gpus_a_task)
 {
     /* Where a task sees only its own GPUs, comm-tune has listed them for JAX. */
-    const uint32_t first_device = getenv("JAX_LOCAL_DEVICE_IDS") ? 0 : task_number("SLURM_LOCALID", 0) * gpus_a_task;
+    const uint32_t first_device = getenv("JAX_LOCAL_DEVICE_IDS") ? 0 : env_number("SLURM_LOCALID", 0) * gpus_a_task;
 
     post.mailbox = mmap(NULL, sizeof *post.mailbox, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (post.mailbox == MAP_FAILED)
@@ -100,8 +100,8 @@ struct meeting join_meeting(uint32_t gpus_a_task)
 
     const uint32_t place = fork_ranks(gpus_a_task);
     post.gpus_a_task = gpus_a_task;
-    post.rank = task_number("SLURM_PROCID", 0) * gpus_a_task + place;
-    return (struct meeting){{(int)post.rank, (int)(task_number("SLURM_STEP_NUM_TASKS", 1) * gpus_a_task), NULL,
+    post.rank = env_number("SLURM_PROCID", 0) * gpus_a_task + place;
+    return (struct meeting){{(int)post.rank, (int)(env_number("SLURM_STEP_NUM_TASKS", 1) * gpus_a_task), NULL,
                              start_delivery, poll_delivery, task_of_rank},
                             gpus_a_task == 1 ? -1 : (int)(first_device + place)};
 }

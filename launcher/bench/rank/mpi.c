@@ -93,8 +93,8 @@ static void close_mpi(void)
 /* A task's share of what is free, within what Slurm gave the job. */
 static uint64_t free_memory(struct arena *arena)
 {
-    const uint64_t a_node = task_number("SLURM_MEM_PER_NODE", 0), a_cpu = task_number("SLURM_MEM_PER_CPU", 0);
-    const uint64_t granted = (a_node ? a_node : a_cpu * task_number("SLURM_CPUS_ON_NODE", 1)) << 20;
+    const uint64_t a_node = env_number("SLURM_MEM_PER_NODE", 0), a_cpu = env_number("SLURM_MEM_PER_CPU", 0);
+    const uint64_t granted = (a_node ? a_node : a_cpu * env_number("SLURM_CPUS_ON_NODE", 1)) << 20;
     const char *kibibytes = labelled_value(arena, "/proc/meminfo", "MemAvailable");
     const uint64_t available = kibibytes ? strtoull(kibibytes, NULL, 10) << 10 : granted;
 
@@ -150,7 +150,7 @@ struct backend open_mpi(struct arena *arena)
     version[strcspn(version, ",\n")] = '\0';
     for (char *tab = version; (tab = strchr(tab, '\t'));)
         *tab = ' ';
-    if ((uint32_t)size != task_number("SLURM_STEP_NUM_TASKS", 1))
+    if ((uint32_t)size != env_number("SLURM_STEP_NUM_TASKS", 1))
         give_up("%s gets no PMI from srun, and takes each task for a job: name the right --mpi behind --", version);
     return (struct backend){mpi.rank, size,   version, free_memory(arena), INT_MAX, true, allocate, put, get,
                             start,    finish, combine, close_mpi};

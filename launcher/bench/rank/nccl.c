@@ -1,6 +1,7 @@
 /* NCCL, on a communicator from libcommtune. */
 #include "launcher/bench/rank/rank.h"
 
+#include "core/inventory/inventory.h"
 #include "core/model/node/visible_gpus.h"
 #include "core/slurm/conf.h"
 #include "core/util/os/environment.h"
@@ -73,7 +74,7 @@ static int enqueue(enum collective collective, const char *in, char *out, size_t
 static void start(enum collective collective, const char *in, char *out, size_t count, bool in_place)
 {
     (void)in_place; /* NCCL sees that from the addresses */
-    must(nccl_ok(enqueue(collective, in, out, count), collective_name(collective), &failure));
+    must(nccl_ok(enqueue(collective, in, out, count), collective_names[collective], &failure));
 }
 
 static void finish(void)

@@ -4,7 +4,6 @@
 #include "core/runtime/text.h"
 #include "core/util/os/environment.h"
 #include "core/util/os/file.h"
-#include "launcher/commands.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>
@@ -44,15 +43,10 @@ void *find_symbol(void *library, const char *name)
     return symbol;
 }
 
-uint32_t task_number(const char *variable, uint32_t fallback)
-{
-    return (uint32_t)environment_number(&process_environment, variable, UINT32_MAX, fallback);
-}
-
-int command_rank(int argc, char **argv)
+int rank_main(char **arguments)
 {
     static struct arena arena;
-    json_t *json = argc == 2 ? json_loads(argv[1], 0, NULL) : NULL;
+    json_t *json = arguments[0] && !arguments[1] ? json_loads(arguments[0], 0, NULL) : NULL;
     struct workload workload = {0};
     struct error error;
     const bool understood = json && record_from_json(&arena, workload_fields, json, &workload, &error);

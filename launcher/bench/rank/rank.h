@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/bench/workload.h"
+#include "launcher/commands.h"
 
 /* NCCL or MPI. Addresses are the GPU's under NCCL, and the host's under MPI. */
 struct backend {
@@ -33,4 +34,3 @@ enum { LONGEST_NOTE_TEXT = 640 };
 void tell_bench(const char *type, const char *text, json_t *body);
 _Noreturn void give_up(const char *format, ...) PRINTF_LIKE(1, 2);
 void *find_symbol(void *library, const char *name);
-uint32_t task_number(const char *variable, uint32_t fallback);
