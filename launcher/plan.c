@@ -3,7 +3,6 @@
 
 #include "core/bind/place.h"
 #include "core/report/placement.h"
-#include "core/util/message.h"
 #include "core/util/string.h"
 
 #include <stdlib.h>
@@ -27,34 +26,31 @@ static bool load_machine(struct arena *arena, const char *path, struct machine *
 
 static int run_plan(char **operands)
 {
-    struct arena arena = {0};
-    struct error error = {"this process may use none of the topology's CPUs"};
-    struct task_binding *bindings = NULL;
-    int status = EXIT_FAILED;
+    static struct arena arena;
+    static struct machine machine;
+    struct error error;
 
     (void)operands;
     if (choices.tasks == 0)
         return usage_error("plan needs --ntasks N");
 
-    struct machine *machine = ARENA_NEW(&arena, struct machine, 1);
-    struct place_request request = {.topology = &machine->topology,
-                                    .gpus = &machine->gpus,
-                                    .tasks = choices.tasks,
-                                    .cpus_per_task = choices.cpus_per_task,
-                                    .all_ports = choices.all_ports};
-    if (load_machine(&arena, choices.topology, machine, &error)) {
-        request.cpus = machine->cpus;
-        bindings = place(&request);
-    }
+    if (!load_machine(&arena, choices.topology, &machine, &error))
+        return exit_error(EXIT_FAILED, "%s", error.text);
+
+    const struct place_request request = {.topology = &machine.topology,
+                                          .cpus = machine.cpus,
+                                          .gpus = &machine.gpus,
+                                          .tasks = choices.tasks,
+                                          .cpus_per_task = choices.cpus_per_task,
+                                          .all_ports = choices.all_ports};
+    struct task_binding *bindings = place(&request);
     if (!bindings)
-        say("error", "%s", error.text);
-    else if (choices.json)
-        status = print_result(json_pretty(&arena, placement_json(&request, bindings)));
-    else
-        status = print_result(placement_table(&arena, &request, bindings));
+        return exit_error(EXIT_FAILED, "this process may use none of the topology's CPUs");
+
+    const char *result = choices.json ? json_pretty(&arena, placement_json(&request, bindings))
+                                      : placement_table(&arena, &request, bindings);
     free(bindings);
-    arena_free(&arena);
-    return status;
+    return print_result(result);
 }
 
 static const struct command_option options[] = {

@@ -3,8 +3,6 @@
 
 #include "core/inventory/host.h"
 #include "core/rpc/inventory_record.h"
-#include "core/util/message.h"
-#include "core/util/string.h"
 
 bool read_local_node(struct arena *arena, struct inventory *inventory, struct machine *machine, struct error *error)
 {
@@ -28,26 +26,21 @@ bool read_local_node(struct arena *arena, struct inventory *inventory, struct ma
 
 static int run_snapshot(char **operands)
 {
-    struct arena arena = {0};
+    static struct arena arena;
+    static struct machine machine;
+    struct host host = {0};
     struct inventory inventory = {0};
     struct error error;
-    int status = EXIT_FAILED;
 
     (void)operands;
-    struct machine *machine = ARENA_NEW(&arena, struct machine, 1);
-    if (read_local_node(&arena, &inventory, machine, &error)) {
-        json_t *snapshot = snapshot_to_json(&inventory, machine);
-        struct host host = {0};
+    if (!read_local_node(&arena, &inventory, &machine, &error))
+        return exit_error(EXIT_FAILED, "%s", error.text);
 
-        inventory_read_limits("", &process_environment, &host);
-        inventory_read_gpu_stack(&arena, "", &machine->topology, &host);
-        json_object_set_new(snapshot, "host", record_to_json(host_fields, &host));
-        status = print_result(json_pretty(&arena, snapshot));
-    } else {
-        say("error", "%s", error.text);
-    }
-    arena_free(&arena);
-    return status;
+    json_t *snapshot = snapshot_to_json(&inventory, &machine);
+    inventory_read_limits("", &process_environment, &host);
+    inventory_read_gpu_stack(&arena, "", &machine.topology, &host);
+    json_object_set_new(snapshot, "host", record_to_json(host_fields, &host));
+    return print_result(json_pretty(&arena, snapshot));
 }
 
 const struct subcommand snapshot_command = {

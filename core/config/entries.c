@@ -145,15 +145,17 @@ static void blank_out(char *text, const char *invisible)
         memset(text, ' ', strlen(invisible));
 }
 
-static bool entries_read_text(struct entries *entries, const char *bytes, size_t size, const char *file,
-                              enum section first, struct error *error)
+bool entries_read_file(struct entries *entries, const char *file, enum section first, struct error *error)
 {
+    size_t size = 0;
+    char *bytes = read_file(file, MAX_POLICY_FILE, &size, error);
     struct entry current = {first, "", .source.file = store(entries, file, strlen(file), error)};
-    char *rest = current.source.file ? store(entries, bytes, size, error) : NULL;
+    char *rest = bytes && current.source.file ? store(entries, bytes, size, error) : NULL;
 
+    free(bytes);
     if (!rest)
-        return false;
-    if (memchr(bytes, '\0', size))
+        return add_file_and_line((struct place_in_file){file}, error);
+    if (strlen(rest) < size)
         return FAIL(error, "%.400s: it is binary or UTF-16: save it as UTF-8", file);
     blank_out(rest, "\xef\xbb\xbf");
     blank_out(rest, "\xc2\xa0");
@@ -167,17 +169,6 @@ static bool entries_read_text(struct entries *entries, const char *bytes, size_t
             return add_file_and_line(current.source, error);
     }
     return true;
-}
-
-bool entries_read_file(struct entries *entries, const char *path, enum section first, struct error *error)
-{
-    size_t size = 0;
-    char *bytes = read_file(path, MAX_POLICY_FILE, &size, error);
-    const bool read = bytes ? entries_read_text(entries, bytes, size, path, first, error)
-                            : add_file_and_line((struct place_in_file){path}, error);
-
-    free(bytes);
-    return read;
 }
 
 /* A partition's name may hold dots, and a key cannot. */

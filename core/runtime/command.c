@@ -64,7 +64,7 @@ void command_finish(struct arena *arena, struct command *command, int64_t deadli
     enum { MAX_OUTPUT = 16 * 1024 * 1024 };
     struct error ignored;
     int status = 0;
-    const bool ended = command->pid > 0 && reap_or_kill(command->pid, deadline, &status);
+    const bool ended = command->pid > 0 && process_reap(command->pid, deadline, &status);
     char *output =
         lseek(command->output_fd, 0, SEEK_SET) == 0 ? read_fd(command->output_fd, MAX_OUTPUT, NULL, &ignored) : NULL;
 

@@ -1,7 +1,8 @@
-/* The nodes that `bench` runs on: getting them, and learning what their links can carry. */
+/* The nodes that `bench` runs on: getting them, and measuring their links. */
 #include "launcher/bench/bench.h"
 
-#include "core/util/message.h"
+#include "core/plan/plan.h"
+#include "core/report/check/check.h"
 #include "core/util/string.h"
 #include "launcher/check/run.h"
 #include "launcher/commands.h"
@@ -9,46 +10,43 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define JOB_MARK "comm-tune-job "
+#define JOB_PREFIX "comm-tune-job "
 
-/* The holder's tasks only wait for the end of their input. */
+/* This step keeps the allocation. Its tasks only wait for the end of their input. */
 int hold_allocation(struct bench *bench, struct srun_child *holder)
 {
     struct arena *arena = &bench->arena;
     struct arguments command = {0}, variables = {0};
     struct error error;
-    char word[256];
+    char field[256];
 
     if (getenv("SLURM_JOB_ID"))
         return 0;
     arguments_add(arena, &command, "srun");
     add_srun_options(arena, &command, &bench->step);
     ARGUMENTS_ADD(arena, &command, "--mpi=none", "--", "/bin/sh", "-c",
-                  "echo \"$0$SLURM_JOB_ID $SLURM_JOB_PARTITION\"; read -r _; exit 0", JOB_MARK);
+                  "echo \"$0$SLURM_JOB_ID $SLURM_JOB_PARTITION\"; read -r _; exit 0", JOB_PREFIX);
     arguments_add(arena, &variables, SESSION_ENV_FLAGS "=launcher");
-    if (!srun_start(holder, &command, &variables, false, &error)) {
-        say("error", "%s", error.text);
-        return EXIT_FAILED;
-    }
+    if (!srun_start(holder, &command, &variables, false, &error))
+        return exit_error(EXIT_FAILED, "%s", error.text);
     for (const char *line = NULL; (line = srun_read_line(arena, holder, INT64_MAX));) {
-        const char *cursor = strstr(line, JOB_MARK);
+        const char *cursor = strstr(line, JOB_PREFIX);
 
         if (cursor)
-            cursor += strlen(JOB_MARK);
-        if (!list_next(&cursor, " ", word, sizeof word))
+            cursor += strlen(JOB_PREFIX);
+        if (!list_next(&cursor, " ", field, sizeof field))
             continue;
-        setenv("SLURM_JOB_ID", word, 1);
-        if (list_next(&cursor, " ", word, sizeof word))
-            setenv("SLURM_JOB_PARTITION", word, 1);
+        setenv("SLURM_JOB_ID", field, 1);
+        if (list_next(&cursor, " ", field, sizeof field))
+            setenv("SLURM_JOB_PARTITION", field, 1);
         return 0;
     }
     if (!is_interrupted() && srun_finish(arena, holder, 1000) == SRUN_USAGE_ERROR)
-        return usage_error("srun refuses its arguments");
-    say("error", "%s", is_interrupted() ? "it was interrupted" : "srun gave no allocation");
-    return EXIT_FAILED;
+        return usage_error("srun rejected its options");
+    return exit_error(EXIT_FAILED, "%s", is_interrupted() ? "it was interrupted" : "srun gave no allocation");
 }
 
-/* A collective goes at the pace of its slowest link. One TCP stream can fall short of a fast one. */
+/* The slowest link limits a collective. One TCP stream may not saturate a fast link, so its speed is used then. */
 static double network_rate(const struct tested_network *network, bool *is_declared)
 {
     const struct link *slowest = NULL;
@@ -88,7 +86,7 @@ static void describe_platform(struct arena *arena, const struct verdict *verdict
         platform->traits[trait] = arena_copy(arena, step_trait(arena, &step->nodes[0], verdict->plan, trait));
 }
 
-/* Whether a finding stops the job is for the ranks' own launch to say. */
+/* Findings are left to the ranks' own launch. */
 int check_platform(struct bench *bench)
 {
     static struct check_run run;
@@ -96,14 +94,12 @@ int check_platform(struct bench *bench)
     int status = 0;
 
     check_run(&run, &bench->step, DEPTH_RATES);
-    if (run.is_usage_error) {
+    if (run.is_usage_error)
         status = usage_error("%s", verdict->failure);
-    } else if (verdict->failure) {
-        say("error", "%s", verdict->summary);
-        status = EXIT_FAILED;
-    } else {
+    else if (verdict->failure)
+        status = exit_error(EXIT_FAILED, "%s", check_summary(&bench->arena, verdict));
+    else
         describe_platform(&bench->arena, verdict, &bench->platform);
-    }
     coordinator_close(&run.coordinator);
     return status;
 }

@@ -13,7 +13,7 @@
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define LARGEST_SIZE (UINT64_C(1) << 50)
 
-static struct bench bench = {.workload = {.gpus_a_task = 1, .iterations = 20, .warm_ups = 5}};
+static struct bench bench = {.workload = {.gpus_per_task = 1, .iterations = 20, .warm_ups = 5}};
 
 static bool take_size(const char *text, uint64_t *size, struct error *error)
 {
@@ -85,7 +85,7 @@ static bool complete_workload(struct error *error)
 static int measure(void)
 {
     const struct run run =
-        run_ranks(&bench, &(const struct run_terms){&bench.workload, .changed = bench.json ? NULL : print_last_row});
+        run_ranks(&bench, &(const struct run_options){&bench.workload, .changed = bench.json ? NULL : print_last_row});
     const int status =
         is_interrupted() && !bench.json
             ? EXIT_FAILED
@@ -123,7 +123,7 @@ static const struct command_option options[] = {
     {"minbytes", 'b', "SIZE", "the first size, such as 64K (default 1M)", .parse = take_first_size},
     {"maxbytes", 'e', "SIZE", "the last size (default: until a size is slow, at most 1G)", .parse = take_last_size},
     {"stepfactor", 'f', "N", "between sizes (default 4; 2 with -e)", .number = &bench.workload.factor, 2, 1024},
-    {"ngpus", 'g', "N", "GPUs for each task (default 1)", .number = &bench.workload.gpus_a_task, 1, 64},
+    {"ngpus", 'g', "N", "GPUs for each task (default 1)", .number = &bench.workload.gpus_per_task, 1, 64},
     {"iters", 'n', "N", "timed iterations (default 20)", .number = &bench.workload.iterations, 1, 1000000},
     {"warmup_iters", 'w', "N", "untimed iterations (default 5)", .number = &bench.workload.warm_ups, 0, 1000000},
     {"collective", 0, "NAME,...", "all-reduce, all-gather, reduce-scatter, broadcast, all-to-all",

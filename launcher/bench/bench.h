@@ -7,12 +7,12 @@
 #include "launcher/bench/workload.h"
 #include "launcher/srun_child.h"
 
-/* What the nodes are, as a short check found them. */
+/* The nodes and their links, from a short check. */
 struct platform {
     const char *nodes, *links; /* the links' names; "" on one host */
     const char *left_out;      /* optional: a network that would be used if it were healthy */
     bool has_rdma;
-    double link_rate; /* of one node's proven links together, in GB/s; 0 where there are none */
+    double link_rate; /* of one node's tested links together, in GB/s; 0 where there are none */
     bool rate_is_declared;
     const char *traits[TRAITS];
 };
@@ -30,7 +30,7 @@ struct bench {
 
 /* One step, in new processes. */
 struct run {
-    const char *backend, *version; /* NULL until the ranks have met */
+    const char *backend, *version; /* NULL until the ranks have started */
     uint32_t ranks;
     struct row *rows;
     size_t row_count;
@@ -39,7 +39,7 @@ struct run {
     int64_t took_ms;
 };
 
-struct run_terms {
+struct run_options {
     const struct workload *workload;
     const struct arguments *variables; /* optional */
     uint32_t limit_ms;                 /* 0 for none, as long as results keep coming */
@@ -47,9 +47,15 @@ struct run_terms {
     void (*changed)(struct bench *bench, const struct run *run); /* optional: called for each row, as it comes */
 };
 
+/* Bus bandwidths in GB/s. */
+struct bandwidths {
+    double mean, peak;
+    size_t count;
+};
+
 /* run.c */
-struct run run_ranks(struct bench *bench, const struct run_terms *terms);
-double mean_bus_bandwidth(const struct run *run, enum collective only); /* COLLECTIVES for all */
+struct run run_ranks(struct bench *bench, const struct run_options *options);
+struct bandwidths summarize_rows(const struct run *run, enum collective only); /* COLLECTIVES for all */
 
 /* allocation.c. Outside a job, it gets one and enters it, so that all steps run on the same nodes. */
 int hold_allocation(struct bench *bench, struct srun_child *holder);

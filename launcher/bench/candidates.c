@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* The likelier gains come first, in case the budget runs out. */
-const struct knob knobs[] = {
+const struct tunable tunables[] = {
     {NCCL_ON_SOCKETS, "sockets", "NCCL_SOCKET_NTHREADS=4 NCCL_NSOCKS_PERTHREAD=1"},
     {NCCL_ON_RDMA, "queue pairs", "NCCL_IB_QPS_PER_CONNECTION=4"},
     {NCCL_ON_ANY, "channels", "NCCL_MIN_NCHANNELS=8"},
@@ -26,27 +26,27 @@ const struct knob knobs[] = {
     {MPI_ON_RDMA, "scheme", "UCX_RNDV_SCHEME=put_zcopy"},
 };
 
-const size_t knob_count = COUNT_OF(knobs);
+const size_t tunable_count = COUNT_OF(tunables);
 
-struct gain weigh_gain(const double *baselines, const double *candidates, size_t pairs)
+struct gain estimate_gain(const double *baselines, const double *candidates, size_t pairs)
 {
     /* The 99th percentile, from 2 degrees of freedom on. */
-    static const double t[MOST_PAIRS - FEWEST_PAIRS + 1] = {6.965, 4.541, 3.747, 3.365, 3.143,
-                                                            2.998, 2.896, 2.821, 2.764, 2.718};
+    static const double t[MAX_PAIRS - MIN_PAIRS + 1] = {6.965, 4.541, 3.747, 3.365, 3.143,
+                                                        2.998, 2.896, 2.821, 2.764, 2.718};
     double mean = 0, squares = 0;
 
-    if (pairs < FEWEST_PAIRS || pairs > MOST_PAIRS)
+    if (pairs < MIN_PAIRS || pairs > MAX_PAIRS)
         return (struct gain){.pairs = pairs};
     for (size_t i = 0; i < pairs; i++)
         mean += log(candidates[i] / baselines[i]) / (double)pairs;
     for (size_t i = 0; i < pairs; i++)
         squares += pow(log(candidates[i] / baselines[i]) - mean, 2);
 
-    const double margin = t[pairs - FEWEST_PAIRS] * sqrt(squares / (double)(pairs * (pairs - 1)));
+    const double margin = t[pairs - MIN_PAIRS] * sqrt(squares / (double)(pairs * (pairs - 1)));
     return (struct gain){exp(mean), exp(mean - margin), exp(mean + margin), pairs};
 }
 
-bool gain_is_real(const struct gain *gain)
+bool gain_is_significant(const struct gain *gain)
 {
     return gain->low > 1 && gain->ratio >= 1.03;
 }

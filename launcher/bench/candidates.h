@@ -11,16 +11,16 @@ enum transport {
     MPI_ON_RDMA = 1 << 4,
 };
 
-struct knob {
+struct tunable {
     enum transport transport;
     const char *family;   /* of one family's settings, only one is used at a time */
     const char *settings; /* "NAME=value", with blanks between */
 };
 
-extern const struct knob knobs[];
-extern const size_t knob_count;
+extern const struct tunable tunables[];
+extern const size_t tunable_count;
 
-enum { FEWEST_PAIRS = 3, MOST_PAIRS = 12 };
+enum { MIN_PAIRS = 3, MAX_PAIRS = 12 };
 
 /* Ratios of a candidate to the baseline. The range holds with 99% confidence at each end. */
 struct gain {
@@ -29,7 +29,7 @@ struct gain {
 };
 
 /* From runs made in pairs, by Student's t on the logarithms of their ratios. */
-struct gain weigh_gain(const double *baselines, const double *candidates, size_t pairs);
+struct gain estimate_gain(const double *baselines, const double *candidates, size_t pairs);
 
 /* Whether it is beyond the noise, and large enough to be worth a setting. */
-bool gain_is_real(const struct gain *gain);
+bool gain_is_significant(const struct gain *gain);

@@ -1,6 +1,6 @@
 /*
  * Screens the candidates in turn with the baseline, and then tries the best of them again in fresh pairs. Only those
- * pairs count as proof: among many candidates, one always looks good by luck.
+ * pairs decide, since among many candidates one always looks good by chance.
  */
 #include "launcher/bench/sweep.h"
 
@@ -20,7 +20,7 @@ enum {
     DEFAULT_BUDGET_S = 180,
     SCREENING_PERCENT = 55,
     SCREENING_ROUNDS = 3,
-    CANDIDATES_A_BASELINE = 3,
+    CANDIDATES_PER_BASELINE = 3,
     BASELINE_TRIES = 3
 };
 
@@ -53,9 +53,9 @@ static double try_candidate(struct sweep *sweep, struct candidate *candidate)
         arguments_add(arena, &variables, arena_copy(arena, setting));
 
     const struct run run = run_ranks(
-        sweep->bench, &(const struct run_terms){&sweep->workload, &variables,
-                                                (uint32_t)(TIMEOUT_FACTOR * sweep->run_ms + TIMEOUT_SLACK_MS), true});
-    const double rate = run.failure ? 0 : mean_bus_bandwidth(&run, COLLECTIVES);
+        sweep->bench, &(const struct run_options){&sweep->workload, &variables,
+                                                  (uint32_t)(TIMEOUT_FACTOR * sweep->run_ms + TIMEOUT_SLACK_MS), true});
+    const double rate = run.failure ? 0 : summarize_rows(&run, COLLECTIVES).mean;
     if (is_interrupted())
         return 0;
     if (rate > 0)
@@ -85,21 +85,21 @@ static bool has_time(const struct sweep *sweep, int64_t until)
 
 static unsigned transports_in_use(const struct sweep *sweep)
 {
-    const struct run *pilot = &sweep->pilot;
+    const struct run *first_run = &sweep->first_run;
+    const struct platform *platform = &sweep->bench->platform;
+    const bool tunes_tcp = platform->link_rate > 0 && strstr(first_run->version, "Open MPI");
     unsigned used = NCCL_ON_ANY;
 
-    if (!streq(pilot->backend, "NCCL"))
-        return sweep->bench->platform.has_rdma                                              ? MPI_ON_RDMA
-               : sweep->bench->platform.link_rate > 0 && strstr(pilot->version, "Open MPI") ? MPI_ON_TCP
-                                                                                            : 0;
-    for (size_t i = 0; i < pilot->transports.count; i++)
-        used |= starts_with(pilot->transports.items[i], "NET/Socket") ? NCCL_ON_SOCKETS
-                : starts_with(pilot->transports.items[i], "NET/IB")   ? NCCL_ON_RDMA
-                                                                      : 0;
+    if (!streq(first_run->backend, "NCCL"))
+        return platform->has_rdma ? MPI_ON_RDMA : tunes_tcp ? MPI_ON_TCP : 0;
+    for (size_t i = 0; i < first_run->transports.count; i++)
+        used |= starts_with(first_run->transports.items[i], "NET/Socket") ? NCCL_ON_SOCKETS
+                : starts_with(first_run->transports.items[i], "NET/IB")   ? NCCL_ON_RDMA
+                                                                          : 0;
     return used;
 }
 
-/* The job's own setting would beat the profile's. */
+/* The job's own setting would override the profile's. */
 static bool is_set_already(const struct inventory *own, const char *settings)
 {
     char setting[256];
@@ -120,17 +120,17 @@ static void choose_candidates(struct sweep *sweep)
     struct error ignored;
 
     inventory_read_settings(arena, &own, &process_environment, &ignored);
-    sweep->candidates = ARENA_NEW(arena, struct candidate, knob_count + 1);
-    for (const struct knob *knob = knobs; knob < knobs + knob_count; knob++)
-        if ((knob->transport & used) && !is_set_already(&own, knob->settings))
-            sweep->candidates[sweep->candidate_count++] = (struct candidate){knob->family, knob->settings};
+    sweep->candidates = ARENA_NEW(arena, struct candidate, tunable_count + 2);
+    for (const struct tunable *tunable = tunables; tunable < tunables + tunable_count; tunable++)
+        if ((tunable->transport & used) && !is_set_already(&own, tunable->settings))
+            sweep->candidates[sweep->candidate_count++] = (struct candidate){tunable->family, tunable->settings};
 }
 
 static size_t count_better(const struct sweep *sweep, const struct candidate *candidate, bool in_family)
 {
     size_t count = 0;
 
-    for (const struct candidate *other = sweep->candidates; other < sweep->candidates + sweep->candidate_count; other++)
+    for (const struct candidate *other = sweep->candidates; other->settings; other++)
         count += (!in_family || streq(other->family, candidate->family)) && median_rate(other) > median_rate(candidate);
     return count;
 }
@@ -141,8 +141,7 @@ static void combine_winners(struct sweep *sweep)
     struct text settings = text_new(&sweep->bench->arena);
     size_t families = 0;
 
-    for (const struct candidate *candidate = sweep->candidates; candidate < sweep->candidates + sweep->candidate_count;
-         candidate++) {
+    for (const struct candidate *candidate = sweep->candidates; candidate->settings; candidate++) {
         if (count_better(sweep, candidate, true) == 0 &&
             median_rate(candidate) > 1.03 * median_rate(&sweep->baseline)) {
             text_item(&settings, " ", candidate->settings);
@@ -161,14 +160,13 @@ static void screen(struct sweep *sweep, int64_t until)
     for (size_t round = 0, runs = 0; round < SCREENING_ROUNDS; round++) {
         const size_t places = LARGER(sweep->candidate_count >> round, 2);
 
-        for (struct candidate *candidate = sweep->candidates; candidate < sweep->candidates + sweep->candidate_count;
-             candidate++) {
+        for (struct candidate *candidate = sweep->candidates; candidate->settings; candidate++) {
             if (candidate->failure || (candidate->run_count > 0 && count_better(sweep, candidate, false) >= places))
                 continue;
-            /* To try each once comes before any proof. */
+            /* Trying each candidate once has priority over confirming one. */
             if (has_time(sweep, round == 0 ? sweep->ends_ms : until))
                 try_candidate(sweep, candidate);
-            if (++runs % CANDIDATES_A_BASELINE == 0 && has_time(sweep, until))
+            if (++runs % CANDIDATES_PER_BASELINE == 0 && has_time(sweep, until))
                 try_candidate(sweep, &sweep->baseline);
         }
         if (round == 0)
@@ -181,23 +179,22 @@ static struct candidate *find_leader(struct sweep *sweep)
 {
     struct candidate *best = NULL;
 
-    for (struct candidate *candidate = sweep->candidates; candidate < sweep->candidates + sweep->candidate_count;
-         candidate++)
+    for (struct candidate *candidate = sweep->candidates; candidate->settings; candidate++)
         if (median_rate(candidate) > median_rate(best ? best : &sweep->baseline))
             best = candidate;
     return best;
 }
 
-/* The number of pairs is fixed before the first, since to stop at a lucky moment would bias the test. */
+/* The number of pairs is fixed before the first, since stopping after a good result would bias the test. */
 static void confirm(struct sweep *sweep, struct candidate *finalist)
 {
-    const size_t planned = (size_t)SMALLER(LARGER(sweep->ends_ms - now_ms(), 0) / (2 * sweep->run_ms + 1), MOST_PAIRS);
-    double baselines[MOST_PAIRS] = {0}, candidates[MOST_PAIRS] = {0};
+    const size_t planned = (size_t)SMALLER(LARGER(sweep->ends_ms - now_ms(), 0) / (2 * sweep->run_ms + 1), MAX_PAIRS);
+    double baselines[MAX_PAIRS] = {0}, candidates[MAX_PAIRS] = {0};
     size_t pairs = 0;
 
     sweep->finalist = finalist;
     for (size_t turn = 0;
-         planned >= FEWEST_PAIRS && turn < planned && !finalist->failure && has_time(sweep, sweep->ends_ms); turn++) {
+         planned >= MIN_PAIRS && turn < planned && !finalist->failure && has_time(sweep, sweep->ends_ms); turn++) {
         for (size_t half = 0; half < 2 && !is_interrupted(); half++) {
             const bool is_baseline = (turn + half) % 2 == 0;
 
@@ -207,21 +204,21 @@ static void confirm(struct sweep *sweep, struct candidate *finalist)
         pairs += !is_interrupted() && baselines[pairs] > 0 && candidates[pairs] > 0;
     }
     if (!finalist->failure && !is_interrupted())
-        sweep->gain = weigh_gain(baselines, candidates, pairs);
+        sweep->gain = estimate_gain(baselines, candidates, pairs);
 }
 
 /* Without sizes from the user, it takes the first at which an operation is long enough to show bandwidth. */
-static bool fly_pilot(struct sweep *sweep)
+static bool run_first(struct sweep *sweep)
 {
     struct workload *workload = &sweep->workload;
-    const struct run *pilot = &sweep->pilot;
+    const struct run *first_run = &sweep->first_run;
 
-    sweep->pilot = run_ranks(sweep->bench, &(const struct run_terms){workload});
-    if (pilot->failure)
+    sweep->first_run = run_ranks(sweep->bench, &(const struct run_options){workload});
+    if (first_run->failure)
         return false;
-    sweep->run_ms = pilot->took_ms;
+    sweep->run_ms = first_run->took_ms;
     if (workload->ends_when_slow)
-        workload->first_size = workload->last_size = pilot->rows[pilot->row_count - 1].size;
+        workload->first_size = workload->last_size = first_run->rows[first_run->row_count - 1].size;
     workload->ends_when_slow = false;
     return true;
 }
@@ -233,10 +230,9 @@ int sweep(struct bench *bench)
     struct sweep sweep = {bench, bench->workload, .ends_ms = started + budget_ms, .baseline.settings = ""};
 
     sweep.workload.skips_in_place = true;
-    if (!fly_pilot(&sweep) || sweep.pilot.ranks < 2) {
-        say("error", "%s", sweep.pilot.failure ? sweep.pilot.failure : "a sweep needs two ranks or more");
-        return EXIT_FAILED;
-    }
+    if (!run_first(&sweep) || sweep.first_run.ranks < 2)
+        return exit_error(EXIT_FAILED, "%s",
+                          sweep.first_run.failure ? sweep.first_run.failure : "a sweep needs two ranks or more");
     choose_candidates(&sweep);
     if (try_baseline(&sweep))
         screen(&sweep, started + budget_ms * SCREENING_PERCENT / 100);

@@ -1,4 +1,4 @@
-/* A sweep's state, shared by the search and by what it leaves behind. */
+/* A sweep's state, shared by the search and by its report. */
 #pragma once
 
 #include "launcher/bench/bench.h"
@@ -14,9 +14,9 @@ struct candidate {
 struct sweep {
     struct bench *bench;
     struct workload workload;
-    struct run pilot; /* the baseline's first run */
+    struct run first_run; /* the baseline's first run */
     int64_t ends_ms, run_ms;
-    struct candidate baseline, *candidates;
+    struct candidate baseline, *candidates; /* ended by one without settings */
     size_t candidate_count;
     const struct candidate *finalist;
     struct gain gain;

@@ -1,8 +1,7 @@
-/* What a sweep leaves behind: its table, and a profile where a gain was proven. */
+/* A sweep's results: its table, and a profile where a gain was confirmed. */
 #include "launcher/bench/sweep.h"
 
 #include "core/runtime/text.h"
-#include "core/util/message.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 #include "launcher/commands.h"
@@ -52,10 +51,10 @@ static const char *describe_method(const struct sweep *sweep)
     text_add(&text, " of %" PRIu64, workload->first_size);
     if (workload->last_size > workload->first_size)
         text_add(&text, " to %" PRIu64, workload->last_size);
-    text_add(&text, " bytes, %u iterations, %u ranks of %s %s", workload->iterations, sweep->pilot.ranks,
-             sweep->pilot.backend, sweep->pilot.version);
-    for (size_t i = 0; i < sweep->pilot.transports.count; i++)
-        text_add(&text, "%s%.200s", i ? " and " : " over ", sweep->pilot.transports.items[i]);
+    text_add(&text, " bytes, %u iterations, %u ranks of %s %s", workload->iterations, sweep->first_run.ranks,
+             sweep->first_run.backend, sweep->first_run.version);
+    for (size_t i = 0; i < sweep->first_run.transports.count; i++)
+        text_add(&text, "%s%.200s", i ? " and " : " over ", sweep->first_run.transports.items[i]);
     return text.string;
 }
 
@@ -81,7 +80,7 @@ static const char *profile_text(const struct sweep *sweep)
 {
     struct bench *bench = sweep->bench;
     const char *name = path_name(bench->profile_name);
-    const bool on_gpus = streq(sweep->pilot.backend, "NCCL");
+    const bool on_gpus = streq(sweep->first_run.backend, "NCCL");
     struct text file = text_new(&bench->arena);
     char setting[256];
 
@@ -94,22 +93,13 @@ static const char *profile_text(const struct sweep *sweep)
     for (enum trait trait = 0; trait < TRAITS; trait++)
         add_record(&file, trait_name(trait),
                    trait != TRAIT_NCCL ? bench->platform.traits[trait]
-                   : on_gpus           ? sweep->pilot.version
+                   : on_gpus           ? sweep->first_run.version
                                        : NULL);
     add_record(&file, "date", now_as(&bench->arena, false));
     add_record(&file, "nodes", bench->platform.nodes);
     add_record(&file, "method", describe_method(sweep));
     add_record(&file, "result", describe_gain(sweep));
     return file.string;
-}
-
-static size_t count_tried(const struct sweep *sweep)
-{
-    size_t tried = 0;
-
-    for (size_t i = 0; i < sweep->candidate_count; i++)
-        tried += sweep->candidates[i].run_count > 0 || sweep->candidates[i].failure;
-    return tried;
 }
 
 /* NULL where the sweep came to an answer. */
@@ -119,9 +109,10 @@ static const char *why_unfinished(const struct sweep *sweep)
         return "it was interrupted";
     if (sweep->baseline.run_count == 0)
         return "the defaults failed";
-    if (count_tried(sweep) < sweep->candidate_count && !gain_is_real(&sweep->gain))
-        return "the budget was too short to try every candidate: raise --budget";
-    if (sweep->finalist && !sweep->finalist->failure && sweep->gain.pairs < FEWEST_PAIRS)
+    for (const struct candidate *candidate = sweep->candidates; candidate->settings; candidate++)
+        if (candidate->run_count == 0 && !candidate->failure && !gain_is_significant(&sweep->gain))
+            return "the budget was too short to try every candidate: raise --budget";
+    if (sweep->finalist && !sweep->finalist->failure && sweep->gain.pairs < MIN_PAIRS)
         return "the budget was too short to tell a gain from noise: raise --budget";
     return NULL;
 }
@@ -138,7 +129,7 @@ static const char *summarise(const struct sweep *sweep, const char *path)
         return "the defaults are best: there is no setting to try on this transport";
     if (sweep->gain.pairs == 0)
         return "the defaults are best: no candidate that works was faster";
-    return arena_format(arena, "the defaults are best: %s gave %s, which is not beyond the noise",
+    return arena_format(arena, "the defaults are best: %s gave %s, which is within the noise",
                         sweep->finalist->settings, describe_gain(sweep));
 }
 
@@ -192,7 +183,7 @@ static json_t *as_json(const struct sweep *sweep, const char *path)
     return json_pack("{ss si so so so so so so so}", "format", "comm-tune sweep", "version", 1, "summary",
                      json_text(summarise(sweep, path)), "method", json_text(describe_method(sweep)), "profile",
                      json_text(path ? sweep->bench->profile_name : NULL), "file", json_text(path), "gain",
-                     gain->pairs < FEWEST_PAIRS
+                     gain->pairs < MIN_PAIRS
                          ? json_null()
                          : json_pack("{ss sf sf sf si}", "settings", sweep->finalist->settings, "ratio", gain->ratio,
                                      "low", gain->low, "high", gain->high, "pairs", (int)gain->pairs),
@@ -202,20 +193,16 @@ static json_t *as_json(const struct sweep *sweep, const char *path)
 int conclude_sweep(struct sweep *sweep)
 {
     struct bench *bench = sweep->bench;
-    const bool gains = gain_is_real(&sweep->gain);
-    int status = why_unfinished(sweep) ? EXIT_FAILED : 0;
+    const bool gains = gain_is_significant(&sweep->gain);
     struct error error;
     char path[PATH_MAX];
 
     profile_path(bench->profile_name, path, sizeof path);
-    if (gains && !write_file(path, profile_text(sweep), &error)) {
-        say("error", "%s gives %s, but %s cannot be written: %s", sweep->finalist->settings, describe_gain(sweep), path,
-            error.text);
-        return EXIT_FAILED;
-    }
+    if (gains && !write_file(path, profile_text(sweep), &error))
+        return exit_error(EXIT_FAILED, "%s gives %s, but %s cannot be written: %s", sweep->finalist->settings,
+                          describe_gain(sweep), path, error.text);
+
     const char *written = gains ? path : NULL;
-    return print_result(bench->json ? json_pretty(&bench->arena, as_json(sweep, written)) : as_text(sweep, written)) ==
-                   0
-               ? status
-               : EXIT_FAILED;
+    const char *result = bench->json ? json_pretty(&bench->arena, as_json(sweep, written)) : as_text(sweep, written);
+    return print_result(result) != 0 || why_unfinished(sweep) ? EXIT_FAILED : 0;
 }

@@ -40,7 +40,7 @@ void print_last_row(struct bench *bench, const struct run *run)
     struct text text = text_new(&bench->arena);
 
     if (run->row_count == 1)
-        text_add(&text, "# %s %s, %u rank%s on %s; %u iterations behind %u to warm up\n", run->backend, run->version,
+        text_add(&text, "# %s %s, %u rank%s on %s; %u iterations after %u to warm up\n", run->backend, run->version,
                  run->ranks, run->ranks == 1 ? "" : "s", bench->platform.nodes, bench->workload.iterations,
                  bench->workload.warm_ups);
     if (run->row_count == 1 || row[-1].collective != row->collective)
@@ -50,31 +50,9 @@ void print_last_row(struct bench *bench, const struct run *run)
     add_timing(&text, run, row, &row->out_of_place);
     add_timing(&text, run, row, &row->in_place);
     text_add(&text, "\n");
-    /* With nobody to read the rest, it ends as if interrupted. */
+    /* The reader has closed the pipe, so end as if interrupted. */
     if (!is_interrupted() && print_result(text.string) != 0)
         raise(SIGTERM);
-}
-
-static double peak_bus_bandwidth(const struct run *run, enum collective collective)
-{
-    double peak = 0;
-
-    for (size_t i = 0; i < run->row_count; i++) {
-        const struct row *row = &run->rows[i];
-
-        if (row->collective == collective)
-            peak = LARGER(peak, LARGER(bus_bandwidth(row, &row->out_of_place, run->ranks),
-                                       bus_bandwidth(row, &row->in_place, run->ranks)));
-    }
-    return peak;
-}
-
-static bool was_run(const struct run *run, enum collective collective)
-{
-    for (size_t i = 0; i < run->row_count; i++)
-        if (run->rows[i].collective == collective)
-            return true;
-    return false;
 }
 
 const char *table_ending(struct bench *bench, const struct run *run)
@@ -93,17 +71,17 @@ const char *table_ending(struct bench *bench, const struct run *run)
     for (size_t i = 0; i < run->transports.count; i++)
         text_add(&text, "# Transport: %s\n", run->transports.items[i]);
     if (run->row_count > 0 && platform->link_rate > 0)
-        text_add(&text, "# Proven links: %s, %.3g GB/s a node (%s)\n", platform->links, platform->link_rate,
-                 platform->rate_is_declared ? "declared, since one stream cannot fill them" : "measured");
+        text_add(&text, "# Tested links: %s, %.3g GB/s a node (%s)\n", platform->links, platform->link_rate,
+                 platform->rate_is_declared ? "link speed, since one stream cannot fill them" : "measured");
     for (enum collective collective = 0; collective < COLLECTIVES; collective++) {
-        const double peak = peak_bus_bandwidth(run, collective);
+        const struct bandwidths bus = summarize_rows(run, collective);
 
-        if (!was_run(run, collective))
+        if (bus.count == 0)
             continue;
-        text_add(&text, "# %-14s  avg bus bandwidth %6.3g GB/s, peak %6.3g", collective_names[collective],
-                 mean_bus_bandwidth(run, collective), peak);
+        text_add(&text, "# %-14s  avg bus bandwidth %6.3g GB/s, peak %6.3g", collective_names[collective], bus.mean,
+                 bus.peak);
         if (platform->link_rate > 0)
-            text_add(&text, ": %3.0f%% of the proven links' rate", 100 * peak / platform->link_rate);
+            text_add(&text, ": %3.0f%% of the tested links' rate", 100 * bus.peak / platform->link_rate);
         text_add(&text, "\n");
     }
     return text.string;
@@ -118,7 +96,8 @@ static json_t *timing_json(const struct run *run, const struct row *row, const s
 
 static json_t *collective_json(const struct bench *bench, const struct run *run, enum collective collective)
 {
-    const double peak = peak_bus_bandwidth(run, collective), links = bench->platform.link_rate;
+    const struct bandwidths bus = summarize_rows(run, collective);
+    const double links = bench->platform.link_rate;
     json_t *sizes = json_array();
 
     for (const struct row *row = run->rows; row < run->rows + run->row_count; row++)
@@ -127,9 +106,8 @@ static json_t *collective_json(const struct bench *bench, const struct run *run,
                                                    (json_int_t)row->count, "out_of_place",
                                                    timing_json(run, row, &row->out_of_place), "in_place",
                                                    timing_json(run, row, &row->in_place)));
-    return json_pack("{ss sf sf so so}", "name", collective_names[collective], "avg_busbw",
-                     mean_bus_bandwidth(run, collective), "peak_busbw", peak, "share_of_links",
-                     links > 0 ? json_real(peak / links) : json_null(), "sizes", sizes);
+    return json_pack("{ss sf sf so so}", "name", collective_names[collective], "avg_busbw", bus.mean, "peak_busbw",
+                     bus.peak, "share_of_links", links > 0 ? json_real(bus.peak / links) : json_null(), "sizes", sizes);
 }
 
 json_t *run_json(struct bench *bench, const struct run *run)
@@ -138,7 +116,7 @@ json_t *run_json(struct bench *bench, const struct run *run)
     json_t *collectives = json_array();
 
     for (enum collective collective = 0; collective < COLLECTIVES; collective++)
-        if (was_run(run, collective))
+        if (summarize_rows(run, collective).count > 0)
             json_array_append_new(collectives, collective_json(bench, run, collective));
     return json_pack("{ss si so so so si so so so so so so}", "format", "comm-tune bench", "version", 1, "error",
                      json_text(run->failure), "backend", json_text(run->backend), "library", json_text(run->version),

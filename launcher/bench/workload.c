@@ -6,7 +6,7 @@ const struct field workload_fields[] = {
     NUMBER_FIELD(struct workload, first_size),
     NUMBER_FIELD(struct workload, last_size),
     NUMBER_FIELD(struct workload, factor),
-    NUMBER_FIELD(struct workload, gpus_a_task),
+    NUMBER_FIELD(struct workload, gpus_per_task),
     NUMBER_FIELD(struct workload, iterations),
     NUMBER_FIELD(struct workload, warm_ups),
     FLAG_FIELD(struct workload, ends_when_slow),

@@ -1,12 +1,12 @@
 /*
  * What `bench` asks of its ranks, and what they answer. They talk through srun's own standard streams, so they need no
- * port and no PMI: each note is one line of JSON behind a mark, and srun copies what it is given to every task.
+ * port and no PMI: each message is one line of JSON after a prefix, and srun copies what it is given to every task.
  */
 #pragma once
 
 #include "core/runtime/record.h"
 
-#define NOTE_MARK "comm-tune-bench "
+#define MESSAGE_PREFIX "comm-tune-bench "
 
 enum collective { ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, BROADCAST, ALL_TO_ALL, COLLECTIVES };
 
@@ -16,7 +16,7 @@ struct workload {
     uint32_t collectives; /* a bit for each */
     enum backend_choice backend;
     uint64_t first_size, last_size;
-    uint32_t factor, gpus_a_task, iterations, warm_ups;
+    uint32_t factor, gpus_per_task, iterations, warm_ups;
     bool ends_when_slow; /* the last size is only a cap */
     bool skips_in_place;
 };

@@ -36,12 +36,6 @@ static bool value_is_missing(const struct splitter *splitter, size_t value)
            starter->count_values(splitter->arguments[value]) != UNKNOWN_OPTION;
 }
 
-/* "-mca plm_rsh_args -x" means ssh's -x. */
-static bool takes_options_as_value(const char *parameter)
-{
-    return strstr(parameter, "_args") != NULL;
-}
-
 static bool take_option(struct splitter *splitter, struct segment *segment, struct error *error)
 {
     char *const *option = &splitter->arguments[splitter->at];
@@ -55,9 +49,10 @@ static bool take_option(struct splitter *splitter, struct segment *segment, stru
                         "cannot tell whether '%.60s' is the value of %.60s or the program: put -- before the program",
                         option[1], option[0]);
     }
+    /* In "-mca plm_rsh_args -x", the value is an option of ssh. */
     for (size_t i = 1; i <= (size_t)values; i++)
         if (value_is_missing(splitter, splitter->at + i) &&
-            !(i == 2 && takes_options_as_value(option[1]) && next + 1 < splitter->count))
+            !(i == 2 && strstr(option[1], "_args") && next + 1 < splitter->count))
             return FAIL(error, "'%.60s%s%.60s' has no value: is a shell variable empty, and not in quotes?", option[0],
                         i > 1 ? " " : "", i > 1 ? option[1] : "");
     arguments_add_all(splitter->launch->arena, &segment->options, option, 1 + (size_t)values);

@@ -36,8 +36,8 @@ fake_gpus() {
     succeeded
     says '^# +size +count +type +redop +root( +time +algbw +busbw +#wrong){2}$'
     says '^ +1048576 +262144 +float +sum +-1(( +[0-9.]+){3} +0){2}$'
-    says '^# Proven links: data0, 0\.0[0-9]+ GB/s a node \(measured\)'
-    says "^# all-reduce .* [0-9]+% of the proven links' rate"
+    says '^# Tested links: data0, 0\.0[0-9]+ GB/s a node \(measured\)'
+    says "^# all-reduce .* [0-9]+% of the tested links' rate"
 }
 
 @test "it measures without the plan too, and ends when its reader does" {

@@ -130,7 +130,7 @@ bool process_wait(pid_t pid, int64_t deadline)
     return true;
 }
 
-bool reap_or_kill(pid_t pid, int64_t deadline, int *status)
+bool process_reap(pid_t pid, int64_t deadline, int *status)
 {
     const bool ended = process_wait(pid, deadline);
 
@@ -149,7 +149,7 @@ bool child_finish(struct child *child, int64_t deadline, struct error *error)
         return true;
     child->pid = 0;
     close_fd(&child->link);
-    if (!reap_or_kill(pid, deadline, &status))
+    if (!process_reap(pid, deadline, &status))
         return FAIL(error, "did not answer in time");
     if (WIFSIGNALED(status))
         return FAIL(error, "was killed by signal %d", WTERMSIG(status));

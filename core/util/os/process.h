@@ -21,9 +21,9 @@ struct process {
 
 /* Returns 0 on failure. */
 pid_t process_start(const struct process *process, struct error *error);
-/* Both are false where it has not ended by the deadline. reap_or_kill then kills it. */
+/* Both are false where it has not ended by the deadline. process_reap then kills it. */
 bool process_wait(pid_t pid, int64_t deadline);
-bool reap_or_kill(pid_t pid, int64_t deadline, int *status);
+bool process_reap(pid_t pid, int64_t deadline, int *status);
 
 struct child {
     pid_t pid; /* 0 where there is no child */

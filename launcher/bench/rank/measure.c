@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Rank r sends (r + i) % PERIOD + 1 at place i: whole numbers whose sums a float holds exactly, in any order. */
+/* Rank r sends (r + i) % PERIOD + 1 at index i: whole numbers whose sums a float holds exactly, in any order. */
 enum { PERIOD = 251, BLOCK = 1024 * PERIOD, ALIGNMENT = 16 / sizeof(float) };
 
 struct bench_rank {
@@ -31,8 +31,8 @@ static void fill(const struct bench_rank *rank, char *to, size_t count, const fl
                            SMALLER(count - at, BLOCK) * sizeof(float));
 }
 
-static uint64_t count_unlike(const struct bench_rank *rank, const char *from, size_t count, const float *pattern,
-                             size_t phase)
+static uint64_t count_mismatches(const struct bench_rank *rank, const char *from, size_t count, const float *pattern,
+                                 size_t phase)
 {
     uint64_t wrong = 0;
 
@@ -52,13 +52,13 @@ static uint64_t count_wrong(const struct bench_rank *rank, const struct operatio
     uint64_t wrong = 0;
 
     if (operation->collective == BROADCAST)
-        return count_unlike(rank, operation->out, count, rank->sent, 0);
+        return count_mismatches(rank, operation->out, count, rank->sent, 0);
     if (operation->collective == ALL_REDUCE || operation->collective == REDUCE_SCATTER)
-        return count_unlike(rank, operation->out, count, rank->sums,
-                            operation->collective == ALL_REDUCE ? 0 : own_part);
+        return count_mismatches(rank, operation->out, count, rank->sums,
+                                operation->collective == ALL_REDUCE ? 0 : own_part);
     for (size_t sender = 0; sender < (size_t)rank->backend->size; sender++)
-        wrong += count_unlike(rank, operation->out + sender * count * sizeof(float), count, rank->sent,
-                              sender + (operation->collective == ALL_TO_ALL ? own_part : 0));
+        wrong += count_mismatches(rank, operation->out + sender * count * sizeof(float), count, rank->sent,
+                                  sender + (operation->collective == ALL_TO_ALL ? own_part : 0));
     return wrong;
 }
 
@@ -85,7 +85,8 @@ static void repeat(const struct backend *backend, const struct operation *operat
 {
     while (times-- > 0)
         backend->start(operation->collective, operation->in, operation->out, operation->count, operation->in_place);
-    backend->finish();
+    if (backend->finish)
+        backend->finish();
 }
 
 /* NCCL leaves the result of an all-to-all in place undefined. */
@@ -100,7 +101,7 @@ static struct timing time_operation(const struct bench_rank *rank, const struct 
         operation->in_place && operation->collective == ALL_TO_ALL ? 0 : count_wrong(rank, operation);
 
     repeat(backend, operation, rank->workload->warm_ups);
-    /* Nobody leaves this before all have come. */
+    /* This is also the barrier before the timing. */
     const double all_wrong = backend->combine((double)wrong, false);
     const int64_t started = now_ns();
     repeat(backend, operation, rank->workload->iterations);
@@ -118,17 +119,17 @@ static void measure_collective(const struct bench_rank *rank, enum collective co
 
     for (uint64_t size = first_size; size <= last_size; size *= workload->factor) {
         const size_t share = size / sizeof(float) / parts, count = parts > 1 ? share - share % ALIGNMENT : share;
-        const struct operation apart = lay_out(rank, collective, count, false),
+        const struct operation out_of_place = lay_out(rank, collective, count, false),
                                in_place = lay_out(rank, collective, count, true);
         struct row row = {collective, count * parts * sizeof(float), count};
 
         if (count == 0)
             continue;
-        row.out_of_place = time_operation(rank, &apart);
+        row.out_of_place = time_operation(rank, &out_of_place);
         if (!workload->skips_in_place)
             row.in_place = time_operation(rank, &in_place);
         if (rank->backend->rank == 0)
-            tell_bench("row", NULL, record_to_json(row_fields, &row));
+            send_to_bench("row", NULL, record_to_json(row_fields, &row));
         if (workload->ends_when_slow && row.out_of_place.ns * workload->iterations > SLOW_NS)
             break;
     }
@@ -149,16 +150,11 @@ static void make_patterns(struct arena *arena, struct bench_rank *rank)
     }
 }
 
-/* Two buffers, and as much again for the library's own. */
-static uint64_t largest_size(const struct backend *backend)
-{
-    return (uint64_t)backend->combine((double)SMALLER(backend->free_bytes / 4, backend->most_elements * sizeof(float)),
-                                      true);
-}
-
 void measure_workload(struct arena *arena, const struct backend *backend, const struct workload *workload)
 {
-    const uint64_t room = largest_size(backend);
+    /* Two buffers, and as much again for the library's own. */
+    const uint64_t own_room = SMALLER(backend->free_bytes / 4, backend->max_elements * sizeof(float));
+    const uint64_t room = (uint64_t)backend->combine((double)own_room, true);
     struct bench_rank rank = {backend, workload};
     uint64_t first = workload->first_size;
 
@@ -168,15 +164,11 @@ void measure_workload(struct arena *arena, const struct backend *backend, const 
     while (first > 0 && last * workload->factor <= SMALLER(workload->last_size, room) && first == workload->first_size)
         last *= workload->factor;
     if (first == 0)
-        give_up("there is no free memory");
+        rank_fail("there is no free memory");
     if (backend->rank == 0 &&
         (first < workload->first_size || (!workload->ends_when_slow && last * workload->factor <= workload->last_size)))
-        tell_bench("note",
-                   arena_format(arena,
-                                "the sizes were cut at %" PRIu64
-                                " bytes, since larger ones do not fit the ranks' free memory",
-                                last),
-                   NULL);
+        send_to_bench("note", arena_format(arena, "sizes were cut at %" PRIu64 " bytes to fit the ranks' memory", last),
+                      NULL);
     rank.in = backend->allocate(last);
     rank.out = backend->allocate(last);
     make_patterns(arena, &rank);

@@ -1,9 +1,8 @@
-#include "launcher/bench/rank/meeting.h"
+#include "launcher/bench/rank/rank.h"
 
 #include "core/runtime/text.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
-#include "launcher/bench/rank/rank.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,15 +31,15 @@ static const char *devices_of(struct arena *arena, const char *log, const char *
 {
     const char *line = strstr(log, arena_format(arena, "%s : Using", transport));
     struct text names = text_new(arena);
-    char word[128];
+    char field[128];
 
     if (line)
         line = arena_format(arena, "%.*s", (int)strcspn(line, ";\n"), line);
-    while (list_next(&line, " ", word, sizeof word)) {
-        char *name = strrchr(word, ']') && *word == '[' ? strrchr(word, ']') + 1 : word;
+    while (list_next(&line, " ", field, sizeof field)) {
+        char *name = strrchr(field, ']') && *field == '[' ? strrchr(field, ']') + 1 : field;
 
-        /* The devices of a merged NIC stand apart from their numbers. */
-        if (strchr(name, ':') > name && (name != word || strchr(name, '/')))
+        /* The devices of a merged NIC are separated from their numbers by a blank. */
+        if (strchr(name, ':') > name && (name != field || strchr(name, '/')))
             text_item(&names, ",", strsep(&name, ":"));
     }
     return names.length ? arena_format(arena, " on %s", names.string) : "";
@@ -56,23 +55,23 @@ void report_transports(void)
     char *log = read_fd(log_fd, LONGEST_LOG, NULL, &ignored);
 
     for (const char *at = log; at && (at = strstr(at, " via "));) {
-        char way[128];
+        char path[128];
 
         at += strlen(" via ");
         /* A plugin's name may hold blanks. */
-        if (!list_next(&at, starts_with(at, "NET/") ? "\n" : " \n", way, sizeof way) ||
-            !starts_with_any(way, (const char *const[]){"NET/", "P2P/", "SHM", "COLLNET/"}, 4) ||
-            list_has(seen.string, "\n", way))
+        if (!list_next(&at, starts_with(at, "NET/") ? "\n" : " \n", path, sizeof path) ||
+            !starts_with_any(path, (const char *const[]){"NET/", "P2P/", "SHM", "COLLNET/"}, 4) ||
+            list_has(seen.string, "\n", path))
             continue;
-        text_item(&seen, "\n", way);
+        text_item(&seen, "\n", path);
 
-        const bool on_net = starts_with(way, "NET/"), direct = strstr(way, "GDRDMA");
+        const bool on_net = starts_with(path, "NET/"), direct = strstr(path, "GDRDMA");
         if (on_net)
-            way[strlen("NET/") + strcspn(way + strlen("NET/"), "/")] = '\0';
-        tell_bench("transport",
-                   arena_format(&arena, "%s%s%s", way, on_net ? devices_of(&arena, log, way) : "",
-                                direct ? " with GPUDirect" : ""),
-                   NULL);
+            path[strlen("NET/") + strcspn(path + strlen("NET/"), "/")] = '\0';
+        send_to_bench("transport",
+                      arena_format(&arena, "%s%s%s", path, on_net ? devices_of(&arena, log, path) : "",
+                                   direct ? " with GPUDirect" : ""),
+                      NULL);
     }
     if (log && user_wants_log)
         write_all(STDERR_FILENO, log, strlen(log));
