@@ -1,7 +1,5 @@
 #include "core/config/policy.h"
 
-#include "core/report/finding/log.h"
-#include "core/util/message.h"
 #include "core/util/string.h"
 
 #include <stdlib.h>
@@ -139,7 +137,7 @@ bool policy_job_config(const struct policy *policy, const char *partition, const
     if (!options->site_enabled && options->mode != MODE_STRICT)
         options->mode = MODE_OFF;
     for (size_t i = 0; i < count; i++)
-        if (!options_parse(options, layers[i].words, error))
+        if (!options_parse(options, layers[i].options, error))
             return FAIL(error, "%s: %s", layers[i].source, error->text);
     if (policy->broken || options->mode == MODE_OFF)
         return true;
@@ -149,14 +147,4 @@ bool policy_job_config(const struct policy *policy, const char *partition, const
         if (!profile_add_of_job(&job_config->profile, options->profiles[i], &policy->entries, error))
             return false;
     return true;
-}
-
-void policy_report_broken(const struct policy *policy, const struct options *options, uint32_t job, uint32_t step)
-{
-    log_launch(&(const struct log_entry){job, step, "untouched", FINDING_BAD_CONFIG, SEVERITY_WARNING,
-                                         .message = policy->cause.text});
-    if (options->mode != MODE_OFF && !options->ignored[FINDING_BAD_CONFIG] &&
-        !(options->site_enabled && options->verbosity == TELL_NOTHING))
-        say("warning", "the site's configuration is broken (%s), so the job starts untouched [%s]", policy->cause.text,
-            finding_name(FINDING_BAD_CONFIG));
 }

@@ -26,7 +26,7 @@ struct site policy_for_partition(const struct policy *policy, const char *partit
 
 /* One source of a job's options, such as COMM_TUNE. */
 struct layer {
-    const char *source, *words;
+    const char *source, *options;
 };
 
 struct job_config {
@@ -40,6 +40,3 @@ struct job_config {
  */
 bool policy_job_config(const struct policy *policy, const char *partition, const struct layer *layers, size_t count,
                        struct job_config *job_config, struct error *error);
-
-/* Says why a job starts untouched: in the system log, and to the job if it is known to want comm-tune. */
-void policy_report_broken(const struct policy *policy, const struct options *options, uint32_t job, uint32_t step);

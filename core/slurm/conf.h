@@ -1,7 +1,6 @@
 /* Reads slurm.conf and the files beside it. */
 #pragma once
 
-#include "core/runtime/arena.h"
 #include "core/util/base.h"
 
 #include <limits.h>
@@ -32,6 +31,3 @@ struct conf_files {
 char *read_conf_file(struct conf_files *files, const char *path, int depth);
 /* Resolves `name` relative to the folder of `path`, or of slurm.conf where `path` is NULL. */
 struct conf_value conf_path(const char *path, const char *name);
-
-#define slurm_conf_value(arena, file, key) \
-    (slurm_conf_get(file, key).has_file ? arena_copy(arena, slurm_conf_get(file, key).text) : NULL)

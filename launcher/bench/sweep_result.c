@@ -2,6 +2,7 @@
 #include "launcher/bench/sweep.h"
 
 #include "core/runtime/text.h"
+#include "core/util/message.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 #include "launcher/commands.h"

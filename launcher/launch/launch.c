@@ -236,7 +236,8 @@ static int run_launch(char **operands)
     session_env_remove(&process_environment);
     undo_log_restore(&process_environment);
     if (launch.policy.broken)
-        policy_report_broken(&launch.policy, &launch.request.job_config.options, env_number("SLURM_JOB_ID", 0), 0);
+        report_bad_config(launch.policy.cause.text, &launch.request.job_config.options, env_number("SLURM_JOB_ID", 0),
+                          0);
     return launch.policy.broken || launch.request.job_config.options.mode == MODE_OFF ? exec_unchanged(&launch)
                                                                                       : launch_checked(&launch);
 }

@@ -95,7 +95,7 @@ hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
     refused "'-x' has no value" mpirun -x -np 2 true
     refused "put -- before" srun --site-flag something true
     refused 'no program' srun -N2
-    refused "unknown (word|option) 'fast'" --tune=fast srun true
+    refused "unknown option 'fast'" --tune=fast srun true
     refused 'cannot find /nowhere/srun' /nowhere/srun true
     refused 'host file nowhere' mpirun --hostfile nowhere true
     refused 'program ./nothing is missing .* on n1,n2' srun -N2 -n4 ./nothing
@@ -185,6 +185,31 @@ hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
     ran
     says 'exchange-ok 4 ranks'
     silent
+}
+
+@test "srun: an abbreviated option is read as srun reads it" {
+    run slurm "$TUNE" --tune=torch srun --nodes 2 --job-n short -lc 1 sh -c 'echo $RANK $SLURM_JOB_NAME'
+    lines_with 2 '^[01]: [01] short$'
+    run slurm "$TUNE" --dry-run srun -lJshort true
+    never_says job-name
+}
+
+@test "each subcommand's help describes it and each option that completion offers, and no other subcommand" {
+    for command in check bench plan snapshot config; do
+        run "$TUNE" "$command" --help
+        succeeded
+        says "^Usage: comm-tune $command"
+        lines_with 1 'comm-tune (check|bench|plan|snapshot|config)'
+        offered=$(sed -n "s/^    $command) choices='\(.*\)' ;;/\1/p" "$ROOT/etc/completion.bash")
+        for option in ${offered% --} --help; do says "^ +(-., )?${option%=}[ ,].* [a-z]{3}"; done
+    done
+    run "$TUNE" --help
+    for entry in --dry-run debug bind= check snapshot; do says "^ .*$entry.*  +[A-Za-z]"; done
+    run slurm "$TUNE" srun --help
+    says '^ +--tune '
+    says '--ntasks-per-node'
+    run "$TUNE" plan --ntasks 0
+    says "ntasks takes a number from 1 .*see comm-tune plan --help"
 }
 
 @test "PATH comes before the current folder, as for srun" {

@@ -185,3 +185,13 @@ task_state() { # SRUN-ARGS...
     [ "$status" = 1 ]
     says "new.conf:1: 'repiar' .* nearest is 'repair'"
 }
+
+@test "comm-tune config says what a value does where its name misleads" {
+    site '[partition gpu]' 'bind = AUTO'
+    run slurm comm-tune config
+    grep -A1 '^bind  *= none ' <<<"$output" | grep -q '# .*those that ask are still bound'
+    grep -A1 '^partition.gpu.bind  *= auto ' <<<"$output" | grep -q '# also binds'
+    run_json slurm comm-tune config --json -p gpu
+    holds '.bind | .value == "auto" and (.source | endswith("comm-tune.conf:2")) and (.meaning | startswith("also binds"))'
+    holds '.prefer == {value: "", source: "built in"}'
+}

@@ -6,8 +6,8 @@
 #include "core/inventory/program.h"
 #include "core/report/placement.h"
 #include "core/slurm/conf.h"
-#include "launcher/launch/launch.h"
 #include "launcher/site.h"
+#include "launcher/starter/starter.h"
 
 #include <unistd.h>
 
@@ -62,8 +62,8 @@ TARGET(policy)
     while (!is_empty(arguments))
         policy_add_argument(&policy, arena_copy(&arena, strsep(&arguments, " ")), (struct place_in_file){"line"});
     policy_load(&policy, path);
-    policy_job_config(&policy, "gpu", &layer, *layer.words != '\0', &job_config, &error);
-    profile_add_of_job(&job_config.profile, "./site", NULL, 0, &error);
+    policy_job_config(&policy, "gpu", &layer, *layer.options != '\0', &job_config, &error);
+    profile_add_of_job(&job_config.profile, "./site", &policy.entries, &error);
     inventory_read_profile(&arena, &(struct inventory){0}, job_config.profile.variables);
     policy_free(&policy);
 }
@@ -90,8 +90,8 @@ TARGET(slurm_conf)
 
     setenv("SLURM_CONF", put_file("slurm.conf", text, size), 1);
     put_file("plugstack.conf", text, size);
-    load_site_policy(&arena, &policy, "none");
-    slurm_text_value(&arena, text, "MpiDefault");
+    load_site_policy(&policy, "none");
+    slurm_text_get(text, "MpiDefault");
     policy_free(&policy);
 }
 
@@ -99,10 +99,10 @@ TARGET(slurm_conf)
 TARGET(launch_files)
 {
     char *const line[] = {"--hostfile", (char *)put_file("table", text, size), "true"};
-    struct launch launch = {.arena = &arena, .dialect = &mpirun_dialect, .self = "/a b/comm-tune"};
+    struct launch launch = {.arena = &arena, .starter = &open_mpi_starter, .self = "/a b/comm-tune"};
 
     if (split_command(&launch, line, COUNT_OF(line), &error))
-        find_hosts(&launch, &(struct mpirun_hosts){0}, &error);
+        open_mpi_starter.find_hosts(&launch, &(struct strings){0}, &error);
     if (wrap_task_table(&launch, "table", &error))
         close((int)strtol(path_name(launch.task_table), NULL, 10));
 }

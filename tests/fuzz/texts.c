@@ -4,7 +4,7 @@
 #include "core/libraries/library.h"
 #include "core/rpc/auth.h"
 #include "core/util/hostlist.h"
-#include "launcher/launch/launch.h"
+#include "launcher/starter/starter.h"
 
 /* One layer a line. */
 TARGET(words)
@@ -14,14 +14,6 @@ TARGET(words)
     while (text && options_parse(options, next_line(&text), &error))
         assert(options->nets.count <= MAX_NETS && options->profile_count <= MAX_PROFILES &&
                options->timeout_ms <= LONGEST_TIMEOUT_MS);
-}
-
-static bool has_name(const struct strings *list, const char *name)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (streq(list->names[i], name))
-            return true;
-    return false;
 }
 
 /* Compressing a list and expanding it again gives the same nodes. */
@@ -35,9 +27,9 @@ TARGET(hostlist)
     hostlist_brief(&arena, &list);
     hostlist_expand(&arena, hostlist_compress(&arena, &list), &again, &error);
     for (size_t i = 0; i < list.count; i++)
-        assert(has_name(&again, list.names[i]));
+        assert(strings_have(&again, list.items[i]));
     for (size_t i = 0; i < again.count; i++)
-        assert(has_name(&list, again.names[i]));
+        assert(strings_have(&list, again.items[i]));
 }
 
 static void check_bitset(const struct bitset *set)
@@ -112,10 +104,10 @@ TARGET(lists)
     list_allows(list, name);
 }
 
-static void split_for(const struct dialect *dialect, const struct arguments *line)
+static void split_for(const struct process_starter *starter, const struct arguments *line)
 {
     const struct environment nothing = environment_of("");
-    struct launch launch = {.arena = &arena, .dialect = dialect};
+    struct launch launch = {.arena = &arena, .starter = starter};
     size_t kept = 0;
 
     if (!split_command(&launch, line->items, line->count, &error))
@@ -127,8 +119,9 @@ static void split_for(const struct dialect *dialect, const struct arguments *lin
     }
     /* Only the colons between the segments, and one -- in each, may be dropped. */
     assert(kept + launch.segment_count - 1 <= line->count && line->count < kept + 2 * launch.segment_count);
-    if (dialect == &mpirun_dialect && find_hosts(&launch, &(struct mpirun_hosts){0}, &error))
-        mpirun_parameter(&launch, "plm_rsh_args");
+    starter->find_unwrappable(&launch);
+    if (starter->find_hosts && starter->find_hosts(&launch, &(struct strings){0}, &error))
+        starter->remote_shell(&launch);
 }
 
 /* The arguments of srun or mpirun, with blanks between. */
@@ -138,6 +131,6 @@ TARGET(command)
 
     while (text)
         arguments_add(&arena, &line, arena_copy(&arena, strsep(&text, " \n")));
-    split_for(&srun_dialect, &line);
-    split_for(&mpirun_dialect, &line);
+    for (size_t i = 0; starters[i]; i++)
+        split_for(starters[i], &line);
 }

@@ -52,7 +52,8 @@ TEST(a_file_reads_the_same_however_it_was_saved)
 
 TEST(an_error_names_the_file_the_line_and_the_nearest_name)
 {
-    assert_contains(load("\r\n\r\ndefualt = on", NULL), "site.conf:3: 'defualt' is not a known key; the nearest is 'default'");
+    assert_contains(load("\r\n\r\ndefualt = on", NULL),
+                    "site.conf:3: 'defualt' is not a known key; the nearest is 'default'");
     assert_contains(load("default = observ", NULL),
                     "site.conf:1: 'observ' is not a known value of default; the nearest is 'observe'");
     assert_contains(load("[partiton a]", NULL), "the nearest is 'partition'");
