@@ -70,7 +70,7 @@ bool option_resolve(const char *partition, struct job_config *job_config)
         layers[count++] = (struct layer){"--comm-tune", typed[i]};
     if (policy_for_partition(&site_policy, NULL).disabled) {
         job_config->options.mode = MODE_OFF;
-        job_config->options.torch |= list_has(variable, ",", "torch");
+        job_config->options.torch = list_has(variable, ",", "torch");
         for (size_t i = 0; i < typed_count; i++)
             job_config->options.torch |= list_has(typed[i], ",", "torch");
         site_policy.broken = false;

@@ -19,9 +19,8 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
     return 0;
 }
 
-int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
+SPANK_CALLBACK(slurm_spank_init_post_opt)
 {
-    (void)argc, (void)argv;
     if (spank_context() == S_CTX_ALLOCATOR)
         return allocator_post_opt();
     return spank_context() == S_CTX_LOCAL ? srun_post_opt(spank) : 0;

@@ -61,8 +61,7 @@ void agent_report_resources(struct agent *agent)
     task->deadline = 0;
     task->usable = task->worker.done && task->machine && !task->result.failure;
     const struct resources *result = task->worker.done ? &task->result : &too_slow;
-    TRACE("topology: %u CPU(s), %u GPU(s); %s", result->cpus, result->gpus,
-          result->failure ? result->failure : "no error");
+    TRACE("topology: %u CPU(s), %u GPU(s); %s", result->cpus, result->gpus, result->failure ? result->failure : "ok");
     channel_send(agent->client.channel, "resources", record_to_json(resources_fields, result));
 }
 

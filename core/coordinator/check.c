@@ -116,7 +116,7 @@ bool coordinator_measure(void *context, struct check *check, const struct slot *
         slot->measurements[i] = has_measured(member) ? NODE_STATE(member)->measurement.measurement
                                                      : (struct measurement){MEASUREMENT_UNTESTED};
         if (slot->measurements[i].error.call)
-            TRACE("%s from %s: %s (%u)", slot->network->name, member->join.node,
+            TRACE("%s from %s: %s, code %u", slot->network->name, member->join.node,
                   call_error_text(&slot->measurements[i].error).text, slot->measurements[i].error.code);
     }
     for (size_t node = 0; node < server->member_count; node++)

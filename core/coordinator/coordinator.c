@@ -71,18 +71,14 @@ bool coordinator_build_step(struct coordinator *coordinator)
     return true;
 }
 
-static bool same_text(const char *a, const char *b)
-{
-    return a == b || streq(a, b);
-}
+#define SAME(member) (a->member == b->member || streq(a->member, b->member))
 
 static bool same_variables(const struct node_variables *a, const struct node_variables *b)
 {
-    bool same = a->count == b->count && same_text(a->interfaces, b->interfaces) && same_text(a->ports, b->ports);
+    bool same = a->count == b->count && SAME(interfaces) && SAME(ports);
 
     for (size_t i = 0; same && i < a->count; i++)
-        same = same_text(a->items[i].name, b->items[i].name) && same_text(a->items[i].value, b->items[i].value) &&
-               same_text(a->items[i].seen, b->items[i].seen) && same_text(a->items[i].rival, b->items[i].rival);
+        same = SAME(items[i].name) && SAME(items[i].value) && SAME(items[i].seen) && SAME(items[i].rival);
     return same;
 }
 

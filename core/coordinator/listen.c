@@ -2,7 +2,6 @@
 #include "core/coordinator/coordinator.h"
 
 #include "core/inventory/inventory.h"
-#include "core/plan/targets.h"
 #include "core/rpc/inventory_record.h"
 #include "core/spawn/spawn.h"
 

@@ -153,9 +153,9 @@ static void trace_failure(const struct step *step, const struct node *node, cons
     const bool tcp = streq(transport, "TCP");
 
     if (target < (tcp ? to->endpoint_count : to->rdma.port_count))
-        TRACE("%s probe from %s to %s (%s): %s (%u)", transport, node->inventory.name, to->name,
+        TRACE("%s probe from %s to %s (%s): %s%s%.0u", transport, node->inventory.name, to->name,
               tcp ? address_host(&to->endpoints[target].address).text : to->rdma.ports[target].device,
-              error->call ? call_error_text(error).text : "no reply", error->code);
+              error->call ? call_error_text(error).text : "no reply", error->code ? ", code " : "", error->code);
 }
 
 static void trace_failures(const struct step *step, const struct node *node)
@@ -172,22 +172,18 @@ static void trace_failures(const struct step *step, const struct node *node)
 
 bool coordinator_probe(struct coordinator *coordinator)
 {
-    struct server *server = &coordinator->server;
-
     coordinator->takes_results = true;
-    const bool passed = coordinator->targets.one_host || run_probes(coordinator);
+    bool passed = coordinator->targets.one_host || run_probes(coordinator);
     coordinator->takes_results = false;
-    server_await(server, has_resources);
-    TRACE_PHASE("probe", "%u poll(s)", coordinator->poll);
-    if (!passed)
-        return false;
-    if (server->awaited > 0 || coordinator->targets.one_host) {
-        if (!server_collect(server, has_resources))
-            return false;
-        update_plan(coordinator);
+
+    server_await(&coordinator->server, has_resources);
+    if (passed && (coordinator->server.awaited > 0 || coordinator->targets.one_host)) {
+        passed = server_collect(&coordinator->server, has_resources);
+        if (passed)
+            update_plan(coordinator);
     }
-    for (size_t i = 0; trace_enabled && i < coordinator->step.node_count; i++)
+    TRACE_PHASE("probe and plan", "%u poll(s), %zu finding(s)", coordinator->poll, coordinator->plan.finding_count);
+    for (size_t i = 0; trace_enabled && passed && i < coordinator->step.node_count; i++)
         trace_failures(&coordinator->step, &coordinator->step.nodes[i]);
-    TRACE_PHASE("plan", "%zu finding(s)", coordinator->plan.finding_count);
-    return true;
+    return passed;
 }

@@ -19,16 +19,14 @@ struct attempts {
 /* Waits until one attempt has succeeded, or all have failed. */
 static void wait_for_attempts(struct client *client, const struct attempts *attempts, int64_t deadline)
 {
-    size_t closed = 0;
-
-    do {
-        closed = 0;
+    for (bool pending = false; !client->channel; pending = false) {
         for (size_t i = 0; i < attempts->count && !client->channel; i++) {
-            closed += attempts->channels[i]->state == CHANNEL_CLOSED;
-            if (attempts->channels[i]->state == CHANNEL_OPEN)
-                client->channel = attempts->channels[i];
+            pending |= attempts->channels[i]->state != CHANNEL_CLOSED;
+            client->channel = attempts->channels[i]->state == CHANNEL_OPEN ? attempts->channels[i] : NULL;
         }
-    } while (!client->channel && closed < attempts->count && loop_turn(client->loop, deadline));
+        if (client->channel || !pending || !loop_turn(client->loop, deadline))
+            return;
+    }
 }
 
 /* Each address gets a short head start on the next. A second round makes up for a lost packet. */

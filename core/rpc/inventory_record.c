@@ -1,7 +1,5 @@
 #include "core/rpc/inventory_record.h"
 
-#include "core/runtime/record.h"
-
 static const struct field interface_fields[] = {
     FIELDS(struct interface, name, mtu, speed, up, carrier, loopback, has_alias, bridge), END_OF_FIELDS};
 

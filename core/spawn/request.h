@@ -15,10 +15,7 @@ struct request_header {
     uint32_t request_size, answer_size;
 };
 
-#define REQUEST_HEADER(type)                                      \
-    {                                                             \
-        COMM_TUNE_VERSION, sizeof(type), sizeof(struct node_plan) \
-    }
+#define REQUEST_HEADER(type) ((struct request_header){COMM_TUNE_VERSION, sizeof(type), sizeof(struct node_plan)})
 
 /* What starts the tasks, under the launcher. The plugin has none. */
 enum starter { STARTER_NONE, STARTER_SRUN, STARTER_MPIRUN };

@@ -139,7 +139,7 @@ batch() { # SCRIPT SBATCH-ARGS...
     needs_namespaces
     fault_data_firewalled
     run tuned verbose,report=plan-%j.%s.json -N2 -- true
-    says 'use +mgmt0 .*(proven|passed)'
+    says 'use +mgmt0 .*passed'
     says 'skip data0 .*failed'
     says 'set +NCCL_SOCKET_IFNAME==mgmt0 +\('
     jq -e '.verdict == "plan" and .findings[0].name == "network-fallback" and
@@ -149,7 +149,7 @@ batch() { # SCRIPT SBATCH-ARGS...
 traces_each_phase() {
     local ms='[0-9]+\.[0-9] ms'
     succeeded
-    for phase in join inventory probe plan commit; do
+    for phase in join inventory 'probe and plan' commit; do
         lines_with 1 "^comm-tune: debug: coordinator at $ms: $phase took $ms"
     done
     for node in n1 n2; do
@@ -170,6 +170,8 @@ traces_each_phase() {
     done
     COMM_TUNE=debug run slurm srun -N2 true
     traces_each_phase
+    run slurm comm-tune check --tune=debug -- -N2
+    says 'debug: coordinator .* bandwidth test took'
 }
 
 @test "debug shows the failed call and its error code for a probe" {
@@ -178,7 +180,7 @@ traces_each_phase() {
         add rule inet f i iifname data0 meta l4proto tcp reject with tcp reset'
     run tuned debug -N2 -- true
     succeeded
-    says 'debug: coordinator .* TCP probe from n1 to n2 \([0-9.]+\): connect.* failed: Connection refused \(111\)'
+    says 'debug: coordinator .* TCP probe from n1 to n2 \([0-9.]+\): connect.* failed: Connection refused, code 111'
 }
 
 @test "debug shows why a node got no verdict" {
