@@ -94,22 +94,21 @@ static int compare_gpus(const void *left, const void *right)
 static bool find_duplicate(const struct root_sockets *server, commtune_error *error)
 {
     const struct message **messages = calloc((size_t)server->size, sizeof(struct message *));
-    bool found = false;
 
-    for (int rank = 0; messages && rank < server->size; rank++)
+    if (!messages)
+        return false;
+    for (int rank = 0; rank < server->size; rank++)
         messages[rank] = &server->peers[rank].message;
-    if (messages)
-        qsort(messages, (size_t)server->size, sizeof(struct message *), compare_gpus);
-    for (int i = 1; messages && !found && i < server->size; i++) {
+    qsort(messages, (size_t)server->size, sizeof(struct message *), compare_gpus);
+    for (int i = 1; error->status == COMMTUNE_OK && i < server->size; i++) {
         if (compare_gpus(&messages[i - 1], &messages[i]) != 0)
             continue;
         set_error(error, COMMTUNE_DUPLICATE_GPU, "it is on the same GPU (%s) as rank %d", messages[i]->pci,
                   SMALLER(messages[i - 1]->rank, messages[i]->rank));
         set_error_rank(error, LARGER(messages[i - 1]->rank, messages[i]->rank), messages[i]->node);
-        found = true;
     }
     free(messages);
-    return found;
+    return error->status != COMMTUNE_OK;
 }
 
 struct message root_end_phase(struct bootstrap *bootstrap, enum message_kind kind)

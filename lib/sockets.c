@@ -23,7 +23,7 @@ static void list_addresses(struct root_info *root)
     getifaddrs(&entries);
     for (const struct ifaddrs *entry = entries; entry && root->address_count < MAX_ROOT_ADDRESSES - 1;
          entry = entry->ifa_next) {
-        const struct address address = entry->ifa_addr ? address_from_socket(entry->ifa_addr) : (struct address){0};
+        const struct address address = address_from_socket(entry->ifa_addr);
 
         if (address.family != AF_UNSPEC && (entry->ifa_flags & IFF_RUNNING) && !address_is_loopback(&address) &&
             !address_needs_scope(&address))

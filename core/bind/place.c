@@ -2,18 +2,6 @@
 
 #include <stdlib.h>
 
-static void assign_gpus(const struct place_request *request, struct task_binding *bindings)
-{
-    const size_t gpus = request->gpus->count, tasks = request->tasks;
-
-    for (size_t i = 0; gpus > 0 && i < LARGER(gpus, tasks); i++) {
-        struct task_binding *binding =
-            &bindings[request->gpus_in_blocks && gpus > tasks ? i * tasks / gpus : i % tasks];
-
-        binding->gpus[binding->gpu_count++] = (uint8_t)(i % gpus);
-    }
-}
-
 /* Finds the CPUs in `among` that are nearest to a task's GPUs. For a task without GPUs, `nearest` stays as it is. */
 static enum distance nearest_cpus(const struct place_request *request, const struct task_binding *binding,
                                   const struct bitset *among, struct bitset *nearest)
@@ -96,9 +84,15 @@ static bool fill_bindings(const struct place_request *request, struct locality *
                           struct task_binding *bindings)
 {
     const struct topology *topology = request->topology;
+    const size_t gpus = request->gpus->count, tasks = request->tasks;
 
-    assign_gpus(request, bindings);
-    if (request->gpus->count == 0)
+    for (size_t i = 0; gpus > 0 && i < LARGER(gpus, tasks); i++) {
+        struct task_binding *binding =
+            &bindings[request->gpus_in_blocks && gpus > tasks ? i * tasks / gpus : i % tasks];
+
+        binding->gpus[binding->gpu_count++] = (uint8_t)(i % gpus);
+    }
+    if (gpus == 0)
         prefer_numa_nodes(request, preferred);
     for (size_t task = 0; task < request->tasks; task++) {
         nearest_cpus(request, &bindings[task], &request->cpus, &preferred[task].cpus);

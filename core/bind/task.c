@@ -189,7 +189,7 @@ static bool has_valid_topology(const struct node_plan *plan)
     for (size_t i = 0; i < SMALLER(plan->step_gpus.count, MAX_GPUS); i++)
         if (plan->step_gpus.gpus[i] >= plan->topology.gpu_count)
             return false;
-    return plan->step_gpus.count <= MAX_GPUS && topology_is_sound(&plan->topology);
+    return plan->step_gpus.count <= MAX_GPUS && topology_is_valid(&plan->topology);
 }
 
 size_t bind_task(const struct node_plan *plan, const struct task *task, struct undo_log *undo_log)

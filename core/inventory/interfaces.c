@@ -52,15 +52,12 @@ static size_t add_interface(struct arena *arena, struct inventory *inventory, co
 
 static struct address read_address(const struct ifaddrs *entry)
 {
-    struct address address = entry->ifa_addr ? address_from_socket(entry->ifa_addr) : (struct address){0};
+    const struct address mask = address_from_socket(entry->ifa_netmask);
+    struct address address = address_from_socket(entry->ifa_addr);
 
-    if (address.family != AF_UNSPEC && entry->ifa_netmask) {
-        const struct address mask = address_from_socket(entry->ifa_netmask);
-
-        address.prefix = 0;
-        for (size_t i = 0; i < sizeof mask.bytes; i++)
-            address.prefix += (uint8_t)__builtin_popcount(mask.bytes[i]);
-    }
+    address.prefix = entry->ifa_netmask ? 0 : address.prefix;
+    for (size_t i = 0; i < sizeof mask.bytes; i++)
+        address.prefix += (uint8_t)__builtin_popcount(mask.bytes[i]);
     return address;
 }
 

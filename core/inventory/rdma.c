@@ -28,17 +28,14 @@ struct strings list_folder(struct arena *arena, const char *path_format, ...)
 /* An unused GID slot has only zeros after its prefix. */
 static bool parse_gid(const char *text, struct address *address)
 {
-    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff}, nothing[8] = {0};
+    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff}, zeros[8] = {0};
 
     if (!address_parse(text, address) || address->family != AF_INET6 ||
-        (memcmp(address->bytes + 8, nothing, sizeof nothing) == 0))
+        memcmp(address->bytes + 8, zeros, sizeof zeros) == 0)
         return false;
-    if (memcmp(address->bytes, mapped, sizeof mapped) == 0) {
-        struct address v4 = {.family = AF_INET, .prefix = 32};
-
-        memcpy(v4.bytes, address->bytes + sizeof mapped, 4);
-        *address = v4;
-    }
+    const uint8_t *v4 = address->bytes + sizeof mapped;
+    if (memcmp(address->bytes, mapped, sizeof mapped) == 0)
+        *address = (struct address){.family = AF_INET, .bytes = {v4[0], v4[1], v4[2], v4[3]}, .prefix = 32};
     return true;
 }
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* False where Slurm counts more cores than the node has, and so describes it otherwise than hwloc does. */
+/* False where Slurm counts more cores than the node has, so that its numbering differs from hwloc's. */
 static bool cpus_of_cores(const struct topology *topology, const struct bitset *cores, struct bitset *cpus)
 {
     size_t core = 0;

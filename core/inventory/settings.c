@@ -13,7 +13,6 @@ enum { MAX_SETTINGS_FILE = 1024 * 1024 };
 struct reader {
     struct arena *arena;
     struct inventory *inventory;
-    const struct environment *job;
     const char *too_long;  /* the first setting past the limit */
     const char *too_large; /* likewise a file */
 };
@@ -36,17 +35,6 @@ static void add(struct reader *reader, struct setting setting)
         reader->too_long = setting.name;
     else if (reader->inventory->setting_count <= MAX_SETTINGS)
         *ARENA_PUSH(reader->arena, reader->inventory->settings, reader->inventory->setting_count) = setting;
-}
-
-static void read_variables(struct reader *reader)
-{
-    for (char *const *entry = reader->job->entries(reader->job->context); *entry; entry++) {
-        if (!is_wanted(*entry) || !strchr(*entry, '='))
-            continue;
-        char *value = arena_copy(reader->arena, *entry);
-        const char *name = strsep(&value, "=");
-        add(reader, (struct setting){.name = name, .value = value});
-    }
 }
 
 static void read_config_file(struct reader *reader, const struct library *library, const char *path, bool locked)
@@ -78,7 +66,7 @@ static void read_config_file(struct reader *reader, const struct library *librar
 bool inventory_read_settings(struct arena *arena, struct inventory *inventory, const struct environment *job,
                              struct error *error)
 {
-    struct reader reader = {.arena = arena, .inventory = inventory, .job = job};
+    struct reader reader = {.arena = arena, .inventory = inventory};
     struct config_files *files = NULL;
     size_t count = 0;
 
@@ -89,7 +77,13 @@ bool inventory_read_settings(struct arena *arena, struct inventory *inventory, c
         for (size_t file = 0; file < files[i].locked; file++)
             read_config_file(&reader, all_libraries[i], files[i].paths.items[file], true);
     }
-    read_variables(&reader);
+    for (char *const *entry = job->entries(job->context); *entry; entry++) {
+        char *value = is_wanted(*entry) ? arena_copy(arena, *entry) : NULL;
+        const char *name = strsep(&value, "=");
+
+        if (value)
+            add(&reader, (struct setting){.name = name, .value = value});
+    }
     for (size_t i = 0; i < count; i++)
         for (size_t file = files[i].locked; file < files[i].paths.count; file++)
             read_config_file(&reader, all_libraries[i], files[i].paths.items[file], false);

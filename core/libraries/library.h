@@ -38,7 +38,7 @@ struct library {
     bool prefers_ipv4;       /* many builds know no other family */
     bool uses_all_addresses; /* and not just an interface's first */
     bool binds_source;
-    bool lists_rdma_ports; /* in the same list, so that one of interfaces alone switches RDMA off */
+    bool lists_rdma_ports; /* in the same list, so a list with only interfaces turns RDMA off */
     bool skips_loopback;
     bool excludes_lately;  /* only its latest releases read an exclusion, so a longer one is written as exact names */
     bool takes_subnets;    /* and reads any entry that starts with a digit as one */

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* Both of its variables have several other names, and to set one of each kind is fatal. */
+/* Both of its variables have several other names, and MPICH aborts if one of each kind is set. */
 static bool uses_tcp(const struct inventory *inventory)
 {
     for (const struct setting *set = inventory->settings; set && set < inventory->settings + inventory->setting_count;

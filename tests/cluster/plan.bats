@@ -178,6 +178,12 @@ invented() { places "$INVENTED/$1.xml" "${@:2}"; }
     says 'cannot read the topology 4.xml: .*version 4'
 }
 
+@test "a PCI domain of more than 16 bits, which hwloc's importer would drop, is kept" {
+    sed 's/0000:81:00/10000:81:00/' machine.xml >wide.xml
+    run plan --topology wide.xml --ntasks 2
+    says '^1 +0-3 +0 +1 \(10000:81:00.0\) +local +mlx5_0 +switch$'
+}
+
 @test "hwloc XML that hwloc's importer rejects or crashes on is an error" {
     # A set that starts with a comma fails an assertion in hwloc 2.9. Other releases may reject it.
     for case in "s/type='Core'/& nodeset=',1'/:(crashed|failed)" "s/type='Core'/type='Crumb'/:hwloc_topology_load failed" \
@@ -192,7 +198,7 @@ invented() { places "$INVENTED/$1.xml" "${@:2}"; }
 
 @test "wrong usage exits with 2" {
     for arguments in '' '--ntasks 0' '--ntasks 4097' '--ntasks two' '--ntasks 1 --jsn' '--ntasks' '-n 1 extra'; do
-        # shellcheck disable=SC2086 # the words are separate arguments
+        # shellcheck disable=SC2086 # these are separate arguments
         run plan $arguments
         [ "$status" = 2 ]
     done

@@ -36,7 +36,7 @@ TARGET(topology)
     if (machine_from_bytes(text, size, &machine, &error)) {
         json_t *snapshot = snapshot_to_json(&(struct inventory){0}, &machine);
 
-        assert(topology_is_sound(&machine.topology));
+        assert(topology_is_valid(&machine.topology));
         for (size_t i = 0; i < machine.gpus.count; i++)
             assert(machine.gpus.gpus[i] < machine.topology.gpu_count);
         place_on(&machine, size);
@@ -145,7 +145,7 @@ TARGET(sysfs)
     inventory_read_rdma(&arena, &(struct rdma_inventory){0}, ".");
     identify_gpus(".", &job, &topology);
     inventory_read_gpu_stack(&arena, ".", &topology, &(struct host){0});
-    assert(topology_is_sound(&topology));
+    assert(topology_is_valid(&topology));
 }
 
 TARGET(elf)

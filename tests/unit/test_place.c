@@ -1,6 +1,7 @@
 #include "tests/unit/fixture.h"
 
 #include "core/bind/place.h"
+#include "core/bind/task.h"
 #include "core/inventory/gpu/vendor.h"
 #include "core/runtime/environment_list.h"
 
@@ -248,6 +249,45 @@ TEST(visible_gpus_follow_the_runtimes_rules)
     assert_string_equal(visible(&gpu_amd, 0xf, "ROCR_VISIBLE_DEVICES=2,3 HIP_VISIBLE_DEVICES=1"), "3");
 }
 
-RUN(CASE(any_plan_is_inside_apart_balanced_and_repeatable),
+TEST(nvidias_driver_adds_a_hidden_gpu_and_takes_priority_over_integrated_graphics)
+{
+    struct machine *machine = machine_of(lopsided);
+    const struct environment job = environment_from_block(&arena, "", 0);
+
+    assert_string_equal(machine->gpus.variable, "ROCR_VISIBLE_DEVICES");
+    scratch_file("proc/driver/nvidia/gpus/0000:41:00.0/information", "Model: \t H100\nGPU UUID: \t GPU-41ab\nBus: 1\n");
+    identify_gpus(scratch_folder(), &job, &machine->topology);
+    assert_int_equal(machine->topology.gpu_count, 1);
+    assert_string_equal(machine->topology.gpus[0].name, "GPU-41ab");
+    assert_string_equal(machine->topology.gpu_variables.visible, "CUDA_VISIBLE_DEVICES");
+}
+
+/* The value of `name` in the second of two tasks on a node with two AMD GPUs, under gpus=own. */
+static const char *with_own_gpus(const char *variable, const char *name)
+{
+    const struct environment job = environment_from_block(&arena, "", 0);
+    const struct machine *machine = machine_of(lopsided);
+    struct node_plan *plan = ARENA_NEW(&arena, struct node_plan, 1);
+
+    plan->binding_plan = (struct binding_plan){.places = true, .own_gpus = true};
+    plan->topology = machine->topology;
+    plan->step_gpus = machine->gpus;
+    environment_set(&job, variable, "0,1");
+    environment_set(&job, "GPU_DEVICE_ORDINAL", "0,1");
+    bind_task(plan, &(struct task){.rank = 1, .local_rank = 1, .local_size = 2},
+              &(struct undo_log){.environment = &job});
+    return environment_get(&job, name);
+}
+
+TEST(own_gpus_keep_a_vendors_variables_consistent)
+{
+    assert_string_equal(with_own_gpus("ROCR_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"), "1");
+    assert_string_equal(with_own_gpus("ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"), "0");
+    assert_string_equal(with_own_gpus("HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"), "1");
+    assert_null(with_own_gpus("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"));
+}
+
+RUN(CASE(nvidias_driver_adds_a_hidden_gpu_and_takes_priority_over_integrated_graphics),
+    CASE(own_gpus_keep_a_vendors_variables_consistent), CASE(any_plan_is_inside_apart_balanced_and_repeatable),
     CASE(spare_cores_of_the_gpus_socket_are_used_and_the_other_socket_only_on_request),
     CASE(an_nccl_topology_corrects_a_flat_one), CASE(visible_gpus_follow_the_runtimes_rules))

@@ -65,7 +65,7 @@ bool set_pci_address(struct device *device, const char *text)
     return true;
 }
 
-/* Virtual functions can make for hundreds of Ethernet NICs, and those must leave room for the fabric's. */
+/* Virtual functions can add hundreds of Ethernet NICs, and those must leave room for the fabric's. */
 bool add_device(struct topology *topology, const struct device *device, struct error *error)
 {
     if (device->kind == DEVICE_GPU) {

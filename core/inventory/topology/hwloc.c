@@ -75,7 +75,8 @@ static bool read_pci_device(struct reader *reader, hwloc_obj_t object, struct de
         has_rdma |= child->type == HWLOC_OBJ_OS_DEVICE && read_os_device(child, &device);
     device.link_mbs = pci->linkspeed > 0 && pci->linkspeed < 1e6 ? (uint32_t)(pci->linkspeed * 1000) : 0;
     snprintf(address, sizeof address, "%x:%x:%x.%x", pci->domain, pci->bus, pci->dev, pci->func);
-    return add_pci_device(&reader->machine->topology, device, address,
+    return add_pci_device(&reader->machine->topology, device,
+                          hwloc_obj_get_info_by_name(object, FULL_ADDRESS_INFO) ?: address,
                           (struct pci_id){pci->class_id, pci->vendor_id, pci->device_id}, has_rdma, reader->error);
 }
 

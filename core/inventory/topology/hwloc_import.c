@@ -58,11 +58,15 @@ static bool write_element(struct text *xml, const struct element *element, struc
     for (const char **pair = element->attributes; *pair; pair += 2)
         if (streq(pair[0], "pci_type")) /* ignored unless it has subsystem ids and a revision */
             write_attribute(xml, pair[0], arena_format(xml->arena, "%s [0000:0000] 00", pair[1]));
-        else if (!streq(pair[0], "type"))
+        else if (*address && streq(pair[0], "pci_busid")) /* hwloc drops an object whose domain exceeds 16 bits */
+            write_attribute(xml, pair[0], scratch.pci + strlen(scratch.pci) - strlen("0000:00:00.0"));
+        else if (!streq(pair[0], "type") && !streq(pair[0], "bridge_pci"))
             write_attribute(xml, pair[0], pair[1]);
     if (*cpuset)
         write_missing_sets(xml, element);
     text_append(xml, ">");
+    if (*address)
+        text_add(xml, "<info name=\"" FULL_ADDRESS_INFO "\" value=\"%s\"/>", scratch.pci);
     for (const struct element *child = element->children; child; child = child->next)
         if ((streq(child->name, "object") || streq(child->name, "info")) && !write_element(xml, child, error))
             return false;

@@ -42,6 +42,7 @@ bool machine_from_node(const struct environment *job, const struct inventory *in
 
 /* hwloc.c. The first must run before any thread starts, since it sets hwloc's variables in this process. */
 void prepare_discovery(const struct environment *job);
+#define FULL_ADDRESS_INFO "CommTunePCIAddress"
 /* Reads this node, or else the XML in hwloc's own syntax. */
 bool read_with_hwloc(const char *xml, bool devices, struct machine *machine, struct error *error);
 /* hwloc_import.c, nccl_xml.c */

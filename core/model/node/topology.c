@@ -53,7 +53,7 @@ struct bitset topology_cpus(const struct topology *topology)
 
 #define IS_STRING(array) (memchr(array, '\0', sizeof(array)) != NULL)
 
-static bool devices_are_sound(const struct device *devices, size_t count)
+static bool devices_are_valid(const struct device *devices, size_t count)
 {
     for (const struct device *device = devices; device < devices + count; device++)
         if (device->kind >= DEVICE_KINDS || device->depth > MAX_PCI_DEPTH || !IS_STRING(device->pci) ||
@@ -62,7 +62,7 @@ static bool devices_are_sound(const struct device *devices, size_t count)
     return true;
 }
 
-bool topology_is_sound(const struct topology *topology)
+bool topology_is_valid(const struct topology *topology)
 {
     const struct gpu_variables *names = &topology->gpu_variables;
 
@@ -75,8 +75,8 @@ bool topology_is_sound(const struct topology *topology)
     for (size_t i = 0; i < topology->alias_count; i++)
         if (topology->aliases[i].gpu >= topology->gpu_count || !IS_STRING(topology->aliases[i].id))
             return false;
-    return devices_are_sound(topology->gpus, topology->gpu_count) &&
-           devices_are_sound(topology->nics, topology->nic_count);
+    return devices_are_valid(topology->gpus, topology->gpu_count) &&
+           devices_are_valid(topology->nics, topology->nic_count);
 }
 
 const char *distance_name(enum distance distance)

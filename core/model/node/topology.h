@@ -1,4 +1,4 @@
-/* A node's hardware as a flat table of localities. It has no pointers, so it can travel inside a node's plan. */
+/* A node's hardware as a flat table of localities. It has no pointers, so it can be part of a node's plan. */
 #pragma once
 
 #include "core/util/bitset.h"
@@ -62,17 +62,17 @@ struct gpu_variables {
 
 struct topology {
     size_t cpu_count, gpu_count, nic_count, alias_count;
-    struct cpu cpus[MAX_CPUS];                    /* neighbours in the machine are neighbours here */
+    struct cpu cpus[MAX_CPUS];                    /* in topological order */
     struct device gpus[MAX_GPUS], nics[MAX_NICS]; /* in PCI order */
     struct gpu_alias aliases[MAX_GPU_ALIASES];
     struct gpu_variables gpu_variables;
 };
 
-/* A step's share of the node, as far as it is known before its tasks exist. */
+/* A step's resources on the node, as far as it is known before its tasks exist. */
 struct share {
     uint32_t tasks;
     struct bitset cpus;  /* by the operating system's numbers; or else: */
-    struct bitset cores; /* by Slurm's, which count through the machine; or else all that the agent may use */
+    struct bitset cores; /* by Slurm's logical numbers; or else all that the agent may use */
     struct bitset gpus;  /* where the job's variables show only one task's */
 };
 
@@ -99,7 +99,7 @@ size_t shared_bridges(const struct device *a, const struct device *b);
 
 struct bitset topology_cpus(const struct topology *topology);
 
-/* Whether the counts and strings of a table from another process can be relied on. */
-bool topology_is_sound(const struct topology *topology);
+/* Whether the counts and strings of a table from another process are within bounds. */
+bool topology_is_valid(const struct topology *topology);
 
 const char *distance_name(enum distance distance);

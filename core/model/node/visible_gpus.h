@@ -11,7 +11,7 @@ struct visible_gpus {
     variable_name variable;         /* the one that lists them, or would */
 };
 
-/* Bit i is set where this process may open GPU i. It only asks for permission, and so wakes no GPU. */
+/* Bit i is set where this process may open GPU i. It only checks permissions, so no GPU is initialised. */
 uint64_t openable_gpus(const struct topology *topology);
 
 void find_visible_gpus(const struct topology *topology, uint64_t openable, const struct environment *environment,
@@ -19,7 +19,7 @@ void find_visible_gpus(const struct topology *topology, uint64_t openable, const
 void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible);
 void show_all_gpus(const struct topology *topology, struct visible_gpus *visible);
 
-/* The index in the topology of a UUID, a unique start of one, or a MIG id; or NONE. */
+/* The index in the topology of a UUID, a unique prefix of one, or a MIG id; or NONE. */
 size_t find_gpu_by_id(const struct topology *topology, const char *id);
 
 /* Whether the job was allocated GPUs, going by Slurm's and one vendor's variables. Always true outside Slurm. */

@@ -64,9 +64,9 @@ struct address address_from_socket(const struct sockaddr *socket_address)
     const union socket_address *in = (const union socket_address *)socket_address;
     struct address address = {0};
 
-    if (socket_address->sa_family == AF_INET)
+    if (in && socket_address->sa_family == AF_INET)
         memcpy(address.bytes, &in->v4.sin_addr, sizeof in->v4.sin_addr);
-    else if (socket_address->sa_family == AF_INET6)
+    else if (in && socket_address->sa_family == AF_INET6)
         memcpy(address.bytes, &in->v6.sin6_addr, sizeof in->v6.sin6_addr);
     else
         return address;

@@ -28,7 +28,7 @@ struct address_text address_host(const struct address *address);
 struct address_text address_cidr(const struct address *address);
 struct address_text address_subnet(const struct address *address);
 
-struct address address_from_socket(const struct sockaddr *socket_address);
+struct address address_from_socket(const struct sockaddr *socket_address); /* which may be NULL */
 socklen_t address_to_socket(const struct address *address, uint16_t port, union socket_address *out);
 
 /* Both leave the prefix out. */
