@@ -6,9 +6,7 @@ FUZZ_CC ?= clang
 FUZZ_FLAGS := -O1 -gline-tables-only -DCOMM_TUNE_SANITIZED -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 
-# What no target reaches is left out, to keep the build short.
-FUZZ_PRODUCT := $(filter-out core/agent/% core/coordinator/% core/check/% core/probe/% core/report/check/% launcher/launch/launch.c, \
-	$(CORE) $(wildcard launcher/launch/*.c launcher/starter/*.c)) launcher/site.c
+FUZZ_PRODUCT := $(CORE) $(wildcard launcher/*.c launcher/*/*.c launcher/*/*/*.c lib/*.c)
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(FUZZ_PRODUCT) $(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzz/obj/%.o: %.c Makefile tests/fuzz/fuzz.mk
@@ -17,6 +15,9 @@ $(BUILD)/fuzz/obj/%.o: %.c Makefile tests/fuzz/fuzz.mk
 
 # The harness's own branches are not worth exploring.
 $(BUILD)/fuzz/obj/tests/%.o: FUZZ_FLAGS += -fno-sanitize=fuzzer
+
+# libFuzzer has its own main.
+$(BUILD)/fuzz/obj/launcher/main.o: FUZZ_FLAGS += -Dmain=launcher_main
 
 $(BUILD)/fuzz/fuzz: $(FUZZ_OBJECTS)
 	$(FUZZ_CC) $(FUZZ_FLAGS) $(LDFLAGS) -Wl,--wrap=open,--wrap=glob,--wrap=get_own_cpus,--wrap=set_own_cpus $^ $(LIBS) -o $@
