@@ -1,7 +1,7 @@
 /* In the srun that mpirun calls to start its daemons. The ranks are the daemons' children, which SPANK never sees. */
 #include "spank/plugin.h"
 
-#include "core/report/finding/log.h"
+#include "core/report/finding/print.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
@@ -49,15 +49,13 @@ static int parent_stderr(void)
 /* mpirun sends its srun's output to /dev/null, so the note has to go to mpirun's own. */
 void note_mpirun_daemons(const struct options *options, uint32_t job_id)
 {
-    static const char *const note =
-        "mpirun starts its ranks itself, so they are not checked; use 'comm-tune mpirun' or srun";
+    struct finding note = {FINDING_MPIRUN_DAEMONS, SEVERITY_NOTE, .summary = FACT(MPIRUN_DAEMONS)};
 
     if (!options->unlogged)
-        log_launch(
-            &(const struct log_entry){job_id, 0, "untouched", FINDING_MPIRUN_DAEMONS, SEVERITY_NOTE, .message = note});
-    if (options->site_enabled && options->verbosity != TELL_ALL)
+        log_findings(job_id, 0, OUTCOME_UNCHANGED, &(struct finding *){&note}, 1);
+    if (options->site_enabled && options->verbosity != VERBOSITY_ALL)
         return;
     int fd = stderr_is_discarded() ? parent_stderr() : -1;
-    dprintf(fd >= 0 ? fd : STDERR_FILENO, "comm-tune: note: %s [%s]\n", note, finding_name(FINDING_MPIRUN_DAEMONS));
+    print_finding(fd >= 0 ? fd : STDERR_FILENO, &note, OUTCOME_UNCHANGED);
     close_fd(&fd);
 }

@@ -2,17 +2,18 @@
 #include "spank/plugin.h"
 
 #include "core/bind/undo_log.h"
-#include "core/report/finding/unchecked.h"
+#include "core/report/finding/print.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "core/util/clock.h"
-#include "core/util/message.h"
+
 #include "core/util/os/file.h"
 #include "core/util/os/worker.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { EXIT_WAIT_MS = 1000 };
 
@@ -103,9 +104,9 @@ SPANK_CALLBACK(slurm_spank_local_user_init)
     if (site_policy.broken)
         report_bad_config(site_policy.cause.text, options, job_id, step_id);
     if (options->torch && policy_for_partition(&site_policy, NULL).disabled)
-        say("warning",
-            "the site has disabled the plugin, so `torch` sets no rank variables; 'comm-tune srun' still does [%s]",
-            finding_name(FINDING_NOT_CHECKED));
+        print_finding(STDERR_FILENO,
+                      &(struct finding){FINDING_NOT_CHECKED, SEVERITY_WARNING, .summary = FACT(TORCH_DISABLED)},
+                      OUTCOME_PLAN);
     if (site_policy.broken || options->mode == MODE_OFF)
         return 0;
     if (!starts_mpirun_daemons(spank))

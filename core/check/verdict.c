@@ -143,6 +143,5 @@ void reach_verdict(struct arena *arena, struct verdict *verdict, const struct fa
 
     for (size_t i = 0; i < verdict->suspect_count; i++)
         failed |= suspect_counts(verdict, &verdict->suspects[i]);
-    verdict->summary = verdict->failure; /* TRANSITIONAL */
     verdict->conclusion = verdict->failure ? CHECK_IS_INCOMPLETE : failed ? CHECK_IS_FAILED : CHECK_IS_PASSED;
 }

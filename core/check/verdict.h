@@ -2,8 +2,6 @@
 #pragma once
 
 #include "core/check/check.h"
-#include "core/plan/plan.h" /* TRANSITIONAL */
-#include "core/runtime/json.h"
 
 /* A node that did not last until the end. */
 struct failed_node {

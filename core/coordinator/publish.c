@@ -34,28 +34,9 @@ static void write_report(struct arena *arena, const struct step *step, struct pl
         return;
     plan_add_finding(arena, &step->options, plan, FINDING_REPORT_UNWRITABLE)->summary =
         FACT(REPORT_UNWRITABLE, .name = path, .error.text = arena_copy(arena, error.text));
-    /* The nodes have agreed on the outcome, and a lost report is no reason to change it. */
+    /* The nodes have agreed on the outcome, so it stays. */
     plan_conclude(plan, step->options.mode);
     plan->outcome = outcome;
-}
-
-/* A few nodes stand by their plain names, so that grep finds them. */
-static const char *logged_nodes(struct arena *arena, const struct strings *nodes)
-{
-    return nodes->count <= FEW_NODES ? hostlist_brief(arena, nodes) : hostlist_compress(arena, nodes);
-}
-
-static void log_findings(struct arena *arena, const struct step *step, const struct plan *plan)
-{
-    const struct finding *first = plan->findings[0];
-    struct text others = text_new(arena);
-
-    for (size_t i = 1; i < plan->finding_count; i++)
-        text_add(&others, "%s%s:%s", i > 1 ? ";" : "", finding_name(plan->findings[i]->kind),
-                 logged_nodes(arena, &plan->findings[i]->nodes));
-    log_launch(&(const struct log_entry){step->job_id, step->step_id, verdict_name(plan->outcome), first->kind,
-                                         first->severity, logged_nodes(arena, &first->nodes), others.string,
-                                         finding_summary(first).text});
 }
 
 void report_publish(struct arena *arena, const struct step *step, struct plan *plan, bool silent)
@@ -68,7 +49,7 @@ void report_publish(struct arena *arena, const struct step *step, struct plan *p
         text_add(&out, "%s", report_plan(arena, step, plan));
     text_add(&out, "%s", report_message(arena, step, plan));
     if (!silent && plan->finding_count > 0 && !step->options.unlogged)
-        log_findings(arena, step, plan);
+        log_findings(step->job_id, step->step_id, plan->outcome, plan->findings, plan->finding_count);
     if (!silent)
         write_all(STDERR_FILENO, out.string, out.length);
 }

@@ -103,7 +103,6 @@ struct verdict {
     struct suspect *suspects;
     size_t suspect_count;
     const char *exclude; /* a node list, or "" */
-    const char *summary; /* TRANSITIONAL */
 };
 
 /* A link is slow below this share of a good one's rate; far less, where a CPU limited the measurement. */

@@ -38,7 +38,6 @@ struct finding {
     struct fact summary;
     struct fact *details;
     size_t detail_count;
-    enum fact_kind cause;          /* the fact whose likely cause applies, where that is not the summary */
-    bool provisional;              /* more time for the probes could clear it */
-    const char *headline, *advice; /* TRANSITIONAL */
+    enum fact_kind cause; /* the fact whose likely cause applies, where that is not the summary */
+    bool provisional;     /* more time for the probes could clear it */
 };

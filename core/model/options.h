@@ -12,7 +12,7 @@ enum { LONGEST_TIMEOUT_MS = 300000, LONGEST_JOIN_MS = 120000 };
 enum mode { MODE_OFF, MODE_OBSERVE, MODE_REPAIR, MODE_ON, MODE_STRICT };
 
 /* What a job is told where only the site enabled comm-tune. A stop is always explained. */
-enum verbosity { TELL_FAULTS, TELL_ALL, TELL_NOTHING };
+enum verbosity { VERBOSITY_FAULTS, VERBOSITY_ALL, VERBOSITY_NONE };
 
 /* Flat, so that the plugin can hand it to the coordinator as it is. All zeros means off. */
 struct options {

@@ -25,8 +25,8 @@ static bool is_shown(const struct step *step, const struct finding *finding)
 
     if (mode_stops_on(options->mode, finding->severity))
         return true;
-    if (options->site_enabled && options->verbosity != TELL_ALL)
-        return options->verbosity == TELL_FAULTS &&
+    if (options->site_enabled && options->verbosity != VERBOSITY_ALL)
+        return options->verbosity == VERBOSITY_FAULTS &&
                finding->severity >= (finding_is_fault(finding->kind) ? SEVERITY_WARNING : SEVERITY_ERROR);
     return finding->severity >= (step->step_id == 0 || options->verbose ? SEVERITY_NOTE : SEVERITY_WARNING);
 }

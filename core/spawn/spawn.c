@@ -22,7 +22,7 @@ struct fallback fallback_from_options(const struct options *options)
 
     const enum severity severity = options_severity(options, FINDING_NOT_CHECKED);
     const bool stop = !ignored && mode_stops_on(options->mode, severity);
-    const bool hidden = severity < SEVERITY_WARNING || (options->site_enabled && options->verbosity == TELL_NOTHING);
+    const bool hidden = severity < SEVERITY_WARNING || (options->site_enabled && options->verbosity == VERBOSITY_NONE);
 
     return (struct fallback){stop, ignored || (hidden && !stop), ignored || options->unlogged};
 }

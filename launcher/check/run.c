@@ -1,6 +1,7 @@
 #include "launcher/check/run.h"
 
 #include "core/bind/undo_log.h"
+#include "core/report/finding/print.h"
 #include "core/runtime/text.h"
 #include "core/util/clock.h"
 #include "core/util/message.h"
@@ -41,8 +42,10 @@ static bool build_request(struct arena *arena, struct launch *launch, const stru
     if (!resolve_job_config(launch, &step->tunes, error))
         return false;
     if (launch->policy.broken)
-        say("warning", "the site's configuration is invalid (%s), so the check may not follow it [%s]",
-            launch->policy.cause.text, finding_name(FINDING_BAD_CONFIG));
+        print_finding(STDERR_FILENO,
+                      &(struct finding){FINDING_BAD_CONFIG, SEVERITY_WARNING,
+                                        .summary = FACT(BAD_CONFIG, .error.text = launch->policy.cause.text)},
+                      OUTCOME_PLAN);
     make_faults_errors(&launch->request.job_config.options);
     read_srun_ports(launch);
     launch->request.binding_options = srun_starter.user_binding(launch);

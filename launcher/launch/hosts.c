@@ -1,7 +1,7 @@
 /* The hosts on which a process starter, such as mpirun, will start its daemons. */
 #include "launcher/starter/starter.h"
 
-#include "core/report/finding/log.h"
+#include "core/report/finding/print.h"
 #include "core/runtime/text.h"
 #include "core/spawn/session_env.h"
 #include "core/util/message.h"
@@ -157,11 +157,12 @@ bool check_hosts(struct launch *launch, const struct strings *hosts)
 
     if (launch->dry_run || options->ignored[FINDING_HOST_UNUSABLE] || test_hosts(launch, hosts, &error))
         return true;
+    struct finding finding = {FINDING_HOST_UNUSABLE, severity, .summary = FACT(FAILURE, .error.text = error.text)};
+
     if (!options->unlogged)
-        log_launch(&(const struct log_entry){env_number("SLURM_JOB_ID", 0), 0, stops ? "stop" : "plan",
-                                             FINDING_HOST_UNUSABLE, severity, .message = error.text});
+        log_findings(env_number("SLURM_JOB_ID", 0), 0, stops ? OUTCOME_STOP : OUTCOME_PLAN,
+                     &(struct finding *){&finding}, 1);
     if (severity > SEVERITY_INFO)
-        say(stops ? "error" : "warning", "%s%s [%s]", error.text, stops ? ", so the job was not started" : "",
-            finding_name(FINDING_HOST_UNUSABLE));
+        print_finding(STDERR_FILENO, &finding, stops ? OUTCOME_STOP : OUTCOME_PLAN);
     return !stops;
 }

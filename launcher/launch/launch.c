@@ -5,7 +5,7 @@
 #include "launcher/starter/starter.h"
 
 #include "core/bind/undo_log.h"
-#include "core/report/finding/unchecked.h"
+#include "core/report/finding/print.h"
 #include "core/runtime/text.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"

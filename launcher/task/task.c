@@ -3,7 +3,7 @@
 
 #include "core/bind/undo_log.h"
 #include "core/inventory/program.h"
-#include "core/report/finding/unchecked.h"
+#include "core/report/finding/print.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "core/util/string.h"

@@ -1,5 +1,6 @@
 #include "core/report/finding/log.h"
 
+#include "core/report/finding/text.h"
 #include "core/util/message.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
@@ -42,18 +43,22 @@ static void add_field(char *line, size_t size, const char *name, const char *tex
     string_append(line, size, "%s", quoted ? "\"" : "");
 }
 
-void log_launch(const struct log_entry *entry)
+void log_findings(uint32_t job, uint32_t step, enum outcome outcome, struct finding *const *findings, size_t count)
 {
     enum { LONGEST_LIST = 2000, LONGEST_MESSAGE = 800 };
     static const int priorities[] = {LOG_INFO, LOG_NOTICE, LOG_WARNING, LOG_ERR};
-    char line[2 * LONGEST_LIST + LONGEST_MESSAGE + 256];
+    char line[2 * LONGEST_LIST + LONGEST_MESSAGE + 256], others[LONGEST_LIST + 1] = "";
+    const struct finding *first = findings[0];
 
+    for (size_t i = 1; i < count; i++)
+        string_append(others, sizeof others, "%s%s:%s", i > 1 ? ";" : "", finding_name(findings[i]->kind),
+                      finding_logged_nodes(findings[i]).text);
     snprintf(line, sizeof line, "<%d>comm-tune[%ld]: job=%u step=%u uid=%ld verdict=%s finding=%s severity=%s",
-             LOG_USER | priorities[entry->severity], (long)getpid(), entry->job, entry->step, (long)getuid(),
-             entry->verdict, finding_name(entry->finding), severity_name(entry->severity));
-    add_field(line, sizeof line, "nodes", entry->nodes, LONGEST_LIST, false);
-    add_field(line, sizeof line, "also", entry->others, LONGEST_LIST, false);
-    add_field(line, sizeof line, "message", entry->message, LONGEST_MESSAGE, true);
+             LOG_USER | priorities[first->severity], (long)getpid(), job, step, (long)getuid(), verdict_name(outcome),
+             finding_name(first->kind), severity_name(first->severity));
+    add_field(line, sizeof line, "nodes", finding_logged_nodes(first).text, LONGEST_LIST, false);
+    add_field(line, sizeof line, "also", others, LONGEST_LIST, false);
+    add_field(line, sizeof line, "message", finding_summary(first).text, LONGEST_MESSAGE, true);
     if (!send_line(SOCK_DGRAM, line, strlen(line)))
         send_line(SOCK_STREAM, line, strlen(line) + 1);
 }

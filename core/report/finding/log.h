@@ -6,15 +6,6 @@
 
 const char *verdict_name(enum outcome outcome);
 
-/* One launch's line. docs/administration.md describes its fields, which sites parse. */
-struct log_entry {
-    uint32_t job, step;
-    const char *verdict;
-    enum finding_kind finding; /* the gravest */
-    enum severity severity;
-    const char *nodes;  /* optional */
-    const char *others; /* optional: "FINDING:NODES;..." */
-    const char *message;
-};
-
-void log_launch(const struct log_entry *entry);
+/* One launch's line, with the most severe finding first. docs/administration.md describes its fields, which sites
+ * parse. */
+void log_findings(uint32_t job, uint32_t step, enum outcome outcome, struct finding *const *findings, size_t count);

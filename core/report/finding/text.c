@@ -43,15 +43,20 @@ struct line call_error_text(const struct call_error *error)
     return error->call ? format_line("%s failed: %s", error->call, text) : format_line("%s", text);
 }
 
-static struct line node_list(const struct strings *nodes, bool *is_whole)
+static struct line node_list(const struct strings *nodes, enum hostlist_form form, bool *is_whole)
 {
     struct line line = {""};
     FILE *out = fmemopen(line.text, sizeof line.text - 1, "w");
 
-    *is_whole = out && hostlist_print(out, nodes, HOSTLIST_BRIEF);
+    *is_whole = out && hostlist_print(out, nodes, form);
     if (out)
         fclose(out);
     return line;
+}
+
+struct line finding_logged_nodes(const struct finding *finding)
+{
+    return node_list(&finding->nodes, HOSTLIST_LOG, &(bool){false});
 }
 
 /* As the user wrote it: Open MPI's files have no prefix. */
@@ -92,10 +97,10 @@ static struct line member_text(const struct finding *finding, const struct fact 
         return setting->file ? format_line("remove its line from %s", setting->file)
                              : format_line("unset %s", setting->name);
     if (streq(key, "nodes"))
-        return node_list(&finding->nodes, &is_whole);
+        return node_list(&finding->nodes, HOSTLIST_BRIEF, &is_whole);
     if (!streq(key, "exclude") || finding->nodes.count == 0 || finding->on_all_nodes)
         return (struct line){""};
-    const struct line nodes = node_list(&finding->nodes, &is_whole);
+    const struct line nodes = node_list(&finding->nodes, HOSTLIST_BRIEF, &is_whole);
 
     return is_whole ? format_line("--exclude=%s", nodes.text)
                     : format_line("--exclude with the nodes that report=FILE lists");
@@ -130,8 +135,7 @@ static struct line expand(const struct finding *finding, const struct fact *fact
 
 struct line finding_summary(const struct finding *finding)
 {
-    if (finding->headline) /* TRANSITIONAL */
-        return format_line("%s", finding->headline);
+
     return expand(finding, &finding->summary, texts[finding->summary.kind].text);
 }
 
@@ -143,9 +147,9 @@ struct line finding_first_line(const struct finding *finding, enum outcome outco
     return format_line("comm-tune: %s: %.1800s%s [%s]",
                        severity_name(stop ? SEVERITY_ERROR : SMALLER(finding->severity, SEVERITY_WARNING)),
                        finding_summary(finding).text,
-                       stop        ? ", so the job was not started"
-                       : unchecked ? ", so the job starts without checks or tuning"
-                                   : "",
+                       stop                                   ? ", so the job was not started"
+                       : unchecked && outcome != OUTCOME_PLAN ? ", so the job starts without checks or tuning"
+                                                              : "",
                        finding_name(finding->kind));
 }
 

@@ -12,6 +12,7 @@ struct line {
 /* "comm-tune: LEVEL: SUMMARY [NAME]", with what became of the job. */
 struct line finding_first_line(const struct finding *finding, enum outcome outcome);
 
+struct line finding_logged_nodes(const struct finding *finding);
 struct line finding_summary(const struct finding *finding);
 struct line finding_detail(const struct finding *finding, size_t index);
 

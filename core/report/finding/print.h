@@ -1,0 +1,13 @@
+/* Findings that the plugin and the launcher report themselves, where there is no coordinator. */
+#pragma once
+
+#include "core/model/options.h"
+#include "core/report/finding/log.h"
+#include "core/util/os/environment.h"
+
+void print_finding(int fd, const struct finding *finding, enum outcome outcome);
+
+/* Prints and logs a failure of comm-tune itself. False if the job must not start. */
+bool report_unchecked(struct fallback fallback, const char *cause, const struct environment *environment);
+
+void report_bad_config(const char *cause, const struct options *options, uint32_t job, uint32_t step);
