@@ -78,7 +78,8 @@ rdma_variables() { TIMEOUT=8 in_guests "$@" -N2 sh -c "$RDMA"; }
 }
 
 @test "RDMA: check measures the rail in both directions" {
-    run_json guests on n1 timeout 200 /run/comm-tune check --json --tune=timeout=20 -- -N2
+    # A guest returns both streams as one, and srun may write to stderr.
+    run_json guests on n1 sh -c 'timeout 200 /run/comm-tune check --json --tune=timeout=20 -- -N2 2>/dev/null'
     holds '[.networks[] | select(.kind == "rdma") | .links[] | select(.mbps > 0 and .round_trip_us > 0)] | length == 2'
 }
 
@@ -89,6 +90,7 @@ rdma_variables() { TIMEOUT=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     one_message warning rdma-fallback
     says 'n1 rxe0:1 -> n2 rxe0:1'
     says 4791
+    says 'ibv_poll_cq failed: '
     lines_with 2 ' hca  off 1 .* ucx [a-z0-9,]*$'
 }
 
