@@ -156,7 +156,7 @@ bool assign_cpus(const struct place_request *request, const struct locality *pre
     state->request = request;
     state->preferred = preferred;
     const size_t cores = find_units(state, true), units = cores < request->tasks ? find_units(state, false) : cores;
-    if (units >= request->tasks)
+    if (request->tasks > 0 && units >= request->tasks)
         assign_exclusive(state, units, bindings);
     for (size_t extra = 0; units > 0 && units < request->tasks && extra <= 1; extra++)
         for (enum distance limit = DISTANCE_LOCAL; limit <= DISTANCE_REMOTE; limit++)

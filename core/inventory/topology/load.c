@@ -150,7 +150,7 @@ bool machine_from_node(const struct environment *job, const struct inventory *in
 
     if (is_empty(file))
         file = getenv("HWLOC_XMLFILE");
-    if (!(is_empty(file) ? read_with_hwloc(NULL, devices, machine, error) : machine_from_path(file, machine, error)))
+    if (!(!file || !*file ? read_with_hwloc(NULL, devices, machine, error) : machine_from_path(file, machine, error)))
         return false;
     if (devices && is_empty(file))
         identify_gpus(root ? root : "", job, &machine->topology);

@@ -24,4 +24,4 @@ size_t find_gpu_by_id(const struct topology *topology, const char *id);
 
 /* Whether the job was allocated GPUs, going by Slurm's and one vendor's variables. Always true outside Slurm. */
 bool job_may_use(const struct gpu_variables *variables, const struct environment *environment);
-bool job_may_have_gpus(const struct environment *job);
+
