@@ -23,10 +23,8 @@ const struct key site_keys[] = {
 
 static bool take_nets(struct net_list *list, const char *value, struct error *error)
 {
-    char item[2 * MAX_NET_LENGTH];
-
     list->count = 0;
-    while (list_next(&value, LIST_SEPARATORS, item, sizeof item))
+    for (char item[2 * MAX_NET_LENGTH]; list_next(&value, LIST_SEPARATORS, item, sizeof item);)
         if (!net_list_add(list, item, MAX_NET_LENGTH - 1, error))
             return false;
     return true;
@@ -115,8 +113,8 @@ bool site_take(struct site *site, const struct entry *entry, struct error *error
     const char *names[COUNT_OF(site_keys)];
     size_t index = 0, choice = 0;
 
-    if (entry->section == SECTION_SEVERITY)
-        return take_severity(&site->options, entry, error);
+    if (!entry || entry->section == SECTION_SEVERITY)
+        return !entry || take_severity(&site->options, entry, error);
     for (size_t i = 0; i < COUNT_OF(site_keys); i++)
         names[i] = site_keys[i].name;
     if (!pick_name("key", entry->key, names, COUNT_OF(names), &index, error))

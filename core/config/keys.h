@@ -35,5 +35,5 @@ struct key {
 
 extern const struct key site_keys[SITE_KEYS];
 
-/* For an entry of the site, of a partition or of the severities. */
+/* For an entry of the site, of a partition or of the severities. NULL changes nothing. */
 bool site_take(struct site *site, const struct entry *entry, struct error *error);

@@ -104,22 +104,15 @@ void policy_free(struct policy *policy)
     entries_free(&policy->entries);
 }
 
-static void take_if_given(struct site *site, const struct entry *entry)
-{
-    struct error ignored;
-
-    if (entry)
-        site_take(site, entry, &ignored);
-}
-
 struct site policy_for_partition(const struct policy *policy, const char *partition)
 {
     struct site site = {0};
+    struct error ignored;
 
     for (size_t i = 0; i < SITE_KEYS; i++)
-        take_if_given(&site, policy_find(policy, SECTION_SITE, partition, site_keys[i].name));
+        site_take(&site, policy_find(policy, SECTION_SITE, partition, site_keys[i].name), &ignored);
     for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
-        take_if_given(&site, policy_find(policy, SECTION_SEVERITY, NULL, finding_name(kind)));
+        site_take(&site, policy_find(policy, SECTION_SEVERITY, NULL, finding_name(kind)), &ignored);
     return site;
 }
 

@@ -20,8 +20,6 @@ struct field {
 /* Up to 8 members, whose C types say how they are written. A missing text is read as "", a missing optional one as NULL. */
 #define FIELDS(owner, ...) EACH_(PLAIN_, owner, __VA_ARGS__)
 #define OPTIONAL_TEXTS(owner, ...) EACH_(OPTIONAL_, owner, __VA_ARGS__)
-#define NUMBER_FIELD FIELDS
-#define FLAG_FIELD FIELDS
 #define RECORD_FIELD(owner, member, table) FIELD_(owner, member, FIELD_RECORD, .fields = (table))
 #define LIST_FIELD(owner, member, count, table, most) FIELD_(owner, member, FIELD_LIST, .fields = (table), \
     .size = sizeof(*((owner *)0)->member), .count_offset = offsetof(owner, count), .limit = (most))

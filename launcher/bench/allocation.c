@@ -16,7 +16,7 @@
 int hold_allocation(struct bench *bench, struct srun_child *holder)
 {
     struct arena *arena = &bench->arena;
-    struct arguments command = {0}, variables = {0};
+    struct arguments command = {0};
     struct error error;
     char field[256];
 
@@ -26,8 +26,7 @@ int hold_allocation(struct bench *bench, struct srun_child *holder)
     add_srun_options(arena, &command, &bench->step);
     ARGUMENTS_ADD(arena, &command, "--mpi=none", "--", "/bin/sh", "-c",
                   "echo \"$0$SLURM_JOB_ID $SLURM_JOB_PARTITION\"; read -r _; exit 0", JOB_PREFIX);
-    arguments_add(arena, &variables, SESSION_ENV_FLAGS "=launcher");
-    if (!srun_start(holder, &command, &variables, false, &error))
+    if (!srun_start(holder, &command, &(struct arguments){(char *[]){SESSION_ENV_FLAGS "=launcher"}, 1}, false, &error))
         return exit_error(EXIT_FAILED, "%s", error.text);
     for (const char *line = NULL; (line = srun_read_line(arena, holder, INT64_MAX));) {
         const char *cursor = strstr(line, JOB_PREFIX);

@@ -122,7 +122,7 @@ static int run_bench(char **operands)
 static const struct command_option options[] = {
     {"minbytes", 'b', "SIZE", "the first size, such as 64K (default 1M)", .parse = take_first_size},
     {"maxbytes", 'e', "SIZE", "the last size (default: until a size is slow, at most 1G)", .parse = take_last_size},
-    {"stepfactor", 'f', "N", "between sizes (default 4; 2 with -e)", .number = &bench.workload.factor, 2, 1024},
+    {"stepfactor", 'f', "N", "size factor (default 4; 2 with -e)", .number = &bench.workload.factor, 2, 1024},
     {"ngpus", 'g', "N", "GPUs for each task (default 1)", .number = &bench.workload.gpus_per_task, 1, 64},
     {"iters", 'n', "N", "timed iterations (default 20)", .number = &bench.workload.iterations, 1, 1000000},
     {"warmup_iters", 'w', "N", "untimed iterations (default 5)", .number = &bench.workload.warm_ups, 0, 1000000},

@@ -102,9 +102,7 @@ static unsigned transports_in_use(const struct sweep *sweep)
 /* The job's own setting would override the profile's. */
 static bool is_set_already(const struct inventory *own, const char *settings)
 {
-    char setting[256];
-
-    while (list_next(&settings, " ", setting, sizeof setting)) {
+    for (char setting[256]; list_next(&settings, " ", setting, sizeof setting);) {
         setting[strcspn(setting, "=")] = '\0';
         if (inventory_setting(own, setting))
             return true;

@@ -13,16 +13,9 @@
 #include <sys/stat.h>
 #include <time.h>
 
-static const char *now_as(struct arena *arena, bool for_a_name)
+static struct tm *local_now(void)
 {
-    const struct tm *now = localtime(&(const time_t){time(NULL)});
-    char text[64];
-
-    if (for_a_name)
-        strftime(text, sizeof text, "sweep-%Y%m%d-%H%M%S", now);
-    else
-        strftime(text, sizeof text, "%F %R %Z", now);
-    return arena_copy(arena, text);
+    return localtime(&(const time_t){time(NULL)});
 }
 
 /* Before the work, so that its result cannot be lost. */
@@ -30,8 +23,8 @@ bool prepare_profile_folder(struct bench *bench, struct error *error)
 {
     char path[PATH_MAX];
 
-    if (!bench->profile_name)
-        bench->profile_name = now_as(&bench->arena, true);
+    if (!bench->profile_name && strftime(path, sizeof path, "sweep-%Y%m%d-%H%M%S", local_now()))
+        bench->profile_name = arena_copy(&bench->arena, path);
     if (!profile_path(bench->profile_name, path, sizeof path))
         return FAIL(error, "there is no home folder for the profile: name a file with --save");
     for (char *slash = path; !strchr(bench->profile_name, '/') && (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -83,7 +76,7 @@ static const char *profile_text(const struct sweep *sweep)
     const char *name = path_name(bench->profile_name);
     const bool on_gpus = streq(sweep->first_run.backend, "NCCL");
     struct text file = text_new(&bench->arena);
-    char setting[256];
+    char setting[256], date[64];
 
     text_add(&file,
              "# Written by comm-tune bench --sweep. A site can copy both sections into comm-tune.conf.\n[profile %s]\n",
@@ -96,7 +89,8 @@ static const char *profile_text(const struct sweep *sweep)
                    trait != TRAIT_NCCL ? bench->platform.traits[trait]
                    : on_gpus           ? sweep->first_run.version
                                        : NULL);
-    add_record(&file, "date", now_as(&bench->arena, false));
+    strftime(date, sizeof date, "%F %R %Z", local_now());
+    add_record(&file, "date", date);
     add_record(&file, "nodes", bench->platform.nodes);
     add_record(&file, "method", describe_method(sweep));
     add_record(&file, "result", describe_gain(sweep));

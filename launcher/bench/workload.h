@@ -37,9 +37,6 @@ extern const struct field workload_fields[], row_fields[];
 
 extern const char *const collective_names[COLLECTIVES];
 
-/* Whether each rank has its own part of the buffer, so that a row's count is of one part. */
-bool collective_has_parts(enum collective collective);
-
 /* In GB/s, by nccl-tests' formulas. */
 double algorithm_bandwidth(const struct row *row, const struct timing *timing);
 double bus_bandwidth(const struct row *row, const struct timing *timing, uint32_t ranks);

@@ -39,7 +39,7 @@ static bool build_request(struct arena *arena, struct launch *launch, const stru
     struct segment *segment = ARENA_PUSH(arena, launch->segments, launch->segment_count);
 
     add_srun_options(arena, &segment->options, step);
-    if (!resolve_job_config(launch, &step->tunes, error))
+    if (!start_request(launch, &step->tunes, error))
         return false;
     if (launch->policy.broken)
         print_finding(STDERR_FILENO,
@@ -49,10 +49,7 @@ static bool build_request(struct arena *arena, struct launch *launch, const stru
     make_faults_errors(&launch->request.job_config.options);
     read_srun_ports(launch);
     launch->request.binding_options = srun_starter.user_binding(launch);
-    launch->request.starter = STARTER_SRUN;
     launch->request.is_check = true;
-    string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter_path);
-    string_copy(launch->request.wrapper_path, sizeof launch->request.wrapper_path, launch->self);
     return true;
 }
 
@@ -82,22 +79,17 @@ static bool start_agents(struct coordinator *coordinator, const struct launch *l
     return true;
 }
 
-static void show_progress(const struct check *check, const struct slot *slot)
-{
-    static const char bar[] = "##############################";
-    const int done = (int)((sizeof bar - 1) * check->slots_done / check->slots_planned);
-
-    fprintf(stderr, "\r\033[Kcomm-tune: [%-*.*s] %s %.20s", (int)sizeof bar - 1, done, bar,
-            check->slots_done < check->slots_planned ? "measuring" : "retesting suspects on",
-            printable(check->arena, slot->network->name));
-}
-
 static bool measure(void *context, struct check *check, const struct slot *slot)
 {
+    static const char bar[] = "##############################";
+    const int width = (int)sizeof bar - 1;
     struct check_run *run = context;
 
     if (run->shows_progress)
-        show_progress(check, slot);
+        fprintf(stderr, "\r\033[Kcomm-tune: [%-*.*s] %s %.20s", width,
+                (int)((size_t)width * check->slots_done / check->slots_planned), bar,
+                check->slots_done < check->slots_planned ? "measuring" : "retesting suspects on",
+                printable(check->arena, slot->network->name));
     return coordinator_measure(&run->coordinator, check, slot);
 }
 

@@ -62,8 +62,8 @@ struct daemon_network daemon_network(struct arena *arena, const struct strings *
 
     inventory_read_interfaces(arena, &own, &ignored);
     for (size_t i = 0; i < hosts->count; i++) {
-        const struct address host =
-            resolve_name(strchr(hosts->items[i], '@') ? strchr(hosts->items[i], '@') + 1 : hosts->items[i]);
+        const char *at = strchr(hosts->items[i], '@');
+        const struct address host = resolve_name(at ? at + 1 : hosts->items[i]);
         const struct address source = host.family == AF_INET ? route_source(&host) : (struct address){0};
         const size_t endpoint = inventory_find_endpoint(&own, &source);
 

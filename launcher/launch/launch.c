@@ -36,7 +36,7 @@ static const struct process_starter *find_starter(const char *path)
     return NULL;
 }
 
-bool resolve_job_config(struct launch *launch, const struct arguments *tunes, struct error *error)
+bool start_request(struct launch *launch, const struct arguments *tunes, struct error *error)
 {
     struct arena *arena = launch->arena;
     const char *variable = getenv("COMM_TUNE"), *inherited = getenv(INHERITED_OPTION);
@@ -64,6 +64,9 @@ bool resolve_job_config(struct launch *launch, const struct arguments *tunes, st
     for (size_t i = 0; i < tunes->count; i++)
         *ARENA_PUSH(arena, layers, count) = (struct layer){"--tune", tunes->items[i]};
     load_site_policy(&launch->policy, NULL);
+    launch->request.starter = launch->starter->kind;
+    string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter_path);
+    string_copy(launch->request.wrapper_path, sizeof launch->request.wrapper_path, launch->self);
 
     const struct arguments *first = &launch->segments[0].options;
     const char *partition =
@@ -143,8 +146,6 @@ static bool start_coordinator(struct launch *launch, struct error *error)
     enum { HIGH_FD = 100, FORK_WAIT_MS = 1000 };
     struct child coordinator;
 
-    string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter_path);
-    string_copy(launch->request.wrapper_path, sizeof launch->request.wrapper_path, launch->self);
     if (!spawn_coordinator(launch->self, &launch->request, &coordinator, error))
         return false;
     fcntl(coordinator.link, F_DUPFD, HIGH_FD);
@@ -170,10 +171,10 @@ static int launch_checked(struct launch *launch)
     struct strings hosts = {0};
     struct error error;
 
-    if (unwrappable)
-        return launch_unchecked(
-            launch,
-            arena_format(launch->arena, "the launcher cannot wrap a program that is started with %.40s", unwrappable));
+    if (unwrappable) {
+        error_set(&error, "the launcher cannot wrap a program that is started with %.40s", unwrappable);
+        return launch_unchecked(launch, error.text);
+    }
     if (list_has("--help -h", " ", only) && !launch->dry_run)
         print_help(&launch_command);
     if (list_has("--version -V --help -h", " ", only))
@@ -218,16 +219,13 @@ static int run_launch(char **operands)
     if (choices.version)
         return print_result("comm-tune " COMM_TUNE_VERSION "\n");
     if (!(launch.starter = find_starter(path)))
-        return usage_error("expected srun, mpirun, or one of check, bench, plan, snapshot and config with its options "
-                           "after it, not '%.60s'",
-                           path);
+        return usage_error("expected srun, mpirun or another subcommand, not '%.60s'", path);
     launch.starter_path = path;
     launch.self = own_path(&arena);
     launch.dry_run = choices.dry_run;
-    launch.request.starter = launch.starter->kind;
 
     const struct arguments rest = arguments_of(operands + 1);
-    if (!split_command(&launch, rest.items, rest.count, &error) || !resolve_job_config(&launch, &choices.tunes, &error))
+    if (!split_command(&launch, rest.items, rest.count, &error) || !start_request(&launch, &choices.tunes, &error))
         return usage_error("%s", error.text);
     if (!launch.dry_run && strchr(path, '/') && access(path, X_OK) != 0)
         return exit_error(EXIT_STOPPED, "cannot find %s: access failed: %s", path, strerror(errno));
@@ -255,9 +253,10 @@ const struct subcommand launch_command = {
     .summary = "Test the network between a job's nodes, set the MPI and NCCL variables, and bind each task.",
     .options = launch_options,
     .notes = "\nJob options:\n"
-             "  on, strict, repair   stop a job that is certain to fail (the default); also on a warning; never\n"
-             "  observe, off         only report what would be done; do nothing\n"
-             "  verbose, debug       print the plan; trace each phase on each node, with its time in ms\n"
+             "  on                   stop a job only if it is certain to fail (the default)\n"
+             "  strict, repair       also stop it on a warning; or never stop it\n"
+             "  observe, off         only report what would be done; or do nothing\n"
+             "  verbose, debug       print the plan; or trace each phase on each node, with its time in ms\n"
              "  torch                set PyTorch's rank and rendezvous variables\n"
              "  net=NAME|CIDR        use this network\n"
              "  bind=auto|none       bind tasks near their GPU and NIC, or keep the binding of srun or mpirun\n"

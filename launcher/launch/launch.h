@@ -28,8 +28,8 @@ struct launch {
     struct arguments added_options, added_variables;
 };
 
-/* launch.c: reads the site's policy and the job's options, and removes --comm-tune from srun's. */
-bool resolve_job_config(struct launch *launch, const struct arguments *tunes, struct error *error);
+/* launch.c: fills the request from the site's policy and the job's options. It removes --comm-tune from srun's. */
+bool start_request(struct launch *launch, const struct arguments *tunes, struct error *error);
 /* split.c. `arguments` are those after the starter's name. */
 bool split_command(struct launch *launch, char *const *arguments, size_t count, struct error *error);
 

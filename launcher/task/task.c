@@ -6,14 +6,12 @@
 #include "core/report/finding/print.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
-#include "core/util/string.h"
 #include "launcher/starter/starter.h"
 #include "launcher/task/local_tasks.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static const struct environment *const job = &process_environment;
@@ -48,57 +46,17 @@ static struct task identify_task(void)
     return task;
 }
 
-static void run_first_task(struct arena *arena, struct local_tasks *local_tasks, char *const *program,
-                           struct node_plan *plan)
-{
-    const bool under_mpirun = session_has_flag(job, "mpirun");
-    struct agent_request request = {
-        .header = REQUEST_HEADER(struct agent_request),
-        .job_id = env_number("SLURM_JOB_ID", 0),
-        .step_id = under_mpirun ? 0 : env_number("SLURM_STEP_ID", 0),
-        .port_offset = under_mpirun ? (uint32_t)getppid() : 0,
-        .first_rank = local_tasks->task->rank,
-        .world_size = local_tasks->task->world_size,
-        .is_check = session_has_flag(job, "check"),
-    };
-    struct rlimit files;
-
-    string_copy(request.node, sizeof request.node, local_tasks->node);
-    describe_program(program, &request);
-    request.program_is_missing = !find_program(arena, job, program[0]);
-    getrlimit(RLIMIT_NOFILE, &files);
-    raise_open_file_limit();
-    if (gather_tasks(arena, local_tasks, &request.share))
-        run_agent(own_path(arena), &request, job, plan);
-    else
-        string_append(plan->failure, sizeof plan->failure, "not every task on %s was started through comm-tune",
-                      request.node);
-    send_plan(local_tasks, plan);
-    setrlimit(RLIMIT_NOFILE, &files);
-}
-
 static bool apply_plan(struct arena *arena, char *const *program)
 {
     const struct task task = identify_task();
     const struct fallback fallback = fallback_from_session_env(job);
-    struct node_plan *plan = must_have(calloc(1, sizeof *plan));
-    char node[256];
+    static struct node_plan plan;
 
-    own_node_name(node, sizeof node);
-    struct local_tasks local_tasks = {&task, node};
-    if (task.world_size == 0)
-        string_copy(plan->failure, sizeof plan->failure, "this mpirun is not Open MPI's");
-    else if (task.local_rank == 0)
-        run_first_task(arena, &local_tasks, program, plan);
-    else
-        receive_plan(&local_tasks, plan);
+    obtain_plan(arena, &task, program, &plan);
     session_env_remove(job);
 
-    const bool starts = plan->outcome == OUTCOME_UNKNOWN && task.rank == 0
-                            ? report_unchecked(fallback, plan->failure, job)
-                            : apply(plan, fallback, &task, job);
-    free(plan);
-    return starts;
+    return plan.outcome == OUTCOME_UNKNOWN && task.rank == 0 ? report_unchecked(fallback, plan.failure, job)
+                                                             : apply(&plan, fallback, &task, job);
 }
 
 int task_main(char **arguments)

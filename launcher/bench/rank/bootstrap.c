@@ -89,7 +89,7 @@ static uint32_t fork_ranks(uint32_t count)
     return 0;
 }
 
-commtune_courier start_ranks(uint32_t gpus_per_task, int *device)
+commtune_bootstrap_transport start_ranks(uint32_t gpus_per_task, int *device)
 {
     /* Where a task sees only its own GPUs, comm-tune has listed them for JAX. */
     const uint32_t first_device = getenv("JAX_LOCAL_DEVICE_IDS") ? 0 : env_number("SLURM_LOCALID", 0) * gpus_per_task;
@@ -102,12 +102,12 @@ commtune_courier start_ranks(uint32_t gpus_per_task, int *device)
     state.gpus_per_task = gpus_per_task;
     state.rank = env_number("SLURM_PROCID", 0) * gpus_per_task + index;
     *device = gpus_per_task == 1 ? -1 : (int)(first_device + index);
-    return (commtune_courier){(int)state.rank,
-                              (int)(env_number("SLURM_STEP_NUM_TASKS", 1) * gpus_per_task),
-                              NULL,
-                              start_broadcast,
-                              poll_broadcast,
-                              task_of_rank};
+    return (commtune_bootstrap_transport){(int)state.rank,
+                                          (int)(env_number("SLURM_STEP_NUM_TASKS", 1) * gpus_per_task),
+                                          NULL,
+                                          start_broadcast,
+                                          poll_broadcast,
+                                          task_of_rank};
 }
 
 void wait_for_ranks(void)

@@ -62,6 +62,12 @@ static uint64_t count_wrong(const struct bench_rank *rank, const struct operatio
     return wrong;
 }
 
+/* Whether each rank has its own part of the buffer, so that a row's count is of one part. */
+static bool collective_has_parts(enum collective collective)
+{
+    return collective != ALL_REDUCE && collective != BROADCAST;
+}
+
 static struct operation lay_out(const struct bench_rank *rank, enum collective collective, size_t count, bool in_place)
 {
     const size_t whole = collective_has_parts(collective) ? count * (size_t)rank->backend->size : count;

@@ -140,12 +140,12 @@ bool has_own_gpu(void)
 struct backend open_nccl(struct arena *arena, uint32_t gpus_per_task)
 {
     commtune_options options = COMMTUNE_OPTIONS_INIT;
-    const commtune_courier transport = start_ranks(gpus_per_task, &options.device);
+    const commtune_bootstrap_transport transport = start_ranks(gpus_per_task, &options.device);
     size_t free_bytes = 0, total = 0;
     int version = 0;
 
     capture_nccl_log();
-    if (commtune_init_courier(&transport, &options, &comm, &failure) != COMMTUNE_OK)
+    if (commtune_init_transport(&transport, &options, &comm, &failure) != COMMTUNE_OK)
         rank_fail("%s%s", failure.message,
                   strstr(failure.message, "no NCCL")
                       ? "; put the folder of libnccl.so.2 into LD_LIBRARY_PATH, or use --backend mpi"

@@ -26,7 +26,7 @@ struct backend open_nccl(struct arena *arena, uint32_t gpus_per_task);
 struct backend open_mpi(struct arena *arena);
 
 /* bootstrap.c. A task with several GPUs forks one rank for each, and sets `device` to that rank's GPU. */
-commtune_courier start_ranks(uint32_t gpus_per_task, int *device);
+commtune_bootstrap_transport start_ranks(uint32_t gpus_per_task, int *device);
 void wait_for_ranks(void);
 /* nccl_log.c. NCCL has no call that names its transports, so they are read from its log. */
 void capture_nccl_log(void);
