@@ -47,5 +47,6 @@ const struct subcommand snapshot_command = {
     .name = "snapshot",
     .usage = "snapshot",
     .summary = "Print this node's inventory as JSON, for a bug report or for plan --topology.",
+    .options = (const struct command_option[]){{0}},
     .run = run_snapshot,
 };

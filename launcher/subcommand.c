@@ -35,7 +35,7 @@ int print_help(const struct subcommand *subcommand)
     struct text help = text_new(&arena);
 
     text_add(&help, "Usage: comm-tune %s\n%s\n\nOptions:\n", subcommand->usage, subcommand->summary);
-    for (const struct command_option *option = subcommand->options; option && option->name; option++)
+    for (const struct command_option *option = subcommand->options; option->name; option++)
         text_add(&help, "  %-3s --%-20s %s\n", option->letter ? (char[]){'-', option->letter, ',', '\0'} : "",
                  arena_format(&arena, "%s %s", option->name, option->value ? option->value : ""), option->help);
     text_add(&help, "  -h, --%-20s print this help\n%s", "help", subcommand->notes ? subcommand->notes : "");
@@ -74,7 +74,7 @@ int run_subcommand(const struct subcommand *subcommand, int argc, char **argv)
     if (subcommand->name)
         usage_hint = arena_format(&arena, " (see comm-tune %s --help)", subcommand->name);
     text_add(&letters, "%s:h", subcommand->forwards_operands ? "+" : "");
-    for (const struct command_option *option = subcommand->options; option && option->name; option++, count++) {
+    for (const struct command_option *option = subcommand->options; option->name; option++, count++) {
         names[count] = (struct option){option->name, option->value != NULL, NULL, LONG_ONLY + count};
         if (option->letter)
             text_add(&letters, "%c%s", option->letter, option->value ? ":" : "");
