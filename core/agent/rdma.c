@@ -1,7 +1,7 @@
 /* Opens the node's RDMA devices, if it has any, and prepares the link tests. */
 #include "core/agent/agent.h"
 
-#include "core/inventory/folder.h"
+#include "core/inventory/inventory.h"
 #include "core/util/clock.h"
 #include "core/util/string.h"
 
