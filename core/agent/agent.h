@@ -50,6 +50,7 @@ bool agent_read_inventory(struct agent *agent, struct error *error);
 void agent_read_rdma(struct agent *agent);
 void agent_prepare_link_tests(struct agent *agent);
 
+struct strings agent_command(const struct agent *agent, struct arena *arena);
 void agent_start_resources(struct agent *agent);
 
 /* Sends the resources once, when they have been read or are overdue. */

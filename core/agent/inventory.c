@@ -1,6 +1,6 @@
 #include "core/agent/agent.h"
 
-#include "core/inventory/program.h"
+#include "core/inventory/program/program.h"
 #include "core/libraries/library.h"
 #include "core/util/clock.h"
 #include "core/util/os/file.h"
@@ -79,8 +79,11 @@ static struct address resolve_with_timeout(struct agent *agent, const char *name
 static bool runs_on_open_mpi_alone(struct agent *agent)
 {
     const struct inventory *inventory = &agent->inventory;
+    const struct strings command =
+        skip_prefix_commands(&agent->arena, &agent->job, agent_command(agent, &agent->arena));
     const char *libraries =
-        needed_libraries(&agent->arena, find_program(&agent->arena, &agent->job, agent->request.program));
+        read_elf(&agent->arena, command.count ? find_program(&agent->arena, &agent->job, command.items[0]) : NULL)
+            .libraries;
 
     return linked_mpi(libraries) == MPI_OPEN_MPI && !strstr(libraries, "libnccl") &&
            !strstr(libraries, "libcommtune") && inventory->rdma.port_count == 0 && !inventory->has_slingshot &&
@@ -93,7 +96,7 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
     struct arena *arena = &agent->arena;
 
     inventory->name = agent->request.node;
-    inventory->missing_program = agent->request.program_is_missing ? agent->request.program : NULL;
+    inventory->missing_program = agent->request.program_is_missing ? agent->request.command : NULL;
     inventory_read_identity(arena, inventory);
     if (!inventory_read_interfaces(arena, inventory, error) ||
         !inventory_read_settings(arena, inventory, &agent->job, error))
@@ -107,9 +110,8 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
 
     if (agent->request.share.tasks == agent->request.world_size && !session_has_flag(&agent->job, "torch"))
         return true;
-    /* Gloo resolves the host name by default, and keeps that default where only the site enabled comm-tune. */
-    if (session_has_flag(&agent->job, "torch") || session_has_flag(&agent->job, "site"))
-        inventory->own_name = resolve_with_timeout(agent, inventory->hostname);
+    /* Gloo's own choice is the interface that the host name resolves to. */
+    inventory->own_name = resolve_with_timeout(agent, inventory->hostname);
     if (session_has_flag(&agent->job, "torch")) {
         inventory->master_name = resolve_with_timeout(agent, inventory_value(inventory, "MASTER_ADDR"));
         if (agent->request.first_rank == 0)

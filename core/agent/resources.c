@@ -1,6 +1,8 @@
 /* Reads the topology while the probes run, and puts it into the node's plan. */
 #include "core/agent/agent.h"
 
+#include "core/inventory/program/program.h"
+
 #include "core/bind/place.h"
 #include "core/rpc/inventory_record.h"
 #include "core/util/clock.h"
@@ -29,12 +31,21 @@ static uint32_t count_remote_tasks(const struct agent *agent)
     return count;
 }
 
+struct strings agent_command(const struct agent *agent, struct arena *arena)
+{
+    struct strings command = {0};
+
+    for (const char *at = agent->request.command; command.count < agent->request.argument_count; at += strlen(at) + 1)
+        strings_add(arena, &command, at);
+    return command;
+}
+
 static void work(void *context)
 {
     struct agent *agent = context;
     struct resources_worker *task = &agent->resources;
 
-    const struct program program = {agent->request.program, agent->request.script};
+    const struct program program = inspect_program(&task->arena, &agent->job, agent_command(agent, &task->arena));
 
     /* Where only the site enabled comm-tune, a job without GPUs is never bound, and need not wait for hwloc. */
     if (!session_has_flag(&agent->job, "site") || job_may_have_gpus(&agent->job))

@@ -146,6 +146,7 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
     coordinator->step = (struct step){.options = *options,
                                       .profile = request->job_config.profile,
                                       .binding_options = request->binding_options,
+                                      .is_check = request->is_check,
                                       .by_launcher = request->starter != STARTER_NONE,
                                       .timeout_ms = coordinator->deadlines.probe};
     random_fill(&coordinator->secret, sizeof coordinator->secret);

@@ -1,7 +1,7 @@
 #include "core/inventory/host.h"
 
 #include "core/inventory/gpu/vendor.h"
-#include "core/inventory/program.h"
+#include "core/inventory/program/program.h"
 #include "core/slurm/conf.h"
 #include "core/slurm/limits.h"
 #include "core/util/os/file.h"
@@ -70,27 +70,14 @@ void inventory_read_stack(struct arena *arena, const struct environment *job, st
         inventory->has_ascend |= gpu_vendors[i]->hccl_device && access(gpu_vendors[i]->hccl_device, F_OK) == 0;
 }
 
-static bool imports_mpi4py(const char *path)
-{
-    char start[16384];
-    struct stat status;
-
-    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !read_value(start, sizeof start, "%s", path))
-        return false;
-    return starts_with(start, "from mpi4py import") || strstr(start, "\nfrom mpi4py import") ||
-           strstr(start, "\nimport mpi4py.MPI");
-}
-
 void inventory_read_mpi(struct arena *arena, const struct environment *job, const struct program *program,
                         struct host *host)
 {
     static const char *const names[] = {"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"};
-    const char *path = is_empty(program->name) ? NULL : find_program(arena, job, program->name);
-    const char *libraries = needed_libraries(arena, path);
+
     const char *type = environment_get(job, "SLURM_MPI_TYPE");
 
-    host->is_mpi_program = linked_mpi(libraries) != MPI_NONE ||
-                           (path && imports_mpi4py(starts_with(path_name(path), "python") ? program->script : path));
+    host->is_mpi_program = program_uses_mpi(program);
     bool has_pmi_plugin = !is_empty(type) && !streq(type, "none");
     if (is_empty(type) && host->is_mpi_program) {
         const struct conf_value site = slurm_conf_get("slurm.conf", "MpiDefault");
@@ -99,7 +86,7 @@ void inventory_read_mpi(struct arena *arena, const struct environment *job, cons
         has_pmi_plugin = !site.has_file || (*site.text && !streq(site.text, "none"));
     }
     host->has_pmi = has_pmi_plugin || environment_get(job, "PMIX_RANK") || environment_get(job, "PMI_RANK") ||
-                    environment_get(job, "I_MPI_PMI_LIBRARY") || strstr(libraries, "libpmi.so");
+                    environment_get(job, "I_MPI_PMI_LIBRARY") || program_has(program, "libpmi.so");
     for (size_t i = 0; (host->is_mpi_program || host->has_pmi) && !host->mpi_version && i < COUNT_OF(names); i++)
         host->mpi_version = library_version(arena, job, names[i]);
 }

@@ -4,11 +4,6 @@
 #include "core/inventory/inventory.h"
 #include "core/model/node/topology.h"
 
-struct program {
-    const char *name;
-    const char *script; /* its first argument that is not an option */
-};
-
 /* `root` is put before every path of /proc, /sys and /dev. */
 void inventory_read_limits(const char *root, const struct environment *job, struct host *host);
 void inventory_read_gpu_stack(struct arena *arena, const char *root, const struct topology *topology,

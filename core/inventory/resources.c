@@ -24,7 +24,7 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
                                           const struct inventory *inventory, const struct share *share,
                                           const struct program *program, struct machine *machine)
 {
-    struct resources resources = {0};
+    struct resources resources = {.program = *program};
     struct error error;
 
     inventory_read_limits("", job, &resources.host);

@@ -16,9 +16,26 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
         selection->interfaces[inventory->endpoints[endpoint].interface] = true;
 }
 
+/* A script that names both backends normally takes Gloo only where there is no GPU. */
+static enum use use(const struct node *node)
+{
+    const struct program *program = &node->resources.program;
+    const bool may_take_nccl =
+        program_has(program, "torch.nccl") && (node->resources.gpus > 0 || node->resources.failure);
+
+    if (program_has(program, "torch.gloo") && !may_take_nccl)
+        return USE_CERTAIN;
+    return program_uses_mpi(program) && program->is_compiled && !program_has(program, "libtorch")
+               ? USE_NONE
+               : use_without_evidence(program);
+}
+
 const struct library library_gloo = {
     .name = "Gloo",
     .prefixes = {"GLOO_"},
     .variable = "GLOO_SOCKET_IFNAME",
+    /* PyTorch opens a full mesh of sockets, and starts two threads, for each name. */
+    .most_names = 1,
+    .use = use,
     .select = select_interfaces,
 };

@@ -45,6 +45,12 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
     return arena_format(arena, "%s,%s", list, names);
 }
 
+static enum use use(const struct node *node)
+{
+    return program_has(&node->resources.program, "libhccl") ? USE_CERTAIN
+                                                            : use_without_evidence(&node->resources.program);
+}
+
 const struct library library_hccl = {
     .name = "HCCL",
     .prefixes = {"HCCL_"},
@@ -54,6 +60,7 @@ const struct library library_hccl = {
     .most_names = 1,
     .prefers_ipv4 = true,
     .uses_tcp = uses_tcp,
+    .use = use,
     .select = select_interfaces,
     .extend = extend,
 };

@@ -24,5 +24,7 @@ const struct library library_libfabric = {
     .most_names = 1,
     .prefers_ipv4 = true,
     .uses_tcp = uses_tcp,
+    .only_where_worse = true,
+    .use = use_below_mpi,
     .select = select_interfaces,
 };

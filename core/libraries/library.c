@@ -79,3 +79,15 @@ bool list_allows(const char *list, const char *names)
         listed |= list_has(list + negated, ", ", name);
     return listed != negated;
 }
+
+enum use use_without_evidence(const struct program *program)
+{
+    return program->is_self_contained ? USE_NONE : USE_POSSIBLE;
+}
+
+enum use use_below_mpi(const struct node *node)
+{
+    const struct program *program = &node->resources.program;
+
+    return program_uses_mpi(program) ? USE_POSSIBLE : use_without_evidence(program);
+}

@@ -1,7 +1,7 @@
 /* How one communication library picks its IP interfaces, and how that is configured. */
 #pragma once
 
-#include "core/model/inventory.h"
+#include "core/model/step.h"
 #include "core/runtime/text.h"
 #include "core/util/os/environment.h"
 
@@ -22,6 +22,13 @@ struct config_files {
     size_t locked; /* how many of the first ones take priority over the environment */
 };
 
+enum preference { PREFERENCE_UNUSED, PREFERENCE_FAILED, PREFERENCE_WORKING, PREFERENCE_CHOSEN };
+
+struct assignments {
+    struct setting *items;
+    size_t count;
+};
+
 struct library {
     const char *name;
     const char *prefixes[8]; /* of the variables that are collected from the job */
@@ -40,10 +47,10 @@ struct library {
     bool binds_source;
     bool lists_rdma_ports; /* in the same list, so a list with only interfaces turns RDMA off */
     bool skips_loopback;
-    bool excludes_lately;  /* only its latest releases read an exclusion, so a longer one is written as exact names */
-    bool takes_subnets;    /* and reads any entry that starts with a digit as one */
-    bool survives_dead;    /* it may run with one unreachable interface among several */
-    bool only_where_worse; /* setting the variable is a risk, so the default is kept where it is as good */
+    bool excludes_lately;    /* only its latest releases read an exclusion, so a longer one is written as exact names */
+    bool survives_dead;      /* it may run with one unreachable interface among several */
+    bool only_where_worse;   /* its own choice is kept wherever that is as good */
+    bool needs_all_selected; /* it fails if any selected interface does, and needs every node to accept connections */
 
     /* Optional, but both or neither. `parse_line` returns the variable that a line sets, and leaves its value or NULL.
      */
@@ -51,6 +58,11 @@ struct library {
     const char *(*parse_line)(struct arena *arena, char **line);
     bool first_line_wins; /* among several that set one variable */
 
+    /* What the node's program and GPUs say. */
+    enum use (*use)(const struct node *node);
+    /* Optional. Sets per-interface preferences, for a library whose interface lists could conflict with later ones. */
+    void (*prefer)(struct arena *arena, const struct inventory *inventory, const enum preference *interfaces,
+                   struct assignments *variables);
     /* Optional. False where the job's settings keep the library off TCP. */
     bool (*uses_tcp)(const struct inventory *inventory);
     /* With no setting, the library's own choice. */
@@ -68,6 +80,11 @@ extern const struct library *const all_libraries[];
 
 /* For the libraries' own use. */
 enum { MAX_ENTRY = 256 };
+
+/* For a library that the program shows no sign of. */
+enum use use_without_evidence(const struct program *program);
+/* For a transport that an MPI library may or may not have been built with. */
+enum use use_below_mpi(const struct node *node);
 
 /* Adds the path FOLDER + NAME, unless `folder` is NULL. */
 void add_config_file(struct config_files *files, const char *folder, const char *name);

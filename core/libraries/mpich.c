@@ -28,6 +28,13 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
     }
 }
 
+static enum use use(const struct node *node)
+{
+    const char *libraries = node->resources.program.libraries;
+
+    return libraries && linked_mpi(libraries) == MPI_OPEN_MPI ? USE_NONE : use_below_mpi(node);
+}
+
 const struct library library_mpich = {
     .name = "MPICH",
     .prefixes = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_INTERFACE_", "MPICH_CH3_", "MPICH_NEMESIS_", "MPICH_NETWORK_"},
@@ -36,5 +43,7 @@ const struct library library_mpich = {
     .most_names = 1,
     .prefers_ipv4 = true,
     .uses_tcp = uses_tcp,
+    .only_where_worse = true,
+    .use = use,
     .select = select_interfaces,
 };

@@ -82,6 +82,18 @@ static const char *parse_line(struct arena *arena, char **line)
     return strsep(line, "=");
 }
 
+static enum use use(const struct node *node)
+{
+    const struct program *program = &node->resources.program;
+    const bool is_linked = program_has(program, "libnccl") || program_has(program, "librccl");
+
+    if (node->resources.gpus == 0 && !node->resources.failure)
+        return is_linked ? USE_POSSIBLE : USE_NONE;
+    return node->resources.gpus > 0 && (is_linked || program_has(program, "torch.nccl"))
+               ? USE_CERTAIN
+               : use_without_evidence(program);
+}
+
 const struct library library_nccl = {
     .name = "NCCL",
     .prefixes = {"NCCL_"},
@@ -94,6 +106,8 @@ const struct library library_nccl = {
     .family_variable = "NCCL_SOCKET_FAMILY",
     .only_ipv4 = "AF_INET",
     .only_ipv6 = "AF_INET6",
+    .needs_all_selected = true,
+    .use = use,
     .select = select_interfaces,
     .extend = extend,
 };

@@ -120,6 +120,64 @@ static const char *parse_line(struct arena *arena, char **line)
     return arena_format(arena, "OMPI_MCA_%s", trim(name));
 }
 
+/* With an RDMA port it may never use TCP. mpi4py can be built on any MPI, so the one that is installed counts. */
+static enum use use(const struct node *node)
+{
+    const struct program *program = &node->resources.program;
+    const enum mpi_kind linked = program->libraries ? linked_mpi(program->libraries) : MPI_NONE;
+    const char *version = node->resources.host.mpi_version;
+
+    if (linked == MPI_MPICH)
+        return USE_NONE;
+    if (linked == MPI_NONE && !(program_has(program, "mpi4py") && version && starts_with(version, "40.")))
+        return use_without_evidence(program);
+    return node->inventory.rdma.port_count > 0 || node->inventory.has_slingshot ? USE_POSSIBLE : USE_CERTAIN;
+}
+
+static void assign(struct arena *arena, struct assignments *variables, const char *parameter, const char *interface,
+                   uint32_t value)
+{
+    *ARENA_PUSH(arena, variables->items, variables->count) =
+        (struct setting){arena_format(arena, "OMPI_MCA_%s%s%s", parameter, *interface ? "_" : "", interface),
+                         arena_format(arena, "%u", value)};
+}
+
+/*
+ * Open MPI sends on the interfaces with the lowest latency, and splits large messages by bandwidth. Neither parameter
+ * conflicts with a list. For a derived datatype, the rounding remainder of that split goes to the interface with the
+ * next highest bandwidth, so one that works ranks above one that failed.
+ */
+static void prefer(struct arena *arena, const struct inventory *inventory, const enum preference *interfaces,
+                   struct assignments *variables)
+{
+    enum { USUAL_LATENCY = 100, HIGH_LATENCY = 1000000, USUAL_FRAGMENTS = 4 };
+    static const uint32_t bandwidths[] = {
+        [PREFERENCE_FAILED] = 2, [PREFERENCE_WORKING] = 4, [PREFERENCE_CHOSEN] = 1000000000};
+    static const uint32_t latencies[] = {
+        [PREFERENCE_FAILED] = HIGH_LATENCY, [PREFERENCE_WORKING] = HIGH_LATENCY, [PREFERENCE_CHOSEN] = USUAL_LATENCY};
+    enum preference unnamed = PREFERENCE_FAILED;
+    uint32_t count = 0;
+
+    /* dash drops a variable whose name has a dot or a hyphen, so such an interface should need none of its own. */
+    for (size_t i = 0; i < inventory->interface_count; i++)
+        if (interfaces[i] == PREFERENCE_CHOSEN && strpbrk(inventory->interfaces[i].name, ".-"))
+            unnamed = PREFERENCE_CHOSEN;
+    assign(arena, variables, "btl_tcp_bandwidth", "", bandwidths[unnamed]);
+    assign(arena, variables, "btl_tcp_latency", "", latencies[unnamed]);
+    for (size_t i = 0; i < inventory->interface_count; i++) {
+        count += interfaces[i] != PREFERENCE_UNUSED;
+        if (interfaces[i] != PREFERENCE_UNUSED && bandwidths[interfaces[i]] != bandwidths[unnamed])
+            assign(arena, variables, "btl_tcp_bandwidth", inventory->interfaces[i].name, bandwidths[interfaces[i]]);
+        if (interfaces[i] != PREFERENCE_UNUSED && latencies[interfaces[i]] != latencies[unnamed])
+            assign(arena, variables, "btl_tcp_latency", inventory->interfaces[i].name, latencies[interfaces[i]]);
+    }
+    /* Otherwise it takes four interfaces in turn for each message, which may all be bad ones. */
+    if (count > USUAL_FRAGMENTS) {
+        assign(arena, variables, "pml_ob1_max_send_per_range", "", count);
+        assign(arena, variables, "pml_ob1_max_rdma_per_request", "", count);
+    }
+}
+
 const struct library library_open_mpi = {
     .name = "Open MPI",
     .prefixes = {"OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_oob", "OMPI_MCA_plm", "OMPI_MCA_orte_rsh_agent",
@@ -134,9 +192,11 @@ const struct library library_open_mpi = {
     .prefers_ipv4 = true,
     .uses_all_addresses = true,
     .binds_source = true,
-    .takes_subnets = true,
+
     .only_where_worse = true,
     .uses_tcp = uses_tcp,
+    .prefer = prefer,
+    .use = use,
     .select = select_interfaces,
     .extend = extend,
 };

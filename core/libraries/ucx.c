@@ -68,6 +68,7 @@ const struct library library_ucx = {
     .excludes_lately = true,
     .survives_dead = true,
     .uses_tcp = uses_tcp,
+    .use = use_below_mpi,
     .select = select_interfaces,
     .extend = extend,
     .lists_rdma_ports = true,

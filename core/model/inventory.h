@@ -1,6 +1,7 @@
 /* What one node knows about itself and about the job's settings. */
 #pragma once
 
+#include "core/model/node/program.h"
 #include "core/model/options.h"
 
 enum { MAX_INTERFACES = 4096, MAX_ENDPOINTS = 4096, MAX_SETTINGS = 1024, MAX_SETTING_LENGTH = 4096 };
@@ -116,6 +117,7 @@ struct resources {
     uint32_t remote_tasks; /* those with no CPU on their GPU's socket */
     bool devices_constrained;
     struct host host;
+    struct program program;
 };
 
 /* The setting in force, or NULL. An empty variable counts as unset, so a file's value applies. */

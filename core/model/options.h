@@ -70,5 +70,6 @@ struct binding_options {
     bool binds_cpus;             /* or its memory, or its GPUs in a way that depends on the CPUs */
     bool gpus_per_task;          /* each task is shown only some of the step's GPUs */
     bool shares_gpus;            /* and no cgroup keeps it from the others */
+    bool in_container;           /* so that the files and variables of the host say little about the tasks */
     uint32_t lost_cpus_per_task; /* what sbatch or salloc was given, where srun was not */
 };

@@ -16,6 +16,7 @@ struct step {
     struct profile profile;
     struct binding_options binding_options;
     bool by_launcher;
+    bool is_check; /* so there is no program, and every library counts as used */
     uint32_t job_id, step_id;
     uint32_t timeout_ms; /* how long the probes may take */
     uint32_t probed_ms;  /* how long they have taken */

@@ -11,9 +11,32 @@ static struct network_set choose_networks(struct planner *planner)
     return best_networks(planner, &candidates);
 }
 
+static struct fact has_too_many_addresses(const struct planner *planner, size_t node)
+{
+    const struct inventory *inventory = node_inventory(planner, node);
+
+    for (size_t i = 0; i < inventory->endpoint_count; i++)
+        if (planner->targets->endpoints[node][i].status == ENDPOINT_UNTESTED &&
+            !address_needs_scope(&inventory->endpoints[i].address))
+            return FACT(TOO_MANY_ADDRESSES, .measured = (double)inventory->endpoint_count,
+                        .expected = MAX_PROBED_ENDPOINTS);
+    return FACT(NONE);
+}
+
+/* A choice among only some of the addresses could leave out the best network. */
+static bool is_within_limits(struct planner *planner)
+{
+    struct finding *finding = NULL;
+
+    for (size_t node = 0; node < planner->step->node_count; node++)
+        if (has_too_many_addresses(planner, node).kind != FACT_NONE)
+            note_node(planner, &finding, FINDING_LIMIT_EXCEEDED, node, has_too_many_addresses(planner, node));
+    return !finding;
+}
+
 static struct network_set plan_networks(struct planner *planner)
 {
-    count_failures(planner);
+
     evaluate_networks(planner);
 
     const struct network_set chosen = choose_networks(planner);
@@ -31,6 +54,7 @@ static struct network_set plan_networks(struct planner *planner)
 /* Before a stop, the probes get their full timeout, unless no probe result can change the outcome. */
 static void set_wait(struct planner *planner)
 {
+    enum { WARNING_TIMEOUT_MS = 300 };
     const enum mode mode = planner->step->options.mode;
 
     for (size_t i = 0; i < planner->plan.finding_count; i++) {
@@ -41,6 +65,8 @@ static void set_wait(struct planner *planner)
             planner->plan.wait_ms = 0;
             return;
         }
+        if (finding->provisional && finding->severity == SEVERITY_WARNING)
+            extend_wait(planner, WARNING_TIMEOUT_MS);
         if (finding->provisional && (stops || finding->severity == SEVERITY_ERROR))
             extend_wait(planner, planner->step->timeout_ms);
     }
@@ -52,7 +78,8 @@ struct plan make_plan(struct arena *arena, const struct step *step, const struct
     struct network_set chosen = {0};
 
     planner.plan.variables = ARENA_NEW(arena, struct node_variables, step->node_count);
-    if (!targets->one_host)
+    count_failures(&planner);
+    if (!targets->one_host && is_within_limits(&planner))
         chosen = plan_networks(&planner);
     if (step->options.torch)
         plan_torch(&planner, &chosen);

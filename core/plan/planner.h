@@ -56,6 +56,18 @@ void note_forbidden(struct planner *planner, size_t node, const struct setting *
 typedef struct fact node_test(const struct step *step, const struct node *node);
 struct finding *check_nodes(struct planner *planner, enum finding_kind kind, node_test *test);
 
+/* use.c */
+const struct program *node_program(const struct planner *planner, size_t node);
+enum use step_use(const struct planner *planner, enum use (*use)(const struct node *node));
+bool step_may_set(const struct planner *planner, const char *variable);
+void limit_by_use(const struct planner *planner, struct finding *finding, enum use use); /* takes NULL too */
+
+/* For the findings from index `first` on. One about a setting that the program may replace is not certain either. */
+void limit_findings_by_use(const struct planner *planner, size_t first, enum use use);
+
+/* network/partition.c: on one network, or with NULL on all together */
+bool is_partitioned(const struct planner *planner, const size_t *endpoints, bool needs_both_directions);
+
 /* network/results.c */
 void count_failures(struct planner *planner);
 bool endpoint_passed(const struct planner *planner, size_t node, size_t endpoint, enum path path);

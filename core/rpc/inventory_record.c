@@ -52,9 +52,16 @@ const struct field host_fields[] = {
            has_pmi),
     OPTIONAL_TEXTS(struct host, acs_bridge, cpu_model, gpu_model, driver_version, mpi_version), END_OF_FIELDS};
 
+static const struct field program_fields[] = {
+    OPTIONAL_TEXTS(struct program, libraries, variables),
+    FIELDS(struct program, is_compiled, is_self_contained, sets_only_variables, binds_itself),
+    END_OF_FIELDS,
+};
+
 const struct field resources_fields[] = {
     OPTIONAL_TEXTS(struct resources, failure),
     FIELDS(struct resources, gpus, cpus, remote_tasks, devices_constrained),
     RECORD_FIELD(struct resources, host, host_fields),
+    RECORD_FIELD(struct resources, program, program_fields),
     END_OF_FIELDS,
 };

@@ -38,14 +38,17 @@ struct coordinator_request {
     char starter_path[PATH_MAX], wrapper_path[PATH_MAX];
 };
 
+enum { MAX_COMMAND_SIZE = 16384 };
+
 struct agent_request {
     struct request_header header;
     char node[256];
     uint32_t job_id, step_id;
     uint32_t port_offset; /* tells steps apart that have no numbers */
     uint32_t first_rank, world_size;
-    bool is_part; /* of a heterogeneous step, so that first_rank does not order the nodes */
-    char program[PATH_MAX], script[PATH_MAX];
+    bool is_part;                   /* of a heterogeneous step, so that first_rank does not order the nodes */
+    char command[MAX_COMMAND_SIZE]; /* the program and as many of its arguments as fit, each ended by a NUL */
+    uint32_t argument_count;
     uint32_t unkillable_ms;
     bool program_is_missing;
     bool is_check; /* so the agent may take as long as it stays alive; never set in slurmstepd */

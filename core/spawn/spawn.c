@@ -35,12 +35,11 @@ struct fallback fallback_from_session_env(const struct environment *job)
 
 void describe_program(char *const *argv, struct agent_request *request)
 {
-    if (!argv || !*argv)
-        return;
-    string_copy(request->program, sizeof request->program, *argv);
-    while (*++argv && **argv == '-')
-        continue;
-    string_copy(request->script, sizeof request->script, *argv ? *argv : "");
+    request->argument_count = 0;
+    for (size_t used = 0; argv && *argv && strlen(*argv) < sizeof request->command - used; argv++) {
+        used = (size_t)(stpcpy(request->command + used, *argv) + 1 - request->command);
+        request->argument_count++;
+    }
 }
 
 /* The request goes into a file and not a pipe, so that a helper that never reads cannot block its parent. */

@@ -14,7 +14,6 @@ bool spawn_coordinator(const char *helper, const struct coordinator_request *req
 void run_agent(const char *helper, const struct agent_request *request, const struct environment *job,
                struct node_plan *plan);
 
-/* Notes the program, and its first argument that is not an option: the script, where the program is an interpreter. */
 void describe_program(char *const *argv, struct agent_request *request);
 
 struct fallback fallback_from_options(const struct options *options);

@@ -1,7 +1,7 @@
 /* The mpirun of Open MPI 4.1 and 5. */
 #include "launcher/starter/starter.h"
 
-#include "core/inventory/program.h"
+#include "core/inventory/program/program.h"
 #include "core/libraries/library.h"
 #include "core/runtime/text.h"
 #include "core/util/os/file.h"

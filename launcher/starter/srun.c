@@ -1,7 +1,7 @@
 /* Slurm's srun. */
 #include "launcher/starter/starter.h"
 
-#include "core/inventory/program.h"
+#include "core/inventory/program/program.h"
 #include "core/runtime/text.h"
 #include "core/slurm/conf.h"
 #include "core/util/os/file.h"
@@ -47,8 +47,10 @@ static bool srun_can_load(struct launch *launch, const char *option)
 static enum mpi_kind mpi_of_job(struct launch *launch)
 {
     const struct arguments *program = &launch->segments[launch->segment_count - 1].program;
-    const char *libraries = needed_libraries(
-        launch->arena, program->count ? find_program(launch->arena, &process_environment, program->items[0]) : NULL);
+    const char *libraries =
+        read_elf(launch->arena,
+                 program->count ? find_program(launch->arena, &process_environment, program->items[0]) : NULL)
+            .libraries;
     char path[PATH_MAX];
 
     if (linked_mpi(libraries) != MPI_NONE)

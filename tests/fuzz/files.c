@@ -3,7 +3,7 @@
 
 #include "core/bind/place.h"
 #include "core/inventory/host.h"
-#include "core/inventory/program.h"
+#include "core/inventory/program/program.h"
 #include "core/report/placement.h"
 #include "core/slurm/conf.h"
 #include "launcher/site.h"
@@ -150,5 +150,5 @@ TARGET(sysfs)
 
 TARGET(elf)
 {
-    linked_mpi(needed_libraries(&arena, put_file("program", text, size)));
+    linked_mpi(read_elf(&arena, put_file("program", text, size)).libraries);
 }

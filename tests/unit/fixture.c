@@ -48,12 +48,12 @@ const char *scratch_file(const char *name, const char *contents)
     return path;
 }
 
-struct step *new_step(size_t node_count, const char *words)
+struct step *new_step(size_t node_count, const char *options)
 {
     struct step *step = ARENA_NEW(&arena, struct step, 1);
     struct error error;
 
-    assert_true(options_parse(&step->options, words, &error));
+    assert_true(options_parse(&step->options, options, &error));
     step->timeout_ms = step->probed_ms = 2000;
     step->node_count = node_count;
     step->nodes = ARENA_NEW(&arena, struct node, node_count);
@@ -61,6 +61,8 @@ struct step *new_step(size_t node_count, const char *words)
         const char *name = arena_format(&arena, "n%zu", i + 1);
 
         step->nodes[i] = (struct node){.first_rank = (uint32_t)i, .tasks = 1};
+        step->nodes[i].resources = (struct resources){
+            .gpus = 1, .cpus = 8, .program = {"libmpi.so.40 libnccl.so.2 torch.gloo", .sets_only_variables = true}};
         step->nodes[i].inventory =
             (struct inventory){.name = name, .hostname = name, .host_id = name, .probe_port = 40000};
     }
@@ -131,7 +133,7 @@ void add_failure(struct step *step, size_t from, size_t node, const char *interf
     size_t peers[MAX_PEERS];
 
     for (size_t source = 0; source < step->node_count; source++) {
-        struct probe_results *probe_results = &step->nodes[source].probe_results;
+        struct probe_results *results = &step->nodes[source].probe_results;
         const size_t peer_count = is_among(source, from) ? choose_peers(source, step->node_count, peers) : 0;
 
         for (size_t p = 0; p < peer_count; p++) {
@@ -139,7 +141,7 @@ void add_failure(struct step *step, size_t from, size_t node, const char *interf
 
             for (size_t i = 0; is_among(peers[p], node) && i < target->endpoint_count; i++)
                 if (streq(endpoint_interface(target, i)->name, interface))
-                    *ARENA_PUSH(&arena, probe_results->failures, probe_results->failure_count) =
+                    *ARENA_PUSH(&arena, results->failures, results->failure_count) =
                         (struct probe_failure){(uint32_t)peers[p], (uint32_t)i, PATH_ROUTED, result};
         }
     }

@@ -36,8 +36,8 @@ int free_arena(void **state);
 /* For `node` and `from` below. */
 #define EVERY SIZE_MAX
 
-/* Nodes n1, n2 and so on, each with loopback alone. */
-struct step *new_step(size_t node_count, const char *words);
+/* Nodes n1, n2 and so on, each with loopback alone, a GPU, and a program that uses Open MPI and NCCL. */
+struct step *new_step(size_t node_count, const char *options);
 
 /* `pattern` is a CIDR in which '#' stands for the node's number. */
 void add_address(struct step *step, size_t node, const char *interface, const char *pattern, uint32_t speed);
@@ -47,7 +47,7 @@ void add_setting(struct step *step, size_t node, const char *name, const char *v
 enum { RAILS = 8 };
 struct step *new_rail_step(size_t node_count);
 
-/* Probes to every address of an interface have missed. */
+/* Probes to every address of an interface have failed. */
 void add_failure(struct step *step, size_t from, size_t node, const char *interface, enum result result);
 
 struct plan plan_for(const struct step *step);

@@ -19,7 +19,7 @@ static struct step *gpu_step(uint32_t gpus)
     add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
     for (struct node *node = step->nodes; node < step->nodes + 3; node++) {
         node->tasks = 2;
-        node->resources = (struct resources){.gpus = gpus, .cpus = 16};
+        node->resources = (struct resources){.gpus = gpus, .cpus = 16, .program = {"libnccl.so.2"}};
         *ARENA_PUSH(&arena, node->inventory.rdma.ports, node->inventory.rdma.port_count) =
             (struct rdma_port){"mlx5_0", 1, "ACTIVE", LINK_INFINIBAND};
     }

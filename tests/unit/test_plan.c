@@ -4,12 +4,14 @@
 
 #define NCCL "NCCL_SOCKET_IFNAME"
 #define INCLUDE "OMPI_MCA_btl_tcp_if_include"
+#define BANDWIDTH "OMPI_MCA_btl_tcp_bandwidth"
+
 #define EXCLUDE "OMPI_MCA_btl_tcp_if_exclude"
 
 /* eth0 is slow, eth1 is dead and eth10 is fast. */
-static struct step *three_networks(size_t nodes, const char *words)
+static struct step *three_networks(size_t nodes, const char *options)
 {
-    struct step *step = new_step(nodes, words);
+    struct step *step = new_step(nodes, options);
 
     add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
     add_address(step, EVERY, "eth1", "10.1.0.#/24", 1000);
@@ -32,7 +34,10 @@ TEST(the_fastest_passed_network_wins_in_silence)
 
     assert_int_equal(plan.outcome, OUTCOME_PLAN);
     assert_string_equal(planned(&plan, 2, NCCL), "=eth10");
-    assert_string_equal(planned(&plan, 2, INCLUDE), "eth10");
+    assert_string_equal(planned(&plan, 2, BANDWIDTH "_eth10"), "1000000000");
+    assert_string_equal(planned(&plan, 2, BANDWIDTH "_eth0"), "4");
+    assert_string_equal(planned(&plan, 2, BANDWIDTH), "2");
+    assert_string_equal(planned(&plan, 2, INCLUDE), "unset");
     assert_string_equal(finding_names(&plan, SEVERITY_NOTE), "");
     assert_in_range(plan.wait_ms, 1, 100);
 }
@@ -75,14 +80,15 @@ TEST(each_library_has_its_own_list_grammar)
     }
 }
 
-TEST(a_dead_bridge_that_only_some_nodes_share_stops_a_list_that_selects_it)
+TEST(a_dead_bridge_that_only_some_nodes_share_is_reported_for_a_list_that_selects_it)
 {
     struct step *step = three_networks(3, "on");
 
     add_address(step, 0, "virbr0", "172.17.0.1/16", 0);
     add_address(step, 1, "virbr0", "172.17.0.1/16", 0);
     add_setting(step, EVERY, INCLUDE, "eth10,172.17.0.0/16", NULL);
-    assert_int_equal(plan_for(step).outcome, OUTCOME_STOP);
+    const struct plan plan = plan_for(step);
+    assert_string_equal(finding_names(&plan, SEVERITY_WARNING), "setting-unreachable");
 }
 
 TEST(probes_get_their_time_even_where_their_failure_is_ignored)
@@ -94,7 +100,7 @@ TEST(probes_get_their_time_even_where_their_failure_is_ignored)
     assert_int_equal(plan_for(step).wait_ms, step->timeout_ms);
 }
 
-TEST(a_driver_that_is_slow_is_no_results_against_a_port)
+TEST(a_driver_that_is_slow_is_no_evidence_against_a_port)
 {
     struct step *step = three_networks(2, "on");
 
@@ -150,9 +156,11 @@ TEST(open_mpi_never_gets_both_lists)
     add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
     add_address(step, EVERY, "docker0", "172.17.0.1/16", 10000);
     add_setting(step, EVERY, EXCLUDE, "", "/etc/openmpi/openmpi-mca-params.conf");
+    step->nodes[0].resources.program.is_compiled = true;
     struct plan plan = plan_for(step);
     assert_string_equal(planned(&plan, 0, INCLUDE), "unset");
     assert_string_equal(planned(&plan, 0, EXCLUDE), "127.0.0.1/8,docker0");
+    assert_string_equal(planned(&plan, 1, EXCLUDE), "unset"); /* a script could set an include list */
 
     step = three_networks(2, "on");
     add_setting(step, EVERY, INCLUDE, "eth10", NULL);
@@ -211,7 +219,7 @@ TEST(only_a_repeated_gap_demotes_a_network)
         step->nodes[0].probe_results = (struct probe_results){.rates = rates, .rate_count = 2};
         const struct plan plan = plan_for(step);
         assert_string_equal(planned(&plan, 1, NCCL), repeated ? "=eth1" : "=eth0,eth1");
-        assert_string_equal(planned(&plan, 1, INCLUDE), repeated ? "eth1" : "unset");
+        assert_string_equal(planned(&plan, 1, BANDWIDTH "_eth1"), repeated ? "1000000000" : "unset");
     }
 }
 
@@ -260,9 +268,9 @@ TEST(a_fault_on_many_nodes_is_one_short_message)
 }
 
 RUN(CASE(the_fastest_passed_network_wins_in_silence), CASE(each_library_has_its_own_list_grammar),
-    CASE(a_dead_bridge_that_only_some_nodes_share_stops_a_list_that_selects_it),
+    CASE(a_dead_bridge_that_only_some_nodes_share_is_reported_for_a_list_that_selects_it),
     CASE(probes_get_their_time_even_where_their_failure_is_ignored),
-    CASE(a_driver_that_is_slow_is_no_results_against_a_port), CASE(a_range_that_open_mpi_ignores_stops_no_healthy_job),
+    CASE(a_driver_that_is_slow_is_no_evidence_against_a_port), CASE(a_range_that_open_mpi_ignores_stops_no_healthy_job),
     CASE(ucx_and_mpich_get_only_what_each_of_their_releases_can_take),
     CASE(exclusions_grow_unless_a_prefix_would_take_the_good_interface), CASE(open_mpi_never_gets_both_lists),
     CASE(a_setting_of_a_transport_that_is_off_stops_nothing), CASE(nodes_without_a_setting_follow_the_one_that_has_it),

@@ -66,11 +66,14 @@ static void check_binding(struct planner *planner)
 void plan_placement(struct planner *planner, const struct network_set *chosen)
 {
     const struct step *step = planner->step;
+    bool binds_itself = false;
 
+    for (size_t i = 0; i < step->node_count; i++)
+        binds_itself |= step->nodes[i].resources.program.binds_itself;
     check_binding(planner);
     planner->plan.binding_plan = (struct binding_plan){
         .places = !step->options.site_enabled || !step->options.bind_none,
-        .binds = !step->options.bind_none && !step->binding_options.binds_cpus,
+        .binds = !step->options.bind_none && !step->binding_options.binds_cpus && !binds_itself,
         .own_gpus = step->options.own_gpus,
         .own_nics = step->options.own_nics,
         .verbose = step->options.verbose,

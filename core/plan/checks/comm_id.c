@@ -2,6 +2,7 @@
  */
 #include "core/plan/checks/checks.h"
 
+#include "core/libraries/library.h"
 #include "core/util/string.h"
 
 #include <string.h>
@@ -38,6 +39,9 @@ void check_comm_id(struct planner *planner)
         blame(planner, finding, node);
         add_detail(planner, finding, endpoint_failure(planner, node, endpoint, PATH_ROUTED));
         finding->provisional = true;
+        limit_by_use(planner, finding,
+                     SMALLER(step_use(planner, library_nccl.use),
+                             step_may_set(planner, setting->name) ? USE_POSSIBLE : USE_CERTAIN));
         return;
     }
 }

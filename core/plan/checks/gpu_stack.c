@@ -1,5 +1,15 @@
 #include "core/plan/checks/checks.h"
 
+static enum use uses_gpus(const struct node *node)
+{
+    static const char *const libraries[] = {"libcuda", "libnccl", "libamdhip", "librccl", "torch.nccl"};
+
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (program_has(&node->resources.program, libraries[i]))
+            return USE_CERTAIN;
+    return USE_POSSIBLE;
+}
+
 static struct fact lacks_gpudirect(const struct step *step, const struct node *node)
 {
     (void)step;
@@ -43,15 +53,14 @@ static void check_gpu_counts(struct planner *planner)
             add_detail(planner, note_node(planner, &finding, FINDING_GPU_MISSING, i, FACT(GPU_MISSING)),
                        FACT(GPU_COUNT, .node = node->inventory.name, .measured = found, .expected = expected));
     }
-    /* An MPI job that asked for no GPUs may well use none. */
-    if (fullest->resources.host.granted_gpus == 0 && fullest->resources.host.is_mpi_program && !step->options.torch)
-        limit_severity(finding, SEVERITY_WARNING);
+    limit_by_use(planner, finding, step_use(planner, uses_gpus));
 }
 
 void check_gpu_stack(struct planner *planner)
 {
     check_gpu_counts(planner);
-    check_nodes(planner, FINDING_NO_FABRIC_MANAGER, lacks_fabric_manager);
+    limit_by_use(planner, check_nodes(planner, FINDING_NO_FABRIC_MANAGER, lacks_fabric_manager),
+                 step_use(planner, uses_gpus));
     if (planner->plan.rail_count > 0 && planner->plan.rdma != CHECK_FAILED)
         check_nodes(planner, FINDING_NO_GPUDIRECT, lacks_gpudirect);
     check_nodes(planner, FINDING_ACS, has_acs);

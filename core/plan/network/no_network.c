@@ -1,6 +1,8 @@
 /* The finding for a step that has no network to run on. */
 #include "core/plan/network/blame.h"
 
+#include "core/libraries/library.h"
+
 static bool has_passed_network(const struct plan *plan, struct text *names)
 {
     for (size_t i = 0; i < plan->network_count; i++)
@@ -65,6 +67,23 @@ static bool reached_by_anyone(const struct planner *planner, const struct findin
     return false;
 }
 
+/* MPI on a node with RDMA may need no TCP at all. */
+static enum use needs_tcp(const struct node *node)
+{
+    const struct program *program = &node->resources.program;
+    const bool has_rdma = node->inventory.rdma.port_count > 0 || node->inventory.has_slingshot;
+
+    return (program_uses_mpi(program) && !has_rdma) || program_has(program, "torch.distributed") ? USE_CERTAIN
+                                                                                                 : USE_POSSIBLE;
+}
+
+static bool is_certain_to_fail(const struct planner *planner)
+{
+    if (step_use(planner, library_nccl.use) == USE_CERTAIN)
+        return planner->step->is_check || is_partitioned(planner, NULL, true);
+    return step_use(planner, needs_tcp) == USE_CERTAIN && is_partitioned(planner, NULL, false);
+}
+
 static void explain_unreachable(struct planner *planner, const struct network_set *failed)
 {
     struct finding *finding = add_finding(planner, FINDING_NO_NETWORK, FACT(NO_COMMON_NETWORK));
@@ -74,6 +93,7 @@ static void explain_unreachable(struct planner *planner, const struct network_se
     else
         explain_unmatched_addresses(planner, finding);
 
+    limit_by_use(planner, finding, is_certain_to_fail(planner) ? USE_CERTAIN : USE_POSSIBLE);
     if (finding->nodes.count > 0 && !finding->on_all_nodes)
         finding->summary.kind = reached_by_anyone(planner, finding) ? FACT_PARTLY_UNREACHABLE : FACT_NODE_UNREACHABLE;
 }

@@ -246,8 +246,13 @@ static void check_ucx_list(struct planner *planner)
 
 void set_rdma_variables(struct planner *planner, const struct rail_set *set)
 {
+    size_t first = planner->plan.finding_count;
+
     set_nccl_variables(planner, set);
+    limit_findings_by_use(planner, first, step_use(planner, library_nccl.use));
+    first = planner->plan.finding_count;
     check_ucx_list(planner);
+    limit_findings_by_use(planner, first, step_use(planner, library_ucx.use));
     for (size_t node = 0; node < planner->step->node_count; node++) {
         planner->plan.variables[node].ports = rail_names(planner, set, node);
         if (set->count > 0)

@@ -4,8 +4,9 @@
 /* What a setting selects on one node. */
 struct health_counts {
     size_t good, unsure, bad;
-    size_t fatal;  /* bad ones that the library is sure to use */
-    size_t failed; /* the endpoint that best shows the failure */
+    size_t fatal;    /* bad ones that the library is sure to use */
+    bool is_certain; /* that the failure stops any traffic on such an interface */
+    size_t failed;   /* the endpoint that best shows the failure */
 };
 
 /* Whether another node has an address in that endpoint's subnet. */
@@ -23,6 +24,21 @@ static bool has_partner(const struct planner *planner, size_t node, size_t endpo
                 return true;
     }
     return target->network != NONE || target->status == ENDPOINT_DUPLICATE;
+}
+
+/* A firewall that blocks one direction, or a small MTU, lets some jobs through. */
+static bool blocks_all_traffic(const struct library_plan *library_plan, const struct endpoint_target *target)
+{
+    if (target->status != ENDPOINT_PROBED || target->network == NONE)
+        return target->status != ENDPOINT_PROBED;
+    enum presence *known = &library_plan->partitioned[target->network];
+
+    if (*known == PRESENCE_UNKNOWN)
+        *known = is_partitioned(library_plan->planner, library_plan->planner->targets->networks[target->network],
+                                library_plan->library->needs_all_selected)
+                     ? PRESENT
+                     : ABSENT;
+    return *known == PRESENT;
 }
 
 static struct health_counts count_health(const struct library_plan *library_plan, size_t node)
@@ -46,6 +62,7 @@ static struct health_counts count_health(const struct library_plan *library_plan
                            (!library_plan->library->binds_source || has_partner(library_plan->planner, node, failed));
         counts.bad++;
         counts.fatal += fatal;
+        counts.is_certain |= fatal && blocks_all_traffic(library_plan, target);
         if (fatal || counts.failed == NONE)
             counts.failed = failed;
     }
@@ -55,6 +72,7 @@ static struct health_counts count_health(const struct library_plan *library_plan
 /* One finding of each kind for a library, however many nodes it concerns. */
 struct findings {
     struct finding *of[FINDING_KINDS];
+    bool is_certain; /* that what is unreachable makes the library fail */
 };
 
 static struct finding *note(struct library_plan *library_plan, struct findings *findings, enum finding_kind kind,
@@ -166,6 +184,7 @@ static void check_node(struct library_plan *library_plan, struct findings *findi
     const bool can_extend = view->role == ROLE_EXCLUSION && !view->setting->locked;
     const bool has_usable = counts.good + counts.unsure > 0 || view->selection.needs_no_ip;
 
+    findings->is_certain |= counts.is_certain && (!has_usable || library_plan->library->needs_all_selected);
     if (view->role == ROLE_INCLUSION && !view->selection.is_ignored)
         check_allowed(library_plan, node);
     if (can_extend && view->selection.is_ignored)
@@ -216,6 +235,8 @@ void check_explicit_settings(struct library_plan *library_plan)
         if (library_plan->nodes[node].setting)
             check_node(library_plan, &findings, node);
 
+    if (!findings.is_certain && !library_plan->planner->step->is_check)
+        limit_by_use(library_plan->planner, findings.of[FINDING_SETTING_UNREACHABLE], USE_POSSIBLE);
     if (library_plan->planner->plan.finding_count == before)
         check_speed(library_plan);
 }

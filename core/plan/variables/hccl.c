@@ -33,7 +33,8 @@ static void set_addresses(struct planner *planner)
         if (given)
             check_address(planner, node, given, &finding);
         /* The address would outrank the job's own choice of interface. */
-        if (!needed || library_plan.nodes[node].role != ROLE_UNSET || library_plan.chosen.count == 0)
+        if (!needed || program_names(node_program(planner, node), library_hccl.variable) ||
+            library_plan.nodes[node].role != ROLE_UNSET || library_plan.chosen.count == 0)
             continue;
         const struct address *address = &inventory->endpoints[library_plan.chosen.networks[0]->endpoints[node]].address;
         set_variable(planner, node, "HCCL_IF_IP", arena_copy(planner->arena, address_host(address).text),
@@ -77,7 +78,12 @@ static void set_ports(struct planner *planner)
 
 void plan_hccl(struct planner *planner, const struct network_set *chosen)
 {
+    const size_t first = planner->plan.finding_count;
+
     if (chosen->count > 0)
         set_addresses(planner);
     set_ports(planner);
+    /* A job that asks for the hccl profile uses HCCL. */
+    if (!planner->step->options.hccl && planner->plan.finding_count > first)
+        limit_findings_by_use(planner, first, step_use(planner, library_hccl.use));
 }

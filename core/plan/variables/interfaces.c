@@ -4,12 +4,6 @@
 #include "core/plan/rdma/fabric.h"
 #include "core/util/string.h"
 
-#include <ctype.h>
-
-static const struct library *const libraries[] = {
-    &library_nccl, &library_open_mpi, &library_ucx, &library_gloo, &library_libfabric, &library_mpich, &library_hccl,
-};
-
 static bool should_avoid(const struct library_plan *library_plan, size_t node, size_t interface)
 {
     const enum health health = interface_health(library_plan, node, interface, library_plan->family, NULL);
@@ -90,10 +84,7 @@ static void include_chosen(const struct library_plan *library_plan, size_t node,
         const size_t endpoint = chosen.networks[i]->endpoints[node];
         const char *name = endpoint_interface(node_inventory(planner, node), endpoint)->name;
         text_append(&list, i ? "," : "");
-        if (library->takes_subnets && !isalpha((unsigned char)*name))
-            text_append(&list, address_subnet(&node_inventory(planner, node)->endpoints[endpoint].address).text);
-        else
-            text_append(&list, name);
+        text_append(&list, name);
         on_bridge |= endpoint_interface(node_inventory(planner, node), endpoint)->bridge;
     }
     if (on_bridge && library->bridge_switch)
@@ -103,8 +94,7 @@ static void include_chosen(const struct library_plan *library_plan, size_t node,
     for (size_t i = 0; library->lists_rdma_ports && i < rdma->port_count; i++)
         if (!avoids_port(library_plan, node, i) && !excludes_port(library_plan, node, &rdma->ports[i]))
             text_item(&list, ",", port_name(planner, &rdma->ports[i]));
-    set_variable(planner, node, library->variable, list.string, reason)->rival =
-        library->exclude_variable ? library->exclude_variable : library->rival;
+    set_variable(planner, node, library->variable, list.string, reason)->rival = library->rival;
 }
 
 /* Where a longer list would not fit, or a prefix in it would take a good interface too, exact names keep the intent. */
@@ -127,9 +117,6 @@ static void extend_exclusion(const struct library_plan *library_plan, size_t nod
             ->rival = library->exclude_variable ? library->variable : NULL;
     else if (!library->exclude_variable)
         include_chosen(library_plan, node, "the fastest working network that the job's setting leaves");
-    else if (node == 0)
-        add_finding(planner, FINDING_SETTING_DOUBTFUL,
-                    FACT(CANNOT_EXCLUDE, .name = variable, .device = names, .wanted = library->variable));
 }
 
 /* An empty variable hides what a file says, and to Open MPI it still conflicts with the other list. */
@@ -139,6 +126,43 @@ static void remove_if_empty(struct planner *planner, size_t node, const char *na
 
     if (setting && is_empty(setting->value))
         set_variable(planner, node, name, NULL, "an empty value counts as unset");
+}
+
+/*
+ * Preferences alone can still send a byte to a failed interface, so that one is also excluded, but only for a program
+ * that cannot set a conflicting include list after comm-tune.
+ */
+static void set_preferences(const struct library_plan *library_plan, size_t node)
+{
+    const struct library *library = library_plan->library;
+    struct planner *planner = library_plan->planner;
+    const struct inventory *inventory = node_inventory(planner, node);
+    const struct program *program = node_program(planner, node);
+    enum preference *interfaces = ARENA_NEW(planner->arena, enum preference, inventory->interface_count);
+    struct assignments variables = {0};
+    bool has_failed = false;
+
+    if (!*names_to_avoid(library_plan, node) ||
+        !keeps_chosen(library_plan, node, &library_plan->nodes[node].selection, false))
+        return;
+    for (size_t i = 0; i < inventory->interface_count; i++) {
+        if (!library_plan->nodes[node].selection.interfaces[i])
+            continue;
+        const bool works = interface_health(library_plan, node, i, library_plan->family, NULL) == HEALTH_GOOD;
+
+        interfaces[i] = set_has_interface(planner, &library_plan->chosen, node, i) ? PREFERENCE_CHOSEN
+                        : works                                                    ? PREFERENCE_WORKING
+                                                                                   : PREFERENCE_FAILED;
+        has_failed |= interfaces[i] == PREFERENCE_FAILED;
+    }
+    library->prefer(planner->arena, inventory, interfaces, &variables);
+    for (size_t i = 0; i < variables.count; i++)
+        offer_variable(planner, node, variables.items[i].name, variables.items[i].value,
+                       "so that it prefers the fastest working network");
+    if (has_failed && library_plan->nodes[node].role == ROLE_UNSET && program->is_compiled &&
+        program_uses_mpi(program) && !program_may_set(program, library->variable) &&
+        !inventory_file_line(inventory, library->variable))
+        extend_exclusion(library_plan, node, "");
 }
 
 static bool sets_only_where_worse(const struct library_plan *library_plan)
@@ -157,13 +181,12 @@ static void set_node_variables(const struct library_plan *library_plan, size_t n
             extend_exclusion(library_plan, node, view->setting->value);
     } else if (view->role == ROLE_UNSET && (worse || !sets_only_where_worse(library_plan)) &&
                !(library->lists_rdma_ports && inventory->rdma.untested && inventory->rdma.port_count == 0)) {
-        /* Even an empty line in a file makes an include list a conflict. */
-        if (library->exclude_variable && inventory_file_line(inventory, library->exclude_variable))
-            extend_exclusion(library_plan, node, "");
-        else
+        if (!library->prefer && !program_names(node_program(library_plan->planner, node), library->rival))
             include_chosen(library_plan, node,
                            worse ? "its own choice would fail or be slower" : "the fastest working network");
     }
+    if (library->prefer && view->role != ROLE_INCLUSION && (worse || view->role == ROLE_EXCLUSION))
+        set_preferences(library_plan, node);
     if (library_plan->family != library_plan->given_family)
         set_variable(library_plan->planner, node, library->family_variable,
                      library_plan->family == AF_INET ? library->only_ipv4 : library->only_ipv6,
@@ -194,6 +217,12 @@ static void set_library_variables(struct planner *planner, const struct library 
     bool active = false;
 
     check_explicit_settings(&library_plan);
+    if (library->most_names > 1 && library_plan.chosen.count > library->most_names) {
+        add_finding(planner, FINDING_LIMIT_EXCEEDED,
+                    FACT(TOO_MANY_NETWORKS, .name = library->name, .measured = (double)library_plan.chosen.count,
+                         .expected = (double)library->most_names));
+        return;
+    }
     for (size_t node = 0; node < planner->step->node_count; node++) {
         if (library_plan.nodes[node].role == ROLE_IDLE)
             continue;
@@ -211,6 +240,11 @@ static void set_library_variables(struct planner *planner, const struct library 
 
 void set_interface_variables(struct planner *planner)
 {
-    for (size_t i = 0; i < COUNT_OF(libraries); i++)
-        set_library_variables(planner, libraries[i]);
+    for (size_t i = 0; all_libraries[i]; i++) {
+        const size_t first = planner->plan.finding_count;
+
+        set_library_variables(planner, all_libraries[i]);
+        if (planner->plan.finding_count > first)
+            limit_findings_by_use(planner, first, step_use(planner, all_libraries[i]->use));
+    }
 }

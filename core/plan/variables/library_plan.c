@@ -117,7 +117,9 @@ static void choose_family(struct library_plan *library_plan, enum requirement re
     library_plan->family = library_plan->given_family;
     library_plan->chosen = best_usable(library_plan, library_plan->family, requirement, obey_settings);
     for (size_t i = 1; free && i < COUNT_OF(families); i++) {
-        if (library_plan->chosen.count > 0 && library_plan->chosen.networks[0]->chosen)
+        /* The restriction would also apply to an interface that the job names later. */
+        if (library_plan->chosen.count > 0 &&
+            (library_plan->chosen.networks[0]->chosen || library_plan->planner->step->options.site_enabled))
             return;
         const struct network_set chosen = best_usable(library_plan, families[i], requirement, obey_settings);
         if (chosen.count > 0 && (library_plan->chosen.count == 0 ||
@@ -160,6 +162,26 @@ static uint8_t given_family(const struct library *library, const struct inventor
     return streq(value, library->only_ipv6) ? AF_INET6 : AF_UNSPEC;
 }
 
+/* An interface that the library would not have used is added only if it is faster than all that it would. */
+static void keep_own_choice(struct library_plan *library_plan)
+{
+    struct planner *planner = library_plan->planner;
+    struct network_set kept = {0};
+
+    for (size_t i = 0; i < library_plan->chosen.count; i++) {
+        struct network *network = library_plan->chosen.networks[i];
+        bool is_selected = true;
+
+        for (size_t node = 0; is_selected && node < planner->step->node_count; node++)
+            is_selected = library_plan->nodes[node].role == ROLE_IDLE ||
+                          library_plan->nodes[node].selection.interfaces[network_interface(planner, network, node)];
+        if (is_selected)
+            *ARENA_PUSH(planner->arena, kept.networks, kept.count) = network;
+    }
+    if (kept.count > 0)
+        library_plan->chosen = kept;
+}
+
 /* Nodes without a setting follow those that have one, so that the two meet on the same network. */
 struct library_plan view_library(struct planner *planner, const struct library *library)
 {
@@ -167,6 +189,7 @@ struct library_plan view_library(struct planner *planner, const struct library *
         .planner = planner,
         .library = library,
         .nodes = ARENA_NEW(planner->arena, struct node_view, planner->step->node_count),
+        .partitioned = ARENA_NEW(planner->arena, enum presence, planner->targets->network_count),
         .given_family = given_family(library, node_inventory(planner, 0)),
     };
 
@@ -178,5 +201,6 @@ struct library_plan view_library(struct planner *planner, const struct library *
         choose_family(&library_plan, requirement, false);
     if (library->uses_all_addresses)
         consider_doubtful_networks(&library_plan);
+    keep_own_choice(&library_plan);
     return library_plan;
 }

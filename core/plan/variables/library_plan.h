@@ -21,9 +21,10 @@ struct library_plan {
     struct planner *planner;
     const struct library *library;
     struct node_view *nodes;
-    uint8_t given_family;      /* by the job's own setting */
-    uint8_t family;            /* the one that the library is to be restricted to, if any */
-    struct network_set chosen; /* the best networks that the library can use */
+    enum presence *partitioned; /* by network; found out at most once */
+    uint8_t given_family;       /* by the job's own setting */
+    uint8_t family;             /* the one that the library is to be restricted to, if any */
+    struct network_set chosen;  /* the best networks that the library can use */
 };
 
 enum health { HEALTH_UNUSED, HEALTH_GOOD, HEALTH_UNSURE, HEALTH_BAD };

@@ -10,6 +10,17 @@ struct rendezvous {
     const char *host; /* the address as text, or the job's own MASTER_ADDR */
 };
 
+/* The `torch` option is the evidence that the rendezvous is used, unless the program sets that variable itself. */
+static struct finding *add_setting_finding(struct planner *planner, enum finding_kind kind, struct fact summary)
+{
+    struct finding *finding = add_finding(planner, kind, summary);
+
+    blame(planner, finding, 0);
+    limit_by_use(planner, finding,
+                 program_names(node_program(planner, 0), summary.setting->name) ? USE_POSSIBLE : USE_CERTAIN);
+    return finding;
+}
+
 static const char *number(struct planner *planner, size_t value)
 {
     return arena_format(planner->arena, "%zu", value);
@@ -76,8 +87,8 @@ static void check_master_addr(struct planner *planner, const struct setting *set
         return;
 
     struct finding *finding =
-        add_finding(planner, FINDING_MASTER_UNREACHABLE, FACT(MASTER_UNREACHABLE, .setting = setting));
-    blame(planner, finding, 0);
+        add_setting_finding(planner, FINDING_MASTER_UNREACHABLE, FACT(MASTER_UNREACHABLE, .setting = setting));
+
     add_detail(planner, finding, fault);
     finding->provisional = rendezvous->endpoint != NONE;
 }
@@ -100,10 +111,10 @@ static void check_master_port(struct planner *planner, struct rendezvous *rendez
     if (!setting || (!blocked && !first->master_port_taken))
         return;
 
-    struct finding *finding =
-        add_finding(planner, blocked ? FINDING_MASTER_UNREACHABLE : FINDING_MASTER_PORT_TAKEN,
-                    (struct fact){blocked ? FACT_MASTER_PORT_BLOCKED : FACT_MASTER_PORT_TAKEN, .setting = setting});
-    blame(planner, finding, 0);
+    struct finding *finding = add_setting_finding(
+        planner, blocked ? FINDING_MASTER_UNREACHABLE : FINDING_MASTER_PORT_TAKEN,
+        (struct fact){blocked ? FACT_MASTER_PORT_BLOCKED : FACT_MASTER_PORT_TAKEN, .setting = setting});
+
     if (blocked)
         add_detail(planner, finding, endpoint_failure(planner, 0, endpoint, PATH_MASTER));
     finding->provisional = blocked;

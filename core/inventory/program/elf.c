@@ -1,29 +1,14 @@
-#include "core/inventory/program.h"
+#include "core/inventory/program/program.h"
 
 #include "core/runtime/text.h"
 #include "core/util/os/file.h"
-#include "core/util/string.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <link.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-const char *find_program(struct arena *arena, const struct environment *job, const char *name)
-{
-    const char *path = environment_get(job, "PATH");
-    char found[PATH_MAX];
-    struct stat status;
-
-    if (strchr(name, '/'))
-        return access(name, X_OK) == 0 && stat(name, &status) == 0 && !S_ISDIR(status.st_mode) ? name : NULL;
-    const char *folders = arena_format(arena, "%s:.", is_empty(path) ? "/usr/bin:/bin" : path);
-    return find_in_path(folders, name, X_OK, found, sizeof found) ? arena_copy(arena, found) : NULL;
-}
-
-enum { MAX_SEGMENTS = 64, MAX_DYNAMIC_ENTRIES = 256 };
+enum { MAX_SEGMENTS = 64, MAX_DYNAMIC_ENTRIES = 256, MAX_STRING_TABLE = 1024 * 1024 };
 
 /* Reads the dynamic section, and converts the address of its strings to a file offset. Returns 0 on failure. */
 static uint64_t read_dynamic_section(int fd, ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES])
@@ -46,27 +31,38 @@ static uint64_t read_dynamic_section(int fd, ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRI
     return 0;
 }
 
-const char *needed_libraries(struct arena *arena, const char *path)
+struct elf read_elf(struct arena *arena, const char *path)
 {
     ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES + 1] = {0};
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     const uint64_t strings = read_dynamic_section(fd, dynamic);
     struct text names = text_new(arena);
+    struct elf elf = {0};
 
     for (const ElfW(Dyn) *entry = dynamic; strings && entry->d_tag != DT_NULL; entry++) {
         char name[128] = "";
 
         if (entry->d_tag == DT_NEEDED && pread(fd, name, sizeof name - 1, (off_t)(strings + entry->d_un.d_val)) > 0)
             text_add(&names, "%s ", name);
+        if (entry->d_tag == DT_STRSZ && entry->d_un.d_val <= MAX_STRING_TABLE) {
+            char *symbols = arena_alloc(arena, entry->d_un.d_val, 1);
+
+            if (pread(fd, symbols, entry->d_un.d_val, (off_t)strings) == (ssize_t)entry->d_un.d_val)
+                elf = (struct elf){.symbols = symbols, .symbols_size = entry->d_un.d_val};
+        }
     }
     close_fd(&fd);
-    return names.string;
+    elf.libraries = names.string;
+    return elf;
 }
 
-/* MPICH and its relatives (Intel MPI, MVAPICH) share ABI version 12. */
-enum mpi_kind linked_mpi(const char *libraries)
+/* The linker stores a name that ends another only once, so a match can also be the end of a longer name. */
+bool elf_may_call(const struct elf *elf, const char *functions)
 {
-    if (strstr(libraries, "libmpich") || strstr(libraries, "libmpi.so.12") || strstr(libraries, "libmpifort."))
-        return MPI_MPICH;
-    return strstr(libraries, "libmpi.so") || strstr(libraries, "libmpi_mpifh") ? MPI_OPEN_MPI : MPI_NONE;
+    char name[64];
+
+    while (elf->symbols && list_next(&functions, " ", name, sizeof name))
+        if (memmem(elf->symbols, elf->symbols_size, name, strlen(name) + 1))
+            return true;
+    return !elf->symbols;
 }

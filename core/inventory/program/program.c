@@ -1,0 +1,109 @@
+#include "core/inventory/program/program.h"
+
+#include "core/runtime/text.h"
+#include "core/slurm/conf.h"
+#include "core/util/os/file.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *find_program(struct arena *arena, const struct environment *job, const char *name)
+{
+    const char *path = environment_get(job, "PATH");
+    char found[PATH_MAX];
+    struct stat status;
+
+    if (strchr(name, '/'))
+        return access(name, X_OK) == 0 && stat(name, &status) == 0 && !S_ISDIR(status.st_mode) ? name : NULL;
+    const char *folders = arena_format(arena, "%s:.", is_empty(path) ? "/usr/bin:/bin" : path);
+    return find_in_path(folders, name, X_OK, found, sizeof found) ? arena_copy(arena, found) : NULL;
+}
+
+struct strings skip_prefix_commands(struct arena *arena, const struct environment *job, struct strings command)
+{
+    static const char *const prefixes =
+        "env time nice ionice nohup stdbuf timeout setsid chrt numactl taskset hwloc-bind";
+
+    if (command.count == 0 || !list_has(prefixes, " ", path_name(command.items[0])))
+        return command;
+    /* The values of their options are numbers and lists, which name no program. */
+    for (size_t i = 1; i < command.count; i++)
+        if (*command.items[i] != '-' && !strchr(command.items[i], '=') && find_program(arena, job, command.items[i]))
+            return skip_prefix_commands(arena, job, (struct strings){command.items + i, command.count - i});
+    return command;
+}
+
+/* Any other library could itself need MPI or NCCL. */
+static bool links_only_known_libraries(const char *libraries)
+{
+    static const char *const known[] = {"libc.",       "libm.",      "libdl.",  "libpthread.", "librt.",
+                                        "libutil.",    "ld-",        "ld64.",   "libgcc_s",    "libstdc++.",
+                                        "libgfortran", "libgomp",    "libacl.", "libattr.",    "libpcre",
+                                        "libcap.",     "libselinux", "libmpi",  "libopen-"};
+    char name[128];
+
+    while (list_next(&libraries, " ", name, sizeof name))
+        if (!starts_with_any(name, known, COUNT_OF(known)))
+            return false;
+    return true;
+}
+
+static struct program inspect_elf(const struct elf *elf)
+{
+    const bool runs_others =
+        elf_may_call(elf, "execl execle execlp execv execve execvp execvpe system popen posix_spawn posix_spawnp");
+
+    return (struct program){
+        .libraries = elf->libraries,
+        .is_compiled = true,
+        .is_self_contained = !runs_others && !elf_may_call(elf, "dlopen") && links_only_known_libraries(elf->libraries),
+        .sets_only_variables = !elf_may_call(elf, "setenv putenv clearenv"),
+        .binds_itself = elf->symbols && elf_may_call(elf, "numa_parse_cpustring"),
+    };
+}
+
+/* The source that a Python interpreter or torchrun is given, or NULL. */
+static const char *python_source(struct arena *arena, struct strings command, const char *path)
+{
+    const char *name = path_name(path), *script = read_script(arena, path);
+    const bool is_runner = starts_with(name, "python") || streq(name, "torchrun");
+
+    for (size_t i = 1; is_runner && i < command.count; i++) {
+        const char *suffix = strrchr(command.items[i], '.');
+
+        if (streq(command.items[i - 1], "-c"))
+            return command.items[i];
+        if (streq(suffix, ".py") || (i == 1 && read_script(arena, command.items[i])))
+            return read_script(arena, command.items[i]);
+    }
+    return !is_runner && script && starts_with(script, "#!") &&
+                   memmem(script, strcspn(script, "\n"), "python", strlen("python"))
+               ? script
+               : NULL;
+}
+
+struct program inspect_program(struct arena *arena, const struct environment *job, struct strings command)
+{
+    const struct strings inner = skip_prefix_commands(arena, job, command);
+    const char *path = inner.count ? find_program(arena, job, inner.items[0]) : NULL;
+    const char *source = path ? python_source(arena, inner, path) : NULL;
+    const char *own_prolog = environment_get(job, "SLURM_TASK_PROLOG");
+    const struct elf elf = read_elf(arena, source ? NULL : path);
+    struct program program = *elf.libraries ? inspect_elf(&elf) : (struct program){0};
+    struct text text = text_new(arena);
+
+    if (source)
+        scan_python(arena, source, &program);
+    for (size_t i = 0; i < command.count; i++) {
+        text_item(&text, " ", command.items[i]);
+        /* `env -i` and `env -` drop every variable. */
+        if (&command.items[i] < inner.items && list_has("- -i --ignore-environment", " ", command.items[i]))
+            program.sets_only_variables = false;
+    }
+    text_add(&text, " %s %s %s %s", path ? path : "", own_prolog ? own_prolog : "",
+             slurm_conf_get("slurm.conf", "TaskProlog").text, source ? source : "");
+    scan_scripts(arena, job, text.string, &program);
+    return program;
+}

@@ -1,0 +1,32 @@
+/* The step's program: where it is, and what its files and arguments show. Nothing here runs it. */
+#pragma once
+
+#include "core/model/node/program.h"
+#include "core/runtime/arena.h"
+#include "core/util/os/environment.h"
+#include "core/util/string.h"
+
+/* As srun and mpirun look for it: in the job's PATH, and then in the current folder. NULL where it is missing. */
+const char *find_program(struct arena *arena, const struct environment *job, const char *name);
+
+/* The command without prefixes such as `env A=b`, `time` or `numactl -m 0`. */
+struct strings skip_prefix_commands(struct arena *arena, const struct environment *job, struct strings command);
+
+struct program inspect_program(struct arena *arena, const struct environment *job, struct strings command);
+
+/* elf.c */
+struct elf {
+    const char *libraries; /* each followed by a blank; "" for a file that is not a dynamic executable */
+    const char *symbols;   /* NULL where they cannot be read */
+    size_t symbols_size;
+};
+
+struct elf read_elf(struct arena *arena, const char *path);
+bool elf_may_call(const struct elf *elf, const char *functions); /* any of them; blanks between */
+
+/* scripts.c. NULL for anything but a text file. Only the start of a long one is read. */
+const char *read_script(struct arena *arena, const char *path);
+
+/* Adds what a text names to `program`, and follows the shell scripts that it names. */
+void scan_scripts(struct arena *arena, const struct environment *job, const char *text, struct program *program);
+void scan_python(struct arena *arena, const char *source, struct program *program);

@@ -1,0 +1,123 @@
+/* What scripts show about the libraries that they use and the variables that they set. */
+#include "core/inventory/program/program.h"
+
+#include "core/runtime/text.h"
+#include "core/util/os/file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_SCRIPT_SIZE = 256 * 1024, MAX_SCRIPTS = 8, MAX_PATHS_TRIED = 64, MAX_VARIABLES_LENGTH = 2048 };
+
+const char *read_script(struct arena *arena, const char *path)
+{
+    char start[64];
+    struct stat status;
+    int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    const ssize_t got = fd < 0 ? -1 : pread(fd, start, sizeof start, 0);
+    char *text = NULL;
+
+    if (got > 0 && !memchr(start, '\0', (size_t)got)) {
+        const size_t size = SMALLER((size_t)status.st_size, (size_t)MAX_SCRIPT_SIZE);
+
+        text = arena_alloc(arena, size + 1, 1);
+        if (pread(fd, text, size, 0) < 0)
+            text = NULL;
+    }
+    close_fd(&fd);
+    return text;
+}
+
+static bool is_library_variable(const char *word)
+{
+    static const char *const prefixes[] = {"NCCL_", "OMPI_MCA_", "GLOO_", "UCX_",   "FI_",
+                                           "MPIR_", "MPICH_",    "HCCL_", "MASTER_"};
+
+    return starts_with_any(word, prefixes, COUNT_OF(prefixes));
+}
+
+/* A script is named by a path, by a name in the current folder, or by "$FOLDER/name". */
+static const char *named_script(struct arena *arena, const struct environment *job, const char *word)
+{
+    char name[PATH_MAX];
+    const char *rest = word + 1;
+
+    if (*word == '$' && list_next(&rest, "/", name, sizeof name) && environment_get(job, name))
+        word = arena_format(arena, "%s%s", environment_get(job, name), word + 1 + strlen(name));
+    const char *script = read_script(arena, word);
+
+    return script && (starts_with(script, "#!") || streq(strrchr(word, '.'), ".sh")) ? script : NULL;
+}
+
+void scan_scripts(struct arena *arena, const struct environment *job, const char *text, struct program *program)
+{
+    static const char *const binders = "numactl taskset hwloc-bind likwid-pin os.sched_setaffinity";
+    struct strings texts = {0}, tried = {0};
+    struct text variables = text_new(arena);
+    char word[PATH_MAX];
+
+    strings_add(arena, &texts, text);
+    for (size_t i = 0; i < texts.count; i++) {
+        for (const char *at = texts.items[i]; list_next(&at, " \t\r\n\"'`=;,()[]|&<>", word, sizeof word);) {
+            const char *script = NULL;
+
+            program->binds_itself |= list_has(binders, " ", path_name(word));
+            if (is_library_variable(word) && !list_has(variables.string, " ", word))
+                text_item(&variables, " ", word);
+            if (!strchr(word, '/') && !streq(strrchr(word, '.'), ".sh"))
+                continue;
+            if (texts.count <= MAX_SCRIPTS && tried.count < MAX_PATHS_TRIED && !strings_have(&tried, word)) {
+                strings_add(arena, &tried, arena_copy(arena, word));
+                script = named_script(arena, job, word);
+            }
+            if (script)
+                strings_add(arena, &texts, script);
+        }
+        if (variables.length > MAX_VARIABLES_LENGTH) {
+            program->sets_only_variables = false;
+            variables.string[variables.length = MAX_VARIABLES_LENGTH] = '\0';
+        }
+    }
+    program->variables = variables.string;
+}
+
+/* An indented import may never run. */
+static bool has_statement(const char *source, const char *statement)
+{
+    for (const char *at = source; (at = strstr(at, statement)); at++)
+        if (at == source || at[-1] == '\n')
+            return true;
+    return false;
+}
+
+static bool has_string(struct arena *arena, const char *source, const char *string)
+{
+    return strstr(source, arena_format(arena, "\"%s\"", string)) || strstr(source, arena_format(arena, "'%s'", string));
+}
+
+/* A variable whose name is written out is found by scan_scripts. */
+static bool computes_variable_names(const char *source)
+{
+    for (const char *at = source; (at = strstr(at, "environ")); at++) {
+        const char *rest = at + strlen("environ");
+
+        if ((*rest == '[' && rest[1] != '"' && rest[1] != '\'') || (*rest == '.' && !starts_with(rest, ".get(")))
+            return true;
+    }
+    return strstr(source, "putenv") != NULL;
+}
+
+void scan_python(struct arena *arena, const char *source, struct program *program)
+{
+    const bool is_distributed = strstr(source, "init_process_group(") != NULL;
+    const bool has_mpi = has_statement(source, "from mpi4py import") || has_statement(source, "import mpi4py.MPI");
+
+    program->libraries =
+        arena_format(arena, "%s%s%s%s", has_mpi ? "mpi4py " : "", is_distributed ? "torch.distributed " : "",
+                     is_distributed && has_string(arena, source, "nccl") ? "torch.nccl " : "",
+                     is_distributed && has_string(arena, source, "gloo") ? "torch.gloo " : "");
+    program->sets_only_variables = !computes_variable_names(source);
+}

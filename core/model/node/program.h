@@ -1,0 +1,26 @@
+/* What a node can tell about the step's program before it runs. All zeros means that nothing is known. */
+#pragma once
+
+#include "core/util/base.h"
+
+struct program {
+    const char *libraries; /* the shared libraries that it links, or the Python modules that it uses; blanks between */
+    const char *variables; /* the libraries' variables that its arguments, scripts or a task prolog name */
+    bool is_compiled;
+    bool is_self_contained;   /* it starts no other program, and loads nothing but `libraries` */
+    bool sets_only_variables; /* it can change no variable that `variables` lacks */
+    bool binds_itself;
+};
+
+enum mpi_kind { MPI_NONE, MPI_OPEN_MPI, MPI_MPICH };
+
+enum mpi_kind linked_mpi(const char *libraries);
+bool program_has(const struct program *program, const char *library); /* by the start of its name */
+bool program_uses_mpi(const struct program *program);
+
+/* The first is evidence that it sets the variable, and the second only that it could. */
+bool program_names(const struct program *program, const char *variable);
+bool program_may_set(const struct program *program, const char *variable);
+
+/* Whether a step uses a library. Only USE_CERTAIN lets a failure of that library stop the job. */
+enum use { USE_NONE, USE_POSSIBLE, USE_CERTAIN };

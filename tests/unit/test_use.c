@@ -1,0 +1,164 @@
+/* A job is stopped only if it is certain to fail, and is never given a worse interface than it would have taken. */
+#include "tests/unit/fixture.h"
+
+#include "core/inventory/program/program.h"
+#include "core/libraries/library.h"
+
+#include <sys/stat.h>
+
+static const struct program mpi = {"libmpi.so.40 ", NULL, true, true, true},
+                            cp = {"libc.so.6 ", NULL, true, true, true};
+static const struct program nccl = {"libnccl.so.2 ", NULL, true, false, true}, script = {0};
+static const struct program gloo = {"torch.distributed torch.gloo ", .sets_only_variables = true};
+static const struct program own_setter = {"libnccl.so.2 ", "NCCL_SOCKET_IFNAME", true, false, true};
+
+static struct step *step_of(size_t nodes, const struct program *program, uint32_t gpus)
+{
+    struct step *step = new_step(nodes, "on");
+
+    add_address(step, EVERY, "mgmt0", "10.0.0.#/24", 10000);
+    for (size_t node = 0; node < nodes; node++)
+        step->nodes[node].resources = (struct resources){.gpus = gpus, .cpus = 8, .program = *program};
+    return step;
+}
+
+static enum severity worst(const struct step *step)
+{
+    const struct plan plan = plan_for(step);
+
+    return plan.finding_count ? plan.findings[0]->severity : SEVERITY_INFO;
+}
+
+TEST(a_bad_setting_counts_by_how_sure_its_use_is)
+{
+    static const struct {
+        const char *variable;
+        const struct program *program;
+        uint32_t gpus;
+        enum severity severity;
+    } cases[] = {
+        {"NCCL_SOCKET_IFNAME", &nccl, 1, SEVERITY_ERROR},
+        {"NCCL_SOCKET_IFNAME", &own_setter, 1, SEVERITY_WARNING},
+        {"NCCL_SOCKET_IFNAME", &script, 1, SEVERITY_WARNING},
+        {"NCCL_SOCKET_IFNAME", &script, 0, SEVERITY_INFO},
+        {"NCCL_SOCKET_IFNAME", &mpi, 1, SEVERITY_INFO},
+        {"NCCL_SOCKET_IFNAME", &cp, 1, SEVERITY_INFO},
+        {"GLOO_SOCKET_IFNAME", &gloo, 0, SEVERITY_ERROR},
+        {"GLOO_SOCKET_IFNAME", &script, 0, SEVERITY_WARNING},
+        {"GLOO_SOCKET_IFNAME", &mpi, 0, SEVERITY_INFO},
+        {"GLOO_SOCKET_IFNAME", &cp, 0, SEVERITY_INFO},
+        {"OMPI_MCA_btl_tcp_if_include", &mpi, 0, SEVERITY_ERROR},
+        {"OMPI_MCA_btl_tcp_if_include", &cp, 0, SEVERITY_INFO},
+        {"UCX_NET_DEVICES", &mpi, 0, SEVERITY_WARNING},
+        {"UCX_NET_DEVICES", &cp, 0, SEVERITY_INFO},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct step *step = step_of(2, cases[i].program, cases[i].gpus);
+
+        add_setting(step, EVERY, cases[i].variable, "ib0", NULL);
+        if (worst(step) != cases[i].severity)
+            fail_msg("case %zu gives %s", i, severity_name(worst(step)));
+        step->binding_options.in_container = true;
+        assert_true(worst(step) < SEVERITY_ERROR);
+    }
+}
+
+TEST(no_network_is_a_stop_only_where_nothing_can_get_through)
+{
+    static const struct {
+        const struct program *program;
+        enum result result;
+        bool both_directions;
+        enum severity severity;
+    } cases[] = {
+        {&mpi, RESULT_SILENT, true, SEVERITY_ERROR},      {&mpi, RESULT_SILENT, false, SEVERITY_WARNING},
+        {&mpi, RESULT_STALLED, true, SEVERITY_WARNING},   {&nccl, RESULT_SILENT, false, SEVERITY_ERROR},
+        {&gloo, RESULT_REFUSED, true, SEVERITY_ERROR},    {&cp, RESULT_SILENT, true, SEVERITY_WARNING},
+        {&script, RESULT_SILENT, true, SEVERITY_WARNING},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct step *step = step_of(4, cases[i].program, 1);
+
+        add_failure(step, EVERY, 2, "mgmt0", cases[i].result);
+        if (cases[i].both_directions)
+            add_failure(step, 2, EVERY, "mgmt0", cases[i].result);
+        if (worst(step) != cases[i].severity)
+            fail_msg("case %zu gives %s", i, severity_name(worst(step)));
+    }
+}
+
+TEST(no_library_gets_an_interface_that_is_not_faster_than_its_own)
+{
+    struct step *step = step_of(2, &script, 1);
+
+    for (int i = 0; i < 8; i++)
+        add_address(step, EVERY, arena_format(&arena, i < 2 ? "ib%d" : "data%d", i),
+                    arena_format(&arena, "10.1.%d.#/24", i), 10000);
+    for (size_t node = 0; node < 2; node++)
+        step->nodes[node].inventory.own_name = step->nodes[node].inventory.endpoints[1].address;
+    const struct plan plan = plan_for(step);
+
+    assert_string_equal(planned(&plan, 1, "GLOO_SOCKET_IFNAME"), "mgmt0");
+    assert_string_equal(planned(&plan, 1, "NCCL_SOCKET_IFNAME"), "=ib0,ib1");
+    assert_string_equal(planned(&plan, 1, "FI_TCP_IFACE"), "unset");
+    assert_string_equal(planned(&plan, 1, "OMPI_MCA_btl_tcp_bandwidth"), "unset");
+}
+
+TEST(a_limit_that_is_passed_gives_a_warning_and_the_librarys_own_choice)
+{
+    static const int counts[] = {16, MAX_PROBED_ENDPOINTS};
+
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        struct step *step = step_of(2, &nccl, 1);
+
+        for (int extra = 0; extra < counts[i]; extra++) {
+            assert_true(extra != 15 || worst(step) == SEVERITY_INFO);
+            add_address(step, EVERY, arena_format(&arena, "eth%d", extra), arena_format(&arena, "10.1.%d.#/24", extra),
+                        10000);
+        }
+        const struct plan plan = plan_for(step);
+
+        assert_string_equal(finding_names(&plan, SEVERITY_NOTE), "limit-exceeded");
+        assert_string_equal(planned(&plan, 0, "NCCL_SOCKET_IFNAME"), "unset");
+    }
+}
+
+#define INSPECT(...)                              \
+    inspect_program(&arena, &process_environment, \
+                    (struct strings){(const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__}))})
+
+static const char *executable(const char *name, const char *text)
+{
+    const char *path = scratch_file(name, text);
+
+    assert_int_equal(chmod(path, 0755), 0);
+    return path;
+}
+
+TEST(a_program_is_seen_through_prefixes_and_its_scripts_are_read)
+{
+    const char *inner = executable(
+        "inner.sh", "export NCCL_SOCKET_IFNAME=eth0\necho $GLOO_SOCKET_IFNAME\nexec /usr/bin/numactl -C 1 \"$@\"\n");
+    const char *outer = executable("outer", arena_format(&arena, "#!/bin/sh\n. %s\n", inner));
+    const char *python = executable(
+        "train", "#!/usr/bin/env python3\nimport os\nos.environ['UCX_TLS'] = 'tcp'\ndist.init_process_group('gloo')\n");
+    struct program program = INSPECT("env", "-u", "HOME", "FI_PROVIDER=tcp", "nice", "-n", "5", "cp", "a", "b");
+
+    assert_true(program.is_self_contained && !program.binds_itself);
+    assert_true(program_may_set(&program, "FI_PROVIDER") && !program_may_set(&program, "UCX_TLS"));
+    program = INSPECT(outer);
+    assert_true(program.binds_itself && !program.is_self_contained && program_may_set(&program, "UCX_TLS"));
+    assert_string_equal(program.variables, "NCCL_SOCKET_IFNAME");
+    program = INSPECT(python);
+    assert_string_equal(program.libraries, "torch.distributed torch.gloo ");
+    assert_true(program_may_set(&program, "UCX_TLS") && !program_may_set(&program, "GLOO_SOCKET_IFNAME"));
+    program = INSPECT("/no/such/program");
+    assert_true(!program.is_self_contained && program_may_set(&program, "UCX_TLS"));
+}
+
+RUN(CASE(a_bad_setting_counts_by_how_sure_its_use_is), CASE(no_network_is_a_stop_only_where_nothing_can_get_through),
+    CASE(no_library_gets_an_interface_that_is_not_faster_than_its_own),
+    CASE(a_limit_that_is_passed_gives_a_warning_and_the_librarys_own_choice),
+    CASE(a_program_is_seen_through_prefixes_and_its_scripts_are_read))
