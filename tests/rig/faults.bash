@@ -24,6 +24,14 @@ attach() { # BRIDGE NODE NAME CIDR
     address "$2" "$3" "$4"
 }
 
+# Joins two nodes directly, without a switch.
+cable() { # NODE NAME CIDR NODE NAME CIDR
+    inside "$1" ip link add "$2" type veth peer name "$5" netns "$(<"$RIG/$4.holder")"
+    address "$1" "$2" "$3" && address "$4" "$5" "$6"
+}
+
+remove_data() { for node; do inside "$node" ip link del data0; done; }
+
 address() { # NODE NAME CIDR
     local nodad=
     [[ $3 == *:* ]] && nodad=nodad
@@ -35,6 +43,7 @@ firewall() { # NODE RULE
 }
 
 drop() { firewall "$1" "$2 drop"; }
+lose() { drop "$1" "iifname $2 numgen random mod 100 < $3"; } # NODE NAME PERCENT
 throttle() { inside "$1" tc qdisc replace dev "$2" root tbf rate "$3" burst 256k latency 50ms; }
 throttle_inbound() { throttle switch "data-$1" "$2"; }
 rename() { inside "$1" sh -c "ip link set $2 down && ip link set $2 name $3 && ip link set $3 up"; }
@@ -78,6 +87,38 @@ fault_dead_ib0() { island n1 ib0 192.168.50.1/24 && island n2 ib0 192.168.50.2/2
 fault_mtu_black_hole() { jumbo n1 9000 && jumbo n2 1500; }
 fault_data_firewalled() { drop n2 'iifname data0'; }
 fault_slow_management() { throttle n1 mgmt0 200mbit && throttle n2 mgmt0 200mbit; }
+fault_lossy_data() { lose n2 data0 10; }
+fault_dead_switch_port() { inside switch ip link set data-n2 nomaster; }
+
+# Both networks declare 10 Gb/s, and only mgmt0 carries it.
+fault_slower_second_network() { throttle n1 data0 2gbit && throttle n2 data0 2gbit; }
+
+# n2 has a second address on mgmt0, to which n1 has no route.
+fault_virtual_ip() { remove_data n1 n2 && address n2 mgmt0 192.168.9.2/24; }
+fault_virtual_ip_with_a_way_out() { address n2 mgmt0 192.168.9.2/24 && throttle n1 data0 200mbit && throttle n2 data0 200mbit; }
+
+fault_blocked_second_subnet() {
+    remove_data n1 n2
+    for i in 1 2; do
+        address "n$i" mgmt0 "192.168.7.$i/24"
+        drop "n$i" 'ip daddr 192.168.7.0/24'
+    done
+}
+
+# Three nodes, each with a cable and a subnet to each of the others.
+fault_ring_of_three() {
+    remove_data n1 n2 n3
+    cable n1 p0 10.12.0.1/24 n2 p1 10.12.0.2/24
+    cable n2 p0 10.23.0.2/24 n3 p1 10.23.0.3/24
+    cable n3 p0 10.31.0.3/24 n1 p1 10.31.0.1/24
+}
+
+fault_eight_equal_networks() {
+    for i in 1 2 3 4 5 6; do network "data$i" "n1=10.8$i.0.1/24" "n2=10.8$i.0.2/24"; done
+}
+
+# data1 is on data0's switch and in its subnet, so all traffic leaves by data0, which has the first route.
+fault_two_nics_in_one_subnet() { attach data n1 data1 10.78.0.11/24 && attach data n2 data1 10.78.0.12/24; }
 
 # As on a bond or in a cloud, one TCP stream gets only a part of the link: 1 of 16 traffic classes, by its source port.
 fault_capped_streams() {
@@ -124,6 +165,7 @@ fault_ipv6_fast_network() {
 }
 
 fault_name_is_loopback() { host_entry n1 n1 127.0.1.1 && host_entry n2 n2 127.0.1.1; }
+fault_own_name_is_loopback() { fault_name_is_loopback; }
 
 fault_name_is_link_local() {
     for i in 1 2; do
