@@ -1,7 +1,7 @@
 #include "launcher/task/local_tasks.h"
 
 #include "core/bind/task.h"
-#include "core/inventory/program.h"
+#include "core/inventory/program/program.h"
 #include "core/rpc/auth.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
