@@ -1,5 +1,5 @@
 # The tests' programs and commands. docs/testing.md describes them.
-.PHONY: test-programs test demo bench soak test-newer test-gpu bench-gpu lint
+.PHONY: test-programs test demo bench soak test-apps test-newer test-gpu bench-gpu lint
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange bootstrap crowd plan_bench saboteur.so fake_gpu.so container.so \
@@ -44,6 +44,11 @@ demo bench:
 	@tests/install-packages $@
 	@$(MAKE) -s -j$$(nproc) $(if $(filter demo,$@),all,test-programs)
 	@BUILD=$(abspath $(BUILD)) tests/$@/run
+
+test-apps:
+	@tests/install-packages test
+	@$(MAKE) -s -j$$(nproc) test-programs
+	@BUILD=$(abspath $(BUILD)) WITH_APPS=1 JOBS=1 tests/run tests/apps/
 
 test-newer:
 	@tests/install-packages newer

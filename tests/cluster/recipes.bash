@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Runs the recipes of the user's guide exactly as printed. A recipe is a batch script: the first code block under its heading.
+# shellcheck disable=SC2034 # the tests read status and output
+
+recipe() { # HEADING
+    awk -v heading="$1" '
+        /^```/ { if (inside && found) exit; inside = !inside; next }
+        !inside && /^#+ / { sub(/^#+ /, ""); found = $0 == heading }
+        inside && found' "$ROOT/docs/guide.md" | grep '' || { echo "docs/guide.md has no recipe \"$1\"" >&2 && return 1; }
+}
+
+# Like `run`, for a batch script: sets $status and $output. A job that outlasts $LIMIT is cancelled, with status 124.
+run_batch() { # FILE [SBATCH-ARGS...]
+    : >"$1.out"
+    status=0 && { slurm sbatch --quiet --wait --output="$1.out" "${@:2}" "$1" || status=$?; }
+    output=$(<"$1.out")
+    slurm scancel --user="$(id -un)"
+    eventually has_no_jobs
+}
+
+run_recipe() { # HEADING [SBATCH-ARGS...]
+    recipe "$1" >recipe.sbatch && run_batch recipe.sbatch "${@:2}"
+}
+
+# The same job without comm-tune: the recipe without its line `#SBATCH --comm-tune`.
+run_stock_recipe() { # HEADING [SBATCH-ARGS...]
+    recipe "$1" | grep -v '^#SBATCH --comm-tune' >stock.sbatch || return
+    ! grep -q comm-tune stock.sbatch || fail "the recipe names comm-tune outside an #SBATCH line" || return
+    run_batch stock.sbatch "${@:2}"
+}
