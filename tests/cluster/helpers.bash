@@ -102,6 +102,17 @@ variable() { # WORDS NAME [SRUN-ARGS...]
     run tuned "$1" -N"${NODES:-2}" "${@:3}" -- /bin/sh -c "echo \$SLURMD_NODENAME \${$2-unset}"
 }
 
+sent_bytes() { on n1 ip -j -s link show "$1" | jq '.[0].stats64.tx.bytes'; } # INTERFACE
+
+# All 41 messages of 2 MiB that n1 sends to a peer must leave by this interface.
+exchanges_on() { # INTERFACE [WORDS]
+    local before
+    before=$(sent_bytes "$1")
+    run tuned "${2:-on}" -N"${NODES:-2}" --mpi=pmix -- ./exchange 40
+    ran || return
+    (($(sent_bytes "$1") - before > 41 * 2 * 1024 * 1024)) || fail "expected all of the exchange on $1"
+}
+
 succeeded() { [ "$status" = 0 ] || fail "expected success"; }
 failed() { [ "$status" != 0 ] || fail "expected a failure"; }
 says() { grep -qE -- "$1" <<<"$output" || fail "expected: $1"; }

@@ -69,17 +69,16 @@ setup() {
 @test "only_slurm_ports_open: a stop names the nodes and the firewall" {
     fault_only_slurm_ports_open
     stock_never_finishes
-    run tuned on -N2 -n8 -- touch started
+    run tuned on -N2 -n8 --mpi=pmix -- ./exchange
     stopped no-network
     says 'n1 -> n2'
     says 'n2 -> n1'
     says 'likely cause: a firewall'
-    [ ! -e started ]
 }
 
 @test "a firewall that rejects is not taken for a missing route" {
     block_job_ports n1 '10.77.0.2, 10.78.0.2' reject
-    variable timeout=0.5 RANK
+    variable strict,timeout=0.5 RANK
     stopped no-network
     says 'likely cause: a firewall'
     never_says 'no route'
@@ -102,8 +101,8 @@ setup() {
     stock_never_finishes
     exchange
     stopped setting-no-interface
-    says 'NCCL_SOCKET_IFNAME=data0 .* on n2'
-    says OMPI_MCA_btl_tcp_if_include
+    says 'OMPI_MCA_btl_tcp_if_include=data0 .* on n2'
+    never_says NCCL # the step has no GPU
     says 'is called enp5s0'
 }
 
@@ -129,9 +128,8 @@ setup() {
     fault_slow_management
     stock_exchange
     on n1 tc -s qdisc show dev mgmt0 | grep -qE 'Sent [0-9]{7,} bytes'
-    variable strict OMPI_MCA_btl_tcp_if_include
+    exchanges_on data0 strict
     silent
-    lines_with 2 '^n[12] data0$'
 }
 
 @test "an ib0 that leads nowhere is left out, with a warning" {
@@ -219,14 +217,19 @@ setup() {
     NCCL_SOCKET_IFNAME=mgmt variable on NCCL_SOCKET_IFNAME
     lines_with 2 '^n[12] mgmt$'
     echo NCCL_SOCKET_IFNAME=virbr >nccl.conf
-    NCCL_CONF_FILE=$PWD/nccl.conf exchange timeout=0.5
+    NCCL_CONF_FILE=$PWD/nccl.conf exchange
+    ran
+    silent
+    mkdir .openmpi
+    echo 'btl_tcp_if_include = virbr0' >.openmpi/mca-params.conf
+    stock_never_finishes
+    exchange timeout=0.5
     stopped setting-unreachable
-    says "NCCL_SOCKET_IFNAME=virbr \(from $PWD/nccl.conf\)"
+    says "OMPI_MCA_btl_tcp_if_include=virbr0 \(from $PWD/.openmpi/mca-params.conf\)"
 }
 
 @test "net= picks a network by name or by subnet, and stops where that one is dead" {
-    variable net=mgmt0 OMPI_MCA_btl_tcp_if_include
-    lines_with 2 '^n[12] mgmt0$'
+    exchanges_on mgmt0 net=mgmt0
     variable net=10.78.0.0/16 NCCL_SOCKET_IFNAME
     lines_with 2 '^n[12] =data0$'
     exchange net=ib7
@@ -272,17 +275,13 @@ setup() {
 @test "the same second address on both nodes costs neither the job nor its fast network" {
     fault_slow_management
     for node in n1 n2; do address "$node" data0 192.168.9.1/24; done
-    variable on OMPI_MCA_btl_tcp_if_include
-    lines_with 2 '^n[12] data0$'
-    exchange
-    ran
+    exchanges_on data0
 }
 
-@test "an interface whose name starts with a digit is given to Open MPI as a subnet" {
+@test "Open MPI takes an interface whose name starts with a digit" {
     fault_slow_management
     for node in n1 n2; do rename "$node" data0 10g0; done
-    variable on OMPI_MCA_btl_tcp_if_include
-    lines_with 2 '^n[12] 10.78.0.0/24$'
+    exchanges_on 10g0
 }
 
 @test "a network that is down on one node is a warning" {
@@ -311,7 +310,7 @@ setup() {
 
 @test "four nodes: one that rejects connections is the one to exclude" {
     block_job_ports n3 '10.77.0.1-10.77.0.4, 10.78.0.1-10.78.0.4' reject
-    exchange timeout=0.5
+    exchange strict,timeout=0.5
     stopped no-network
     says 'error: n3 cannot be reached on any network'
     says 'try: --exclude=n3,'
@@ -329,7 +328,7 @@ setup() {
 @test "four nodes: two halves on different switches, on each network in another way" {
     drop n1 'ip saddr 10.77.0.3 tcp dport != 6817-6818 tcp flags syn / syn,ack'
     for node in n3 n4; do inside switch ip link set "data-$node" nomaster; done
-    exchange timeout=0.5
+    exchange strict,timeout=0.5
     stopped no-network
 }
 

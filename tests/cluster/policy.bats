@@ -29,7 +29,7 @@ task_state() { # SRUN-ARGS...
     silent
     task_state --comm-tune=off | diff stock -
     task_state >repaired
-    grep -q OMPI_MCA_btl_tcp_if_include repaired
+    grep -q OMPI_MCA_btl_tcp_bandwidth repaired
     plugin_arguments default=observe
     task_state | diff stock -
 }
@@ -94,8 +94,7 @@ task_state() { # SRUN-ARGS...
     lines_with 2 ' mgmt0$'
     plugin_arguments never=10.77.0.0/16
     for VIA in plugin launcher; do
-        variable on OMPI_MCA_btl_tcp_if_include
-        lines_with 2 ' data0$'
+        exchanges_on data0
         silent
     done
     NCCL_SOCKET_IFNAME=mgmt0 variable on NCCL_SOCKET_IFNAME
@@ -110,7 +109,7 @@ task_state() { # SRUN-ARGS...
     firewall n2 'tcp dport 61000-61010 accept'
     fault_only_slurm_ports_open
     site 'timeout = 0.3'
-    variable on RANK
+    exchange
     stopped no-network
     says 'in 0\.[34] s'
     site 'ports = 61000-61010'
@@ -130,7 +129,7 @@ task_state() { # SRUN-ARGS...
 }
 
 @test "profiles: the site's, and a user's own; the job's variables win, and what a profile selects is probed" {
-    site 'profile = roce' '[profile roce]' 'NCCL_IB_TC = 106' 'OMP_NUM_THREADS = 3' '[profile dead]' 'NCCL_SOCKET_IFNAME = virbr0'
+    site 'profile = roce' '[profile roce]' 'NCCL_IB_TC = 106' 'OMP_NUM_THREADS = 3' '[profile dead]' 'OMPI_MCA_btl_tcp_if_include = virbr0'
     mkdir -p .config/comm-tune/profiles
     printf 'NCCL_IB_TC=41\n[measured mine]\ncpu = another\n' >.config/comm-tune/profiles/mine.conf
     for VIA in plugin launcher; do
@@ -142,7 +141,7 @@ task_state() { # SRUN-ARGS...
     lines_with 2 '^n. 41$'
     one_message warning profile-mismatch
     fault_island_bridge
-    variable timeout=0.3,profile=dead RANK
+    exchange timeout=0.3,profile=dead
     stopped setting-unreachable
     run slurm sbatch --comm-tune=profile=rocee --wrap true
     failed

@@ -63,7 +63,7 @@ repaired() { stock_exchange && ran && silent; }
     slurm scontrol show config | grep -q contain_spank
     repaired
     drop n2 'ip saddr { 10.77.0.1, 10.78.0.1 } tcp dport != 6818 tcp flags syn / syn,ack'
-    variable timeout=0.3 RANK
+    variable strict,timeout=0.3 RANK
     stopped no-network
 }
 
@@ -72,7 +72,7 @@ repaired() { stock_exchange && ran && silent; }
     for node in n1 n2 n3; do on "$node" hostname "host-of-$node"; done
     repaired
     block_job_ports n3 '10.77.0.1, 10.78.0.1, 10.77.0.2, 10.78.0.2'
-    NODES=3 variable timeout=0.3 RANK
+    NODES=3 variable strict,timeout=0.3 RANK
     stopped no-network
     says 'exclude=n3,'
 }
@@ -118,7 +118,7 @@ repaired() { stock_exchange && ran && silent; }
     start 4
     drop n2 'ip saddr != 10.77.0.250 tcp dport != 6818 tcp flags syn / syn,ack'
     on n3 ip link add virbr0 type bridge
-    COMM_TUNE=timeout=0.3 slurm sbatch -Q -N3 -o out requeue.sbatch printenv SLURMD_NODENAME
+    COMM_TUNE=strict,timeout=0.3 slurm sbatch -Q -N3 -o out requeue.sbatch printenv SLURMD_NODENAME
     eventually sh -c "SLURM_CONF=$RIG/slurm.conf '$ROOT/tests/rig/rig' on head scontrol show job 1 | grep -z 'Reason=BeginTime.*ExcNodeList=n2'"
     # Slurm makes a requeued job wait two minutes, for its old credentials to expire.
     sleep 2
