@@ -21,7 +21,7 @@ start_rig() { # [NODES]
     "$ROOT/tests/rig/rig" up "${1:-2}"
     export PATH=$RIG/build:$PATH
     mkdir -m 1777 "$RIG/work"
-    cp -r "$ROOT"/examples/*/. "$BUILD/tests/exchange" "$RIG/work"
+    cp -r "$ROOT"/examples/*/. "$BUILD"/tests/{exchange,patterns} "$RIG/work"
     cd "$RIG/work" || return
 }
 

@@ -1,47 +1,9 @@
 #!/usr/bin/env bats
-# Random clusters with random faults. The job runs, or it is stopped and would not have finished anyway.
+# Random clusters with random faults. The job runs, is warned, or is stopped and would not have finished anyway.
+# shellcheck disable=SC2154 # clusters.bash sets them
 
 load helpers
-
-# Slurm's own connections must stay, or there would be no launch to judge.
-NOT_SLURM='ip saddr != 10.77.0.250 tcp dport != 6817-6818 tcp sport != 6817-6818'
-
-# Each adds one line of shell to the scenario, so that a failure shows how to build its cluster again.
-add() { scenario+="$*"$'\n'; }
-
-add_network() {
-    local members=() i
-    for i in $(seq "$NODES"); do members+=("n$i=10.$1.0.$i/24"); done
-    pick eth ib ens
-    names+=("$picked$1")
-    add network "$picked$1" "${members[@]}"
-}
-
-add_islands() {
-    local i
-    pick docker virbr ib
-    for i in $(seq $((RANDOM % NODES + 1))); do add island "n$i" "$picked$1" "172.$1.0.$((RANDOM % 2 ? 1 : i))/16"; done
-    names+=("$picked$1")
-}
-
-add_fault() {
-    local node=$((RANDOM % NODES + 1)) other=$((RANDOM % NODES + 1)) verdict
-    pick drop reject
-    verdict=$picked
-    pick "${names[@]}"
-    case $((RANDOM % 9)) in
-    0) add firewall "n$node" "'iifname $picked $NOT_SLURM $verdict'" ;;
-    # Two ranks that both start to send get by on one direction, which few real programs would.
-    1) ((NODES == 2)) || add firewall "n$node" "'iifname != lo $NOT_SLURM tcp flags syn / syn,ack $verdict'" ;;
-    2) add firewall "n$node" "'ip saddr & 0.0.0.255 == 0.0.0.$other iifname != lo $NOT_SLURM $verdict'" ;;
-    3) add firewall "n$node" "'ip saddr 10.78.0.$other iifname data0 $verdict'" ;;
-    4) add throttle "n$node" data0 500mbit ;;
-    5) add "for i in \$(seq $NODES); do jumbo n\$i \$((i == $node ? 1500 : 9000)); done" ;;
-    6) add inside switch ip link set "data-n$node" down ;;
-    7) add inside switch ip link set "data-n$node" nomaster ;;
-    8) add drop "n$node" "'$NOT_SLURM numgen random mod 200 < 1'" ;;
-    esac
-}
+load clusters
 
 add_setting() {
     pick "${names[@]}" 10.78.0.0/24 10.99.0.0/24 eth9 ''
@@ -51,22 +13,14 @@ add_setting() {
     esac
 }
 
-make_scenario() { # SEED
-    RANDOM=$1 scenario='' names=(mgmt0 data0)
-    NODES=$((RANDOM % 3 + 2))
-    ((RANDOM % 2)) || add_network 20
-    ((RANDOM % 2)) || add_islands 21
-    for ((faults = RANDOM % 4; faults > 0; faults--)); do add_fault; done
-    add_setting
-}
+job() { run slurm env SLURM_PMIX_DIRECT_CONN=false "$@" -N"$NODES" --mpi=pmix --kill-on-bad-exit ./exchange 1 8; }
 
-job() { run slurm env SLURM_PMIX_DIRECT_CONN=false "$@" -N"$NODES" --mpi=pmix ./exchange 1; }
-
-@test "a job runs, or is stopped with reason; it never hangs" {
+@test "a job runs, or is stopped with reason; it never hangs without a warning" {
     needs_namespaces
     first=$((1000 * ${SEED:-1})) runs=0 stops=0
     for seed in $(seq "$first" $((first + $(short_or_long 5 199)))); do
-        make_scenario "$seed"
+        make_cluster "$seed"
+        add_setting
         printf 'cluster %s, of %s nodes:\n%s' "$seed" "$NODES" "$scenario" >"$BATS_TEST_TMPDIR/scenario"
         start_rig "$NODES"
         eval "$scenario"
@@ -77,7 +31,8 @@ job() { run slurm env SLURM_PMIX_DIRECT_CONN=false "$@" -N"$NODES" --mpi=pmix ./
             never_says exchange-ok || fail "$(<"$BATS_TEST_TMPDIR/scenario")"$'\n'"$message"
         else
             runs=$((runs + 1))
-            ran || fail "$(<"$BATS_TEST_TMPDIR/scenario")"
+            # A failure that is only likely gets a warning, and the job is left to try.
+            ran 2>/dev/null || says 'comm-tune: warning: ' || fail "$(<"$BATS_TEST_TMPDIR/scenario")"
         fi
         teardown
         unset RIG

@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# Whatever succeeds without comm-tune succeeds with it. CLUSTERS sets how many clusters each seed has, of ten jobs each.
+# shellcheck disable=SC2016,SC2154 # the job's shell expands them; clusters.bash and jobs.bash set the others
+
+load helpers
+load clusters
+load jobs
+
+# A suspended batch job stops srun too, which a job that srun allocates itself would not show.
+run_signalled() { # SECONDS STARTER...
+    local id
+    rm -f started ended
+    id=$(slurm sbatch --parsable -o output "$(grep -om1 -- '--nodes=[0-9]*' job.sh)" \
+        --wrap 'touch started; bash job.sh '"${*:2}"'; echo $? >ended')
+    until [ -e started ]; do sleep 0.01; done
+    sleep "${signal#* }"
+    if [[ $signal == suspend* ]]; then
+        slurm scontrol suspend "$id" 2>/dev/null && slurm scontrol resume "$id"
+    else
+        slurm scancel "$id" && echo 0 >ended
+    fi
+    on head timeout "$(($1 + 5))" sh -c 'while [ -n "$(squeue -h)" ]; do sleep 0.1; done' &&
+        [[ $signal == cancel* || $(<ended) == 0 ]]
+}
+
+succeeds() { # SECONDS stock|observe|repair|plugin|launcher
+    local starter=(srun)
+    case $2 in
+    stock | launcher) : >"$RIG/plugstack.conf" ;;&
+    observe | repair) plugin_arguments "default=$2" ;;
+    plugin) plugin_arguments && starter=(srun --comm-tune) ;;
+    launcher) starter=(comm-tune srun) ;;
+    esac
+    if [ "$signal" = none ]; then
+        LIMIT=$1 slurm bash job.sh "${starter[@]}" >output 2>&1 </dev/null && return
+    else
+        run_signalled "$1" "${starter[@]}" && return
+    fi
+    slurm scancel --signal=KILL --full --user="$(id -un)" 2>/dev/null
+    eventually has_no_jobs
+    return 1
+}
+
+# With lost packets or a firewall that blocks one direction, the job's own timing can decide whether it finishes.
+stock_always_succeeds() { for _ in 1 2 3 4 5 6 7 8; do succeeds 30 stock || return; done; }
+
+compare() { # SEED
+    local way ways=(observe repair plugin) limit=4
+    make_job "$1"
+    ((RANDOM % 2)) || ways+=(launcher)
+    [[ $program != *gloo* ]] || limit=20
+    jobs=$((jobs + 1))
+    succeeds "$limit" stock || return 0
+    working=$((working + 1))
+    for way in "${ways[@]}"; do
+        succeeds 60 "$way" && continue
+        cp output failure
+        stock_always_succeeds || { unreliable=$((unreliable + 1)) && return; }
+        exceptions=$((exceptions + 1))
+        printf 'job %s fails with %s; signal: %s; %s nodes:\n%s%s\n' "$1" "$way" "$signal" "$NODES" "$scenario" \
+            "$(tail -n 12 job.sh sets computes failure "$RIG/comm-tune.conf")" | sed 's/^/# /' >&3
+        return
+    done
+}
+
+compare_on_clusters() { # SEED CLUSTERS
+    local cluster job jobs=0 working=0 unreliable=0 exceptions=0
+    needs_namespaces
+    for cluster in $(seq $((1000 * $1)) $((1000 * $1 + ${CLUSTERS:-$2} - 1))); do
+        make_cluster "$cluster"
+        pick '' '' '' 'never = mgmt0' 'prefer = data0' 'bind = auto'
+        start_rig "$NODES"
+        echo "$picked" >"$RIG/comm-tune.conf"
+        eval "$scenario"
+        write_gloo_program
+        for job in $(seq 0 9); do compare "$cluster$job"; done
+        teardown
+        unset RIG
+    done
+    tell "$jobs jobs; $working succeed without comm-tune, $unreliable of them only sometimes; $exceptions exceptions"
+    [ "$working" -gt 0 ] && [ "$exceptions" = 0 ]
+}
+
+@test "jobs that succeed without comm-tune succeed with it: first seed" {
+    compare_on_clusters "${SEED:-1}" "$(short_or_long 2 34)"
+}
+
+@test "jobs that succeed without comm-tune succeed with it: second seed" {
+    compare_on_clusters $((${SEED:-1} + 1)) "$(short_or_long 1 34)"
+}
+
+@test "jobs that succeed without comm-tune succeed with it: third seed" {
+    compare_on_clusters $((${SEED:-1} + 2)) "$(short_or_long 1 34)"
+}
