@@ -159,7 +159,7 @@ setup() {
 
 @test "IPv6 alone on the fast network: NCCL and Gloo get it, and MPI gets IPv4" {
     fault_ipv6_fast_network
-    run tuned on -N2 -- printenv NCCL_SOCKET_IFNAME GLOO_SOCKET_IFNAME FI_TCP_IFACE
+    run tuned on -N2 -- printenv NCCL_SOCKET_IFNAME GLOO_SOCKET_IFNAME UCX_NET_DEVICES
     lines_with 2 '^=data0$'
     lines_with 2 '^data0$'
     lines_with 2 '^mgmt0$'
@@ -225,7 +225,7 @@ setup() {
     stock_never_finishes
     exchange timeout=0.5
     stopped setting-unreachable
-    says "OMPI_MCA_btl_tcp_if_include=virbr0 \(from $PWD/.openmpi/mca-params.conf\)"
+    says "error: btl_tcp_if_include=virbr0 \(from $PWD/.openmpi/mca-params.conf\)"
 }
 
 @test "net= picks a network by name or by subnet, and stops where that one is dead" {

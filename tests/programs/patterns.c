@@ -14,7 +14,8 @@ static int rank, next, previous;
 
 static void contiguous(int count)
 {
-    MPI_Sendrecv(out, count, MPI_DOUBLE, next, 0, in, count, MPI_DOUBLE, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(out, count, MPI_DOUBLE, next, 0, in, count, MPI_DOUBLE, previous, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
 }
 
 static void strided(int count)
