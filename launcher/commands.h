@@ -32,9 +32,10 @@ struct subcommand {
 extern const struct subcommand launch_command, check_command, bench_command, plan_command, snapshot_command,
     config_command, *const subcommands[];
 
-/* comm-tune runs these two itself. */
+/* comm-tune runs these itself. */
 int task_main(char **arguments);
 int rank_main(char **arguments);
+int route_main(char **arguments);
 
 /* subcommand.c. All return an exit status. */
 int run_subcommand(const struct subcommand *subcommand, int argc, char **argv);

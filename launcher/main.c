@@ -20,6 +20,8 @@ int main(int argc, char **argv)
         return task_main(argv + 2);
     if (streq(name, "rank"))
         return rank_main(argv + 2);
+    if (streq(name, "route"))
+        return route_main(argv + 2);
     if (streq(name, "help"))
         return print_help(&launch_command);
     for (size_t i = 0; subcommands[i]; i++)

@@ -28,7 +28,7 @@ static void copy_initial_variables(void)
 {
     static const char *const prefixes[] = {"SLURM_CPU_BIND=",      "SLURM_MEM_BIND=",    "SLURM_GPU",
                                            "SLURM_TRES_",          "SLURM_GRES_FLAGS=",  "SLURM_DISTRIBUTION=",
-                                           "SLURM_CPUS_PER_TASK=", "SRUN_CPUS_PER_TASK="};
+                                           "SLURM_CPUS_PER_TASK=", "SRUN_CPUS_PER_TASK=", CONTAINER_VARIABLE_PREFIXES};
     size_t count = 0;
 
     for (char **entry = environ; *entry && count < COUNT_OF(initial_variables) - 1; entry++)

@@ -5,25 +5,31 @@
 
 #include <string.h>
 
-/* '|' separates an option's names. It ends in '=' if it needs a value, and in '?' if it takes one only attached. */
+/*
+ * The options of Slurm 20.11 to 26.05. '|' separates an option's names. It ends in '=' if it needs a value, and in '?'
+ * if it takes one only attached.
+ */
 static const char option_table[] =
-    " --account|-A= --accel-bind= --acctg-freq= --bb= --bbf= --bcast? --bcast-exclude= --begin|-b= --bell --chdir|-D="
-    " --cluster-constraint= --clusters|--cluster|-M= --comm-tune? --comment= --compress? --constraint|-C= --container="
-    " --container-id= --contiguous --core-spec|-S= --cores-per-socket= --cpu-bind|--cpu_bind= --cpu-freq="
-    " --cpus-per-gpu= --cpus-per-task|-c= --deadline= --delay-boot= --dependency|-d= --disable-status|-X"
-    " --distribution|-m= --epilog= --error|-e= --exact --exclude|-x= --exclusive? --export= --external-launcher"
-    " --extra= --extra-node-info|-B= --gid= --gpu-bind= --gpu-freq= --gpus|-G= --gpus-per-node= --gpus-per-socket="
-    " --gpus-per-task= --gres= --gres-flags= --help|-h --het-group= --hint= --hold|-H --immediate|-I? --input|-i="
-    " --job-name|-J= --jobid= --kill-on-bad-exit|-K? --label|-l --licenses|-L= --mail-type= --mail-user= --mcs-label="
-    " --mem= --mem-bind= --mem-per-cpu= --mem-per-gpu= --mincpus= --mpi= --msg-timeout= --multi-prog --network="
-    " --nice? --no-allocate|-Z --no-bell --no-kill|-k? --nodefile|-F= --nodelist|-w= --nodes|-N= --ntasks|-n="
-    " --ntasks-per-core= --ntasks-per-gpu= --ntasks-per-node|--tasks-per-node= --ntasks-per-socket= --open-mode="
-    " --output|-o= --overcommit|-O --overlap --oversubscribe|-s --partition|-p= --power= --prefer= --preserve-env|-E"
-    " --priority= --profile= --prolog= --propagate? --pty? --qos|-q= --quiet|-Q --quit-on-interrupt --reboot"
-    " --relative|-r= --reservation= --resv-ports? --segment= --send-libs? --signal= --slurmd-debug="
-    " --sockets-per-node= --spread-job --switches= --task-epilog= --task-prolog= --test-only --thread-spec="
-    " --threads|-T= --threads-per-core= --time|-t= --time-min= --tmp= --tres-bind= --tres-per-task= --uid="
-    " --unbuffered|-u --usage --use-min-nodes --verbose|-v --version|-V --wait|-W= --wait-for-children --wckey= --x11?";
+    " --accel-bind= --account|-A= --acctg-freq= --async --autocomplete= --bb= --bbf= --bcast? --bcast-exclude="
+    " --begin|-b= --chdir|-D= --cluster-constraint= --clusters|--cluster|-M= --comm-tune? --comment= --compress?"
+    " --consolidate-segments --constraint|-C= --container= --container-id= --container-type= --context= --contiguous"
+    " --core-spec|-S= --cores-per-socket= --cpu-bind|--cpu_bind= --cpu-freq= --cpus-per-gpu= --cpus-per-task|-c="
+    " --deadline= --debugger-test --delay-boot= --dependency|-d= --disable-status|-X --distribution|-m= --epilog="
+    " --error|-e= --exact --exclude|-x= --exclusive? --export= --external-launcher? --extra= --extra-node-info|-B="
+    " --gid= --gpu-bind= --gpu-freq= --gpus|-G= --gpus-per-node= --gpus-per-socket= --gpus-per-task= --gres="
+    " --gres-flags= --help|-h --het-group|--pack-group= --hint= --hold|-H --ignore-signals= --immediate|-I?"
+    " --input|-i= --interactive --job-name|-J= --jobid= --kill-on-bad-exit|-K? --label|-l --licenses|-L= --mail-type="
+    " --mail-user= --mcs-label= --mem= --mem-bind= --mem-per-cpu= --mem-per-gpu= --mem-update= --mincpus= --mpi="
+    " --msg-timeout= --multi-prog --network= --nice? --no-allocate|-Z --no-kill|-k? --nodefile|-F= --nodelist|-w="
+    " --nodes|-N= --ntasks|-n= --ntasks-per-core= --ntasks-per-gpu= --ntasks-per-node|--tasks-per-node="
+    " --ntasks-per-socket= --ntasks-per-tres= --oom-kill-step? --open-mode= --output|-o= --overcommit|-O --overlap?"
+    " --oversubscribe|-s --parsable --partition|-p= --power= --prefer= --preserve-env|-E --priority= --profile="
+    " --prolog= --propagate? --pty? --qos|-q= --quiet|-Q --quit-on-interrupt --reboot --relative|-r= --reservation="
+    " --resources= --resv-ports? --segment= --send-libs? --signal= --slurmd-debug= --sockets-per-node= --spread-job"
+    " --spread-segments --stepmgr --switches= --task-epilog= --task-prolog= --test-only --thread-spec= --threads|-T="
+    " --threads-per-core= --time|-t= --time-min= --tmp= --treewidth= --tres-bind= --tres-per-task= --uid="
+    " --unbuffered|-u --usage --use-min-nodes --verbose|-v --version|-V --wait|-W= --wait-for-children --wckey="
+    " --whole --x11?";
 
 /* The table's entry for a name, or for a prefix of just one option's names; else NULL. */
 static const char *find_entry(const char *name, size_t length)
@@ -69,27 +75,48 @@ int srun_count_values(const char *option)
     return parse_option(option, NULL, &option);
 }
 
+bool srun_option_is_certain(const char *option)
+{
+    const char *entry = find_entry(option, strlen(option));
+    char names[64];
+
+    return option[1] != '-' || strchr(option, '=') ||
+           (list_next(&entry, "=? ", names, sizeof names) && list_has(names, "|", option));
+}
+
 /*
- * The plugin passes srun's own name too, and the program where it cannot tell it from the options. In a heterogeneous
- * step, the first component that has the option counts.
+ * The index of the next of srun's own options after the one at `at`, or the first with NONE; `count` at the end. The
+ * plugin passes srun's own name too, and the programs where it cannot tell them from the options.
  */
+static size_t next_option(char *const *arguments, size_t count, size_t at)
+{
+    bool in_program = false;
+
+    if (at != NONE && at + 1 < count && !streq(arguments[at], ":")) {
+        const int values = srun_count_values(arguments[at]);
+
+        /* An option of another plugin may have a value. */
+        at += values == UNKNOWN_OPTION ? *arguments[at + 1] != '-' && !streq(arguments[at + 1], ":") : (size_t)values;
+    }
+    for (at++; at < count && !streq(arguments[at], ":"); at++) {
+        if (!in_program && *arguments[at] == '-' && !streq(arguments[at], "--"))
+            break;
+        in_program = at > 0;
+    }
+    return at;
+}
+
+/* In a heterogeneous step, the first component that has the option counts. */
 const char *srun_option(char *const *arguments, size_t count, const char *name)
 {
     const char *wanted = find_entry(name, strlen(name)), *found = NULL;
-    bool in_program = false;
 
-    for (size_t i = 0; i < count && !(found && streq(arguments[i], ":")); i++) {
-        const char *value = NULL, *next = i + 1 < count ? arguments[i + 1] : "";
-
-        if (in_program || *arguments[i] != '-' || streq(arguments[i], "--")) {
-            in_program = i > 0 && !streq(arguments[i], ":");
-            continue;
-        }
+    for (size_t i = NONE; (i = next_option(arguments, count, i)) < count && !(found && streq(arguments[i], ":"));) {
+        const char *value = NULL;
         const int values = parse_option(arguments[i], wanted, &value);
+
         if (value)
-            found = values == 1 ? next : value;
-        /* An option of another plugin may have a value. */
-        i += values == UNKNOWN_OPTION ? *next != '-' && !streq(next, ":") : (size_t)values;
+            found = values != 1 ? value : i + 1 < count ? arguments[i + 1] : "";
     }
     return found;
 }
@@ -149,6 +176,28 @@ static bool gives_distinct_gpus(const char *binding)
     return bitset_parse_list(targets + strlen("map_gpu:"), &gpus) && bitset_count(&gpus) == entries;
 }
 
+/* Slurm's own --container, and what pyxis, Sarus, Apptainer and other plugins call their options. */
+static bool names_a_container(const char *option)
+{
+    char name[128];
+
+    return list_next(&option, "=", name, sizeof name) &&
+           (strcasestr(name, "container") || strcasestr(name, "image") || list_has("--environment --edf", " ", name));
+}
+
+static bool runs_in_container(const struct line *line)
+{
+    static const char *const prefixes[] = {CONTAINER_VARIABLE_PREFIXES};
+
+    for (size_t i = NONE; (i = next_option(line->arguments, line->count, i)) < line->count;)
+        if (line->arguments[i][1] == '-' && names_a_container(line->arguments[i]))
+            return true;
+    for (char *const *entry = line->environment->entries(line->environment->context); entry && *entry; entry++)
+        if (starts_with_any(*entry, prefixes, COUNT_OF(prefixes)) && names_a_container(*entry))
+            return true;
+    return false;
+}
+
 struct binding_options srun_binding_options(char *const *arguments, size_t count, const struct environment *environment)
 {
     const struct line line = {arguments, count, environment};
@@ -169,6 +218,7 @@ struct binding_options srun_binding_options(char *const *arguments, size_t count
                           *setting(&line, "--ntasks-per-gpu", "SLURM_NTASKS_PER_GPU") ||
                           *setting(&line, "--gpus-per-task", "SLURM_GPUS_PER_TASK") || strstr(per_task, "gpu")),
         .shares_gpus = strstr(setting(&line, "--gres-flags", "SLURM_GRES_FLAGS"), "allow-task-sharing"),
+        .in_container = runs_in_container(&line),
         .lost_cpus_per_task =
             has_cpu_count ? 0 : (uint32_t)environment_number(environment, "SLURM_CPUS_PER_TASK", UINT16_MAX, 0),
     };

@@ -6,8 +6,13 @@
 
 enum { UNKNOWN_OPTION = -1 };
 
+/* srun takes an option from these variables as if it was typed. sbatch passes on those of plugins in the last. */
+#define CONTAINER_VARIABLE_PREFIXES "SLURM_CONTAINER=", "PYXIS_CONTAINER_IMAGE=", "PYXIS_CONTAINER_NAME=", "SLURM_SPANK__"
+
 /* How many of the following arguments an option takes as its value, or UNKNOWN_OPTION. */
 int srun_count_values(const char *option);
+/* False for an abbreviation, whose meaning depends on the release and its plugins, and for an unknown name. */
+bool srun_option_is_certain(const char *option);
 /* The value of the option with that full name, however it was typed. "" where it has none; NULL where it is absent. */
 const char *srun_option(char *const *arguments, size_t count, const char *name);
 

@@ -5,9 +5,12 @@
 #include "core/runtime/text.h"
 #include "core/spawn/session_env.h"
 #include "core/util/message.h"
+#include "core/util/os/file.h"
 #include "launcher/commands.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_CHECKED_HOSTS = 128 };
@@ -33,6 +36,31 @@ void add_hosts(struct arena *arena, struct strings *hosts, const char *list, con
             !strings_have(&(struct strings){hosts->items, SMALLER(hosts->count, MAX_CHECKED_HOSTS)}, name))
             strings_add(arena, hosts, arena_copy(arena, name));
     }
+}
+
+/* A pipe can be read only once, and that is left to the starter. */
+bool add_host_file(struct arena *arena, struct strings *hosts, const char *path, void (*strip_comments)(char *text),
+                   struct error *error)
+{
+    enum { MAX_HOST_FILE = 16 * 1024 * 1024 };
+    struct stat status;
+
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return true;
+    char *text = read_file(path, MAX_HOST_FILE, NULL, error);
+
+    if (!text)
+        return FAIL(error, "cannot read the host file %.300s: %.300s", path, error->text);
+    if (strip_comments)
+        strip_comments(text);
+    add_hosts(arena, hosts, text, "\n");
+    free(text);
+    return true;
+}
+
+bool in_slurm_allocation(void)
+{
+    return getenv("SLURM_JOB_ID") && getenv("SLURM_JOB_NODELIST");
 }
 
 static const char *interfaces_outside(struct arena *arena, const struct inventory *own, const struct address *range)
@@ -80,7 +108,7 @@ struct daemon_network daemon_network(struct arena *arena, const struct strings *
     range.prefix = SMALLER(range.prefix, 31);
     if (range.prefix < WIDEST_PREFIX)
         return (struct daemon_network){0};
-    return (struct daemon_network){arena_copy(arena, address_subnet(&range).text),
+    return (struct daemon_network){arena_copy(arena, address_host(&range).text), arena_copy(arena, address_subnet(&range).text),
                                    interfaces_outside(arena, &own, &range)};
 }
 
@@ -94,19 +122,63 @@ static bool resolves_to_this_host(struct arena *arena, const char *name)
     return inventory_read_interfaces(arena, &own, &ignored) && inventory_find_endpoint(&own, &address) != NONE;
 }
 
-/* ssh must not prompt here. The path is comm-tune's own, and is quoted for the remote shell. */
-static void start_test(struct launch *launch, struct command *test, const struct arguments *shell, const char *host,
-                       uint32_t seconds)
+static uint32_t reply_timeout(const struct launch *launch)
+{
+    return deadlines_from(launch->request.job_config.options.timeout_ms, 0).reply;
+}
+
+/* Runs a line of comm-tune's own on the first hosts at once, and returns on how many. ssh must not prompt here. */
+static size_t run_on_hosts(struct launch *launch, const struct strings *hosts, const char *line,
+                           struct command results[MAX_CHECKED_HOSTS])
+{
+    const int64_t deadline = now_ms() + 2 * (int64_t)reply_timeout(launch);
+    const struct arguments shell = launch->starter->remote_shell(launch);
+    const size_t count = shell.count ? SMALLER(hosts->count, MAX_CHECKED_HOSTS) : 0;
+    struct arena *arena = launch->arena;
+
+    for (size_t i = 0; i < count; i++) {
+        struct arguments command = {0};
+
+        arguments_add_all(arena, &command, shell.items, shell.count);
+        if (streq(path_name(command.items[0]), "ssh"))
+            ARGUMENTS_ADD(arena, &command, "-x", "-oBatchMode=yes",
+                          arena_format(arena, "-oConnectTimeout=%u", reply_timeout(launch) / 1000 + 1));
+        ARGUMENTS_ADD(arena, &command, hosts->items[i], line);
+        command_start(&results[i], &command);
+    }
+    for (size_t i = 0; i < count; i++)
+        command_finish(arena, &results[i], deadline);
+    return count;
+}
+
+static struct command ask_routes_by_srun(struct launch *launch, const struct strings *hosts, const char *address)
 {
     struct arena *arena = launch->arena;
     struct arguments command = {0};
 
-    arguments_add_all(arena, &command, shell->items, shell->count);
-    if (streq(path_name(command.items[0]), "ssh"))
-        ARGUMENTS_ADD(arena, &command, "-x", "-oBatchMode=yes", arena_format(arena, "-oConnectTimeout=%u", seconds));
-    ARGUMENTS_ADD(arena, &command, host,
-                  arena_format(arena, "test -x %s || echo comm-tune-is-missing", shell_quote(arena, launch->self)));
-    command_start(test, &command);
+    ARGUMENTS_ADD(arena, &command, "env", SESSION_ENV_FLAGS "=launcher", "srun", "--overlap", "--immediate",
+                  "--mpi=none", "--cpu-bind=none", "--job-name=comm-tune", "--ntasks-per-node=1",
+                  arena_format(arena, "--nodes=%zu", hosts->count), arena_format(arena, "--ntasks=%zu", hosts->count),
+                  arena_format(arena, "--nodelist=%s", hostlist_compress(arena, hosts)), launch->self, "route", address);
+    return command_run(arena, &command, now_ms() + reply_timeout(launch));
+}
+
+struct strings ask_routes(struct launch *launch, const struct strings *hosts, const char *address)
+{
+    struct arena *arena = launch->arena;
+    struct command results[MAX_CHECKED_HOSTS];
+    struct strings routes = {0};
+    const size_t by_shell =
+        run_on_hosts(launch, hosts, arena_format(arena, "%s route %s", shell_quote(arena, launch->self), address), results);
+
+    if (!by_shell)
+        results[0] = ask_routes_by_srun(launch, hosts, address);
+    for (size_t i = 0; i < LARGER(by_shell, 1); i++)
+        for (const char *at = results[i].output; (at = strstr(at, ROUTE_ANSWER));) {
+            at += strlen(ROUTE_ANSWER);
+            strings_add(arena, &routes, arena_format(arena, "%.*s", (int)strcspn(at, "\r\n"), at));
+        }
+    return routes.count == (by_shell ? by_shell : hosts->count) ? routes : (struct strings){0};
 }
 
 /* Any other error, such as a missing password, is left to the starter's own ssh. */
@@ -117,22 +189,17 @@ static const char *connection_error(const struct command *test)
     return test->status != 255 ? NULL : unresolved ? unresolved : strstr(test->output, "connect to host");
 }
 
-/* A host file may hold more hosts than the job needs, and mpirun still starts a daemon on each. */
-static bool test_hosts(struct launch *launch, const struct strings *hosts, struct error *error)
+
+bool test_hosts(struct launch *launch, const struct strings *hosts, struct error *error)
 {
-    const uint32_t timeout = deadlines_from(launch->request.job_config.options.timeout_ms, 0).reply;
-    const int64_t deadline = now_ms() + 2 * (int64_t)timeout;
-    const struct arguments shell = launch->starter->remote_shell(launch);
-    const size_t count = shell.count ? SMALLER(hosts->count, MAX_CHECKED_HOSTS) : 0;
     struct arena *arena = launch->arena;
     struct command tests[MAX_CHECKED_HOSTS];
     struct strings unreachable = {0}, lacking = {0};
     const char *cause = NULL;
+    const char *line = arena_format(arena, "test -x %s || echo comm-tune-is-missing", shell_quote(arena, launch->self));
+    const size_t count = launch->dry_run ? 0 : run_on_hosts(launch, hosts, line, tests);
 
-    for (size_t i = 0; i < count; i++)
-        start_test(launch, &tests[i], &shell, hosts->items[i], timeout / 1000 + 1);
     for (size_t i = 0; i < count; i++) {
-        command_finish(arena, &tests[i], deadline);
         if (connection_error(&tests[i]) && !resolves_to_this_host(arena, hosts->items[i])) {
             cause = cause ? cause : connection_error(&tests[i]);
             strings_add(arena, &unreachable, hosts->items[i]);
@@ -155,7 +222,7 @@ bool check_hosts(struct launch *launch, const struct strings *hosts)
     const bool stops = mode_stops_on(options->mode, severity);
     struct error error;
 
-    if (launch->dry_run || options->ignored[FINDING_HOST_UNUSABLE] || test_hosts(launch, hosts, &error))
+    if (options->ignored[FINDING_HOST_UNUSABLE] || test_hosts(launch, hosts, &error))
         return true;
     struct finding finding = {FINDING_HOST_UNUSABLE, severity, .summary = FACT(FAILURE, .error.text = error.text)};
 

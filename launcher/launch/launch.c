@@ -5,6 +5,7 @@
 #include "launcher/starter/starter.h"
 
 #include "core/bind/undo_log.h"
+
 #include "core/report/finding/print.h"
 #include "core/runtime/text.h"
 #include "core/spawn/session_env.h"
@@ -15,7 +16,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,24 +23,14 @@
 /* Where sbatch and salloc leave the plugin's option for every srun inside. */
 #define INHERITED_OPTION "SLURM_SPANK__SLURM_SPANK_OPTION_comm_tune_comm_tune"
 
-const struct process_starter *const starters[] = {&srun_starter, &open_mpi_starter, NULL};
 
-static const struct process_starter *find_starter(const char *path)
-{
-    char pattern[32];
-
-    for (size_t i = 0; starters[i]; i++)
-        for (const char *cursor = starters[i]->names; list_next(&cursor, " ", pattern, sizeof pattern);)
-            if (fnmatch(pattern, path_name(path), 0) == 0)
-                return starters[i];
-    return NULL;
-}
 
 bool start_request(struct launch *launch, const struct arguments *tunes, struct error *error)
 {
     struct arena *arena = launch->arena;
     const char *variable = getenv("COMM_TUNE"), *inherited = getenv(INHERITED_OPTION);
     struct layer *layers = NULL;
+    struct text typed = text_new(arena);
     size_t count = 0;
 
     /* Using the launcher enables comm-tune. A lone comma does that without naming a mode. */
@@ -63,6 +53,9 @@ bool start_request(struct launch *launch, const struct arguments *tunes, struct 
     }
     for (size_t i = 0; i < tunes->count; i++)
         *ARENA_PUSH(arena, layers, count) = (struct layer){"--tune", tunes->items[i]};
+    for (size_t i = inherited ? 2 : 1; i < count; i++)
+        text_item(&typed, ",", layers[i].options);
+    launch->typed_options = typed.length ? typed.string : ",";
     load_site_policy(&launch->policy, NULL);
     launch->request.starter = launch->starter->kind;
     string_copy(launch->request.starter_path, sizeof launch->request.starter_path, launch->starter_path);
@@ -72,66 +65,6 @@ bool start_request(struct launch *launch, const struct arguments *tunes, struct 
     const char *partition =
         find_partition(arena, &launch->policy, first->items, launch->starter == &srun_starter ? first->count : 0);
     return policy_job_config(&launch->policy, partition, layers, count, &launch->request.job_config, error);
-}
-
-/* Every starter takes a lone colon as a separator. */
-static const char *escaped(const struct launch *launch, const char *argument)
-{
-    const bool is_option = launch->starter->scans_all_arguments && (!*argument || *argument == '-');
-
-    return is_option || streq(argument, ":") || *argument == ARGUMENT_ESCAPE
-               ? arena_format(launch->arena, "%c%s", ARGUMENT_ESCAPE, argument)
-               : argument;
-}
-
-static struct arguments final_command(const struct launch *launch, bool wrapped)
-{
-    struct arena *arena = launch->arena;
-    struct arguments command = {0};
-
-    arguments_add(arena, &command, launch->starter_path);
-    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count;
-         segment++) {
-        if (segment > launch->segments)
-            arguments_add(arena, &command, ":");
-        if (segment == launch->segments || launch->starter->options_per_segment)
-            arguments_add_all(arena, &command, launch->added_options.items, launch->added_options.count);
-        arguments_add_all(arena, &command, segment->options.items, segment->options.count);
-        if (wrapped && launch->task_table) {
-            arguments_add(arena, &command, launch->task_table);
-            arguments_add_all(arena, &command, segment->program.items + 1, segment->program.count - 1);
-            continue;
-        }
-        if (wrapped && segment->program.count > 0)
-            ARGUMENTS_ADD(arena, &command, launch->self, "task");
-        for (size_t i = 0; i < segment->program.count; i++)
-            arguments_add(arena, &command,
-                          wrapped ? escaped(launch, segment->program.items[i]) : segment->program.items[i]);
-    }
-    return command;
-}
-
-static int print_command(const struct launch *launch, const struct arguments *command)
-{
-    struct text line = text_new(launch->arena);
-
-    for (size_t i = 0; i < launch->added_variables.count; i++)
-        text_add(&line, "%s%s ", i ? "" : "env ", shell_quote(launch->arena, launch->added_variables.items[i]));
-    for (size_t i = 0; i < command->count; i++)
-        text_add(&line, "%s%c", shell_quote(launch->arena, command->items[i]), i + 1 < command->count ? ' ' : '\n');
-    return print_result(line.string);
-}
-
-static int exec_starter(const struct launch *launch, bool wrapped)
-{
-    const struct arguments command = final_command(launch, wrapped);
-
-    if (launch->dry_run)
-        return print_command(launch, &command);
-    for (size_t i = 0; i < launch->added_variables.count; i++)
-        putenv(launch->added_variables.items[i]);
-    execvp(command.items[0], command.items);
-    return exit_error(EXIT_STOPPED, "execvp(%s) failed: %s", launch->starter_path, strerror(errno));
 }
 
 static int exec_unchanged(const struct launch *launch)
@@ -162,30 +95,70 @@ static int launch_unchecked(const struct launch *launch, const char *cause)
     return report_unchecked(fallback, cause, &process_environment) ? exec_unchanged(launch) : EXIT_STOPPED;
 }
 
+/* Without its rank variables, a `torch` job could run as separate jobs and say nothing. */
+static int launch_unwrapped(struct launch *launch, const char *cause)
+{
+    const struct options *options = &launch->request.job_config.options;
+
+    if (launch->starter->leave_to_plugin && launch->starter->leave_to_plugin(launch))
+        return exec_starter(launch, false);
+    if (options->torch && options->mode != MODE_OBSERVE)
+        return exit_error(EXIT_STOPPED, "`torch` cannot set its variables: %s", cause);
+    return launch_unchecked(launch, cause);
+}
+
+static const char *why_unwrappable(const struct launch *launch)
+{
+    if (launch->starter == &unknown_starter)
+        return arena_format(launch->arena, "%.200s is not Slurm's srun, Open MPI's mpirun or Hydra", launch->starter_path);
+    if (launch->unclear_option)
+        return arena_format(launch->arena, "cannot tell whether %.60s is followed by its value or by the program: put -- before the program",
+                            launch->unclear_option);
+    const char *option = launch->starter->find_unwrappable(launch);
+
+    return option ? arena_format(launch->arena, "the launcher cannot wrap a program that is started with %.40s", option) : NULL;
+}
+
+/* Whether one of the starter's arguments is among the words, with or without dashes, or as the value after a '='. */
+static bool has_word(const struct launch *launch, const char *words, const char *prefix)
+{
+    const struct arguments *options = &launch->segments[0].options;
+
+    for (size_t i = 0; i < options->count; i++) {
+        const char *word = options->items[i], *equals = strchr(word, '=');
+
+        if (starts_with(word, prefix) && list_has(words, " ", equals && !*prefix ? equals + 1 : word + strspn(word, "-")))
+            return true;
+    }
+    return false;
+}
+
 static int launch_checked(struct launch *launch)
 {
     const struct process_starter *starter = launch->starter;
     const struct options *options = &launch->request.job_config.options;
-    const char *unwrappable = starter->find_unwrappable(launch);
-    const char *only = launch->segments[0].options.count == 1 ? launch->segments[0].options.items[0] : "";
+    const char *unwrappable = why_unwrappable(launch);
+    const bool has_program = launch->segments[launch->segment_count - 1].program.count > 0;
     struct strings hosts = {0};
     struct error error;
 
-    if (unwrappable) {
-        error_set(&error, "the launcher cannot wrap a program that is started with %.40s", unwrappable);
-        return launch_unchecked(launch, error.text);
-    }
-    if (list_has("--help -h", " ", only) && !launch->dry_run)
+    if (unwrappable)
+        return launch_unwrapped(launch, unwrappable);
+    if (has_word(launch, "help h", "-") && !launch->dry_run)
         print_help(&launch_command);
-    if (list_has("--version -V --help -h", " ", only))
+    if (has_word(launch, "help h", "-") || (!has_program && has_word(launch, "help usage version V info list test-only", "")))
         return exec_starter(launch, false);
-    if (launch->segments[launch->segment_count - 1].program.count == 0)
+    if (!has_program)
         return usage_error("there is no program after the options of %s", launch->starter_path);
-    if (!starter->prepare(launch, &error) || (starter->find_hosts && !starter->find_hosts(launch, &hosts, &error)))
+    if ((starter->prepare && !starter->prepare(launch, &error)) ||
+        (starter->find_hosts && !starter->find_hosts(launch, &hosts, &error)))
         return exit_error(EXIT_STOPPED, "%s", error.text);
-    if (starter->find_hosts && !check_hosts(launch, &hosts))
+    /* The job may not need the host that failed. */
+    if (starter->skips_spare_hosts && !test_hosts(launch, &hosts, &error))
+        return launch_unwrapped(launch, error.text);
+    if (starter->find_hosts && !starter->skips_spare_hosts && !check_hosts(launch, &hosts))
         return EXIT_STOPPED;
-    if (starter->find_hosts && options->mode != MODE_OBSERVE)
+    if (starter->set_daemon_network && options->mode != MODE_OBSERVE)
         starter->set_daemon_network(launch, &hosts);
     launch->request.binding_options = starter->user_binding(launch);
     /* The starter's own binding ignores GPUs, and would hide from each task which CPUs the others have. */
@@ -218,14 +191,16 @@ static int run_launch(char **operands)
 
     if (choices.version)
         return print_result("comm-tune " COMM_TUNE_VERSION "\n");
-    if (!(launch.starter = find_starter(path)))
-        return usage_error("expected srun, mpirun or another subcommand, not '%.60s'", path);
     launch.starter_path = path;
+    if (!(launch.starter = identify_starter(&launch)))
+        return usage_error("expected srun, mpirun or another subcommand, not '%.60s'", path);
     launch.self = own_path(&arena);
     launch.dry_run = choices.dry_run;
 
     const struct arguments rest = arguments_of(operands + 1);
-    if (!split_command(&launch, rest.items, rest.count, &error) || !start_request(&launch, &choices.tunes, &error))
+    if (launch.starter == &unknown_starter)
+        ARENA_PUSH(&arena, launch.segments, launch.segment_count)->program = rest;
+    if ((!launch.segments && !split_command(&launch, rest.items, rest.count, &error)) || !start_request(&launch, &choices.tunes, &error))
         return usage_error("%s", error.text);
     if (!launch.dry_run && strchr(path, '/') && access(path, X_OK) != 0)
         return exit_error(EXIT_STOPPED, "cannot find %s: access failed: %s", path, strerror(errno));
@@ -249,7 +224,7 @@ static const struct command_option launch_options[] = {
 };
 
 const struct subcommand launch_command = {
-    .usage = "[OPTION]... srun|mpirun [ARGUMENT]... [--] PROGRAM [ARGUMENT]...",
+    .usage = "[OPTION]... srun|mpirun|mpiexec [ARGUMENT]... [--] PROGRAM [ARGUMENT]...",
     .summary = "Test the network between a job's nodes, set the MPI and NCCL variables, and bind each task.",
     .options = launch_options,
     .notes = "\nJob options:\n"

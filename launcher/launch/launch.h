@@ -19,8 +19,11 @@ struct launch {
     struct segment *segments;
     size_t segment_count;
     bool dry_run;
+    const char *starter_libraries; /* "" for a script */
+    const char *unclear_option;  /* the program could not be told from this option's value, and the rest is unsplit */
+    const char *typed_options;   /* those of --tune and --comm-tune, with commas between */
     const char *slurm_settings; /* the cached output of scontrol show config */
-    struct inventory settings;  /* this host's variables, with those of the MPI's files */
+    struct inventory settings;  /* the lines of the starter's configuration files */
     struct policy policy;
     struct coordinator_request request;
 
@@ -30,21 +33,39 @@ struct launch {
 
 /* launch.c: fills the request from the site's policy and the job's options. It removes --comm-tune from srun's. */
 bool start_request(struct launch *launch, const struct arguments *tunes, struct error *error);
+/* exec.c. It returns only with --dry-run or on failure, and then gives the exit status. */
+int exec_starter(const struct launch *launch, bool wrapped);
+/* identify.c. NULL for a program that is no starter at all. */
+const struct process_starter *identify_starter(struct launch *launch);
 /* split.c. `arguments` are those after the starter's name. */
 bool split_command(struct launch *launch, char *const *arguments, size_t count, struct error *error);
 
 /* hosts.c. Entries look like "n1:4" or "n1 slots=4". This host and duplicates are left out. */
 void add_hosts(struct arena *arena, struct strings *hosts, const char *list, const char *separators);
-/* Reports hosts that are unreachable or lack comm-tune. False if the job must not start. */
+/* `strip_comments` is optional, and edits the text in place. */
+bool add_host_file(struct arena *arena, struct strings *hosts, const char *path, void (*strip_comments)(char *text),
+                   struct error *error);
+bool in_slurm_allocation(void);
+/* False where a host is unreachable or lacks comm-tune. */
+bool test_hosts(struct launch *launch, const struct strings *hosts, struct error *error);
+/* Reports that. False if the job must not start. */
 bool check_hosts(struct launch *launch, const struct strings *hosts);
+/* What `comm-tune route ADDRESS` prints on each host; of many, on the first ones. Empty unless all have answered. */
+struct strings ask_routes(struct launch *launch, const struct strings *hosts, const char *address);
 
-/* Both are NULL where the routes to the hosts do not show one network. */
+#define ROUTE_ANSWER "comm-tune-route="
+
+/* All are NULL where the routes to the hosts do not show one network. */
 struct daemon_network {
+    const char *address; /* this host's */
     const char *range;  /* it holds this host's address and those of all the others */
     const char *others; /* this host's interfaces outside it */
 };
 
 struct daemon_network daemon_network(struct arena *arena, const struct strings *hosts);
+
+/* The name of the variable that was set for the starter's daemons alone, which the task's wrapper removes. */
+#define SESSION_ENV_DAEMON_VARIABLE SESSION_ENV_PREFIX "DAEMON_VARIABLE"
 
 /* An argument that the starter would take for its own gets this prefix, which the task's wrapper removes. */
 #define ARGUMENT_ESCAPE '%'

@@ -1,6 +1,7 @@
 /* Finds where the starter's options end and the program begins. */
 #include "launcher/starter/starter.h"
 
+#include "core/inventory/program/program.h"
 #include "core/util/string.h"
 
 #include <string.h>
@@ -33,21 +34,33 @@ static bool value_is_missing(const struct splitter *splitter, size_t value)
     if (value >= splitter->count || streq(splitter->arguments[value], "--"))
         return true;
     return starter->scans_all_arguments && is_option(splitter->arguments[value]) &&
-           starter->count_values(splitter->arguments[value]) != UNKNOWN_OPTION;
+           starter->count_values(splitter->launch, &splitter->arguments[value]) != UNKNOWN_OPTION;
+}
+
+/* A word after an unknown option is its value if a later -- marks the program, and the word cannot be the program. */
+static int count_unknown_values(const struct splitter *splitter)
+{
+    const size_t next = splitter->at + 1;
+
+    if (next == splitter->count || is_option(splitter->arguments[next]))
+        return 0;
+    return has_dashes_from(splitter, next) && is_option(splitter->arguments[next + 1]) &&
+                   !find_program(splitter->launch->arena, &process_environment, splitter->arguments[next])
+               ? 1
+               : UNKNOWN_OPTION;
 }
 
 static bool take_option(struct splitter *splitter, struct segment *segment, struct error *error)
 {
     char *const *option = &splitter->arguments[splitter->at];
     const size_t next = splitter->at + 1;
-    int values = splitter->launch->starter->count_values(*option);
+    int values = splitter->launch->starter->count_values(splitter->launch, option);
 
-    if (values == UNKNOWN_OPTION) {
-        values = next < splitter->count && !is_option(option[1]);
-        if (values && !has_dashes_from(splitter, next))
-            return FAIL(error,
-                        "cannot tell whether '%.60s' is the value of %.60s or the program: put -- before the program",
-                        option[1], option[0]);
+    if (values == UNKNOWN_OPTION && (values = count_unknown_values(splitter)) == UNKNOWN_OPTION) {
+        splitter->launch->unclear_option = *option;
+        arguments_add_all(splitter->launch->arena, &segment->program, option, splitter->count - splitter->at);
+        splitter->at = splitter->count;
+        return true;
     }
     /* In "-mca plm_rsh_args -x", the value is an option of ssh. */
     for (size_t i = 1; i <= (size_t)values; i++)

@@ -21,6 +21,22 @@ static bool has_option(const struct launch *launch, const char *name)
     return false;
 }
 
+/* Given an option and no program, srun says what is missing, and starts nothing. That covers the site's plugins. */
+static int ask_srun(const struct launch *launch, const char *option)
+{
+    const char *answer = COMMAND_QUERY(launch->arena, launch->starter_path, option).output;
+
+    return strstr(answer, "requires an argument") ? 1 : strstr(answer, "No command given") ? 0 : UNKNOWN_OPTION;
+}
+
+static int count_values(const struct launch *launch, char *const *option)
+{
+    const int answer =
+        launch->starter_path && !srun_option_is_certain(*option) ? ask_srun(launch, *option) : UNKNOWN_OPTION;
+
+    return answer == UNKNOWN_OPTION ? srun_count_values(*option) : answer;
+}
+
 /* A login node of a configless cluster has no slurm.conf. */
 static const char *cluster_setting(struct launch *launch, const char *key)
 {
@@ -46,10 +62,10 @@ static bool srun_can_load(struct launch *launch, const char *option)
 /* A script links no MPI, so the MPI in PATH is assumed. */
 static enum mpi_kind mpi_of_job(struct launch *launch)
 {
-    const struct arguments *program = &launch->segments[launch->segment_count - 1].program;
+    const struct arguments *typed = &launch->segments[launch->segment_count - 1].program;
+    const struct strings program = skip_prefix_commands(launch->arena, &process_environment, (struct strings){(const char **)typed->items, typed->count});
     const char *libraries =
-        read_elf(launch->arena,
-                 program->count ? find_program(launch->arena, &process_environment, program->items[0]) : NULL)
+        read_elf(launch->arena, program.count ? find_program(launch->arena, &process_environment, program.items[0]) : NULL)
             .libraries;
     char path[PATH_MAX];
 
@@ -125,7 +141,19 @@ static const char *find_unwrappable(const struct launch *launch)
 {
     if (launch->segment_count > 1 && has_option(launch, "--multi-prog"))
         return "--multi-prog";
+    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count; segment++)
+        if (srun_binding_options(segment->options.items, segment->options.count, &process_environment).in_container)
+            return "a container option";
     return has_option(launch, "--bcast") ? "--bcast" : NULL;
+}
+
+static bool leave_to_plugin(struct launch *launch)
+{
+    if (ask_srun(launch, "--comm-tune") == UNKNOWN_OPTION)
+        return false;
+    arguments_add(launch->arena, &launch->added_options,
+                  arena_format(launch->arena, "--comm-tune=%s", launch->typed_options));
+    return true;
 }
 
 static bool prepare(struct launch *launch, struct error *error)
@@ -162,10 +190,11 @@ static struct task identify_task(void)
 
 const struct process_starter srun_starter = {
     .kind = STARTER_SRUN,
-    .names = "srun* yhrun dsrun",
-    .count_values = srun_count_values,
+    .names = "srun*|yhrun|dsrun",
+    .count_values = count_values,
     .options_per_segment = true,
     .find_unwrappable = find_unwrappable,
+    .leave_to_plugin = leave_to_plugin,
     .prepare = prepare,
     .user_binding = user_binding,
     .identify_task = identify_task,

@@ -73,6 +73,8 @@ int task_main(char **arguments)
     for (size_t i = 0; starters[i]; i++)
         if (starters[i]->forwarded_prefix)
             copy_session_env(&arena, starters[i]->forwarded_prefix, "");
+    if (getenv(SESSION_ENV_DAEMON_VARIABLE))
+        unsetenv(getenv(SESSION_ENV_DAEMON_VARIABLE));
     undo_log_restore(job);
     if (session_env_is_set(job) && !apply_plan(&arena, program))
         return EXIT_STOPPED;
