@@ -25,7 +25,7 @@ _comm_tune() {
     local typed=${line##* }
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $word in
-        -- | srun | mpirun) return ;;
+        -- | srun | mpirun | mpiexec) return ;;
         check | bench | plan | snapshot | config) command=${command:-$word} ;;
         esac
     done
@@ -35,7 +35,7 @@ _comm_tune() {
     plan) choices='--topology --ntasks --cpus-per-task --all-ports --json' ;;
     config) choices='--partition --json' ;;
     snapshot) choices='' ;;
-    *) choices='srun mpirun check bench plan snapshot config --tune= --dry-run --help --version' ;;
+    *) choices='srun mpirun mpiexec check bench plan snapshot config --tune= --dry-run --help --version' ;;
     esac
     if [[ $typed == --tune=* ]]; then
         _comm_tune_words "$typed"

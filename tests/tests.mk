@@ -3,7 +3,7 @@
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange patterns bootstrap crowd plan_bench saboteur.so fake_gpu.so container.so \
-	other-version)
+	site_options.so exchange-mpich other-version)
 
 FIXTURE := $(call objects,tests/unit/fixture.c) $(BUILD)/core.a
 
@@ -24,6 +24,10 @@ $(BUILD)/tests/fake_gpu.so: $(wildcard tests/programs/fake_gpu/*)
 $(BUILD)/tests/other-version: core/rpc/version.c $(HELPER_PARTS)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CFLAGS) -DPROTOCOL_VERSION=9999 $(LINK) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/tests/exchange-mpich: tests/programs/exchange.c
+	@mkdir -p $(@D)
+	mpicc.mpich -O2 $(WARNINGS) $< -o $@
 
 $(BUILD)/tests/%.so: tests/programs/%.c
 	@mkdir -p $(@D)

@@ -23,7 +23,7 @@ static const char option_table[] =
     " --msg-timeout= --multi-prog --network= --nice? --no-allocate|-Z --no-kill|-k? --nodefile|-F= --nodelist|-w="
     " --nodes|-N= --ntasks|-n= --ntasks-per-core= --ntasks-per-gpu= --ntasks-per-node|--tasks-per-node="
     " --ntasks-per-socket= --ntasks-per-tres= --oom-kill-step? --open-mode= --output|-o= --overcommit|-O --overlap?"
-    " --oversubscribe|-s --parsable --partition|-p= --power= --prefer= --preserve-env|-E --priority= --profile="
+    " --oversubscribe|-s --partition|-p= --power= --prefer= --preserve-env|-E --priority= --profile="
     " --prolog= --propagate? --pty? --qos|-q= --quiet|-Q --quit-on-interrupt --reboot --relative|-r= --reservation="
     " --resources= --resv-ports? --segment= --send-libs? --signal= --slurmd-debug= --sockets-per-node= --spread-job"
     " --spread-segments --stepmgr --switches= --task-epilog= --task-prolog= --test-only --thread-spec= --threads|-T="

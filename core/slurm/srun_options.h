@@ -7,7 +7,8 @@
 enum { UNKNOWN_OPTION = -1 };
 
 /* srun takes an option from these variables as if it was typed. sbatch passes on those of plugins in the last. */
-#define CONTAINER_VARIABLE_PREFIXES "SLURM_CONTAINER=", "PYXIS_CONTAINER_IMAGE=", "PYXIS_CONTAINER_NAME=", "SLURM_SPANK__"
+#define CONTAINER_VARIABLE_PREFIXES \
+    "SLURM_CONTAINER=", "PYXIS_CONTAINER_IMAGE=", "PYXIS_CONTAINER_NAME=", "SLURM_SPANK__"
 
 /* How many of the following arguments an option takes as its value, or UNKNOWN_OPTION. */
 int srun_count_values(const char *option);

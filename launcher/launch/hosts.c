@@ -108,7 +108,8 @@ struct daemon_network daemon_network(struct arena *arena, const struct strings *
     range.prefix = SMALLER(range.prefix, 31);
     if (range.prefix < WIDEST_PREFIX)
         return (struct daemon_network){0};
-    return (struct daemon_network){arena_copy(arena, address_host(&range).text), arena_copy(arena, address_subnet(&range).text),
+    return (struct daemon_network){arena_copy(arena, address_host(&range).text),
+                                   arena_copy(arena, address_subnet(&range).text),
                                    interfaces_outside(arena, &own, &range)};
 }
 
@@ -159,7 +160,8 @@ static struct command ask_routes_by_srun(struct launch *launch, const struct str
     ARGUMENTS_ADD(arena, &command, "env", SESSION_ENV_FLAGS "=launcher", "srun", "--overlap", "--immediate",
                   "--mpi=none", "--cpu-bind=none", "--job-name=comm-tune", "--ntasks-per-node=1",
                   arena_format(arena, "--nodes=%zu", hosts->count), arena_format(arena, "--ntasks=%zu", hosts->count),
-                  arena_format(arena, "--nodelist=%s", hostlist_compress(arena, hosts)), launch->self, "route", address);
+                  arena_format(arena, "--nodelist=%s", hostlist_compress(arena, hosts)), launch->self, "route",
+                  address);
     return command_run(arena, &command, now_ms() + reply_timeout(launch));
 }
 
@@ -168,8 +170,8 @@ struct strings ask_routes(struct launch *launch, const struct strings *hosts, co
     struct arena *arena = launch->arena;
     struct command results[MAX_CHECKED_HOSTS];
     struct strings routes = {0};
-    const size_t by_shell =
-        run_on_hosts(launch, hosts, arena_format(arena, "%s route %s", shell_quote(arena, launch->self), address), results);
+    const size_t by_shell = run_on_hosts(
+        launch, hosts, arena_format(arena, "%s route %s", shell_quote(arena, launch->self), address), results);
 
     if (!by_shell)
         results[0] = ask_routes_by_srun(launch, hosts, address);
@@ -188,7 +190,6 @@ static const char *connection_error(const struct command *test)
 
     return test->status != 255 ? NULL : unresolved ? unresolved : strstr(test->output, "connect to host");
 }
-
 
 bool test_hosts(struct launch *launch, const struct strings *hosts, struct error *error)
 {

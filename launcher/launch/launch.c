@@ -23,8 +23,6 @@
 /* Where sbatch and salloc leave the plugin's option for every srun inside. */
 #define INHERITED_OPTION "SLURM_SPANK__SLURM_SPANK_OPTION_comm_tune_comm_tune"
 
-
-
 bool start_request(struct launch *launch, const struct arguments *tunes, struct error *error)
 {
     struct arena *arena = launch->arena;
@@ -110,13 +108,17 @@ static int launch_unwrapped(struct launch *launch, const char *cause)
 static const char *why_unwrappable(const struct launch *launch)
 {
     if (launch->starter == &unknown_starter)
-        return arena_format(launch->arena, "%.200s is not Slurm's srun, Open MPI's mpirun or Hydra", launch->starter_path);
+        return arena_format(launch->arena, "%.200s is not Slurm's srun, Open MPI's mpirun or Hydra",
+                            launch->starter_path);
     if (launch->unclear_option)
-        return arena_format(launch->arena, "cannot tell whether %.60s is followed by its value or by the program: put -- before the program",
-                            launch->unclear_option);
+        return arena_format(
+            launch->arena,
+            "cannot tell whether %.60s is followed by its value or by the program: put -- before the program",
+            launch->unclear_option);
     const char *option = launch->starter->find_unwrappable(launch);
 
-    return option ? arena_format(launch->arena, "the launcher cannot wrap a program that is started with %.40s", option) : NULL;
+    return option ? arena_format(launch->arena, "the launcher cannot wrap a program that is started with %.40s", option)
+                  : NULL;
 }
 
 /* Whether one of the starter's arguments is among the words, with or without dashes, or as the value after a '='. */
@@ -127,7 +129,8 @@ static bool has_word(const struct launch *launch, const char *words, const char 
     for (size_t i = 0; i < options->count; i++) {
         const char *word = options->items[i], *equals = strchr(word, '=');
 
-        if (starts_with(word, prefix) && list_has(words, " ", equals && !*prefix ? equals + 1 : word + strspn(word, "-")))
+        if (starts_with(word, prefix) &&
+            list_has(words, " ", equals && !*prefix ? equals + 1 : word + strspn(word, "-")))
             return true;
     }
     return false;
@@ -146,7 +149,8 @@ static int launch_checked(struct launch *launch)
         return launch_unwrapped(launch, unwrappable);
     if (has_word(launch, "help h", "-") && !launch->dry_run)
         print_help(&launch_command);
-    if (has_word(launch, "help h", "-") || (!has_program && has_word(launch, "help usage version V info list test-only", "")))
+    if (has_word(launch, "help h", "-") ||
+        (!has_program && has_word(launch, "help usage version V info list test-only", "")))
         return exec_starter(launch, false);
     if (!has_program)
         return usage_error("there is no program after the options of %s", launch->starter_path);
@@ -200,7 +204,8 @@ static int run_launch(char **operands)
     const struct arguments rest = arguments_of(operands + 1);
     if (launch.starter == &unknown_starter)
         ARENA_PUSH(&arena, launch.segments, launch.segment_count)->program = rest;
-    if ((!launch.segments && !split_command(&launch, rest.items, rest.count, &error)) || !start_request(&launch, &choices.tunes, &error))
+    if ((!launch.segments && !split_command(&launch, rest.items, rest.count, &error)) ||
+        !start_request(&launch, &choices.tunes, &error))
         return usage_error("%s", error.text);
     if (!launch.dry_run && strchr(path, '/') && access(path, X_OK) != 0)
         return exit_error(EXIT_STOPPED, "cannot find %s: access failed: %s", path, strerror(errno));

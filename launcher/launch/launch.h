@@ -20,10 +20,10 @@ struct launch {
     size_t segment_count;
     bool dry_run;
     const char *starter_libraries; /* "" for a script */
-    const char *unclear_option;  /* the program could not be told from this option's value, and the rest is unsplit */
-    const char *typed_options;   /* those of --tune and --comm-tune, with commas between */
-    const char *slurm_settings; /* the cached output of scontrol show config */
-    struct inventory settings;  /* the lines of the starter's configuration files */
+    const char *unclear_option;    /* the program could not be told from this option's value, and the rest is unsplit */
+    const char *typed_options;     /* those of --tune and --comm-tune, with commas between */
+    const char *slurm_settings;    /* the cached output of scontrol show config */
+    struct inventory settings;     /* the lines of the starter's configuration files */
     struct policy policy;
     struct coordinator_request request;
 
@@ -58,8 +58,8 @@ struct strings ask_routes(struct launch *launch, const struct strings *hosts, co
 /* All are NULL where the routes to the hosts do not show one network. */
 struct daemon_network {
     const char *address; /* this host's */
-    const char *range;  /* it holds this host's address and those of all the others */
-    const char *others; /* this host's interfaces outside it */
+    const char *range;   /* it holds this host's address and those of all the others */
+    const char *others;  /* this host's interfaces outside it */
 };
 
 struct daemon_network daemon_network(struct arena *arena, const struct strings *hosts);

@@ -88,8 +88,9 @@ static struct arguments remote_shell(const struct launch *launch)
     if (!starts_proxies_by(launch, "ssh"))
         return command;
     arguments_add(launch->arena, &command, program ? program : "ssh");
-    add_words(launch->arena, &command,
-              setting(launch, "bootstrap-exec-args", "HYDRA_LAUNCHER_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"));
+    add_words(
+        launch->arena, &command,
+        setting(launch, "bootstrap-exec-args", "HYDRA_LAUNCHER_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"));
     return command;
 }
 
@@ -101,10 +102,10 @@ static struct task identify_task(void)
                          .local_size = LARGER(env_number("MPI_LOCALNRANKS", 1), 1)};
 }
 
-#define HYDRA                                                                                                      \
-    .kind = STARTER_MPIRUN, .count_values = count_values, .syntax = &syntax, .find_unwrappable = find_unwrappable, \
-    .user_binding = user_binding, .skips_spare_hosts = true, .find_hosts = find_hosts,                             \
-    .remote_shell = remote_shell, .identify_task = identify_task
+#define HYDRA                                                                                                        \
+    .kind = STARTER_MPIRUN, .count_values = count_values, .syntax = &syntax, .find_unwrappable = find_unwrappable,   \
+    .user_binding = user_binding, .skips_spare_hosts = true, .find_hosts = find_hosts, .remote_shell = remote_shell, \
+    .identify_task = identify_task
 
 const struct process_starter intel_hydra_starter = {HYDRA, .marker = "I_MPI_HYDRA_HOST_FILE",
                                                     .versions = "Intel(R) MPI"};

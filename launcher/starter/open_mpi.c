@@ -1,7 +1,6 @@
 /* The mpirun of Open MPI 4.1 and 5. */
 #include "launcher/starter/starter.h"
 
-
 #include "core/libraries/library.h"
 #include "core/runtime/text.h"
 
@@ -32,8 +31,6 @@ static const struct mpirun_syntax syntax = {
     .takes_abbreviations = true, /* from version 5 on */
 };
 
-
-
 static struct binding_options user_binding(const struct launch *launch)
 {
     const char *mapping = mpirun_option(launch, "map-by", 0);
@@ -41,12 +38,16 @@ static struct binding_options user_binding(const struct launch *launch)
     if (!mapping)
         mapping = mca_parameter(launch, "rmaps_base_mapping_policy rmaps_default_mapping_policy");
     /* ":oversubscribe" alone only qualifies the default mapping. */
-    const bool binds = (mapping && (*mapping != ':' || strcasestr(mapping, ":pe"))) ||
-                       mpirun_option(launch,
-                                     "bind-to rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
-                                     "bind-to-socket bycore npersocket ppr",
-                                     0) ||
-                       mca_parameter(launch, "hwloc_base_binding_policy hwloc_default_binding_policy hwloc_base_cpu_list hwloc_base_cpu_set hwloc_default_cpu_list hwloc_base_bind_to_core hwloc_base_bind_to_socket rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank rmaps_rank_file_path orte_rankfile");
+    const bool binds =
+        (mapping && (*mapping != ':' || strcasestr(mapping, ":pe"))) ||
+        mpirun_option(launch,
+                      "bind-to rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
+                      "bind-to-socket bycore npersocket ppr",
+                      0) ||
+        mca_parameter(launch,
+                      "hwloc_base_binding_policy hwloc_default_binding_policy hwloc_base_cpu_list hwloc_base_cpu_set "
+                      "hwloc_default_cpu_list hwloc_base_bind_to_core hwloc_base_bind_to_socket "
+                      "rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank rmaps_rank_file_path orte_rankfile");
     return (struct binding_options){.binds_cpus = binds};
 }
 

@@ -107,8 +107,6 @@ static void set_for_daemons(struct launch *launch, const char *name, const char 
     setenv(SESSION_ENV_DAEMON_VARIABLE, name, 1);
 }
 
-
-
 /*
  * The daemons start before any probe can run, and would try every interface in turn. An include and an exclude list
  * conflict, so nothing is set where any host has one, or where mpirun is a script that could add one.
@@ -117,7 +115,8 @@ void set_open_mpi_daemon_network(struct launch *launch, const struct strings *ho
 {
     const bool is_version_4 = strstr(launch->starter_libraries, "libopen-rte");
 
-    if (!strstr(launch->starter_libraries, "libopen-") && !strstr(launch->starter_libraries, "libprrte")) return;
+    if (!strstr(launch->starter_libraries, "libopen-") && !strstr(launch->starter_libraries, "libprrte"))
+        return;
     if (mca_parameter(launch, DAEMON_NETWORK_PARAMETERS))
         return;
     const struct daemon_network network = daemon_network(launch->arena, hosts);

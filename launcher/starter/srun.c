@@ -63,9 +63,11 @@ static bool srun_can_load(struct launch *launch, const char *option)
 static enum mpi_kind mpi_of_job(struct launch *launch)
 {
     const struct arguments *typed = &launch->segments[launch->segment_count - 1].program;
-    const struct strings program = skip_prefix_commands(launch->arena, &process_environment, (struct strings){(const char **)typed->items, typed->count});
+    const struct strings program = skip_prefix_commands(launch->arena, &process_environment,
+                                                        (struct strings){(const char **)typed->items, typed->count});
     const char *libraries =
-        read_elf(launch->arena, program.count ? find_program(launch->arena, &process_environment, program.items[0]) : NULL)
+        read_elf(launch->arena,
+                 program.count ? find_program(launch->arena, &process_environment, program.items[0]) : NULL)
             .libraries;
     char path[PATH_MAX];
 
@@ -141,7 +143,8 @@ static const char *find_unwrappable(const struct launch *launch)
 {
     if (launch->segment_count > 1 && has_option(launch, "--multi-prog"))
         return "--multi-prog";
-    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count; segment++)
+    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count;
+         segment++)
         if (srun_binding_options(segment->options.items, segment->options.count, &process_environment).in_container)
             return "a container option";
     return has_option(launch, "--bcast") ? "--bcast" : NULL;

@@ -15,13 +15,14 @@ struct process_starter {
     /* How many arguments follow an option as its values, or UNKNOWN_OPTION. The vector ends with NULL. */
     int (*count_values)(const struct launch *launch, char *const *option);
     const struct mpirun_syntax *syntax; /* for the functions of mpirun_options.c */
-    bool scans_all_arguments; /* it recognises its options even in place of a value, and after the program */
-    bool options_per_segment; /* an option holds only up to the next colon */
+    bool scans_all_arguments;           /* it recognises its options even in place of a value, and after the program */
+    bool options_per_segment;           /* an option holds only up to the next colon */
     /* An option with which the program cannot be wrapped, as where the starter copies it itself; or NULL. */
     const char *(*find_unwrappable)(const struct launch *launch);
     /* Optional. Where the program cannot be wrapped, lets the plugin do the work. False where there is none. */
     bool (*leave_to_plugin)(struct launch *launch);
-    /* Optional. Reads its configuration, and adds the options that the job needs. It runs before the functions below. */
+    /* Optional. Reads its configuration, and adds the options that the job needs. It runs before the functions below.
+     */
     bool (*prepare)(struct launch *launch, struct error *error);
 
     struct binding_options (*user_binding)(const struct launch *launch);
@@ -37,7 +38,8 @@ struct process_starter {
     struct task (*identify_task)(void); /* in a task; its world size is 0 where another starter started it */
 };
 
-extern const struct process_starter srun_starter, open_mpi_starter, intel_hydra_starter, hydra_starter, *const starters[];
+extern const struct process_starter srun_starter, open_mpi_starter, intel_hydra_starter,
+    hydra_starter, *const starters[];
 /* Another MPI's mpiexec, such as Cray's, whose command line is passed on unread. */
 extern const struct process_starter unknown_starter;
 

@@ -2,8 +2,8 @@
 #include "launcher/commands.h"
 
 #include "core/bind/undo_log.h"
-#include "core/report/finding/print.h"
 #include "core/inventory/program/program.h"
+#include "core/report/finding/print.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "launcher/starter/starter.h"

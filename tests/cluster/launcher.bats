@@ -4,27 +4,12 @@
 
 export VIA=launcher
 load helpers
+load ssh
 
 setup() {
     start_rig
     TUNE=$RIG/build/comm-tune
 }
-
-# Real sshd on each node, and no Slurm in the command.
-start_sshd() {
-    needs_namespaces
-    ssh-keygen -q -t ed25519 -N '' -f "$RIG/key"
-    for node in n1 n2; do
-        on "$node" sh -c "mount -t tmpfs run /run && mkdir /run/sshd && /usr/sbin/sshd -f /dev/null -h $RIG/key \
-            -o AuthorizedKeysFile=$RIG/key.pub -o StrictModes=no -o PidFile=none" 3>&-
-    done
-    export OMPI_MCA_plm_rsh_args="-F /dev/null -i $RIG/key -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR"
-    export PRTE_MCA_plm_ssh_args=$OMPI_MCA_plm_rsh_args
-    export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-}
-
-from_n1() { run on n1 timeout -k 5 "${LIMIT:-60}" "$@"; }
-hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
 
 @test "srun: it picks --mpi where the user gave none, and needs no --" {
     run slurm "$TUNE" srun -N2 -n 4 "$PYTHON" scatter.py
@@ -94,6 +79,7 @@ hide_helper_on() { on "$1" mount -t tmpfs hidden "$RIG/build"; }
     refused "'-mca btl_tcp_if_include' has no value" mpirun -mca btl_tcp_if_include -mca btl ^openib -- true
     refused "'-x' has no value" mpirun -x -np 2 true
     refused "put -- before" srun --site-flag something true
+    refused "expected srun, mpirun or another subcommand, not 'true'" true
     refused 'no program' srun -N2
     refused "unknown option 'fast'" --tune=fast srun true
     refused 'cannot find /nowhere/srun' /nowhere/srun true
