@@ -37,10 +37,14 @@ static void read_plugstack(struct conf_files *files, struct policy *policy, cons
 void load_site_policy(struct policy *policy, const char *path)
 {
     const struct conf_value named = slurm_conf_get("slurm.conf", "PlugStackConfig");
+    struct conf_files files = {0};
 
-    read_plugstack(&(struct conf_files){0}, policy, conf_path(NULL, *named.text ? named.text : "plugstack.conf").text,
-                   0);
+    read_plugstack(&files, policy, conf_path(NULL, *named.text ? named.text : "plugstack.conf").text, 0);
     policy_load(policy, path);
+    if (files.exceeds_limit) {
+        policy->broken = true;
+        error_set(&policy->cause, "plugstack.conf is too large, or includes too many files or levels");
+    }
 }
 
 const char *find_partition(struct arena *arena, const struct policy *policy, char *const *options, size_t count)

@@ -8,13 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_ARGUMENTS = 512, MAX_COMMAND_LINE = 16 * 1024 * 1024 };
+enum { MAX_COMMAND_LINE = 16 * 1024 * 1024 };
 
 static char *initial_variables[64];
 
 static struct {
-    char *arguments[MAX_ARGUMENTS];
-    size_t count, total; /* the second also counts those that did not fit */
+    char **arguments;
+    size_t count;
 } line;
 
 static char *const *initial_entries(void *unused)
@@ -39,15 +39,18 @@ static void copy_initial_variables(void)
 void read_command_line(void)
 {
     struct error ignored;
-    size_t size = 0;
+    size_t size = 0, count = 0;
     char *bytes = read_file("/proc/self/cmdline", MAX_COMMAND_LINE, &size, &ignored);
 
     copy_initial_variables();
-    line.arguments[0] = bytes;
-    line.count = line.total = 0;
-    for (size_t at = 0; bytes && at < size; at += strlen(bytes + at) + 1, line.total++)
-        if (line.count < MAX_ARGUMENTS)
-            line.arguments[line.count++] = bytes + at;
+    for (size_t at = 0; bytes && at < size; at += strlen(bytes + at) + 1)
+        count++;
+    line.count = 0;
+    line.arguments = count ? calloc(count, sizeof *line.arguments) : NULL;
+    for (size_t at = 0; line.arguments && at < size; at += strlen(bytes + at) + 1)
+        line.arguments[line.count++] = bytes + at;
+    if (!line.arguments)
+        free(bytes);
 }
 
 /* How many arguments are srun's own. Before it has an allocation, srun does not say where the program begins. */
@@ -57,7 +60,7 @@ static size_t count_options(spank_t spank)
     int program_count = 0;
 
     spank_get_item(spank, S_JOB_ARGV, &program_count, &program);
-    return SMALLER(line.total - SMALLER((size_t)program_count, line.total), line.count);
+    return line.count - SMALLER((size_t)program_count, line.count);
 }
 
 bool may_be_heterogeneous(void)
@@ -66,6 +69,11 @@ bool may_be_heterogeneous(void)
         if (streq(line.arguments[i], ":") || starts_with(line.arguments[i], "--het-group"))
             return true;
     return false;
+}
+
+bool is_asynchronous(spank_t spank)
+{
+    return srun_option(line.arguments, count_options(spank), "--async") != NULL;
 }
 
 bool tasks_folder(spank_t spank, char *folder, size_t size)

@@ -5,10 +5,10 @@
 #include "core/util/string.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The option comes once from an enclosing sbatch or salloc, and again for each time that it is typed. */
-enum { MAX_TYPED = 4 };
-static char typed[MAX_TYPED][MAX_OPTIONS_LENGTH + 1];
+static struct layer *layers; /* the first is kept for COMM_TUNE */
 static size_t typed_count;
 
 struct policy site_policy;
@@ -27,8 +27,14 @@ static int take_option(int value, const char *list, int remote)
         say("error", "--comm-tune: %s", error.text);
         return -1;
     }
-    typed_count = SMALLER(typed_count + 1, MAX_TYPED);
-    string_copy(typed[typed_count - 1], sizeof typed[0], list);
+    struct layer *grown = reallocarray(layers, typed_count + 2, sizeof *layers);
+    if (grown)
+        layers = grown;
+    if (!grown || !(list = strdup(list))) {
+        say("error", "--comm-tune: out of memory");
+        return -1;
+    }
+    layers[++typed_count] = (struct layer){"--comm-tune", list};
     return 0;
 }
 
@@ -57,24 +63,22 @@ void option_load_policy(int argc, char **argv)
 bool option_resolve(const char *partition, struct job_config *job_config)
 {
     const char *variable = getenv("COMM_TUNE");
-    struct layer layers[1 + MAX_TYPED];
+    struct layer only, *all = layers ? layers : &only;
     struct error error;
-    size_t count = 0;
 
     /* sbatch --export=NONE drops COMM_TUNE, and keeps the copy that allocator_post_opt made. */
     if (!variable && getenv("SLURM_EXPORT_ENV"))
         variable = getenv("SLURM_COMM_TUNE");
-    if (!is_empty(variable))
-        layers[count++] = (struct layer){"COMM_TUNE", variable};
-    for (size_t i = 0; i < typed_count; i++)
-        layers[count++] = (struct layer){"--comm-tune", typed[i]};
+    all[0] = (struct layer){"COMM_TUNE", variable};
+    const size_t first = is_empty(variable), count = 1 + typed_count - first;
+
     if (policy_for_partition(&site_policy, NULL).disabled) {
         job_config->options.mode = MODE_OFF;
         job_config->options.torch = list_has(variable, ",", "torch");
-        for (size_t i = 0; i < typed_count; i++)
-            job_config->options.torch |= list_has(typed[i], ",", "torch");
+        for (size_t i = 1; i <= typed_count; i++)
+            job_config->options.torch |= list_has(all[i].options, ",", "torch");
         site_policy.broken = false;
-    } else if (!policy_job_config(&site_policy, partition, layers, count, job_config, &error)) {
+    } else if (!policy_job_config(&site_policy, partition, all + first, count, job_config, &error)) {
         say("error", "%s", error.text);
         return false;
     }

@@ -27,6 +27,7 @@ int srun_post_opt(spank_t spank);
 /* command_line.c */
 void read_command_line(void);
 bool may_be_heterogeneous(void);
+bool is_asynchronous(spank_t spank);
 bool tasks_folder(spank_t spank, char *folder, size_t size);
 const char *read_partition(spank_t spank);
 struct binding_options read_binding_options(spank_t spank);

@@ -3,6 +3,7 @@
 
 #include "core/bind/undo_log.h"
 #include "core/report/finding/print.h"
+#include "core/spawn/headroom.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "core/util/clock.h"
@@ -58,6 +59,13 @@ SPANK_CALLBACK(slurm_spank_exit)
     return 0;
 }
 
+static bool can_run_coordinator(spank_t spank, struct error *error)
+{
+    if (is_asynchronous(spank))
+        return FAIL(error, "srun --async ends before its step starts, and comm-tune's coordinator with it");
+    return limits_have_headroom(request.node_count, error);
+}
+
 static int start_coordinator(spank_t spank)
 {
     char folder[PATH_MAX];
@@ -67,7 +75,8 @@ static int start_coordinator(spank_t spank)
     request.ports = srun_ports();
     request.unkillable_ms = unkillable_timeout_ms();
     request.binding_options = read_binding_options(spank);
-    if (!spawn_coordinator(helper_path(), &request, &coordinator, &error))
+    spank_get_item(spank, S_JOB_NNODES, &request.node_count);
+    if (!can_run_coordinator(spank, &error) || !spawn_coordinator(helper_path(), &request, &coordinator, &error))
         return report_unchecked(fallback_from_options(&request.job_config.options), error.text, &process_environment)
                    ? 0
                    : -1;
@@ -85,9 +94,10 @@ int srun_post_opt(spank_t spank)
         return 0;
     if (!option_resolve(read_partition(spank), &request.job_config))
         return -1;
-    /* What local_user_init puts into the environment reaches only the first part of a heterogeneous step. */
+    /* What local_user_init puts into the environment reaches only the first part of a heterogeneous step, and srun
+     * --async never calls it. */
     const bool wanted = request.job_config.options.mode != MODE_OFF && !site_policy.broken;
-    return wanted && may_be_heterogeneous() ? start_coordinator(spank) : 0;
+    return wanted && (may_be_heterogeneous() || is_asynchronous(spank)) ? start_coordinator(spank) : 0;
 }
 
 /* Only now is the partition known for sure. */

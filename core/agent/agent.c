@@ -253,6 +253,7 @@ static void release(struct agent *agent)
     json_decref(agent->reported);
     watch_stop(&agent->heartbeat);
     loop_close(&agent->loop);
+    agent_free_files(agent);
     arena_free(&agent->resources.arena);
     arena_free(&agent->arena);
 }

@@ -33,6 +33,8 @@ struct agent {
     struct client client;
 
     struct inventory inventory;
+    struct file_reader *file_readers;
+    const char *linked_libraries; /* the program's, in a step of several nodes */
     struct resources_worker resources;
     int probe_fd, master_fd;
     struct prober *prober; /* a new one for each list of peers, since RDMA probes may still point into the old */
@@ -46,6 +48,9 @@ struct agent {
 
 /* Reads the node's inventory, and opens the ports that its peers will probe. */
 bool agent_read_inventory(struct agent *agent, struct error *error);
+
+void agent_read_files(struct agent *agent);
+void agent_free_files(struct agent *agent);
 
 void agent_read_rdma(struct agent *agent);
 void agent_prepare_link_tests(struct agent *agent);

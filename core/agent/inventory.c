@@ -1,6 +1,5 @@
 #include "core/agent/agent.h"
 
-#include "core/inventory/program/program.h"
 #include "core/libraries/library.h"
 #include "core/util/clock.h"
 #include "core/util/os/file.h"
@@ -79,15 +78,25 @@ static struct address resolve_with_timeout(struct agent *agent, const char *name
 static bool runs_on_open_mpi_alone(struct agent *agent)
 {
     const struct inventory *inventory = &agent->inventory;
-    const struct strings command =
-        skip_prefix_commands(&agent->arena, &agent->job, agent_command(agent, &agent->arena));
-    const char *libraries =
-        read_elf(&agent->arena, command.count ? find_program(&agent->arena, &agent->job, command.items[0]) : NULL)
-            .libraries;
+    const char *libraries = agent->linked_libraries;
 
     return linked_mpi(libraries) == MPI_OPEN_MPI && !strstr(libraries, "libnccl") &&
            !strstr(libraries, "libcommtune") && inventory->rdma.port_count == 0 && !inventory->has_slingshot &&
            library_open_mpi.uses_tcp(inventory);
+}
+
+/* A node with too many has none listed, and the step's other checks go on. */
+static bool read_interfaces(struct agent *agent, struct error *error)
+{
+    struct inventory *inventory = &agent->inventory;
+
+    if (inventory_read_interfaces(&agent->arena, inventory, error))
+        return true;
+    if (inventory->interface_count <= MAX_INTERFACES && inventory->endpoint_count <= MAX_ENDPOINTS)
+        return false;
+    inventory->exceeded_limit = arena_copy(&agent->arena, error->text);
+    inventory->interface_count = inventory->endpoint_count = 0;
+    return true;
 }
 
 bool agent_read_inventory(struct agent *agent, struct error *error)
@@ -98,12 +107,14 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
     inventory->name = agent->request.node;
     inventory->missing_program = agent->request.program_is_missing ? agent->request.command : NULL;
     inventory_read_identity(arena, inventory);
-    if (!inventory_read_interfaces(arena, inventory, error) ||
-        !inventory_read_settings(arena, inventory, &agent->job, error))
+    if (!read_interfaces(agent, error))
         return false;
+    agent_read_files(agent);
     inventory_read_profile(arena, inventory, environment_get(&agent->job, SESSION_ENV_PROFILE));
-    inventory_read_stack(arena, &agent->job, inventory);
     agent_read_rdma(agent);
+    /* A full list may lack some. */
+    if (inventory->rdma.port_count == MAX_RDMA_PORTS)
+        inventory->exceeded_limit = arena_format(arena, "it has more than %d RDMA ports", MAX_RDMA_PORTS - 1);
     if (inventory->has_ascend || session_has_flag(&agent->job, "hccl"))
         inventory_read_hccl(inventory);
     agent_start_resources(agent);

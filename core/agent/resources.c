@@ -59,12 +59,13 @@ static void work(void *context)
 void agent_start_resources(struct agent *agent)
 {
     agent->resources.deadline = now_ms() + agent->deadlines.reply * 2 / 3;
-    loop_worker_start(&agent->resources.worker, &agent->loop, work, NULL, agent);
+    loop_worker_run(&agent->resources.worker, &agent->loop, work, agent);
 }
 
 void agent_report_resources(struct agent *agent)
 {
-    static const struct resources too_slow = {.failure = "reading the topology took too long"};
+    static const struct resources too_slow = {
+        .failure = "a driver, or the file system with the job's program, did not answer in time"};
     struct resources_worker *task = &agent->resources;
 
     if (task->deadline == 0 || (loop_worker_is_running(&task->worker) && now_ms() < task->deadline))

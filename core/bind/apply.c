@@ -48,7 +48,10 @@ static void raise_limits(const struct environment *environment, const struct lim
 
 static void apply_plan(const struct node_plan *plan, const struct task *task, const struct environment *environment)
 {
-    struct undo_log undo_log = {.environment = environment};
+    static struct undo_log undo_log; /* too large for a small `ulimit -s` */
+
+    undo_log.environment = environment;
+    *undo_log.entries = '\0';
 
     for (uint32_t i = 0; i < SMALLER(plan->assignment_count, MAX_ASSIGNMENTS); i++)
         assign(&undo_log, plan, &plan->assignments[i]);

@@ -29,8 +29,6 @@ static enum distance nearest_cpus(const struct place_request *request, const str
     return best;
 }
 
-enum { MAX_DOMAINS = 128 };
-
 struct domain {
     struct bitset cpus;
     uint16_t numa;
@@ -48,7 +46,7 @@ static size_t find_domains(const struct place_request *request, struct domain *d
 
         if (!bitset_has(&request->cpus, cpu->number))
             continue;
-        while (at < count && at < MAX_DOMAINS - 1 && domains[at].numa != cpu->numa)
+        while (at < count && at < MAX_NUMA_NODES - 1 && domains[at].numa != cpu->numa)
             at++;
         count = LARGER(count, at + 1);
         domains[at].numa = cpu->numa;
@@ -61,7 +59,7 @@ static size_t find_domains(const struct place_request *request, struct domain *d
 /* Each task goes where it gets the most CPUs. Neighbouring ranks stay together, since they communicate the most. */
 static void prefer_numa_nodes(const struct place_request *request, struct locality *preferred)
 {
-    struct domain domains[MAX_DOMAINS] = {0};
+    struct domain domains[MAX_NUMA_NODES] = {0};
     const size_t count = find_domains(request, domains);
 
     for (size_t task = 0; task < request->tasks; task++) {

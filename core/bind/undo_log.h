@@ -10,7 +10,7 @@
 
 struct undo_log {
     const struct environment *environment;
-    char entries[32 * 1024];
+    char entries[120 * 1024]; /* holds any plan's old values, and fits in one variable */
 };
 
 /* A NULL value removes the variable. */

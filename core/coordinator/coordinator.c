@@ -127,10 +127,17 @@ static void coordinate(struct coordinator *coordinator)
     /* Whenever the first node gets no verdict, its first task prints the step's one message. */
     const struct member *first = coordinator->server.member_count ? coordinator->server.members[0] : NULL;
     const bool first_node_reports = !first || first->join.first_rank != 0 || first->lost;
-    report_publish(&coordinator->arena, &coordinator->step, &coordinator->plan,
-                   cancelled || (first_node_reports && !coordinator->lacks_wrapper));
+    coordinator_publish(coordinator, cancelled || (first_node_reports && !coordinator->lacks_wrapper));
     server_announce(&coordinator->server, coordinator->plan.outcome);
     TRACE_PHASE("commit", "verdict %s", verdict_name(coordinator->plan.outcome));
+}
+
+/* A write that stalled may still succeed while the step runs. */
+static void finish_writes(struct coordinator *coordinator)
+{
+    server_close(&coordinator->server);
+    while (workers_remain() && server_turn(&coordinator->server, INT64_MAX))
+        continue;
 }
 
 void coordinator_cancel(void *context)
@@ -161,6 +168,7 @@ void coordinator_close(struct coordinator *coordinator)
     json_decref(coordinator->placement);
     watch_stop(&coordinator->parent);
     watch_stop(&coordinator->interrupts);
+    watch_stop(&coordinator->port_timer);
     if (workers_remain())
         return;
     loop_close(&coordinator->loop);
@@ -200,6 +208,7 @@ int coordinator_main(void)
     if (start(&coordinator, &error)) {
         write_all(CHILD_PARENT_FD, coordinator.session_env.string, coordinator.session_env.length + 1);
         coordinate(&coordinator);
+        finish_writes(&coordinator);
     } else {
         dprintf(CHILD_PARENT_FD, SESSION_ENV_PREFIX "ERROR=%s%c%c", error.text, '\0', '\0');
     }

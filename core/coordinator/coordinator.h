@@ -32,6 +32,7 @@ struct coordinator {
     struct deadlines deadlines;
     struct secret secret;
     struct watch parent, interrupts;
+    struct watch port_timer;
     int64_t began_ms; /* when the first node joined */
     int64_t interrupted_ms;
     bool cancelled;
@@ -52,6 +53,18 @@ struct coordinator {
 /* The caller fills in the request. This opens the port, and writes the session variables. */
 bool coordinator_open(struct coordinator *coordinator, struct error *error);
 void coordinator_close(struct coordinator *coordinator);
+
+/* port.c. An agent tries the second port, if there is one, where the first does not answer. */
+struct session_ports {
+    uint16_t first, second;
+};
+
+bool coordinator_listen(struct coordinator *coordinator, struct session_ports *ports, struct error *error);
+/* Whether one more srun could take ports that another needs. */
+bool srun_ports_are_scarce(const struct coordinator_request *request);
+
+/* Writes the report, prints the message and logs the findings. A write that stalls goes on in the background. */
+void coordinator_publish(struct coordinator *coordinator, bool silent);
 
 /* A callback for `parent` and `interrupts`. */
 void coordinator_cancel(void *context);

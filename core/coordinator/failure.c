@@ -60,7 +60,7 @@ bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadlin
     struct query *query = ARENA_NEW(arena, struct query, 1);
     struct strings lacking = {0};
 
-    if (missing.count == 0)
+    if (missing.count == 0 || srun_ports_are_scarce(request))
         return false;
     ARGUMENTS_ADD(arena, &query->srun, request->starter_path, "--overlap", "--mpi=none", "--cpus-per-task=1",
                   arena_format(arena, "--jobid=%u", coordinator->step.job_id),

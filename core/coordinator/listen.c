@@ -1,4 +1,4 @@
-/* Opens the coordinator's port, writes the variables that lead agents to it, and stores what they send. */
+/* Opens the session, writes the variables that lead agents to it, and stores what they send. */
 #include "core/coordinator/coordinator.h"
 
 #include "core/inventory/inventory.h"
@@ -55,13 +55,15 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
     return list.string;
 }
 
-static struct text write_session_env(struct coordinator *coordinator, uint16_t port)
+static struct text write_session_env(struct coordinator *coordinator, struct session_ports ports)
 {
     const struct job_config *job_config = &coordinator->request.job_config;
     struct text session_env = text_new(&coordinator->arena);
 
     text_add(&session_env, SESSION_ENV_ADDRESSES "=%s%c", own_addresses(&coordinator->arena), '\0');
-    text_add(&session_env, SESSION_ENV_PORT "=%u%c", port, '\0');
+    text_add(&session_env, SESSION_ENV_PORT "=%u%c", ports.first, '\0');
+    if (ports.second)
+        text_add(&session_env, SESSION_ENV_SECOND_PORT "=%u%c", ports.second, '\0');
     text_add(&session_env, SESSION_ENV_SECRET "=%s%c", secret_format(&coordinator->secret).text, '\0');
     text_add(&session_env, SESSION_ENV_TIMEOUT "=%u%c", coordinator->deadlines.probe, '\0');
     text_add(&session_env, SESSION_ENV_JOIN "=%u%c", coordinator->deadlines.join, '\0');
@@ -159,12 +161,10 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
                                           .reply_ms = coordinator->deadlines.reply,
                                           .ends_ms = INT64_MAX,
                                           .cancelled = &coordinator->cancelled};
-    if (!loop_open(&coordinator->loop, error))
-        return false;
 
-    const int listen_fd = listen_in_range(options->ports.low ? options->ports : request->ports);
-    if (listen_fd < 0 || !server_open(&coordinator->server, listen_fd))
-        return FAIL(error, "comm-tune cannot listen on a port: bind failed: %s", strerror(errno));
-    coordinator->session_env = write_session_env(coordinator, socket_port(listen_fd));
+    struct session_ports ports;
+    if (!loop_open(&coordinator->loop, error) || !coordinator_listen(coordinator, &ports, error))
+        return false;
+    coordinator->session_env = write_session_env(coordinator, ports);
     return true;
 }

@@ -1,8 +1,9 @@
-#include "core/report/report.h"
+/* Writes the step's report and its message. Neither a stalled file system nor a full pipe delays the verdict for long.
+ */
+#include "core/coordinator/coordinator.h"
 
-#include "core/plan/plan.h"
-#include "core/report/finding/log.h"
-#include "core/runtime/text.h"
+#include "core/report/report.h"
+#include "core/util/clock.h"
 #include "core/util/os/file.h"
 
 #include <string.h>
@@ -24,32 +25,67 @@ static const char *report_path(struct arena *arena, const struct step *step)
     return path.string;
 }
 
-static void write_report(struct arena *arena, const struct step *step, struct plan *plan)
-{
-    const char *path = report_path(arena, step);
-    const enum outcome outcome = plan->outcome;
+struct output {
+    struct loop_worker worker;
+    const char *path; /* NULL for standard error */
+    const char *text;
+    bool written;
     struct error error;
+};
 
-    if (write_file(path, json_pretty(arena, report_json(step, plan)), &error))
+static void write_output(void *context)
+{
+    struct output *output = context;
+
+    output->written = output->path ? write_file(output->path, output->text, &output->error)
+                                   : write_all(STDERR_FILENO, output->text, strlen(output->text));
+}
+
+/* Returns why the text is not written yet, or NULL. */
+static const char *write_with_timeout(struct coordinator *coordinator, const char *path, const char *text)
+{
+    const uint32_t timeout_ms = coordinator->deadlines.reply / 3;
+    struct output *output = ARENA_NEW(&coordinator->arena, struct output, 1);
+
+    *output = (struct output){.path = path, .text = text};
+    loop_worker_run(&output->worker, &coordinator->loop, write_output, output);
+    if (!loop_worker_wait(&output->worker, now_ms() + timeout_ms))
+        return arena_format(&coordinator->arena, "its file system did not answer within %.1f s", timeout_ms / 1000.0);
+    return output->written ? NULL : output->error.text;
+}
+
+static void write_report(struct coordinator *coordinator)
+{
+    struct arena *arena = &coordinator->arena;
+    const struct step *step = &coordinator->step;
+    struct plan *plan = &coordinator->plan;
+    const char *path = report_path(arena, step);
+    const char *failure = write_with_timeout(coordinator, path, json_pretty(arena, report_json(step, plan)));
+    const enum outcome outcome = plan->outcome;
+
+    if (!failure)
         return;
     plan_add_finding(arena, &step->options, plan, FINDING_REPORT_UNWRITABLE)->summary =
-        FACT(REPORT_UNWRITABLE, .name = path, .error.text = arena_copy(arena, error.text));
+        FACT(REPORT_UNWRITABLE, .name = path, .error.text = failure);
     /* The nodes have agreed on the outcome, so it stays. */
     plan_conclude(plan, step->options.mode);
     plan->outcome = outcome;
 }
 
-void report_publish(struct arena *arena, const struct step *step, struct plan *plan, bool silent)
+void coordinator_publish(struct coordinator *coordinator, bool silent)
 {
+    struct arena *arena = &coordinator->arena;
+    const struct step *step = &coordinator->step;
+    const struct plan *plan = &coordinator->plan;
     struct text out = text_new(arena);
 
     if (*step->options.report)
-        write_report(arena, step, plan);
+        write_report(coordinator);
     if (step->options.verbose && plan->variables)
         text_add(&out, "%s", report_plan(arena, step, plan));
     text_add(&out, "%s", report_message(arena, step, plan));
     if (!silent && plan->finding_count > 0 && !step->options.unlogged)
         log_findings(step->job_id, step->step_id, plan->outcome, plan->findings, plan->finding_count);
-    if (!silent)
-        write_all(STDERR_FILENO, out.string, out.length);
+    if (!silent && out.length > 0)
+        write_with_timeout(coordinator, NULL, out.string);
 }

@@ -8,6 +8,20 @@
 bool inventory_read_interfaces(struct arena *arena, struct inventory *inventory, struct error *error);
 bool inventory_read_settings(struct arena *arena, struct inventory *inventory, const struct environment *job,
                              struct error *error);
+
+/* The two halves of inventory_read_settings. The first can block on a file system or a name service. */
+struct library;
+struct library_files {
+    struct inventory inventory; /* only its settings are used */
+    const char *too_long, *too_large;
+    bool is_incomplete;
+};
+
+void read_library_files(struct arena *arena, const struct library *library, const struct environment *job,
+                        struct library_files *found);
+bool inventory_merge_settings(struct arena *arena, struct inventory *inventory, const struct environment *job,
+                              const struct library_files *files, size_t count, struct error *error);
+
 void inventory_read_profile(struct arena *arena, struct inventory *inventory, const char *lines);
 void inventory_read_identity(struct arena *arena, struct inventory *inventory);
 void inventory_read_hccl(struct inventory *inventory);

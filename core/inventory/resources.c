@@ -20,6 +20,13 @@ static bool cpus_of_cores(const struct topology *topology, const struct bitset *
     return bitset_count(cpus) > 0 && bitset_next(cores, core + 1) == NONE;
 }
 
+static size_t count_numa_nodes(const struct topology *topology)
+{
+    const struct bitset cpus = topology_cpus(topology), numas = locality_of(topology, &cpus).numas;
+
+    return bitset_count(&numas);
+}
+
 struct resources inventory_read_resources(struct arena *arena, const struct environment *job,
                                           const struct inventory *inventory, const struct share *share,
                                           const struct program *program, struct machine *machine)
@@ -36,6 +43,8 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
         resources.failure = arena_format(arena, "it has more than the limit of %d tasks", MAX_TASKS_A_NODE);
     else if (!machine_from_node(job, inventory, machine, &error))
         resources.failure = arena_copy(arena, error.text);
+    else if (count_numa_nodes(&machine->topology) > MAX_NUMA_NODES)
+        resources.failure = arena_format(arena, "it has more than the limit of %d NUMA nodes", MAX_NUMA_NODES);
     if (resources.failure)
         return resources;
     machine->cpus = share->cpus;

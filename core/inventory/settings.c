@@ -8,13 +8,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_SETTINGS_FILE = 1024 * 1024 };
+/* The second keeps an inventory within one message, even if JSON must escape every character. */
+enum { MAX_SETTINGS_FILE = 1024 * 1024, MAX_SETTINGS_SIZE = 1024 * 1024 };
 
 struct reader {
     struct arena *arena;
     struct inventory *inventory;
     const char *too_long;  /* the first setting past the limit */
     const char *too_large; /* likewise a file */
+    size_t size;
+    bool is_incomplete; /* some lines of a file were left out for their size */
 };
 
 /* Only the libraries' and the rendezvous variables leave the node. The rest of the environment may hold secrets. */
@@ -31,9 +34,10 @@ static bool is_wanted(const char *name)
 
 static void add(struct reader *reader, struct setting setting)
 {
+    reader->size += strlen(setting.name) + strlen(setting.value) + (setting.file ? strlen(setting.file) : 0);
     if (strlen(setting.value) > MAX_SETTING_LENGTH)
         reader->too_long = setting.name;
-    else if (reader->inventory->setting_count <= MAX_SETTINGS)
+    else if (reader->inventory->setting_count <= MAX_SETTINGS && reader->size <= MAX_SETTINGS_SIZE)
         *ARENA_PUSH(reader->arena, reader->inventory->settings, reader->inventory->setting_count) = setting;
 }
 
@@ -63,20 +67,50 @@ static void read_config_file(struct reader *reader, const struct library *librar
     free(contents);
 }
 
-bool inventory_read_settings(struct arena *arena, struct inventory *inventory, const struct environment *job,
-                             struct error *error)
+static bool is_within_limits(const struct reader *reader, struct error *error)
+{
+    if (reader->too_large)
+        return FAIL(error, "%.400s is larger than the limit of %d KiB", reader->too_large, MAX_SETTINGS_FILE / 1024);
+    if (reader->too_long)
+        return FAIL(error, "%.200s is longer than the limit of %d characters", reader->too_long, MAX_SETTING_LENGTH);
+    if (reader->size > MAX_SETTINGS_SIZE || reader->is_incomplete)
+        return FAIL(error, "the job's settings are larger than the limit of %d KiB", MAX_SETTINGS_SIZE / 1024);
+    return reader->inventory->setting_count <= MAX_SETTINGS ||
+           FAIL(error, "the job has more than %d settings", MAX_SETTINGS);
+}
+
+void read_library_files(struct arena *arena, const struct library *library, const struct environment *job,
+                        struct library_files *found)
+{
+    struct reader reader = {.arena = arena, .inventory = &found->inventory};
+    struct config_files files = {.arena = arena, .job = job};
+
+    if (library->find_files)
+        library->find_files(&files);
+    for (size_t i = 0; i < files.paths.count; i++)
+        read_config_file(&reader, library, files.paths.items[i], i < files.locked);
+    found->too_long = reader.too_long;
+    found->too_large = reader.too_large;
+    found->is_incomplete = reader.size > MAX_SETTINGS_SIZE;
+}
+
+static void add_file_lines(struct reader *reader, const struct library_files *files, bool locked)
+{
+    for (size_t i = 0; i < files->inventory.setting_count; i++)
+        if (files->inventory.settings[i].locked == locked)
+            add(reader, files->inventory.settings[i]);
+    reader->too_long = files->too_long ? files->too_long : reader->too_long;
+    reader->too_large = files->too_large ? files->too_large : reader->too_large;
+    reader->is_incomplete |= files->is_incomplete;
+}
+
+bool inventory_merge_settings(struct arena *arena, struct inventory *inventory, const struct environment *job,
+                              const struct library_files *files, size_t count, struct error *error)
 {
     struct reader reader = {.arena = arena, .inventory = inventory};
-    struct config_files *files = NULL;
-    size_t count = 0;
 
-    for (size_t i = 0; all_libraries[i]; i++) {
-        *ARENA_PUSH(arena, files, count) = (struct config_files){.arena = arena, .job = job};
-        if (all_libraries[i]->find_files)
-            all_libraries[i]->find_files(&files[i]);
-        for (size_t file = 0; file < files[i].locked; file++)
-            read_config_file(&reader, all_libraries[i], files[i].paths.items[file], true);
-    }
+    for (size_t i = 0; i < count; i++)
+        add_file_lines(&reader, &files[i], true);
     for (char *const *entry = job->entries(job->context); *entry; entry++) {
         char *value = is_wanted(*entry) ? arena_copy(arena, *entry) : NULL;
         const char *name = strsep(&value, "=");
@@ -85,13 +119,19 @@ bool inventory_read_settings(struct arena *arena, struct inventory *inventory, c
             add(&reader, (struct setting){.name = name, .value = value});
     }
     for (size_t i = 0; i < count; i++)
-        for (size_t file = files[i].locked; file < files[i].paths.count; file++)
-            read_config_file(&reader, all_libraries[i], files[i].paths.items[file], false);
-    if (reader.too_large)
-        return FAIL(error, "%.400s is larger than the limit of %d KiB", reader.too_large, MAX_SETTINGS_FILE / 1024);
-    if (reader.too_long)
-        return FAIL(error, "%s is longer than the limit of %d characters", reader.too_long, MAX_SETTING_LENGTH);
-    return inventory->setting_count <= MAX_SETTINGS || FAIL(error, "the job has more than %d settings", MAX_SETTINGS);
+        add_file_lines(&reader, &files[i], false);
+    return is_within_limits(&reader, error);
+}
+
+bool inventory_read_settings(struct arena *arena, struct inventory *inventory, const struct environment *job,
+                             struct error *error)
+{
+    struct library_files *files = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; all_libraries[i]; i++)
+        read_library_files(arena, all_libraries[i], job, ARENA_PUSH(arena, files, count));
+    return inventory_merge_settings(arena, inventory, job, files, count, error);
 }
 
 /* From the last line up, since of two profiles the later wins. */

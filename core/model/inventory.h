@@ -33,7 +33,7 @@ struct setting {
 /* The blocks that comm-tune picks from lie above the usual ephemeral ports. */
 enum { HCCL_BLOCK_SIZE = 32, HCCL_BLOCKS = 32, HCCL_FIRST_PORT = 61440 };
 
-enum { MAX_RDMA_PORTS = 256, MAX_GIDS = 32 };
+enum { MAX_RDMA_PORTS = 256, MAX_GIDS = 256 /* every index that fits a queue pair */ };
 
 enum link_layer { LINK_OTHER, LINK_INFINIBAND, LINK_ETHERNET };
 
@@ -89,6 +89,9 @@ struct inventory {
     struct address master_name; /* likewise for MASTER_ADDR */
 
     const char *missing_program; /* the job's, where the launcher did not find it here */
+
+    const char *exceeded_limit;   /* why these lists are incomplete, if so */
+    const char *unread_libraries; /* those whose files did not answer in time, with commas between; or NULL */
 
     uint16_t probe_port;
     uint16_t master_port; /* held open on the first node of a `torch` step */

@@ -11,29 +11,6 @@ static struct network_set choose_networks(struct planner *planner)
     return best_networks(planner, &candidates);
 }
 
-static struct fact has_too_many_addresses(const struct planner *planner, size_t node)
-{
-    const struct inventory *inventory = node_inventory(planner, node);
-
-    for (size_t i = 0; i < inventory->endpoint_count; i++)
-        if (planner->targets->endpoints[node][i].status == ENDPOINT_UNTESTED &&
-            !address_needs_scope(&inventory->endpoints[i].address))
-            return FACT(TOO_MANY_ADDRESSES, .measured = (double)inventory->endpoint_count,
-                        .expected = MAX_PROBED_ENDPOINTS);
-    return FACT(NONE);
-}
-
-/* A choice among only some of the addresses could leave out the best network. */
-static bool is_within_limits(struct planner *planner)
-{
-    struct finding *finding = NULL;
-
-    for (size_t node = 0; node < planner->step->node_count; node++)
-        if (has_too_many_addresses(planner, node).kind != FACT_NONE)
-            note_node(planner, &finding, FINDING_LIMIT_EXCEEDED, node, has_too_many_addresses(planner, node));
-    return !finding;
-}
-
 static struct network_set plan_networks(struct planner *planner)
 {
 
@@ -79,7 +56,7 @@ struct plan make_plan(struct arena *arena, const struct step *step, const struct
 
     planner.plan.variables = ARENA_NEW(arena, struct node_variables, step->node_count);
     count_failures(&planner);
-    if (!targets->one_host && is_within_limits(&planner))
+    if (is_within_limits(&planner) && !targets->one_host)
         chosen = plan_networks(&planner);
     if (step->options.torch)
         plan_torch(&planner, &chosen);
@@ -87,6 +64,8 @@ struct plan make_plan(struct arena *arena, const struct step *step, const struct
     plan_profile(&planner);
     run_checks(&planner);
     plan_placement(&planner, &chosen);
+    leave_unread_libraries(&planner);
+    limit_variables(&planner);
     set_wait(&planner);
     plan_conclude(&planner.plan, step->options.mode);
     return planner.plan;

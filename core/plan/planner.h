@@ -56,6 +56,11 @@ void note_forbidden(struct planner *planner, size_t node, const struct setting *
 typedef struct fact node_test(const struct step *step, const struct node *node);
 struct finding *check_nodes(struct planner *planner, enum finding_kind kind, node_test *test);
 
+/* incomplete.c. Each adds its findings. */
+bool is_within_limits(struct planner *planner);
+void leave_unread_libraries(struct planner *planner);
+void limit_variables(struct planner *planner);
+
 /* use.c */
 const struct program *node_program(const struct planner *planner, size_t node);
 enum use step_use(const struct planner *planner, enum use (*use)(const struct node *node));

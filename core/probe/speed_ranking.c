@@ -10,7 +10,7 @@ enum {
     MIN_ROUNDS = 3,            /* before a link counts as slow */
     MAX_ROUNDS = 12,
     EXTRA_ROUNDS_MS = 120, /* rounds beyond the minimum start only within this time */
-    MAX_LINKS = 32,
+
 };
 
 /* The fastest other link with the same or an unknown link speed, if any. */
@@ -64,7 +64,7 @@ void speed_ranking_run(struct prober *prober)
         ranking->started_ms = now_ms();
     for (struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++)
         if (probe->destination.to == prober->peers[0].node && probe->path == PATH_ROUTED &&
-            probe->result == RESULT_PASSED && ranking->count < MAX_LINKS)
+            probe->result == RESULT_PASSED)
             add_link(ranking, probe);
     for (size_t i = 0; i < ranking->count; i++)
         if (needs_round(ranking, ranking->links[i]) &&

@@ -19,7 +19,3 @@ struct strings finding_body(struct arena *arena, const struct finding *finding, 
 
 json_t *report_json(const struct step *step, const struct plan *plan);
 json_t *findings_json(const struct plan *plan);
-
-/* Writes the report, prints the message and logs the findings, as the options ask. A report that fails is a finding of
- * its own. */
-void report_publish(struct arena *arena, const struct step *step, struct plan *plan, bool silent);

@@ -1,5 +1,6 @@
 #include "core/rpc/client.h"
 
+#include "core/runtime/text.h"
 #include "core/runtime/trace.h"
 #include "core/spawn/session_env.h"
 #include "core/util/clock.h"
@@ -8,11 +9,12 @@
 #include <errno.h>
 #include <string.h>
 
-enum { MAX_ATTEMPTS = 128, STAGGER_MS = 10, SECOND_ROUND_MS = 300, ASK_PEERS_EVERY_MS = 200 };
+enum { MAX_ATTEMPTS = 160, STAGGER_MS = 10, SECOND_PORT_MS = 50, SECOND_ROUND_MS = 300, ASK_PEERS_EVERY_MS = 200 };
 
 struct attempts {
     struct channel *channels[MAX_ATTEMPTS];
     struct address_text addresses[MAX_ATTEMPTS];
+    uint16_t ports[MAX_ATTEMPTS];
     size_t count;
 };
 
@@ -29,41 +31,76 @@ static void wait_for_attempts(struct client *client, const struct attempts *atte
     }
 }
 
-/* Each address gets a short head start on the next. A second round makes up for a lost packet. */
-static void try_addresses(struct client *client, uint16_t port, struct attempts *attempts)
+static bool any_is_connected(const struct attempts *attempts)
+{
+    for (size_t i = 0; i < attempts->count; i++)
+        if (attempts->channels[i]->state > CHANNEL_CONNECTING)
+            return true;
+    return false;
+}
+
+/* First comes the address that srun's own request came from. Behind NAT, srun's host does not know it. */
+static const char *coordinator_addresses(const struct client *client)
+{
+    const char *own = environment_get(client->job, SESSION_ENV_ADDRESSES);
+    const char *seen =
+        session_has_flag(client->job, "mpirun") ? NULL : environment_get(client->job, "SLURM_SRUN_COMM_HOST");
+    struct text list = text_new(client->arena);
+    struct address_text item;
+
+    text_append(&list, seen ? seen : "");
+    while (list_next(&own, ",", item.text, sizeof item.text))
+        if (!streq(item.text, seen))
+            text_item(&list, ",", item.text);
+    return list.string;
+}
+
+/* Each address gets a short head start on the next. */
+static void try_port(struct client *client, const char *variable, struct attempts *attempts, int64_t deadline)
+{
+    const uint16_t port = (uint16_t)environment_number(client->job, variable, UINT16_MAX, 0);
+    const char *list = coordinator_addresses(client);
+    struct address_text item;
+    struct address address;
+
+    while (port && !client->channel && attempts->count < MAX_ATTEMPTS &&
+           list_next(&list, ",", item.text, sizeof item.text)) {
+        if (!address_parse(item.text, &address))
+            continue;
+        attempts->addresses[attempts->count] = item;
+        attempts->ports[attempts->count] = port;
+        attempts->channels[attempts->count] = ARENA_NEW(client->arena, struct channel, 1);
+        channel_connect(attempts->channels[attempts->count++], client->loop, client->secret, &address, port);
+        wait_for_attempts(client, attempts, SMALLER(now_ms() + STAGGER_MS, deadline));
+    }
+}
+
+/* A second round makes up for a lost packet. */
+static void try_addresses(struct client *client, struct attempts *attempts)
 {
     const int64_t deadline = now_ms() + client->reply_ms;
 
     for (int round = 1; round <= 2; round++) {
-        const char *list = environment_get(client->job, SESSION_ENV_ADDRESSES);
-        struct address_text item;
-        struct address address;
-
-        while (!client->channel && attempts->count < MAX_ATTEMPTS &&
-               list_next(&list, ",", item.text, sizeof item.text)) {
-            if (!address_parse(item.text, &address))
-                continue;
-            attempts->addresses[attempts->count] = item;
-            attempts->channels[attempts->count] = ARENA_NEW(client->arena, struct channel, 1);
-            channel_connect(attempts->channels[attempts->count++], client->loop, client->secret, &address, port);
-            wait_for_attempts(client, attempts, SMALLER(now_ms() + STAGGER_MS, deadline));
-        }
+        try_port(client, SESSION_ENV_PORT, attempts, deadline);
+        wait_for_attempts(client, attempts, SMALLER(now_ms() + SECOND_PORT_MS, deadline));
+        if (!any_is_connected(attempts))
+            try_port(client, SESSION_ENV_SECOND_PORT, attempts, deadline);
         wait_for_attempts(client, attempts, round == 1 ? SMALLER(now_ms() + SECOND_ROUND_MS, deadline) : deadline);
     }
 }
 
 bool client_join(struct client *client, const struct join *join, struct error *error)
 {
-    const uint16_t port = (uint16_t)environment_number(client->job, SESSION_ENV_PORT, UINT16_MAX, 0);
     struct attempts attempts = {0};
 
     error_set(error, "has no address of comm-tune's coordinator in " SESSION_ENV_ADDRESSES);
-    try_addresses(client, port, &attempts);
+    try_addresses(client, &attempts);
     if (client->channel)
         channel_send(client->channel, "join", record_to_json(join_fields, join));
     /* Backwards, so that the error is about the likeliest address. */
     for (size_t i = attempts.count; i-- > 0;) {
         struct channel *channel = attempts.channels[i];
+        const uint16_t port = attempts.ports[i];
 
         if (channel == client->channel) {
             TRACE_PHASE("connect", "%s port %u", attempts.addresses[i].text, port);

@@ -32,6 +32,7 @@ const struct field inventory_fields[] = {
     RECORD_FIELD(struct inventory, rdma, rdma_fields),
     RECORD_FIELD(struct inventory, hccl, hccl_fields),
     OPTIONAL_TEXTS(struct inventory, nccl_version, nccl_plugin, missing_program),
+    OPTIONAL_TEXTS(struct inventory, exceeded_limit, unread_libraries),
     FIELDS(struct inventory, probe_port, master_port, master_port_taken),
     END_OF_FIELDS,
 };

@@ -116,10 +116,23 @@ bool loop_worker_start(struct loop_worker *worker, struct loop *loop, void (*wor
                        void *context)
 {
     *worker = (struct loop_worker){.work = work, .ended = ended, .context = context};
-    worker->thread = worker_start(run_work, NULL, worker);
+    /* Reserved first, since a thread whose end cannot be watched would seem to hang. */
+    int fd = fcntl(loop->epoll, F_DUPFD_CLOEXEC, 0);
+
+    worker->thread = fd < 0 ? NULL : worker_start(run_work, NULL, worker);
     if (worker->thread)
-        watch_start(&worker->watch, loop, fcntl(worker->thread->fd, F_DUPFD_CLOEXEC, 0), EPOLLIN, work_ended, worker);
+        watch_start(&worker->watch, loop, dup3(worker->thread->fd, fd, O_CLOEXEC), EPOLLIN, work_ended, worker);
+    else
+        close_fd(&fd);
     return worker->thread != NULL;
+}
+
+void loop_worker_run(struct loop_worker *worker, struct loop *loop, void (*work)(void *), void *context)
+{
+    if (loop_worker_start(worker, loop, work, NULL, context))
+        return;
+    work(context);
+    worker->done = true;
 }
 
 bool loop_worker_is_running(const struct loop_worker *worker)

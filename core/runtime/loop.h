@@ -49,6 +49,8 @@ struct loop_worker {
 
 bool loop_worker_start(struct loop_worker *worker, struct loop *loop, void (*work)(void *), void (*ended)(void *),
                        void *context);
+/* The same for work that is needed in any case: where no thread can be started, the caller's does it. */
+void loop_worker_run(struct loop_worker *worker, struct loop *loop, void (*work)(void *), void *context);
 bool loop_worker_is_running(const struct loop_worker *worker);
 /* Turns the loop until the worker is done. */
 bool loop_worker_wait(struct loop_worker *worker, int64_t deadline);

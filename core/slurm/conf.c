@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_CONF_SIZE = 16 * 1024 * 1024, MAX_INCLUDE_DEPTH = 4 };
+enum { MAX_CONF_SIZE = 16 * 1024 * 1024, MAX_INCLUDE_DEPTH = 8 };
 
 /* A file that includes itself N times would otherwise be read N to the power of the depth times. */
 char *read_conf_file(struct conf_files *files, const char *path, int depth)
@@ -17,11 +17,15 @@ char *read_conf_file(struct conf_files *files, const char *path, int depth)
     struct error ignored;
     struct stat status;
 
-    if (depth > MAX_INCLUDE_DEPTH || files->count == MAX_CONF_FILES || stat(path, &status) != 0)
+    if (stat(path, &status) != 0)
         return NULL;
     for (size_t i = 0; i < files->count; i++)
         if (files->items[i].device == status.st_dev && files->items[i].inode == status.st_ino)
             return NULL;
+    if (depth > MAX_INCLUDE_DEPTH || files->count == MAX_CONF_FILES || status.st_size > MAX_CONF_SIZE) {
+        files->exceeds_limit = true;
+        return NULL;
+    }
     files->items[files->count].device = status.st_dev;
     files->items[files->count++].inode = status.st_ino;
     return read_file(path, MAX_CONF_SIZE, NULL, &ignored);
@@ -75,8 +79,9 @@ struct conf_value slurm_text_get(char *text, const char *key)
 struct conf_value slurm_conf_get(const char *file, const char *key)
 {
     const struct conf_value beside = conf_path(NULL, file);
+    struct conf_files files = {0};
     struct conf_value found = {0};
 
-    search(&(struct conf_files){0}, streq(file, "slurm.conf") ? slurm_conf_path() : beside.text, NULL, 0, key, &found);
-    return found;
+    search(&files, streq(file, "slurm.conf") ? slurm_conf_path() : beside.text, NULL, 0, key, &found);
+    return files.exceeds_limit ? (struct conf_value){0} : found;
 }

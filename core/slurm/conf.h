@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 struct conf_value {
-    bool has_file;       /* false on a host without that file, such as a login node of a configless cluster */
+    bool has_file;       /* false where that file is missing, as on a configless login node, or is past a limit */
     char text[PATH_MAX]; /* "" where the key is not set */
 };
 
@@ -25,6 +25,7 @@ struct conf_files {
         ino_t inode;
     } items[MAX_CONF_FILES];
     size_t count;
+    bool exceeds_limit; /* so some were not read */
 };
 
 /* The text, for the caller to free. NULL also for a file that is included too deeply, or a second time. */

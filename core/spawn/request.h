@@ -32,6 +32,7 @@ struct coordinator_request {
     struct job_config job_config;
     struct binding_options binding_options;
     struct port_range ports; /* SrunPortRange */
+    uint32_t node_count;     /* 0 where it is not known yet */
     uint32_t unkillable_ms;
     enum starter starter;
     bool is_check;

@@ -8,6 +8,7 @@
 
 #include "core/report/finding/print.h"
 #include "core/runtime/text.h"
+#include "core/spawn/headroom.h"
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "core/util/os/file.h"
@@ -77,9 +78,11 @@ static bool start_coordinator(struct launch *launch, struct error *error)
     enum { HIGH_FD = 100, FORK_WAIT_MS = 1000 };
     struct child coordinator;
 
-    if (!spawn_coordinator(launch->self, &launch->request, &coordinator, error))
+    if (!limits_have_headroom(0, error) || !spawn_coordinator(launch->self, &launch->request, &coordinator, error))
         return false;
-    fcntl(coordinator.link, F_DUPFD, HIGH_FD);
+    /* A site's srun may be a shell script, which takes the low numbers for itself. */
+    for (int lowest = HIGH_FD; fcntl(coordinator.link, F_DUPFD, lowest) < 0 && lowest > 0;)
+        lowest /= 2;
     child_finish(&coordinator, now_ms() + FORK_WAIT_MS, error);
     if (launch->starter->forwarded_prefix)
         copy_session_env(launch->arena, "", launch->starter->forwarded_prefix);

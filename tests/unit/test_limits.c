@@ -115,7 +115,7 @@ static const struct limit {
     {inventory, "{\"interfaces\":[{}],\"endpoints\":[", "{\"address\":\"::1\"},", 4096, "]}", "limit of 4096"},
     {inventory, "{\"settings\":[", "{},", 1024 + 48, "]}", "limit of 1072"},
     {inventory, "{\"rdma\":{\"ports\":[", "{},", 256, "]}}", "limit of 256"},
-    {inventory, "{\"rdma\":{\"ports\":[{\"gids\":[", "{},", 32, "]}]}}", "limit of 32"},
+    {inventory, "{\"rdma\":{\"ports\":[{\"gids\":[", "{},", 256, "]}]}}", "limit of 256"},
     {mca_file, "btl=", "a", 4096, "", "limit of 4096 characters"},
     {mca_file, "", "\n", 1 << 20, "", "limit of 1024 KiB"},
     {topology, NCCL_XML NCCL_XML_END, " ", (16 << 20) - (sizeof NCCL_XML NCCL_XML_END - 1), "", "limit of 16384 KiB"},
@@ -156,6 +156,66 @@ TEST(a_topology_has_64_levels_and_cpu_numbers_below_4096)
     assert_true(topology(SNAPSHOT "\"topology\":{\"cpus\":[{},{\"number\":4095}]}}"));
     assert_false(topology(SNAPSHOT "\"topology\":{\"cpus\":[{\"number\":4096}]}}"));
     assert_contains(error.text, "limit of 4096 CPUs");
+}
+
+static bool has_bridges(size_t count)
+{
+    return topology(arena_format(&arena, NCCL_XML "%s<pci busid='1:0:0.0' class='0x030200'/>%s" NCCL_XML_END,
+                                 repeat("<pci>", count - 1), repeat("</pci>", count - 1)));
+}
+
+TEST(a_device_has_16_bridges)
+{
+    assert_true(has_bridges(16));
+    assert_false(has_bridges(17));
+    assert_contains(error.text, "limit of 16 bridges");
+}
+
+TEST(the_settings_always_fit_in_a_message)
+{
+    const char *line = arena_format(&arena, "btl_#=%s\n", repeat("\1", MAX_SETTING_LENGTH));
+
+    assert_true(mca_file(repeat(line, 200)));
+    assert_false(mca_file(repeat(line, 255)));
+    assert_contains(error.text, "settings are larger than the limit of 1024 KiB");
+}
+
+TEST(too_many_variables_leave_only_those_of_torch)
+{
+    struct step *step = new_step(2, "torch");
+
+    add_address(step, EVERY, "mgmt0", "10.0.0.#/24", 10000);
+    for (int i = 0; i < 60; i++) {
+        add_address(step, EVERY, arena_format(&arena, "fast%d", i), arena_format(&arena, "10.1.%d.#/24", i), 100000);
+    }
+    const struct plan plan = plan_for(step);
+
+    assert_contains(finding_names(&plan, SEVERITY_WARNING), "limit-exceeded");
+    assert_string_equal(planned(&plan, 1, "OMPI_MCA_btl_tcp_bandwidth"), "unset");
+    assert_string_not_equal(planned(&plan, 1, "MASTER_ADDR"), "unset");
+    assert_true(plan.variables[1].count <= MAX_ASSIGNMENTS);
+}
+
+TEST(the_old_values_of_the_largest_plan_are_restored)
+{
+    struct undo_log *undo_log = ARENA_NEW(&arena, struct undo_log, 1);
+    const char *old = repeat("a", NODE_PLAN_STRINGS);
+
+    undo_log->environment = job_with(arena_format(&arena, "A=%s", old));
+    undo_log_set(undo_log, "A", "new");
+    undo_log_close(undo_log);
+    undo_log_restore(undo_log->environment);
+    assert_string_equal(environment_get(undo_log->environment, "A"), old);
+}
+
+TEST(a_slurm_conf_past_its_limits_counts_as_missing)
+{
+    for (int depth = 0; depth <= 9; depth++) {
+        const char *text = depth ? arena_format(&arena, "include %d.conf\n", depth - 1) : "MpiDefault=pmix";
+
+        setenv("SLURM_CONF", scratch_file(arena_format(&arena, "%d.conf", depth), text), 1);
+        assert_int_equal(slurm_conf_get("slurm.conf", "MpiDefault").has_file, depth <= 8);
+    }
 }
 
 /* This host's own files may hold some settings too. */
@@ -279,7 +339,10 @@ TEST(a_file_that_includes_itself_is_read_once)
     assert_true(streq(slurm_conf_get("slurm.conf", "MpiDefault").text, "pmix"));
 }
 
-RUN(CASE(each_limit_is_accepted_and_one_more_is_refused), CASE(a_topology_has_64_levels_and_cpu_numbers_below_4096),
+RUN(CASE(a_device_has_16_bridges), CASE(the_settings_always_fit_in_a_message),
+    CASE(too_many_variables_leave_only_those_of_torch), CASE(the_old_values_of_the_largest_plan_are_restored),
+    CASE(a_slurm_conf_past_its_limits_counts_as_missing), CASE(each_limit_is_accepted_and_one_more_is_refused),
+    CASE(a_topology_has_64_levels_and_cpu_numbers_below_4096),
     CASE(a_job_has_1024_settings_and_its_profiles_come_on_top), CASE(a_message_has_8_mib_and_the_first_4_kib),
     CASE(a_node_has_4096_tasks), CASE(a_nodes_plan_has_96_variables_in_48_kib),
     CASE(the_longest_list_of_cpus_is_not_cut), CASE(a_trait_that_a_profile_cut_short_still_matches),

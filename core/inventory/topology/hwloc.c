@@ -108,7 +108,9 @@ static bool read_object(struct reader *reader, hwloc_obj_t object, struct ancest
     if (object->type == HWLOC_OBJ_CORE)
         ancestry.cpu.core = reader->cores++;
     ancestry.in_core |= object->type == HWLOC_OBJ_CORE;
-    if (object->type == HWLOC_OBJ_BRIDGE && ancestry.device.depth < MAX_PCI_DEPTH)
+    if (object->type == HWLOC_OBJ_BRIDGE && ancestry.device.depth == MAX_PCI_DEPTH)
+        return FAIL(reader->error, "a device has more than the limit of %d bridges", MAX_PCI_DEPTH);
+    if (object->type == HWLOC_OBJ_BRIDGE)
         ancestry.device.bridges[ancestry.device.depth++] = ++reader->bridges;
     bool read = object->type != HWLOC_OBJ_PCI_DEVICE || read_pci_device(reader, object, ancestry.device);
     for (hwloc_obj_t child = object->first_child; read && child; child = child->next_sibling)

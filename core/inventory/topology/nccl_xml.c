@@ -30,8 +30,10 @@ static bool read_pci(const struct element *pci, struct device place, uint16_t *b
 
     if (is_pci && !xml_child(pci, "pci"))
         return read_device(pci, place, topology, error);
+    if (place.depth == MAX_PCI_DEPTH)
+        return FAIL(error, "a device has more than the limit of %d bridges", MAX_PCI_DEPTH);
     /* The file shows no host bridges, so a topmost switch counts as its own host bridge too. */
-    for (int count = place.depth == 0 ? 2 : 1; is_pci && count > 0 && place.depth < MAX_PCI_DEPTH; count--)
+    for (int count = place.depth == 0 ? 2 : 1; is_pci && count > 0; count--)
         place.bridges[place.depth++] = --*bridges;
     for (const struct element *child = pci->children; child; child = child->next)
         if (streq(child->name, "pci") && !read_pci(child, place, bridges, topology, error))

@@ -6,6 +6,7 @@
 enum { MAX_TASKS_A_NODE = 4096 };
 enum {
     MAX_CPUS = BITSET_SIZE,
+    MAX_NUMA_NODES = 128,
     MAX_GPUS = 64,
     MAX_NICS = 128,
     MAX_PCI_DEPTH = 16,

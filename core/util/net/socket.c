@@ -40,7 +40,7 @@ static int tcp_socket(int family)
     return fd;
 }
 
-int listen_on_port(uint16_t port)
+static int bind_to_port(uint16_t port)
 {
     int fd = tcp_socket(AF_INET6);
     const struct address any = {.family = fd >= 0 ? AF_INET6 : AF_INET};
@@ -51,9 +51,26 @@ int listen_on_port(uint16_t port)
     else if ((fd = tcp_socket(AF_INET)) < 0)
         return -1;
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (bind(fd, &local.any, address_to_socket(&any, port, &local)) != 0 || listen(fd, BACKLOG) != 0)
+    if (bind(fd, &local.any, address_to_socket(&any, port, &local)) != 0)
         close_fd(&fd);
     return fd;
+}
+
+int listen_on_port(uint16_t port)
+{
+    int fd = bind_to_port(port);
+
+    if (fd >= 0 && listen(fd, BACKLOG) != 0)
+        close_fd(&fd);
+    return fd;
+}
+
+/* With SO_REUSEADDR, a socket that does not listen keeps nobody else from the port. */
+bool port_is_free(uint16_t port)
+{
+    const int fd = bind_to_port(port);
+
+    return fd >= 0 && close(fd) == 0;
 }
 
 /* From the top down, since libraries fill their range from the bottom. */

@@ -14,6 +14,7 @@ bool port_range_parse(const char *text, struct port_range *range);
 /* Listens on every address of both families. */
 int listen_on_port(uint16_t port);
 int listen_in_range(struct port_range range);
+bool port_is_free(uint16_t port);
 uint16_t socket_port(int fd);
 int accept_connection(int listen_fd);
 

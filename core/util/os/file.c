@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,12 +15,30 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Past `ulimit -f`, write(2) raises SIGXFSZ in the calling thread, which would end srun or a task. */
+static ssize_t write_without_signal(int fd, const void *bytes, size_t size)
+{
+    sigset_t too_large, before;
+
+    sigemptyset(&too_large);
+    sigaddset(&too_large, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &too_large, &before);
+    const ssize_t written = write(fd, bytes, size);
+    const int cause = errno;
+
+    if (written < 0 && cause == EFBIG)
+        sigtimedwait(&too_large, NULL, &(const struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return written;
+}
+
 bool write_all(int fd, const void *bytes, size_t size)
 {
     enum { SLOW_READER_MS = 2000 };
 
     for (size_t done = 0; done < size;) {
-        const ssize_t written = write(fd, (const char *)bytes + done, size - done);
+        const ssize_t written = write_without_signal(fd, (const char *)bytes + done, size - done);
 
         if (written < 0 && errno != EINTR && !(errno == EAGAIN && wait_for_fd(fd, POLLOUT, now_ms() + SLOW_READER_MS)))
             return false;

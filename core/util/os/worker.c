@@ -35,12 +35,26 @@ static void *run(void *context)
     return NULL;
 }
 
+/* The default size is `ulimit -s`, which jobs set to anything from a few KiB to more than `ulimit -v` allows. */
+static int start_thread(struct worker *worker)
+{
+    enum { STACK_SIZE = 2 * 1024 * 1024 };
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    const int cause = pthread_create(&thread, &attributes, run, worker);
+    pthread_attr_destroy(&attributes);
+    return cause;
+}
+
 /* The thread blocks all signals, since the process may be srun or a user's program. */
 struct worker *worker_start(void (*work)(void *, const struct worker *), void (*discard)(void *), void *context)
 {
     struct worker *worker = malloc(sizeof *worker);
     sigset_t all, before;
-    pthread_t thread;
 
     if (!worker)
         return NULL;
@@ -48,12 +62,10 @@ struct worker *worker_start(void (*work)(void *, const struct worker *), void (*
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     running++;
-    const int cause = worker->fd < 0 ? errno : pthread_create(&thread, NULL, run, worker);
+    const int cause = worker->fd < 0 ? errno : start_thread(worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause == 0) {
-        pthread_detach(thread);
+    if (cause == 0)
         return worker;
-    }
     running--;
     close_fd(&worker->fd);
     free(worker);
