@@ -37,7 +37,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CORE := $(wildcard core/*/*.c core/*/*/*.c)
 
 # The parts of core/ that need only libc and never exit. The plugin and the library link no others.
-LIBC_CORE := $(filter $(addsuffix /%,$(addprefix core/,util model config slurm spawn bind report/finding)),$(CORE))
+LIBC_CORE := $(filter $(addsuffix /%,$(addprefix core/,util model config slurm spawn bind task report/finding)),$(CORE))
 
 GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix producer) $(BUILD)/tests/gpu_bootstrap
 

@@ -76,15 +76,6 @@ bool is_asynchronous(spank_t spank)
     return srun_option(line.arguments, count_options(spank), "--async") != NULL;
 }
 
-bool tasks_folder(spank_t spank, char *folder, size_t size)
-{
-    const char *given = named_folder(line.arguments, count_options(spank));
-
-    if (given && *given == '/')
-        return string_copy(folder, size, given);
-    return getcwd(folder, size) && (!given || string_append(folder, size, "/%s", given));
-}
-
 const char *read_partition(spank_t spank)
 {
     return named_partition(line.arguments, count_options(spank));

@@ -28,13 +28,12 @@ int srun_post_opt(spank_t spank);
 void read_command_line(void);
 bool may_be_heterogeneous(void);
 bool is_asynchronous(spank_t spank);
-bool tasks_folder(spank_t spank, char *folder, size_t size);
 const char *read_partition(spank_t spank);
 struct binding_options read_binding_options(spank_t spank);
 
-/* slurm_settings.c: SrunPortRange and UnkillableStepTimeout */
+/* slurm_settings.c: SrunPortRange */
 struct port_range srun_ports(void);
-uint32_t unkillable_timeout_ms(void);
+
 
 /* mpirun.c */
 bool starts_mpirun_daemons(spank_t spank);

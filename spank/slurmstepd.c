@@ -1,22 +1,26 @@
-/* On each node of a step. No callback here returns a failure, since Slurm would drain the node or lose the status. */
+/*
+ * On each node of a step. Nothing waits before task_init, since Slurm cannot suspend or cancel a step until its tasks
+ * exist. No callback returns a failure, since Slurm would drain the node or lose the status.
+ */
 #include "spank/plugin.h"
 
-#include "core/bind/apply.h"
-#include "core/bind/undo_log.h"
-#include "core/report/finding/print.h"
 #include "core/spawn/session_env.h"
-#include "core/spawn/spawn.h"
-#include "core/util/string.h"
+#include "core/task/task.h"
+#include "core/util/os/file.h"
 
-#include <link.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
 #include <unistd.h>
 
-/* user_init fills these in, and each task inherits them. */
-static struct node_plan plan; /* its pages are never touched in a step that does not take part */
-static struct agent_request request = {.header = REQUEST_HEADER(struct agent_request)};
-static struct fallback fallback;
+/* Each task inherits these. */
 static bool takes_part;
+static char socket_name[33];
+static struct task_setup setup = {.socket_name = socket_name, .host_root_fd = -1};
 
 static char *const *job_entries(void *spank)
 {
@@ -32,81 +36,84 @@ static bool job_change(void *spank, const char *name, const char *value)
 
 static bool is_ordinary_step(spank_t spank)
 {
-    return spank_get_item(spank, S_JOB_STEPID, &request.step_id) == ESPANK_SUCCESS &&
-           request.step_id < FIRST_SPECIAL_STEP;
+    return spank_get_item(spank, S_JOB_STEPID, &setup.step_id) == ESPANK_SUCCESS && setup.step_id < FIRST_SPECIAL_STEP;
 }
 
-static int confines_tasks(struct dl_phdr_info *library, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    return streq(path_name(library->dlpi_name), "task_affinity.so") ||
-           streq(path_name(library->dlpi_name), "task_cgroup.so");
-}
-
-/* Without a task plugin, the cores that Slurm allocated are only bookkeeping. */
-static void describe_share(spank_t spank, struct share *share)
-{
-    char *cores = NULL;
-
-    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &share->tasks);
-    if (dl_iterate_phdr(confines_tasks, NULL) && spank_get_item(spank, S_STEP_ALLOC_CORES, &cores) == ESPANK_SUCCESS)
-        bitset_parse_list(cores, &share->cores);
-}
-
-static void describe_node(spank_t spank, const struct environment *job)
-{
-    char **argv = NULL;
-    int argc = 0;
-
-    if (spank_get_item(spank, S_JOB_ARGV, &argc, &argv) == ESPANK_SUCCESS && argc > 0)
-        describe_program(argv, &request);
-    own_node_name(request.node, sizeof request.node); /* the job's SLURMD_NODENAME is not set yet, or is stale */
-    spank_get_item(spank, S_JOB_ID, &request.job_id);
-    request.unkillable_ms = unkillable_timeout_ms();
-    describe_share(spank, &request.share);
-    spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &request.world_size);
-    spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &request.first_rank);
-    /* These two count within one part of a heterogeneous step. */
-    request.is_part = environment_get(job, "SLURM_HET_SIZE") != NULL;
-    if (request.is_part)
-        request.world_size = (uint32_t)environment_number(job, "SLURM_STEP_NUM_TASKS", UINT32_MAX, request.world_size);
-}
-
-/* The real uid is still root here. The agent's answer is only stored: each task reads it, as the user. */
+/* Once for the node, with a real uid of root. */
 SPANK_CALLBACK(slurm_spank_user_init)
 {
     const struct environment job = {job_entries, job_change, spank};
-    uid_t user = 0;
+    uint64_t random[2] = {(uint64_t)getpid()};
 
     /* The launcher's session variables are for its own wrapper. */
-    if (session_env_is_set(&job) && session_has_flag(&job, "launcher"))
+    if (session_has_flag(&job, "launcher"))
         return 0;
-    takes_part = session_env_is_set(&job) && is_ordinary_step(spank) &&
-                 spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS && user == geteuid();
-    if (takes_part) {
-        fallback = fallback_from_session_env(&job);
-        describe_node(spank, &job);
-        run_agent(helper_path(), &request, &job, &plan);
+    takes_part = session_has_flag(&job, "plugin") && is_ordinary_step(spank);
+    if (!takes_part) {
+        session_env_remove(&job);
+        return 0;
     }
-    session_env_remove(&job);
+    if (getrandom(random, sizeof random, GRND_NONBLOCK) < 0)
+        random[1] = setup.step_id;
+    snprintf(socket_name, sizeof socket_name, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    setup.helper = helper_path();
     return 0;
 }
 
+/* In each task, as root. A plugin such as pyxis may move the task into a container before this one's task_init. */
+SPANK_CALLBACK(slurm_spank_task_init_privileged)
+{
+    int local_rank = -1;
+
+    if (takes_part && spank_get_item(spank, S_TASK_ID, &local_rank) == ESPANK_SUCCESS && local_rank == 0)
+        setup.host_root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return 0;
+}
+
+/* As exec would. proctrack/linuxproc sends no signal to a process that still has slurmstepd's name. */
+static void accept_signals(void)
+{
+    struct sigaction action;
+
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN && action.sa_handler != SIG_DFL)
+            signal(number, SIG_DFL);
+    prctl(PR_SET_NAME, "comm-tune");
+}
+
+static struct task identify_task(spank_t spank, const struct environment *job)
+{
+    struct task task = {.rank = (uint32_t)environment_number(job, "SLURM_PROCID", UINT32_MAX, 0),
+                        .local_rank = (uint32_t)environment_number(job, "SLURM_LOCALID", UINT32_MAX, 0)};
+
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &task.local_size);
+    spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &task.world_size);
+    /* That item counts only one component of a heterogeneous step. */
+    if (environment_get(job, "SLURM_HET_SIZE"))
+        task.world_size = (uint32_t)environment_number(job, "SLURM_STEP_NUM_TASKS", UINT32_MAX, task.world_size);
+    return task;
+}
+
+/* In each task, wholly as the user. */
 SPANK_CALLBACK(slurm_spank_task_init)
 {
     const struct environment job = {job_entries, job_change, spank};
-    struct task task = {.world_size = request.world_size, .local_size = request.share.tasks};
+    char *no_program[] = {NULL}, **program = NULL;
+    int count = 0;
 
     if (is_ordinary_step(spank))
         undo_log_restore(&job);
     if (!takes_part)
         return 0;
-    task.rank = (uint32_t)environment_number(&job, "SLURM_PROCID", UINT32_MAX, 0);
-    task.local_rank = (uint32_t)environment_number(&job, "SLURM_LOCALID", UINT32_MAX, 0);
-    if (plan.outcome == OUTCOME_UNKNOWN && task.rank == 0)
-        report_unchecked(fallback, plan.failure, &job);
-    /* This is the task's own process. Returning -1 would add Slurm's error lines for every task. */
-    if (!apply(&plan, fallback, &task, &job))
+    accept_signals();
+    spank_get_item(spank, S_JOB_ID, &setup.job_id);
+    spank_get_item(spank, S_JOB_ARGV, &count, &program);
+    setup.program = count > 0 ? program : no_program;
+    setup.job = &job;
+    setup.task = identify_task(spank, &job);
+    /* Returning -1 would add Slurm's error lines for every task. */
+    if (!prepare_task(&setup))
         _exit(EXIT_STOPPED);
+    close_fd(&setup.host_root_fd);
     return 0;
 }

@@ -66,25 +66,26 @@ static bool can_run_coordinator(spank_t spank, struct error *error)
     return limits_have_headroom(request.node_count, error);
 }
 
+static int start_unchecked(const struct options *options, const char *cause)
+{
+    if (options->torch)
+        setenv(SESSION_ENV_FLAGS, "plugin,torch", 1); /* the tasks set those variables by themselves */
+    return report_unchecked(fallback_from_options(options), cause, &process_environment) ? 0 : -1;
+}
+
 static int start_coordinator(spank_t spank)
 {
-    char folder[PATH_MAX];
     struct error error;
 
     started = true;
     request.ports = srun_ports();
-    request.unkillable_ms = unkillable_timeout_ms();
     request.binding_options = read_binding_options(spank);
     spank_get_item(spank, S_JOB_NNODES, &request.node_count);
     if (!can_run_coordinator(spank, &error) || !spawn_coordinator(helper_path(), &request, &coordinator, &error))
-        return report_unchecked(fallback_from_options(&request.job_config.options), error.text, &process_environment)
-                   ? 0
-                   : -1;
+        
+        return start_unchecked(&request.job_config.options, error.text);
     link_copy = fcntl(coordinator.link, F_DUPFD_CLOEXEC, 0);
     reaper = link_copy < 0 ? NULL : worker_start(reap_coordinator, NULL, NULL);
-    /* slurmstepd has not entered the tasks' directory yet when it starts the agent. */
-    if (tasks_folder(spank, folder, sizeof folder))
-        setenv(SESSION_ENV_FOLDER, folder, 1);
     return 0;
 }
 

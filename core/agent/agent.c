@@ -1,9 +1,10 @@
-/* One per node, as the job's user: reads the inventory, probes, and stores the node's plan for its parent. */
+/* One per node, as the job's user: reads the inventory, probes, and hands the node's plan to its first task. */
 #include "core/agent/agent.h"
 
-#include "core/bind/undo_log.h"
+
 #include "core/report/finding/log.h"
 #include "core/rpc/inventory_record.h"
+#include "core/spawn/spawn.h"
 #include "core/util/clock.h"
 #include "core/util/os/file.h"
 #include "core/util/os/process.h"
@@ -15,14 +16,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The outcome is written last, so that the parent never reads one with an incomplete plan. */
 static bool store_answer(const struct agent *agent)
 {
-    const size_t head = sizeof agent->answer->outcome;
-    const char *bytes = (const char *)agent->answer;
+    const int64_t deadline = now_ms() + agent->deadlines.reply;
 
-    return pwrite(CHILD_ANSWER_FD, bytes + head, sizeof *agent->answer - head, (off_t)head) > 0 &&
-           pwrite(CHILD_ANSWER_FD, bytes, head, 0) > 0;
+    return send_whole(CHILD_PARENT_FD, &(const uint8_t){LINK_PLAN}, 1, deadline) &&
+           send_plan(CHILD_PARENT_FD, agent->answer, deadline);
 }
 
 static void report_results(struct agent *agent)
@@ -112,7 +111,7 @@ static bool store_proposal(struct agent *agent, const struct proposal *proposal,
     agent_store_resources(agent, proposal);
     agent->answer->outcome = proposal->outcome;
     TRACE_PHASE("plan", "%zu variable(s)", proposal->node.count);
-    return store_answer(agent) || FAIL(error, "it cannot store its plan: pwrite failed: %s", strerror(errno));
+    return store_answer(agent) || FAIL(error, "it cannot store its plan: send failed: %s", strerror(errno));
 }
 
 static void take_proposal(void *context, const json_t *message)
@@ -204,54 +203,45 @@ static bool run_session(struct agent *agent, struct error *error)
 
 static void send_heartbeat(void *context)
 {
-    if (send(CHILD_PARENT_FD, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
+    if (send(CHILD_PARENT_FD, &(const uint8_t){LINK_HEARTBEAT}, 1, MSG_NOSIGNAL) < 0 && errno != EAGAIN)
         _exit(0); /* The parent is gone, and nobody is left to read the answer. */
     timer_set(context, HEARTBEAT_MS);
 }
 
-/* slurmstepd exempts itself from the out-of-memory killer, and a user's process must not inherit that. */
-static void prepare_process(const struct environment *job)
+/* The agent starts with the first task's CPUs, which may be only one. */
+static void prepare_process(const struct agent *agent)
 {
-    const char *folder = environment_get(job, SESSION_ENV_FOLDER);
-    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    sigset_t all;
 
-    if (fd >= 0)
-        write_all(fd, "0", 1);
-    close_fd(&fd);
+    clock_skip_suspensions();
     signal(SIGPIPE, SIG_IGN);
+    fcntl(CHILD_PARENT_FD, F_SETFL, O_NONBLOCK);
     raise_open_file_limit();
-    /* Libraries look for some of their files in the job's folder. */
-    if (folder && chdir(folder) != 0 && chdir("/") != 0)
-        return;
+    set_own_cpus(&agent->request.share.cpus);
+    /* Slurm sends the tasks' signals to their siblings too. */
+    sigfillset(&all);
+    if (session_has_flag(&agent->job, "watch"))
+        sigprocmask(SIG_BLOCK, &all, NULL);
 }
 
-static void find_node_index(struct agent *agent)
+/* The tasks start their programs now, so the ports that those may need are closed first. */
+static void release_tasks(struct agent *agent)
 {
-    const char *list = environment_get(&agent->job, "SLURM_STEP_NODELIST");
-    struct strings nodes = {0};
-    struct error ignored;
-
-    if (!agent->request.is_part || !list || !hostlist_expand(&agent->arena, list, &nodes, &ignored))
-        return;
-    for (size_t i = nodes.count; i-- > 0;)
-        if (streq(nodes.items[i], agent->request.node))
-            agent->request.first_rank = (uint32_t)i;
+    agent_stop_probes(agent);
+    responder_stop(&agent->responder);
+    close_fd(&agent->probe_fd);
+    close_fd(&agent->master_fd);
+    watch_stop(&agent->heartbeat);
+    close(CHILD_PARENT_FD);
 }
 
 static void release(struct agent *agent)
 {
-    prober_stop(agent->prober);
-    responder_stop(&agent->responder);
-    close_fd(&agent->probe_fd);
-    close_fd(&agent->master_fd);
     if (agent->client.channel)
         channel_close(agent->client.channel);
-    /* A thread that is stuck in a driver can delay the exit, and the parent need not wait for that. */
-    close(CHILD_PARENT_FD);
     if (workers_remain())
         _exit(0);
     json_decref(agent->reported);
-    watch_stop(&agent->heartbeat);
     loop_close(&agent->loop);
     agent_free_files(agent);
     arena_free(&agent->resources.arena);
@@ -265,13 +255,13 @@ int agent_main(void)
     struct error error;
 
     agent.prober = ARENA_NEW(&agent.arena, struct prober, 1);
-    if (!request_read(&agent.arena, &agent.request, sizeof agent.request, &agent.job, &error))
+    if (!request_read(&agent.arena, &agent.request, sizeof agent.request, &agent.job, &error)) {
+        write_all(STDERR_FILENO, error.text, strlen(error.text));
         return EXIT_BAD_REQUEST;
+    }
     if (session_has_flag(&agent.job, "debug"))
         trace_start(client_send_trace, &agent.client);
-    prepare_process(&agent.job);
-    undo_log_restore(&agent.job);
-    find_node_index(&agent);
+    prepare_process(&agent);
     prepare_discovery(&agent.job);
     agent.deadlines = session_deadlines(&agent.job);
     agent.answer = ARENA_NEW(&agent.arena, struct node_plan, 1);
@@ -286,6 +276,7 @@ int agent_main(void)
         string_append(agent.answer->failure, sizeof agent.answer->failure, "%s %s", agent.request.node, error.text);
         store_answer(&agent);
     }
+    release_tasks(&agent);
     release(&agent);
     return 0;
 }

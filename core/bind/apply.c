@@ -26,8 +26,7 @@ static void assign(struct undo_log *undo_log, const struct node_plan *plan, cons
     undo_log_set(undo_log, name, node_plan_string(plan, assignment->value));
 }
 
-/* Scripts use LOCAL_RANK as their device index. */
-static void set_ranks(struct undo_log *undo_log, const struct task *task, size_t device_index)
+void offer_torch_ranks(struct undo_log *undo_log, const struct task *task, size_t device_index)
 {
     undo_log_offer(undo_log, "RANK", "%u", task->rank);
     undo_log_offer(undo_log, "WORLD_SIZE", "%u", task->world_size);
@@ -57,7 +56,7 @@ static void apply_plan(const struct node_plan *plan, const struct task *task, co
         assign(&undo_log, plan, &plan->assignments[i]);
     const size_t device_index = bind_task(plan, task, &undo_log);
     if (plan->torch)
-        set_ranks(&undo_log, task, device_index);
+        offer_torch_ranks(&undo_log, task, device_index);
     raise_limits(environment, &plan->limit_plan);
     undo_log_close(&undo_log);
 }

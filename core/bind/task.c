@@ -15,25 +15,30 @@ static bool contains(struct bitset set, const struct bitset *part)
     return bitset_count(&set) == bitset_count(part);
 }
 
-/* task/affinity lists every local task's mask. */
-static bool listed_cpus(const struct environment *environment, struct bitset *cpus)
+/* task/affinity lists every local task's mask. Tasks beyond the end of the list start again at its beginning. */
+static bool listed_cpus(const struct environment *environment, uint32_t local_rank, struct bitset *all,
+                        struct bitset *own)
 {
-    const char *list = environment_get(environment, "SLURM_CPU_BIND_LIST");
+    const char *const list = environment_get(environment, "SLURM_CPU_BIND_LIST");
     char entry[BITSET_SIZE / 4 + sizeof "0x"];
     struct bitset mask;
+    size_t count = 0;
 
-    *cpus = (struct bitset){0};
-    while (list_next(&list, ",", entry, sizeof entry)) {
+    *all = (struct bitset){0};
+    for (const char *at = list; list_next(&at, ",", entry, sizeof entry); count++) {
         if (!starts_with(entry, "0x") || !bitset_parse_mask(entry, &mask))
             return false;
-        bitset_join(cpus, &mask);
+        bitset_join(all, &mask);
     }
-    return true;
+    const char *at = list;
+    for (size_t i = 0; count > 0 && i <= local_rank % count; i++)
+        list_next(&at, ",", entry, sizeof entry);
+    return count > 0 && bitset_parse_mask(entry, own);
 }
 
-bool find_step_cpus(const struct environment *environment, struct bitset *cpus)
+bool find_step_cpus(const struct environment *environment, uint32_t local_rank, struct bitset *cpus)
 {
-    struct bitset own = {0}, parent = {0}, allowed;
+    struct bitset own = {0}, parent = {0}, allowed, listed;
 
     if (!get_own_cpus(&own))
         return false;
@@ -42,9 +47,11 @@ bool find_step_cpus(const struct environment *environment, struct bitset *cpus)
     if (!set_own_cpus(&allowed) || !get_own_cpus(&allowed))
         allowed = own;
     set_own_cpus(&own);
-    if (listed_cpus(environment, cpus) && contains(*cpus, &own)) {
+    if (listed_cpus(environment, local_rank, cpus, &listed)) {
         bitset_keep(cpus, &allowed);
-        return true;
+        bitset_keep(&listed, &allowed);
+        if (contains(own, &listed) && contains(listed, &own))
+            return true;
     }
     /* A mask that is neither the cgroup's nor inherited was set for this task on purpose, and is kept. */
     *cpus = own;
@@ -85,7 +92,7 @@ static void build_request(struct binder *binder, const struct task *task)
         .gpus_in_blocks = plan->binding_plan.own_gpus,
     };
     binder->slot = task->local_rank;
-    binder->binds = find_step_cpus(environment, &request->cpus) && plan->binding_plan.binds;
+    binder->binds = find_step_cpus(environment, task->local_rank, &request->cpus) && plan->binding_plan.binds;
     if (binder->own.count >= plan->step_gpus.count)
         return;
     binder->slot = slot_of_own_gpus(&plan->step_gpus, &binder->own, task->local_size);

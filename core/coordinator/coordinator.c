@@ -30,9 +30,7 @@ bool coordinator_gather(struct coordinator *coordinator)
     while (server->member_count == 0 && !server->listener.local_errno && server_turn(server, INT64_MAX))
         continue;
     coordinator->began_ms = now_ms();
-    if (coordinator->request.unkillable_ms)
-        coordinator->server.ends_ms =
-            coordinator->began_ms + (int64_t)coordinator->request.unkillable_ms / 100 * COORDINATOR_SHARE;
+    
 
     const int64_t deadline = coordinator->began_ms + coordinator->deadlines.join;
     if (server->member_count > 0) {
@@ -113,9 +111,7 @@ static void coordinate(struct coordinator *coordinator)
     const bool agreed = coordinator_gather(coordinator) && coordinator_probe(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
-    if (now_ms() >= coordinator->server.ends_ms)
-        coordinator->failure = "the launch took longer than Slurm's UnkillableStepTimeout allows";
-    coordinator->server.ends_ms = INT64_MAX;
+    
     if (!agreed && !coordinator->lacks_wrapper) {
         struct strings nodes = {0};
         const char *cause = describe_launch_failure(coordinator, &nodes);
@@ -203,6 +199,7 @@ int coordinator_main(void)
     static struct coordinator coordinator = {.loop.epoll = -1};
     struct error error;
 
+    clock_skip_suspensions();
     signal(SIGPIPE, SIG_IGN);
     raise_open_file_limit();
     if (start(&coordinator, &error)) {

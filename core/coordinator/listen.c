@@ -65,6 +65,7 @@ static struct text write_session_env(struct coordinator *coordinator, struct ses
     if (ports.second)
         text_add(&session_env, SESSION_ENV_SECOND_PORT "=%u%c", ports.second, '\0');
     text_add(&session_env, SESSION_ENV_SECRET "=%s%c", secret_format(&coordinator->secret).text, '\0');
+    text_add(&session_env, SESSION_ENV_FAILURE_TOKEN "=%s%c", failure_token(&coordinator->secret).text, '\0');
     text_add(&session_env, SESSION_ENV_TIMEOUT "=%u%c", coordinator->deadlines.probe, '\0');
     text_add(&session_env, SESSION_ENV_JOIN "=%u%c", coordinator->deadlines.join, '\0');
     text_add(&session_env, SESSION_ENV_FLAGS "=%s%c", flags(&coordinator->arena, &coordinator->request), '\0');
@@ -142,9 +143,7 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
     if (options->debug)
         trace_start(trace_print, "coordinator");
     coordinator->deadlines = deadlines_from(options->timeout_ms, options->join_ms);
-    if (request->unkillable_ms)
-        coordinator->deadlines.probe =
-            SMALLER(coordinator->deadlines.probe, request->unkillable_ms / 100 * PROBES_SHARE);
+    
     coordinator->step = (struct step){.options = *options,
                                       .profile = request->job_config.profile,
                                       .binding_options = request->binding_options,
@@ -159,7 +158,7 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
                                           .context = coordinator,
                                           .member_size = sizeof(struct node_state),
                                           .reply_ms = coordinator->deadlines.reply,
-                                          .ends_ms = INT64_MAX,
+                                          
                                           .cancelled = &coordinator->cancelled};
 
     struct session_ports ports;

@@ -6,19 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* False where Slurm counts more cores than the node has, so that its numbering differs from hwloc's. */
-static bool cpus_of_cores(const struct topology *topology, const struct bitset *cores, struct bitset *cpus)
-{
-    size_t core = 0;
 
-    *cpus = (struct bitset){0};
-    for (size_t i = 0; i < topology->cpu_count; i++) {
-        core += i > 0 && topology->cpus[i].core != topology->cpus[i - 1].core;
-        if (bitset_has(cores, core))
-            bitset_add(cpus, topology->cpus[i].number);
-    }
-    return bitset_count(cpus) > 0 && bitset_next(cores, core + 1) == NONE;
-}
 
 static size_t count_numa_nodes(const struct topology *topology)
 {
@@ -48,7 +36,7 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
     if (resources.failure)
         return resources;
     machine->cpus = share->cpus;
-    if (bitset_count(&share->cpus) == 0 && !cpus_of_cores(&machine->topology, &share->cores, &machine->cpus))
+    if (bitset_count(&share->cpus) == 0 )
         get_own_cpus(&machine->cpus);
 
     if (bitset_count(&share->gpus) > 0)
@@ -56,7 +44,7 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
 
     resources.cpus = (uint32_t)bitset_count(&machine->cpus);
     resources.gpus = (uint32_t)machine->gpus.count;
-    /* The launcher's agent runs inside one task, whose cgroup may hide the other tasks' GPUs. */
+    /* The agent runs inside one task, whose cgroup may hide the other tasks' GPUs. */
     if (resources.gpus > 0 && resources.gpus < resources.host.granted_gpus &&
         environment_get(job, "SLURMD_TRES_BIND")) {
         resources.gpus = resources.host.granted_gpus;

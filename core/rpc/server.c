@@ -1,11 +1,14 @@
 #include "core/rpc/server.h"
 
 #include "core/runtime/trace.h"
+#include "core/spawn/failure_report.h"
 #include "core/util/clock.h"
 
 #include <errno.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool member_has_failed(const struct member *member)
 {
@@ -38,6 +41,19 @@ static void set_lost(struct member *member)
     update_awaited(member);
 }
 
+static bool add_member(struct member *member)
+{
+    struct server *server = member->server;
+
+    if (member->join.tasks == 0 || server_is_complete(server) || server->member_count == MAX_NODES)
+        return false;
+    member->state = MEMBER_JOINED;
+    *ARENA_PUSH(server->arena, server->members, server->member_count) = member;
+    server->tasks += member->join.tasks;
+    server->world_size = LARGER(server->world_size, member->join.world_size);
+    return true;
+}
+
 static void take_join(struct member *member, const json_t *message)
 {
     struct server *server = member->server;
@@ -45,14 +61,10 @@ static void take_join(struct member *member, const json_t *message)
     struct error error;
 
     if (!message_is(message, "join") || !record_from_json(server->arena, join_fields, message, join, &error) ||
-        join->tasks == 0 || server_is_complete(server) || server->member_count == MAX_NODES) {
+        !add_member(member)) {
         channel_close(&member->channel);
         return;
     }
-    member->state = MEMBER_JOINED;
-    *ARENA_PUSH(server->arena, server->members, server->member_count) = member;
-    server->tasks += join->tasks;
-    server->world_size = LARGER(server->world_size, join->world_size);
     if (join->protocol != protocol_version)
         member_fail(member,
                     arena_format(server->arena, "it has version %.20s (protocol %u), and the launching host %s (%u)",
@@ -128,12 +140,59 @@ static void member_changed(void *context)
     update_awaited(member);
 }
 
+struct secret_text failure_token(const struct secret *secret)
+{
+    const struct secret derived = secret_derive(secret, FAILURE_REPORT_MAGIC, strlen(FAILURE_REPORT_MAGIC));
+    struct secret_text token = secret_format(&derived);
+
+    token.text[FAILURE_TOKEN_LENGTH] = '\0';
+    return token;
+}
+
+static bool has_joined(const struct server *server, uint32_t first_rank)
+{
+    for (size_t i = 0; i < server->member_count; i++)
+        if (server->members[i]->join.first_rank == first_rank)
+            return true;
+    return false;
+}
+
+/* The node becomes a member that has failed. Its report fits one packet, and may come on several addresses. */
+static bool take_failure_report(struct server *server, int fd, const struct failure_report_header *header)
+{
+    struct failure_report report;
+
+    if (sodium_memcmp(header->token, failure_token(server->secret).text, sizeof header->token) != 0 ||
+        recv(fd, &report, sizeof report, 0) != (ssize_t)sizeof report)
+        return false;
+    send(fd, "+", 1, MSG_NOSIGNAL);
+    close(fd);
+    if (has_joined(server, ntohl(report.first_rank)))
+        return true;
+
+    struct member *member = arena_alloc(server->arena, 1, server->member_size);
+    member->server = server;
+    member->join = (struct join){.node = arena_format(server->arena, "%.255s", report.node),
+                                 .first_rank = ntohl(report.first_rank),
+                                 .tasks = ntohl(report.tasks),
+                                 .world_size = ntohl(report.world_size),
+                                 .job_id = ntohl(report.job_id),
+                                 .step_id = ntohl(report.step_id)};
+    if (add_member(member))
+        member_fail(member, arena_format(server->arena, "%.511s", report.cause));
+    member->lost = true;
+    return true;
+}
+
 static bool admit(void *context, int fd, const void *first_bytes)
 {
     enum { MOST_CONNECTIONS = 4 * MAX_NODES };
     struct server *server = context;
     struct hello hello;
 
+    _Static_assert(sizeof hello == sizeof(struct failure_report_header), "the listener reads either");
+    if (memcmp(first_bytes, FAILURE_REPORT_MAGIC, strlen(FAILURE_REPORT_MAGIC)) == 0)
+        return take_failure_report(server, fd, first_bytes);
     memcpy(&hello, first_bytes, sizeof hello);
     if (!hello_is_authentic(&hello, server->secret) || server->connection_count == MOST_CONNECTIONS)
         return false;
@@ -175,7 +234,7 @@ static int compare_ranks(const void *left, const void *right)
 
 bool server_turn(struct server *server, int64_t deadline)
 {
-    return !*server->cancelled && loop_turn(server->loop, SMALLER(deadline, server->ends_ms));
+    return !*server->cancelled && loop_turn(server->loop, deadline);
 }
 
 bool server_wait_for_joins(struct server *server, int64_t deadline)
@@ -232,7 +291,7 @@ bool server_collect(struct server *server, bool (*has_answered)(const struct mem
     server_await(server, has_answered);
     while (server->awaited > 0 && server->failed_count == 0 && server_turn(server, deadline))
         continue;
-    if (server->failed_count > 0 || *server->cancelled || (server->awaited > 0 && now_ms() >= server->ends_ms))
+    if (server->failed_count > 0 || *server->cancelled )
         return false;
     server_drop_awaited(server);
     return server->failed_count == 0;

@@ -29,8 +29,7 @@ struct server {
     void *context;
     size_t member_size; /* of the caller's struct, which starts with a struct member */
     uint32_t reply_ms;
-    int64_t ends_ms;       /* no wait goes past this moment, */
-    const bool *cancelled; /* or goes on once this is true */
+    const bool *cancelled; /* no wait goes on once this is true */
 
     struct listener listener;
     struct member **connections, **members; /* the second holds those that have joined */
@@ -48,6 +47,9 @@ void member_fail(struct member *member, const char *fault);
 /* Parses a message into `record`. A malformed one is a fault of the member. */
 bool member_read(struct member *member, struct arena *arena, const struct field *fields, const json_t *message,
                  void *record);
+
+/* What a node shows in place of a tag when it has no agent (core/spawn/failure_report.h). */
+struct secret_text failure_token(const struct secret *secret);
 
 bool server_open(struct server *server, int listen_fd);
 void server_close(struct server *server);

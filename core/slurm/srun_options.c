@@ -144,13 +144,6 @@ const char *named_partition(char *const *arguments, size_t count)
     return *name ? name : NULL;
 }
 
-const char *named_folder(char *const *arguments, size_t count)
-{
-    const char *folder = setting(&(struct line){arguments, count, &process_environment}, "--chdir", "SLURM_REMOTE_CWD");
-
-    return *folder ? folder : environment_get(&process_environment, "SLURM_WORKING_DIR");
-}
-
 static bool names_a_binding(const char *value)
 {
     char item[16];

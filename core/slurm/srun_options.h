@@ -22,5 +22,3 @@ struct binding_options srun_binding_options(char *const *arguments, size_t count
                                             const struct environment *environment);
 /* The partition of the allocation that this process is in, or else the one that srun's options name; or NULL. */
 const char *named_partition(char *const *arguments, size_t count);
-/* The folder that srun is told to start the tasks in, or NULL. */
-const char *named_folder(char *const *arguments, size_t count);

@@ -8,6 +8,7 @@
 #include "core/util/net/socket.h"
 
 #include <limits.h>
+#include <sys/types.h>
 
 /* The job's variables follow a request, each ended by a NUL. */
 struct request_header {
@@ -20,12 +21,7 @@ struct request_header {
 /* What starts the tasks, under the launcher. The plugin has none. */
 enum starter { STARTER_NONE, STARTER_SRUN, STARTER_MPIRUN };
 
-/*
- * A step that waits in slurmstepd cannot be ended, and after `unkillable_ms` of that Slurm drains the node. So these
- * are the shares of it, in percent, at which the probes, the coordinator and then slurmstepd give up. It is 0
- * elsewhere.
- */
-enum { PROBES_SHARE = 50, COORDINATOR_SHARE = 75, STEPD_SHARE = 90 };
+
 
 struct coordinator_request {
     struct request_header header;
@@ -33,7 +29,6 @@ struct coordinator_request {
     struct binding_options binding_options;
     struct port_range ports; /* SrunPortRange */
     uint32_t node_count;     /* 0 where it is not known yet */
-    uint32_t unkillable_ms;
     enum starter starter;
     bool is_check;
     char starter_path[PATH_MAX], wrapper_path[PATH_MAX];
@@ -41,20 +36,27 @@ struct coordinator_request {
 
 enum { MAX_COMMAND_SIZE = 16384 };
 
+/* A task keeps its pid when it executes the program. */
+struct local_task {
+    pid_t pid;
+    uint32_t rank;
+};
+
 struct agent_request {
     struct request_header header;
     char node[256];
     uint32_t job_id, step_id;
     uint32_t port_offset; /* tells steps apart that have no numbers */
     uint32_t first_rank, world_size;
-    bool is_part;                   /* of a heterogeneous step, so that first_rank does not order the nodes */
+    
     char command[MAX_COMMAND_SIZE]; /* the program and as many of its arguments as fit, each ended by a NUL */
     uint32_t argument_count;
-    uint32_t unkillable_ms;
     bool program_is_missing;
-    bool is_check; /* so the agent may take as long as it stays alive; never set in slurmstepd */
     struct share share;
+    struct local_task tasks[MAX_TASKS_A_NODE]; /* `share.tasks` of them */
 };
 
-/* An agent shows that it is alive by a byte on its link at least this often. */
+/* Each message from an agent to its task starts with one of these bytes. The agent closes the link to release it. */
+enum link_message { LINK_HEARTBEAT, LINK_PLAN };
+
 enum { HEARTBEAT_MS = 500 };

@@ -5,13 +5,12 @@
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
-#include <errno.h>
-#include <fcntl.h>
+
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+
 #include <unistd.h>
 
 enum { EXIT_WAIT_MS = 1000 };
@@ -33,30 +32,62 @@ struct fallback fallback_from_session_env(const struct environment *job)
                              session_has_flag(job, "unlogged"), session_has_flag(job, "debug") ? now_us() : 0};
 }
 
-void describe_program(char *const *argv, struct agent_request *request)
+bool send_request(struct child *child, const void *request, size_t size, const struct environment *job,
+                  int64_t deadline)
 {
-    request->argument_count = 0;
-    for (size_t used = 0; argv && *argv && strlen(*argv) < sizeof request->command - used; argv++) {
-        used = (size_t)(stpcpy(request->command + used, *argv) + 1 - request->command);
-        request->argument_count++;
-    }
+    char *bytes = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&bytes, &length);
+
+    for (char *const *entry = job->entries(job->context); stream && entry && *entry; entry++)
+        fwrite(*entry, strlen(*entry) + 1, 1, stream);
+    const bool sent = stream && fclose(stream) == 0 && send_whole(child->request, request, size, deadline) &&
+                      send_whole(child->request, bytes, length, deadline);
+
+    shutdown(child->request, SHUT_WR);
+    close_fd(&child->request);
+    free(bytes);
+    return sent;
 }
 
-/* The request goes into a file and not a pipe, so that a helper that never reads cannot block its parent. */
-static bool start_helper(struct child *child, const char *helper, const char *role, const void *request, size_t size,
-                         const struct environment *job, int answer, struct error *error)
-{
-    int fd = memfd_create("comm-tune-request", MFD_CLOEXEC);
-    FILE *file = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
-    bool written = file && fwrite(request, size, 1, file) == 1;
+/* Most of a plan's tables are empty, so only the blocks that hold anything are sent, after a map of them. */
+enum { BLOCK_SIZE = 2048, BLOCKS = (sizeof(struct node_plan) + BLOCK_SIZE - 1) / BLOCK_SIZE };
 
-    for (char *const *entry = job->entries(job->context); written && entry && *entry; entry++)
-        written = fwrite(*entry, strlen(*entry) + 1, 1, file) == 1;
-    const bool started = file && fclose(file) == 0 && written && lseek(fd, 0, SEEK_SET) == 0
-                             ? child_start(child, helper, role, fd, answer, error)
-                             : FAIL(error, "cannot be started (writing to a memfd failed: %s)", strerror(errno));
-    close_fd(&fd);
-    return started;
+static size_t block_size(size_t block)
+{
+    return SMALLER(BLOCK_SIZE, sizeof(struct node_plan) - block * BLOCK_SIZE);
+}
+
+bool send_plan(int fd, const struct node_plan *plan, int64_t deadline)
+{
+    static const char zeros[BLOCK_SIZE];
+    static char message[BLOCKS + sizeof *plan];
+    size_t size = BLOCKS;
+
+    for (size_t i = 0; i < BLOCKS; i++) {
+        const char *block = (const char *)plan + i * BLOCK_SIZE;
+
+        message[i] = (char)(memcmp(block, zeros, block_size(i)) != 0);
+        if (message[i]) {
+            memcpy(message + size, block, block_size(i));
+            size += block_size(i);
+        }
+    }
+    return send_whole(fd, message, size, deadline);
+}
+
+bool receive_plan(int fd, struct node_plan *plan, int64_t deadline)
+{
+    uint8_t is_sent[BLOCKS];
+
+    if (plan->outcome != OUTCOME_UNKNOWN)
+        memset(plan, 0, sizeof *plan);
+    bool whole = receive_whole(fd, is_sent, sizeof is_sent, deadline);
+    for (size_t i = 0; whole && i < BLOCKS; i++)
+        whole = !is_sent[i] || receive_whole(fd, (char *)plan + i * BLOCK_SIZE, block_size(i), deadline);
+    if (!whole)
+        plan->outcome = OUTCOME_UNKNOWN;
+    return whole;
 }
 
 /* The coordinator sends "NAME=value" entries, each ended by a NUL, and then an empty one. */
@@ -78,11 +109,14 @@ bool spawn_coordinator(const char *helper, const struct coordinator_request *req
                        struct error *error)
 {
     const int64_t deadline = now_ms() + 2 * (int64_t)deadlines_from(request->job_config.options.timeout_ms, 0).reply;
+    const struct process process = {.arguments = (char *[]){(char *)helper, "coordinator", NULL},
+                                    .fds = {[STDERR_FILENO] = FD_INHERIT, [CHILD_TASK_ROOT_FD] = FD_NULL}};
     char session_env[4096 + MAX_PROFILE_TEXT];
 
-    if (!start_helper(coordinator, helper, "coordinator", request, sizeof *request, &process_environment, -1, error))
+    if (!child_start(coordinator, process, error))
         return FAIL(error, "comm-tune's helper %s", error->text);
-    if (!read_session_env(coordinator->link, deadline, session_env, sizeof session_env)) {
+    if (!send_request(coordinator, request, sizeof *request, &process_environment, deadline) ||
+        !read_session_env(coordinator->link, deadline, session_env, sizeof session_env)) {
         struct error cause = {"gave no answer"};
 
         child_finish(coordinator, SMALLER(deadline, now_ms() + EXIT_WAIT_MS), &cause);
@@ -102,52 +136,4 @@ bool spawn_coordinator(const char *helper, const struct coordinator_request *req
         entry += length + 1;
     }
     return true;
-}
-
-/* Sealed, so that the agent cannot make it any larger. */
-static int answer_file(void)
-{
-    int fd = memfd_create("comm-tune-answer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-
-    if (fd >= 0 && (ftruncate(fd, sizeof(struct node_plan)) != 0 ||
-                    fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0))
-        close_fd(&fd);
-    return fd;
-}
-
-/* True once the agent has closed its link, and false where its heartbeat stops or its time is up. */
-static bool wait_for_agent(int link, const struct deadlines *deadlines, int64_t end)
-{
-    char beats[64];
-
-    while (now_ms() < end && wait_for_fd(link, POLLIN, SMALLER(end, now_ms() + 2 * (int64_t)deadlines->reply)))
-        if (read(link, beats, sizeof beats) <= 0)
-            return true;
-    return false;
-}
-
-void run_agent(const char *helper, const struct agent_request *request, const struct environment *job,
-               struct node_plan *plan)
-{
-    const struct deadlines deadlines = session_deadlines(job);
-    const uint32_t longest_ms = request->unkillable_ms ? request->unkillable_ms / 100 * STEPD_SHARE : UINT32_MAX;
-    struct error cause = {"gave no answer"};
-    struct child agent;
-    int answer = answer_file();
-
-    if (answer < 0) {
-        error_set(&cause, "cannot be started (memfd_create failed: %s)", strerror(errno));
-    } else if (start_helper(&agent, helper, "agent", request, sizeof *request, job, answer, &cause)) {
-        const bool ended =
-            wait_for_agent(agent.link, &deadlines,
-                           request->is_check ? INT64_MAX : now_ms() + SMALLER(deadlines_total(&deadlines), longest_ms));
-
-        child_finish(&agent, now_ms() + (ended ? EXIT_WAIT_MS : 0), &cause);
-        /* An agent that died after it accepted a plan has stored that plan here, and the other nodes use it. */
-        if (pread(answer, plan, sizeof *plan, 0) != (ssize_t)sizeof *plan)
-            plan->outcome = OUTCOME_UNKNOWN;
-    }
-    close_fd(&answer);
-    if (!*plan->failure)
-        string_append(plan->failure, sizeof plan->failure, "comm-tune's helper on %s %s", request->node, cause.text);
 }

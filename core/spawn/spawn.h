@@ -1,4 +1,4 @@
-/* Starts the coordinator and the agent, and survives any failure of theirs. It needs libc alone. */
+/* Starts the coordinator, and talks to it and to the agent. It survives any failure of theirs, and needs libc alone. */
 #pragma once
 
 #include "core/spawn/request.h"
@@ -9,12 +9,13 @@
 bool spawn_coordinator(const char *helper, const struct coordinator_request *request, struct child *coordinator,
                        struct error *error);
 
-/* Waits for the agent, and stores its answer without parsing it. Where there is none, the plan's outcome stays unknown.
- */
-void run_agent(const char *helper, const struct agent_request *request, const struct environment *job,
-               struct node_plan *plan);
+/* Over sockets, since RLIMIT_FSIZE also limits files in memory. */
+bool send_request(struct child *child, const void *request, size_t size, const struct environment *job,
+                  int64_t deadline);
+bool send_plan(int fd, const struct node_plan *plan, int64_t deadline);
 
-void describe_program(char *const *argv, struct agent_request *request);
+/* Unless the plan arrives whole, its outcome is unknown. */
+bool receive_plan(int fd, struct node_plan *plan, int64_t deadline);
 
 struct fallback fallback_from_options(const struct options *options);
 struct fallback fallback_from_session_env(const struct environment *job);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,23 +20,45 @@ int64_t now_us(void)
     return now_ns() / 1000;
 }
 
+/* The freezer sends no signal. So waits are cut into slices, and a long gap between two readings is a suspension. */
+enum { SLICE_MS = 400, LONGEST_GAP_MS = 1000 };
+static atomic_bool skips_suspensions;
+static _Atomic int64_t skipped_ms, latest_ms;
+
+void clock_skip_suspensions(void)
+{
+    latest_ms = now_ms();
+    skips_suspensions = true;
+}
+
 int64_t now_ms(void)
 {
-    return now_us() / 1000;
+    const int64_t monotonic = now_us() / 1000;
+
+    if (!skips_suspensions)
+        return monotonic;
+    const int64_t before = latest_ms;
+    if (monotonic - skipped_ms - before > LONGEST_GAP_MS)
+        skipped_ms = monotonic - before - SLICE_MS;
+    return latest_ms = monotonic - skipped_ms;
 }
 
 int ms_until(int64_t deadline)
 {
     const int64_t left = deadline - now_ms();
 
-    return left < 0 ? 0 : (int)SMALLER(left, INT_MAX);
+    return left < 0 ? 0 : (int)SMALLER(left, skips_suspensions ? SLICE_MS : INT_MAX);
 }
 
 bool wait_for_fd(int fd, short events, int64_t deadline)
 {
     struct pollfd wanted = {.fd = fd, .events = events};
+    int ready = 0;
 
-    return TEMP_FAILURE_RETRY(poll(&wanted, 1, ms_until(deadline))) > 0;
+    do
+        ready = poll(&wanted, 1, ms_until(deadline));
+    while ((ready == 0 && now_ms() < deadline) || (ready < 0 && errno == EINTR));
+    return ready > 0;
 }
 
 void pause_briefly(void)

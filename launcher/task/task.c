@@ -3,11 +3,11 @@
 
 #include "core/bind/undo_log.h"
 #include "core/inventory/program/program.h"
-#include "core/report/finding/print.h"
+#include "core/rpc/auth.h"
 #include "core/spawn/session_env.h"
-#include "core/spawn/spawn.h"
+#include "core/task/task.h"
 #include "launcher/starter/starter.h"
-#include "launcher/task/local_tasks.h"
+
 
 #include <errno.h>
 #include <stdlib.h>
@@ -46,17 +46,37 @@ static struct task identify_task(void)
     return task;
 }
 
-static bool apply_plan(struct arena *arena, char *const *program)
+/* Derived from the secret, so that no other user can take it first. */
+static struct secret_text socket_name(void)
 {
-    const struct task task = identify_task();
-    const struct fallback fallback = fallback_from_session_env(job);
-    static struct node_plan plan;
+    const char *ranks = getenv("SLURM_GTIDS"); /* two components of a heterogeneous step may share a node */
+    struct secret secret = {0};
+    char node[256];
 
-    obtain_plan(arena, &task, program, &plan);
-    session_env_remove(job);
+    own_node_name(node, sizeof node);
+    secret_parse(getenv(SESSION_ENV_SECRET), &secret);
+    secret = secret_derive(&secret, node, strlen(node));
+    if (ranks && !session_has_flag(job, "mpirun"))
+        secret = secret_derive(&secret, ranks, strlen(ranks));
+    return secret_format(&secret);
+}
 
-    return plan.outcome == OUTCOME_UNKNOWN && task.rank == 0 ? report_unchecked(fallback, plan.failure, job)
-                                                             : apply(&plan, fallback, &task, job);
+static bool prepare(struct arena *arena, char *const *program)
+{
+    const bool under_mpirun = session_has_flag(job, "mpirun");
+    const struct secret_text name = socket_name();
+
+    return prepare_task(&(const struct task_setup){
+        .task = identify_task(),
+        .job = job,
+        .program = program,
+        .program_is_missing = !find_program(arena, job, program[0]),
+        .job_id = env_number("SLURM_JOB_ID", 0),
+        .step_id = under_mpirun ? 0 : env_number("SLURM_STEP_ID", 0),
+        .port_offset = under_mpirun ? (uint32_t)getppid() : 0,
+        .helper = own_path(arena),
+        .socket_name = name.text,
+    });
 }
 
 int task_main(char **arguments)
@@ -76,7 +96,7 @@ int task_main(char **arguments)
     if (getenv(SESSION_ENV_DAEMON_VARIABLE))
         unsetenv(getenv(SESSION_ENV_DAEMON_VARIABLE));
     undo_log_restore(job);
-    if (session_env_is_set(job) && !apply_plan(&arena, program))
+    if (session_has_flag(job, "launcher") && !prepare(&arena, program))
         return EXIT_STOPPED;
 
     const char *path = find_program(&arena, job, program[0]);

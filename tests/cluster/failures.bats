@@ -11,7 +11,7 @@ setup() {
 
 launch() { variable "${1:-on}" GLOO_SOCKET_IFNAME; }
 unchecked() { succeeded && lines_with 3 '^n[1-3] unset$' && one_message warning not-checked && eventually no_helpers; }
-planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers; }
+planned() { succeeded && lines_with 3 '^n[1-3] .*(data|mgmt)0' && eventually no_helpers; }
 
 @test "the helper is missing: unchecked, and a stop under strict" {
     rm "$RIG/build/comm-tune"
@@ -109,16 +109,18 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*data0' && eventually no_helpers
     silent
 }
 
-@test "no step waits in slurmstepd for as long as UnkillableStepTimeout, whatever its own deadline" {
+@test "a step that waits for longer than UnkillableStepTimeout can still be cancelled, and drains no node" {
     teardown
-    RIG_CONF=UnkillableStepTimeout=6 start_rig 3
+    RIG_CONF=UnkillableStepTimeout=2 start_rig 3
     sabotage n2:agent STOP after inventory
-    LIMIT=15 launch timeout=300
-    unchecked
-    sabotage none STOP after inventory
-    block_job_ports n3 '10.77.0.1, 10.78.0.1, 10.77.0.2, 10.78.0.2'
-    LIMIT=15 launch timeout=300
-    says 'no-network|UnkillableStepTimeout'
+    slurm srun -N3 --comm-tune=timeout=300 touch started 3>&- &
+    eventually on n2 pgrep -r T -f ' agent$'
+    sleep 3
+    slurm scancel 1
+    wait $! || true
+    eventually has_no_jobs
+    no_helpers
+    [ ! -e started ]
 }
 
 cancel_during_probes() { # CMD...

@@ -77,7 +77,7 @@ static int open_server(void **state)
                              .handlers = handlers,
                              .member_size = sizeof(struct member),
                              .reply_ms = LONG_MS,
-                             .ends_ms = INT64_MAX,
+                             
                              .cancelled = &cancelled};
     return !(loop_open(&loop, &error) && server_open(&server, fd));
 }
@@ -295,9 +295,7 @@ TEST(cancelling_and_the_final_deadline_blame_no_member)
     join_all();
     cancelled = true;
     assert_false(server_collect(&server, never_answers));
-    cancelled = false;
-    server.ends_ms = now_ms() + SHORT_MS;
-    assert_false(server_collect(&server, never_answers));
+    
     assert_int_equal(server.failed_count, 0);
 }
 

@@ -69,11 +69,10 @@ struct topology {
     struct gpu_variables gpu_variables;
 };
 
-/* A step's resources on the node, as far as it is known before its tasks exist. */
+/* A step's resources on the node, summed over its tasks. */
 struct share {
     uint32_t tasks;
-    struct bitset cpus;  /* by the operating system's numbers; or else: */
-    struct bitset cores; /* by Slurm's logical numbers; or else all that the agent may use */
+    struct bitset cpus; /* by the operating system's numbers; or else all that the agent may use */
     struct bitset gpus;  /* where the job's variables show only one task's */
 };
 

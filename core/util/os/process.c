@@ -6,7 +6,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -19,12 +21,14 @@
 enum { EXIT_CANNOT_EXECUTE = 127, KILL_WAIT_MS = 1000 };
 
 /* Everything from here to exec runs after fork in a threaded process, and so is async-signal-safe. */
-static bool drop_other_ids(void)
+/* It keeps the working directory. Outside a container, chroot fails for a user, and is not needed. */
+static bool change_root(int root_fd)
 {
-    const uid_t uid = geteuid();
-    const gid_t gid = getegid();
+    const int folder = open(".", O_PATH | O_CLOEXEC);
 
-    return setresgid(gid, gid, gid) == 0 && setresuid(uid, uid, uid) == 0 && (uid == 0 || setuid(0) != 0);
+    const bool changed = folder >= 0 && fchdir(root_fd) == 0 && chroot(".") == 0;
+
+    return fchdir(folder) == 0 && changed;
 }
 
 static bool arrange_descriptors(const struct process *process)
@@ -41,7 +45,7 @@ static bool arrange_descriptors(const struct process *process)
     return true;
 }
 
-static bool isolate(long open_max)
+static void isolate(long open_max)
 {
     bool closed = false;
 
@@ -53,15 +57,31 @@ static bool isolate(long open_max)
     /* The terminal sends these three to the whole process group, and it is for the parent to act on them. */
     for (int number = 1; number < NSIG; number++)
         signal(number, number == SIGINT || number == SIGQUIT || number == SIGTSTP ? SIG_IGN : SIG_DFL);
-    return drop_other_ids();
+    
 }
 
-static void exec_child(const struct process *process, const char *path, long open_max)
+struct start {
+    const struct process *process;
+    const char *path;
+    long open_max;
+    pid_t parent;
+};
+
+static int exec_child(void *context)
 {
+    const struct start *start = context;
+    const struct process *process = start->process;
     sigset_t none;
 
-    if (!arrange_descriptors(process) || (process->isolated && !isolate(open_max)))
-        return;
+    if (process->ends_with_parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != start->parent))
+        _exit(EXIT_CANNOT_EXECUTE);
+    
+    if (process->root_fd > 0)
+        change_root(process->root_fd);
+    if (!arrange_descriptors(process))
+        _exit(EXIT_CANNOT_EXECUTE);
+    if (process->isolated)
+        isolate(start->open_max);
     if (process->own_group) {
         setpgid(0, 0);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -71,49 +91,74 @@ static void exec_child(const struct process *process, const char *path, long ope
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     /* execvpe also runs a script that has no "#!" line, as a site's wrapper of srun may be. */
-    (process->isolated ? execve : execvpe)(path, process->arguments,
+    (process->isolated ? execve : execvpe)(start->path, process->arguments,
                                            process->environment ? process->environment : environ);
+    /* The caller could not look for the program under that root, and has no threads. */
+    if (process->root_fd > 0)
+        dprintf(STDERR_FILENO, "execve(%s) failed: %s\n", start->path, strerror(errno));
+    _exit(EXIT_CANNOT_EXECUTE);
+}
+
+static pid_t start_sibling(struct start *start)
+{
+    static _Alignas(16) char stack[64 * 1024];
+
+    start->parent = getppid();
+    return clone(exec_child, stack + sizeof stack, CLONE_PARENT | SIGCHLD, start);
 }
 
 pid_t process_start(const struct process *process, struct error *error)
 {
     const char *program = process->arguments[0], *folders = getenv("PATH");
-    const long open_max = sysconf(_SC_OPEN_MAX);
     char found[PATH_MAX];
+    struct start start = {process, strchr(program, '/') ? program : found, sysconf(_SC_OPEN_MAX), getpid()};
 
-    if (strchr(program, '/') && access(program, X_OK) != 0)
+    if (strchr(program, '/') && process->root_fd <= 0 && access(program, X_OK) != 0)
         return FAIL(error, "access(%s) failed: %s", program, strerror(errno));
     if (!strchr(program, '/') && !find_in_path(folders ? folders : "/bin:/usr/bin", program, X_OK, found, sizeof found))
         return FAIL(error, "cannot find %s in PATH", program);
 
-    const pid_t pid = fork();
-    if (pid == 0) {
-        exec_child(process, strchr(program, '/') ? program : found, open_max);
-        _exit(EXIT_CANNOT_EXECUTE);
-    }
+    const pid_t pid = process->is_sibling ? start_sibling(&start) : fork();
+    if (pid == 0)
+        exec_child(&start);
     return pid > 0 ? pid : FAIL(error, "fork failed: %s", strerror(errno));
 }
 
-bool child_start(struct child *child, const char *program, const char *subcommand, int request, int answer,
-                 struct error *error)
+/* Only the parent's end is non-blocking. */
+static bool open_pair(int *own, int *theirs, struct error *error)
 {
-    /* With a real uid of root, standard error may be a daemon's log, which the user must not write to. */
-    const int errors = getuid() == geteuid() ? FD_INHERIT : FD_NULL;
     int ends[2];
 
-    *child = (struct child){.link = -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return FAIL(error, "cannot be started (socketpair failed: %s)", strerror(errno));
+        return FAIL_CALL(error, "socketpair");
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    *own = ends[0];
+    *theirs = ends[1];
+    return true;
+}
 
-    const struct process process = {.arguments = (char *[]){(char *)program, (char *)subcommand, NULL},
-                                    .fds = {request, FD_NULL, errors, ends[1], answer < 0 ? FD_NULL : answer},
-                                    .fd_count = CHILD_FDS,
-                                    .isolated = true};
-    *child = (struct child){.pid = process_start(&process, error), .link = ends[0]};
-    close(ends[1]);
-    if (!child->pid)
-        close_fd(&child->link);
-    return child->pid || FAIL(error, "cannot be started (%s)", error->text);
+bool child_start(struct child *child, struct process process, struct error *error)
+{
+    int request = -1, link = -1;
+
+    *child = (struct child){.link = -1, .request = -1};
+    if (open_pair(&child->request, &request, error) && open_pair(&child->link, &link, error)) {
+        process.fds[CHILD_REQUEST_FD] = request;
+        process.fds[STDOUT_FILENO] = FD_NULL;
+        if (process.fds[STDERR_FILENO] == FD_REQUEST_SOCKET)
+            process.fds[STDERR_FILENO] = request;
+        process.fds[CHILD_PARENT_FD] = link;
+        process.fd_count = CHILD_FDS;
+        process.isolated = true;
+        child->pid = process_start(&process, error);
+    }
+    close_fd(&request);
+    close_fd(&link);
+    if (child->pid)
+        return true;
+    close_fd(&child->request);
+    close_fd(&child->link);
+    return FAIL(error, "cannot be started (%s)", error->text);
 }
 
 /* Polls, because a process that is stuck in a driver would hold a blocking wait for ever. */
@@ -148,6 +193,7 @@ bool child_finish(struct child *child, int64_t deadline, struct error *error)
     if (pid == 0)
         return true;
     child->pid = 0;
+    close_fd(&child->request);
     close_fd(&child->link);
     if (!process_reap(pid, deadline, &status))
         return FAIL(error, "did not answer in time");
