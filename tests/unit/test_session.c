@@ -290,7 +290,7 @@ TEST(a_member_that_times_out_is_lost)
     assert_true(server.members[0]->lost && server.members[1]->lost);
 }
 
-TEST(cancelling_and_the_final_deadline_blame_no_member)
+TEST(cancelling_blames_no_member)
 {
     join_all();
     cancelled = true;
@@ -363,7 +363,7 @@ RUN(SESSION(a_session_is_complete_with_all_tasks_and_sorted_by_rank),
     SESSION(a_message_with_a_wrong_tag_is_a_fault), SESSION(another_protocol_is_a_fault_and_still_gets_the_verdict),
     SESSION(unknown_and_out_of_order_messages_are_ignored), SESSION(a_malformed_message_is_a_fault),
     SESSION(a_member_that_disconnects_is_lost_and_the_others_can_go_on), SESSION(a_member_that_times_out_is_lost),
-    SESSION(cancelling_and_the_final_deadline_blame_no_member),
+    SESSION(cancelling_blames_no_member),
     SESSION(a_client_ends_without_a_verdict_on_timeout_or_disconnection),
     SESSION(no_node_has_a_verdict_before_all_are_ready), SESSION(one_refusal_aborts_the_commit_on_every_node),
     SESSION(a_ready_member_that_disconnects_is_not_lost_and_its_peers_stay_to_answer_it),
