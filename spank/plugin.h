@@ -34,7 +34,6 @@ struct binding_options read_binding_options(spank_t spank);
 /* slurm_settings.c: SrunPortRange */
 struct port_range srun_ports(void);
 
-
 /* mpirun.c */
 bool starts_mpirun_daemons(spank_t spank);
 void note_mpirun_daemons(const struct options *options, uint32_t job_id);

@@ -1,10 +1,7 @@
 /* What slurm.conf says. srun has this symbol in every release so far, though no public header does. */
 #include "spank/plugin.h"
 
-
-
 extern uint16_t *slurm_get_srun_port_range(void) __attribute__((weak));
-
 
 struct port_range srun_ports(void)
 {
@@ -12,5 +9,3 @@ struct port_range srun_ports(void)
 
     return range && range[0] ? (struct port_range){range[0], range[1]} : (struct port_range){0};
 }
-
-

@@ -82,7 +82,7 @@ static int start_coordinator(spank_t spank)
     request.binding_options = read_binding_options(spank);
     spank_get_item(spank, S_JOB_NNODES, &request.node_count);
     if (!can_run_coordinator(spank, &error) || !spawn_coordinator(helper_path(), &request, &coordinator, &error))
-        
+
         return start_unchecked(&request.job_config.options, error.text);
     link_copy = fcntl(coordinator.link, F_DUPFD_CLOEXEC, 0);
     reaper = link_copy < 0 ? NULL : worker_start(reap_coordinator, NULL, NULL);

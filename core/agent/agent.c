@@ -1,7 +1,6 @@
 /* One per node, as the job's user: reads the inventory, probes, and hands the node's plan to its first task. */
 #include "core/agent/agent.h"
 
-
 #include "core/report/finding/log.h"
 #include "core/rpc/inventory_record.h"
 #include "core/spawn/spawn.h"

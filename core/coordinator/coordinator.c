@@ -30,7 +30,6 @@ bool coordinator_gather(struct coordinator *coordinator)
     while (server->member_count == 0 && !server->listener.local_errno && server_turn(server, INT64_MAX))
         continue;
     coordinator->began_ms = now_ms();
-    
 
     const int64_t deadline = coordinator->began_ms + coordinator->deadlines.join;
     if (server->member_count > 0) {
@@ -111,7 +110,6 @@ static void coordinate(struct coordinator *coordinator)
     const bool agreed = coordinator_gather(coordinator) && coordinator_probe(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
-    
     if (!agreed && !coordinator->lacks_wrapper) {
         struct strings nodes = {0};
         const char *cause = describe_launch_failure(coordinator, &nodes);

@@ -97,18 +97,22 @@ const char *describe_launch_failure(struct coordinator *coordinator, struct stri
     const struct server *server = &coordinator->server;
     struct strings faulty = {0}, lost = {0};
     const uint32_t waited_ms = (uint32_t)(now_ms() - coordinator->began_ms);
-    const char *fault = NULL;
+    const struct member *first_faulty = NULL;
 
     for (size_t i = 0; i < server->member_count; i++) {
         const struct member *member = server->members[i];
 
-        fault = fault ? fault : member->fault;
+        if (member->fault && !first_faulty)
+            first_faulty = member;
         if (member_has_failed(member))
             strings_add(arena, member->fault ? &faulty : &lost, member->join.node);
     }
-    *nodes = fault ? faulty : lost;
-    if (fault)
-        return arena_format(arena, "comm-tune cannot work on %s: %.300s", hostlist_brief(arena, &faulty), fault);
+    *nodes = first_faulty ? faulty : lost;
+    if (faulty.count == 1 && first_faulty->lacks_agent)
+        return first_faulty->fault;
+    if (first_faulty)
+        return arena_format(arena, "comm-tune cannot work on %s: %.300s", hostlist_brief(arena, &faulty),
+                            first_faulty->fault);
     if (server->member_count == MAX_NODES && !server_is_complete(server))
         return arena_format(arena, "the step has more than the limit of %d nodes", MAX_NODES);
     if (server->listener.local_errno)

@@ -143,7 +143,7 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
     if (options->debug)
         trace_start(trace_print, "coordinator");
     coordinator->deadlines = deadlines_from(options->timeout_ms, options->join_ms);
-    
+
     coordinator->step = (struct step){.options = *options,
                                       .profile = request->job_config.profile,
                                       .binding_options = request->binding_options,
@@ -158,7 +158,7 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
                                           .context = coordinator,
                                           .member_size = sizeof(struct node_state),
                                           .reply_ms = coordinator->deadlines.reply,
-                                          
+
                                           .cancelled = &coordinator->cancelled};
 
     struct session_ports ports;

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-
-
 static size_t count_numa_nodes(const struct topology *topology)
 {
     const struct bitset cpus = topology_cpus(topology), numas = locality_of(topology, &cpus).numas;
@@ -36,7 +34,7 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
     if (resources.failure)
         return resources;
     machine->cpus = share->cpus;
-    if (bitset_count(&share->cpus) == 0 )
+    if (bitset_count(&share->cpus) == 0)
         get_own_cpus(&machine->cpus);
 
     if (bitset_count(&share->gpus) > 0)

@@ -180,7 +180,7 @@ static bool take_failure_report(struct server *server, int fd, const struct fail
                                  .step_id = ntohl(report.step_id)};
     if (add_member(member))
         member_fail(member, arena_format(server->arena, "%.511s", report.cause));
-    member->lost = true;
+    member->lost = member->lacks_agent = true;
     return true;
 }
 
@@ -291,7 +291,7 @@ bool server_collect(struct server *server, bool (*has_answered)(const struct mem
     server_await(server, has_answered);
     while (server->awaited > 0 && server->failed_count == 0 && server_turn(server, deadline))
         continue;
-    if (server->failed_count > 0 || *server->cancelled )
+    if (server->failed_count > 0 || *server->cancelled)
         return false;
     server_drop_awaited(server);
     return server->failed_count == 0;

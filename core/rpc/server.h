@@ -17,6 +17,7 @@ struct member {
     struct join join;
     const char *fault; /* why it cannot take part; the caller's handlers then get nothing more from it */
     bool lost;         /* it disconnected or timed out, and gets no verdict */
+    bool lacks_agent;  /* so its task has reported the fault, in a sentence that names the node */
     bool awaited;
 };
 

@@ -21,8 +21,6 @@ struct request_header {
 /* What starts the tasks, under the launcher. The plugin has none. */
 enum starter { STARTER_NONE, STARTER_SRUN, STARTER_MPIRUN };
 
-
-
 struct coordinator_request {
     struct request_header header;
     struct job_config job_config;
@@ -48,7 +46,7 @@ struct agent_request {
     uint32_t job_id, step_id;
     uint32_t port_offset; /* tells steps apart that have no numbers */
     uint32_t first_rank, world_size;
-    
+
     char command[MAX_COMMAND_SIZE]; /* the program and as many of its arguments as fit, each ended by a NUL */
     uint32_t argument_count;
     bool program_is_missing;

@@ -5,7 +5,6 @@
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
-
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -104,9 +104,8 @@ bool local_tasks_gather(struct local_tasks *others, const struct task_setup *set
     /* Where all see the same GPUs, the variables say more about them than these numbers do. */
     if (bitset_count(&request->share.gpus) == own_gpus)
         request->share.gpus = (struct bitset){0};
-    return others->count == expected ||
-           FAIL(error, "only %zu of the %u tasks on %s were started through comm-tune", others->count + 1,
-                setup->task.local_size, request->node);
+    return others->count == expected || FAIL(error, "only %zu of the %u tasks on %s were started through comm-tune",
+                                             others->count + 1, setup->task.local_size, request->node);
 }
 
 void local_tasks_release(struct local_tasks *others, const struct task_setup *setup, struct node_plan *plan)

@@ -49,7 +49,8 @@ void set_torch_fallback(const struct task_setup *setup)
     struct undo_log undo_log = {.environment = job};
     char first[MAX_NODE_NAME + 1] = "";
 
-    if (setup->task.world_size == 0)
+    /* submitit sets these variables itself, and raises an error if one is set already. */
+    if (setup->task.world_size == 0 || environment_get(job, "SUBMITIT_EXECUTOR"))
         return;
     offer_torch_ranks(&undo_log, &setup->task, device_index(job));
     /* Under mpirun, Slurm's variables describe the daemons' step, which lacks mpirun's own node. */

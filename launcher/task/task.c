@@ -8,7 +8,6 @@
 #include "core/task/task.h"
 #include "launcher/starter/starter.h"
 
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

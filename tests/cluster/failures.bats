@@ -45,7 +45,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*(data|mgmt)0' && eventually no_
     wrap_helper n2:agent 'exec sleep 600'
     launch
     unchecked
-    says 'n2 did not join'
+    says 'on n2 did not answer in time'
 }
 
 @test "the coordinator cannot be reached" {

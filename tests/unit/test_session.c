@@ -77,7 +77,7 @@ static int open_server(void **state)
                              .handlers = handlers,
                              .member_size = sizeof(struct member),
                              .reply_ms = LONG_MS,
-                             
+
                              .cancelled = &cancelled};
     return !(loop_open(&loop, &error) && server_open(&server, fd));
 }
@@ -295,7 +295,7 @@ TEST(cancelling_blames_no_member)
     join_all();
     cancelled = true;
     assert_false(server_collect(&server, never_answers));
-    
+
     assert_int_equal(server.failed_count, 0);
 }
 
@@ -363,8 +363,7 @@ RUN(SESSION(a_session_is_complete_with_all_tasks_and_sorted_by_rank),
     SESSION(a_message_with_a_wrong_tag_is_a_fault), SESSION(another_protocol_is_a_fault_and_still_gets_the_verdict),
     SESSION(unknown_and_out_of_order_messages_are_ignored), SESSION(a_malformed_message_is_a_fault),
     SESSION(a_member_that_disconnects_is_lost_and_the_others_can_go_on), SESSION(a_member_that_times_out_is_lost),
-    SESSION(cancelling_blames_no_member),
-    SESSION(a_client_ends_without_a_verdict_on_timeout_or_disconnection),
+    SESSION(cancelling_blames_no_member), SESSION(a_client_ends_without_a_verdict_on_timeout_or_disconnection),
     SESSION(no_node_has_a_verdict_before_all_are_ready), SESSION(one_refusal_aborts_the_commit_on_every_node),
     SESSION(a_ready_member_that_disconnects_is_not_lost_and_its_peers_stay_to_answer_it),
     SESSION(a_client_that_misses_the_verdict_asks_its_peers))

@@ -151,6 +151,8 @@ TEST(a_program_is_seen_through_prefixes_and_its_scripts_are_read)
     program = INSPECT(outer);
     assert_true(program.binds_itself && !program.is_self_contained && program_may_set(&program, "UCX_TLS"));
     assert_string_equal(program.variables, "NCCL_SOCKET_IFNAME");
+    assert_false(INSPECT("sh", "-c", "echo $(taskset -pc $$ | cut -c9-); numactl --show").binds_itself);
+    assert_true(INSPECT("sh", "-c", "taskset -pc 3 $$").binds_itself && INSPECT("taskset", "1", "true").binds_itself);
     program = INSPECT(python);
     assert_string_equal(program.libraries, "torch.distributed torch.gloo ");
     assert_true(program_may_set(&program, "UCX_TLS") && !program_may_set(&program, "GLOO_SOCKET_IFNAME"));

@@ -52,9 +52,28 @@ static const char *named_script(struct arena *arena, const struct environment *j
     return script && (starts_with(script, "#!") || streq(strrchr(word, '.'), ".sh")) ? script : NULL;
 }
 
-void scan_scripts(struct arena *arena, const struct environment *job, const char *text, struct program *program)
+/* Whether a command sets CPUs, given the text after its name. Scripts also call these only to print their binding. */
+static bool binds_cpus(const char *name, const char *rest)
 {
     static const char *const binders = "numactl taskset hwloc-bind likwid-pin os.sched_setaffinity";
+    char line[256] = "", word[64];
+    bool names_pid = false;
+    size_t operands = 0;
+
+    if (!list_has(binders, " ", name))
+        return false;
+    string_append(line, sizeof line, "%.*s", (int)SMALLER(strcspn(rest, ";|&<>#)`\n"), sizeof line - 1), rest);
+    for (const char *at = line; list_next(&at, " \t\"'", word, sizeof word);) {
+        if (operands == 0 && list_has("--show -s --hardware -H --get", " ", word))
+            return false;
+        names_pid |= operands == 0 && list_has("-p -pc -cp -ap --pid", " ", word);
+        operands += *word != '-';
+    }
+    return !(streq(name, "taskset") && names_pid && operands <= 1);
+}
+
+void scan_scripts(struct arena *arena, const struct environment *job, const char *text, struct program *program)
+{
     struct strings texts = {0}, tried = {0};
     struct text variables = text_new(arena);
     char word[PATH_MAX];
@@ -64,7 +83,7 @@ void scan_scripts(struct arena *arena, const struct environment *job, const char
         for (const char *at = texts.items[i]; list_next(&at, " \t\r\n\"'`=;,()[]|&<>", word, sizeof word);) {
             const char *script = NULL;
 
-            program->binds_itself |= list_has(binders, " ", path_name(word));
+            program->binds_itself |= binds_cpus(path_name(word), at);
             if (is_library_variable(word) && !list_has(variables.string, " ", word))
                 text_item(&variables, " ", word);
             if (!strchr(word, '/') && !streq(strrchr(word, '.'), ".sh"))

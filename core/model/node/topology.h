@@ -73,7 +73,7 @@ struct topology {
 struct share {
     uint32_t tasks;
     struct bitset cpus; /* by the operating system's numbers; or else all that the agent may use */
-    struct bitset gpus;  /* where the job's variables show only one task's */
+    struct bitset gpus; /* where the job's variables show only one task's */
 };
 
 enum distance {

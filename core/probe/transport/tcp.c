@@ -53,7 +53,7 @@ static bool tcp_stream(struct transport_link *link)
     if (!link_send(link, &(const char){STREAM}, 1))
         return false;
     while (left > 0 && now_ms() < link->deadline && poll(&socket, 1, ms_until(link->deadline)) >= 0 &&
- (!socket.revents || (socket.revents == POLLOUT && send_filler(link->fd, &left))))
+           (!socket.revents || (socket.revents == POLLOUT && send_filler(link->fd, &left))))
         continue;
     const bool reported = link_receive(link, &report, sizeof report);
     const int64_t took = now_us() - started;

@@ -57,7 +57,6 @@ static void isolate(long open_max)
     /* The terminal sends these three to the whole process group, and it is for the parent to act on them. */
     for (int number = 1; number < NSIG; number++)
         signal(number, number == SIGINT || number == SIGQUIT || number == SIGTSTP ? SIG_IGN : SIG_DFL);
-    
 }
 
 struct start {
@@ -75,7 +74,7 @@ static int exec_child(void *context)
 
     if (process->ends_with_parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != start->parent))
         _exit(EXIT_CANNOT_EXECUTE);
-    
+
     if (process->root_fd > 0)
         change_root(process->root_fd);
     if (!arrange_descriptors(process))

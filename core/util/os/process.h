@@ -32,8 +32,8 @@ bool process_wait(pid_t pid, int64_t deadline);
 bool process_reap(pid_t pid, int64_t deadline, int *status);
 
 struct child {
-    pid_t pid; /* 0 where there is no child */
-    int link;  /* the other end of CHILD_PARENT_FD: it closes when either process ends */
+    pid_t pid;   /* 0 where there is no child */
+    int link;    /* the other end of CHILD_PARENT_FD: it closes when either process ends */
     int request; /* the other end of CHILD_REQUEST_FD */
 };
 
