@@ -11,8 +11,8 @@ status=$?
 
 # A finding that names every node, such as a wrong setting, is not cured by other nodes.
 # shellcheck disable=SC2016 # jq expands it
-culprits=$(jq -r '(.nodes | length) as $all | select(.verdict == "stop")
-    | [.findings[] | select(.severity == "error") | .nodes[]] | unique | select(length < $all) | join(",")' "$report")
+culprits=$(jq -r '(.nodes | length) as $all | .findings[0].severity as $worst | select(.verdict == "stop")
+    | [.findings[] | select(.severity == $worst) | .nodes[]] | unique | select(length < $all) | join(",")' "$report")
 if [ -z "$culprits" ] || [ "${SLURM_RESTART_COUNT:-0}" -ge $most_restarts ]; then
     exit $status
 fi

@@ -12,11 +12,16 @@ start() { needs_namespaces && start_rig "$@"; }
 tune() { SLURM_CONF=$BATS_TEST_TMPDIR/slurm.conf "$BUILD/comm-tune" "$@"; }
 exits() { [ "$status" = "$1" ] || fail "expected status $1"; }
 
+# The release set these even where they could conflict with a later setting, or were not needed. They are now set only where
+# the library needs them and nothing can conflict (networks.bats, later_settings.bats).
+CORRECTED='OMPI_MCA_btl_tcp_if_include|FI_TCP_IFACE|MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE'
+
 # The output has each field of the release's file, with the same type. New fields are allowed, and so is a value where the
 # release had null. Whatever FILTER picks has the release's values too.
 matches() { # FILE FILTER
     local differences
-    differences=$(jq -r --slurpfile old "$RELEASE/$1" '
+    differences=$(jq -r --slurpfile release "$RELEASE/$1" --arg corrected "$CORRECTED" '
+        ($release | walk(if type == "object" then with_entries(select(.key | test($corrected) | not)) else . end)) as $old |
         def fields: [paths as $path | getpath($path) | ($path | map(strings // "[]") | join(".")) as $name
             | [$name, "is missing"], (values | [$name, "is no longer of type " + type])] | unique;
         def changes($new; $at):
@@ -33,7 +38,7 @@ matches() { # FILE FILTER
 has_lines_of() { # FILE
     local missing
     [ -s "$RELEASE/$1" ]
-    missing=$(grep -vxFf <(echo "$output") "$RELEASE/$1") || [ $? = 1 ]
+    missing=$(grep -vxFf <(echo "$output") <(grep -vE "^($CORRECTED)=" "$RELEASE/$1")) || [ $? = 1 ]
     [ -z "$missing" ] || fail "missing from $1: $missing"
 }
 
@@ -195,7 +200,7 @@ fake_rdma() { # NUMBER
     output=$(<repair.json) matches report-repair.json "$stable"
     fault_only_slurm_ports_open
     for VIA in plugin launcher; do
-        run tuned "timeout=0.5,report=$VIA.json" -N2 -- true
+        run tuned "timeout=0.5,report=$VIA.json" -N2 --mpi=pmix -- ./exchange
         stopped no-network
     done
     output=$(<plugin.json) matches report-stop.json "$stable"

@@ -91,11 +91,16 @@ hold_port() { # NODE PORT
     HCCL_SOCKET_IFNAME=mgmt variable profile=hccl HCCL_IF_IP
     lines_with 2 unset
     HCCL_SOCKET_IFNAME='=virbr0' variable profile=hccl,timeout=0.5 HCCL_IF_IP
+    succeeded
+    one_message warning setting-unreachable
+    cc -shared -x c /dev/null -o libhccl.so
+    cc -x c - -Wl,--no-as-needed,-rpath,"$PWD" -L. -lhccl -o uses_hccl <<<'int main(void) { return 0; }'
+    HCCL_SOCKET_IFNAME='=virbr0' run tuned profile=hccl,timeout=0.5 -N2 -- ./uses_hccl
     stopped setting-unreachable
     HCCL_IF_IP=10.78.0.1 variable profile=hccl HCCL_IF_IP
     says 'n2 does not have that address'
     hold_port n2 20007
-    HCCL_IF_BASE_PORT=20000 variable profile=hccl HCCL_IF_IP
+    HCCL_IF_BASE_PORT=20000 run tuned profile=hccl -N2 -- ./uses_hccl
     stopped hccl-port-taken
     says 'port 20007 is taken on n2'
 }

@@ -200,7 +200,7 @@ traces_each_phase() {
 
 @test "a setting's text stays text" {
     needs_namespaces
-    NCCL_SOCKET_IFNAME=$'$(touch ran)"\ncomm-tune: forged\033[2J\xff' variable report=plan.json RANK
+    GLOO_SOCKET_IFNAME=$'$(touch ran)"\ncomm-tune: forged\033[2J\xff' variable strict,report=plan.json RANK
     [ "$status" = 69 ]
     [ ! -e ran ]
     lines_with 1 '^comm-tune:'

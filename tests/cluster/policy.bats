@@ -97,7 +97,7 @@ task_state() { # SRUN-ARGS...
         exchanges_on data0
         silent
     done
-    NCCL_SOCKET_IFNAME=mgmt0 variable on NCCL_SOCKET_IFNAME
+    GLOO_SOCKET_IFNAME=mgmt0 variable on GLOO_SOCKET_IFNAME
     lines_with 2 '^n. mgmt0$'
     one_message warning setting-forbidden
     variable net=mgmt0 RANK
