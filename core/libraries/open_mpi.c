@@ -156,8 +156,11 @@ static void prefer(struct arena *arena, const struct inventory *inventory, const
     static const uint32_t latencies[] = {
         [PREFERENCE_FAILED] = HIGH_LATENCY, [PREFERENCE_WORKING] = HIGH_LATENCY, [PREFERENCE_CHOSEN] = USUAL_LATENCY};
     enum preference unnamed = PREFERENCE_FAILED;
-    uint32_t count = 0;
+    uint32_t count = 0, fastest = 0;
 
+    for (size_t i = 0; i < inventory->interface_count; i++)
+        if (interfaces[i] == PREFERENCE_CHOSEN)
+            fastest = LARGER(fastest, inventory->interfaces[i].speed);
     /* dash drops a variable whose name has a dot or a hyphen, so such an interface should need none of its own. */
     for (size_t i = 0; i < inventory->interface_count; i++)
         if (interfaces[i] == PREFERENCE_CHOSEN && strpbrk(inventory->interfaces[i].name, ".-"))
@@ -165,9 +168,13 @@ static void prefer(struct arena *arena, const struct inventory *inventory, const
     assign(arena, variables, "btl_tcp_bandwidth", "", bandwidths[unnamed]);
     assign(arena, variables, "btl_tcp_latency", "", latencies[unnamed]);
     for (size_t i = 0; i < inventory->interface_count; i++) {
+        const uint64_t speed = interfaces[i] == PREFERENCE_CHOSEN ? inventory->interfaces[i].speed : 0;
+        const uint32_t bandwidth =
+            (uint32_t)(speed ? bandwidths[PREFERENCE_CHOSEN] * speed / fastest : bandwidths[interfaces[i]]);
+
         count += interfaces[i] != PREFERENCE_UNUSED;
-        if (interfaces[i] != PREFERENCE_UNUSED && bandwidths[interfaces[i]] != bandwidths[unnamed])
-            assign(arena, variables, "btl_tcp_bandwidth", inventory->interfaces[i].name, bandwidths[interfaces[i]]);
+        if (interfaces[i] != PREFERENCE_UNUSED && bandwidth != bandwidths[unnamed])
+            assign(arena, variables, "btl_tcp_bandwidth", inventory->interfaces[i].name, bandwidth);
         if (interfaces[i] != PREFERENCE_UNUSED && latencies[interfaces[i]] != latencies[unnamed])
             assign(arena, variables, "btl_tcp_latency", inventory->interfaces[i].name, latencies[interfaces[i]]);
     }

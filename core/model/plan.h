@@ -30,7 +30,9 @@ struct network {
     uint8_t family;
     uint32_t speed;    /* the link speed of its slowest link, in Mb/s; 0 where none is known */
     uint32_t rate;     /* measured, of its slowest link; 0 where it was not measured */
+    uint32_t top_rate; /* of its fastest link */
     bool lagged;       /* some link was far behind another network's, in every round */
+    bool lossy;        /* some link loses packets */
     bool passed;       /* it passed between every probed pair */
     bool passed_bound; /* also from its own source addresses */
     bool passed_somewhere;

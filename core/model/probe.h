@@ -74,11 +74,16 @@ struct probe_failure {
     struct call_error error;
 };
 
-/* The best timed transfer to one interface of the next node. */
+/* Which end of a link loses packets, as a test with a third node shows. */
+enum lossy_end { LOSSY_END_UNKNOWN, LOSSY_END_SENDER, LOSSY_END_RECEIVER };
+
+/* What the timed transfers to one interface of the next node showed. */
 struct rate {
     uint32_t interface;
     uint32_t mbps;
-    bool slow; /* far slower than a comparable interface in every round */
+    bool slow;             /* far slower than a comparable interface in every round */
+    uint32_t loss_percent; /* 0 unless the link lost many packets at a low rate */
+    enum lossy_end lossy_end;
 };
 
 /* A peer's name that does not resolve to an address that passed its probe. */
@@ -131,6 +136,7 @@ struct link_test_request {
     uint32_t stream_ms;    /* 0 for a single ping */
     uint32_t stream_bytes; /* if set, there are no pings, and the stream ends after this many bytes */
     uint32_t timeout_ms;   /* applies twice: to connecting, and on top of twice stream_ms to the test itself */
+    bool is_paced;         /* sends stream_bytes too slowly to fill a switch's buffer */
 };
 
 enum measurement_result { MEASUREMENT_UNTESTED, MEASUREMENT_FAILED, MEASUREMENT_TAKEN };

@@ -82,9 +82,12 @@ enum fact_kind fact_of_result(enum result result);
 
 /* network/rank.c */
 void evaluate_networks(struct planner *planner);
+const struct rate *rate_into(const struct planner *planner, const struct network *network, size_t node); /* or NULL */
+
 bool network_is_slower(const struct network *network, const struct network *than);
 size_t network_interface(const struct planner *planner, const struct network *network, size_t node);
 bool set_has_interface(const struct planner *planner, const struct network_set *set, size_t node, size_t interface);
+bool shares_interface(const struct planner *planner, const struct network_set *set, const struct network *network);
 struct network_set best_networks(struct planner *planner, const struct network_set *candidates);
 const char *interface_names(struct planner *planner, const struct network_set *set, size_t node);
 

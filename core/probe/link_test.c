@@ -91,6 +91,7 @@ static bool set_up(struct link_test *test, const struct transport *transport)
     link->local = request->from;
     link->stream_ms = request->stream_ms;
     link->stream_bytes = request->stream_bytes;
+    link->is_paced = request->is_paced;
     const bool ready = !transport->open || (exchange_status(test, transport->open(link, message.address), &message) &&
                                             exchange_status(test, transport->connect(link, message.address), &message));
 

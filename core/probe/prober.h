@@ -12,13 +12,31 @@ struct probe {
     enum result result;
     struct call_error error;
     struct connection connections[2];
-    uint32_t best_mbps, rounds; /* of the speed ranking */
+};
+
+enum { MAX_SPEED_ROUNDS = 9 };
+
+/* The paced transfers on one path. */
+struct loss_test {
+    const struct probe *path; /* NULL until a test is called for */
+    uint32_t tries, packets, lost_packets;
+};
+
+/* One interface of the next node. */
+struct ranked_link {
+    const struct probe *probe;
+    uint32_t tries, rounds; /* a round is a try that got as far as sending */
+    uint32_t best_mbps;
+    uint32_t delivery_mbps[MAX_SPEED_ROUNDS]; /* sorted */
+    uint32_t transfers, packets;              /* at full speed, timed or not */
+    struct loss_test loss, control;           /* the second goes to another node */
 };
 
 struct speed_ranking {
-    struct probe **links; /* one for each interface of the next node */
+    struct ranked_link *links;
     size_t count;
-    struct probe *current; /* NULL while no transfer runs */
+    struct ranked_link *current; /* NULL while no transfer runs */
+    struct loss_test *loss_test; /* where the transfer is part of one */
     struct link_test test;
     struct watch stop_timer;
     int64_t started_ms;
@@ -67,6 +85,10 @@ void prober_ask_verdict(struct prober *prober);
 bool speed_ranking_open(struct prober *prober);
 void speed_ranking_run(struct prober *prober);
 void speed_ranking_results(const struct speed_ranking *ranking, struct arena *arena, struct probe_results *results);
+
+/* packet_loss.c. The first gives the test that needs another transfer, if any. */
+struct loss_test *next_loss_test(struct ranked_link *link);
+void add_loss_result(const struct ranked_link *link, struct rate *rate);
 
 /* rail_prober.c. A peer's RDMA probes wait for a TCP path to it. A retry also repeats those that failed. */
 void rail_prober_start(struct prober *prober);

@@ -1,62 +1,121 @@
-/* Times short transfers to the next node, one link at a time, where the link speeds alone cannot rank the links. */
+/*
+ * Times short transfers to the next node, one link at a time. A healthy link gets one. More follow only where that one
+ * was slow or lost packets.
+ */
 #include "core/probe/prober.h"
 
+#include "core/runtime/trace.h"
 #include "core/util/clock.h"
 
 enum {
-    TRANSFER_SIZE = 1024 * 1024, /* well above the burst that a traffic shaper lets through */
+    TRANSFER_SIZE = 1024 * 1024,      /* well above the burst that a traffic shaper lets through */
+    SHORT_TRANSFER_SIZE = 160 * 1024, /* only counts lost packets */
     TRANSFER_LIMIT_MS = 60,
     TRUSTED_BELOW_MBPS = 4000, /* above this rate, so short a transfer measures the CPU and not the link */
     MIN_ROUNDS = 3,            /* before a link counts as slow */
-    MAX_ROUNDS = 12,
-    EXTRA_ROUNDS_MS = 120, /* rounds beyond the minimum start only within this time */
-
+    EXTRA_ROUNDS_MS = 120,     /* rounds beyond the minimum start only within this time */
+    ENOUGH_PACKETS = 100,      /* to show that a link loses none */
 };
 
-/* The fastest other link with the same or an unknown link speed, if any. */
-static const struct probe *best_comparable(const struct speed_ranking *ranking, const struct probe *link)
+/* On a busy node every transfer can take long, but the kernel's delivery rate still shows what the link carries. */
+static uint32_t link_mbps(const struct ranked_link *link)
 {
-    const uint32_t speed = link->address->speed;
-    const struct probe *best = NULL;
+    return LARGER(link->best_mbps, link->rounds ? link->delivery_mbps[(link->rounds - 1) / 2] : 0);
+}
 
-    for (size_t i = 0; i < ranking->count; i++) {
-        const struct probe *other = ranking->links[i];
+static bool are_comparable(const struct ranked_link *a, const struct ranked_link *b)
+{
+    const uint32_t first = a->probe->address->speed, second = b->probe->address->speed;
 
-        if (other != link && (speed == other->address->speed || speed == 0 || other->address->speed == 0) &&
-            (!best || other->best_mbps > best->best_mbps))
-            best = other;
+    return a != b && (first == second || first == 0 || second == 0);
+}
+
+static bool is_far_below(uint32_t mbps, const struct ranked_link *other)
+{
+    return mbps < TRUSTED_BELOW_MBPS && link_mbps(other) / RATE_GAP > mbps;
+}
+
+static bool lags(const struct ranked_link *link, const struct ranked_link *other)
+{
+    return are_comparable(link, other) && is_far_below(link_mbps(link), other);
+}
+
+/* A sender that was paused sees a traffic shaper's burst, so one low rate among high ones calls for more rounds. */
+static bool lagged_once(const struct ranked_link *link, const struct ranked_link *other)
+{
+    return are_comparable(link, other) && is_far_below(LARGER(link->best_mbps, link->delivery_mbps[0]), other);
+}
+
+static bool has_enough_rounds(const struct ranked_link *link)
+{
+    return link->rounds >= MIN_ROUNDS || link->tries == MAX_SPEED_ROUNDS;
+}
+
+static bool is_slow(const struct speed_ranking *ranking, const struct ranked_link *link)
+{
+    for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++)
+        if (lags(link, other) && has_enough_rounds(link) && has_enough_rounds(other))
+            return true;
+    return false;
+}
+
+static bool needs_round(const struct speed_ranking *ranking, const struct ranked_link *link)
+{
+    bool has_rival = false, is_behind = false, is_ahead = false;
+
+    for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++) {
+        has_rival |= are_comparable(link, other);
+
+        is_behind |= lagged_once(link, other);
+        is_ahead |= other->rounds > 0 && lags(other, link);
     }
-    return best;
-}
-
-static bool is_slow(const struct probe *link, const struct probe *best)
-{
-    return best && link->best_mbps < TRUSTED_BELOW_MBPS && best->best_mbps / RATE_GAP > link->best_mbps;
-}
-
-static bool needs_round(const struct speed_ranking *ranking, const struct probe *link)
-{
-    const struct probe *best = best_comparable(ranking, link);
-
+    if (link->tries == MAX_SPEED_ROUNDS)
+        return false;
     if (link->rounds == 0)
-        return best != NULL;
-    /* If the node was busy during this link's only round, a slower link would look as fast as this one. */
-    if (!is_slow(link, best))
-        return link->rounds == 1 && link->best_mbps < TRUSTED_BELOW_MBPS / 2;
-    return link->rounds < MIN_ROUNDS || (link->rounds < MAX_ROUNDS && now_ms() - ranking->started_ms < EXTRA_ROUNDS_MS);
+        return has_rival;
+    if (link->rounds < MIN_ROUNDS && (is_behind || is_ahead))
+        return true;
+    /* One sample can be off in either direction. */
+    if (link->rounds == 1)
+        return has_rival && link->best_mbps < TRUSTED_BELOW_MBPS && link_mbps(link) < 2 * TRUSTED_BELOW_MBPS;
+    return is_behind && now_ms() - ranking->started_ms < EXTRA_ROUNDS_MS;
 }
 
-static void add_link(struct speed_ranking *ranking, struct probe *probe)
+/* A link whose link speed is the highest has no rate to prove, but it may lose packets. */
+static bool needs_loss_count(const struct speed_ranking *ranking, const struct ranked_link *link)
+{
+    for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++)
+        if (other->probe->address->speed > link->probe->address->speed)
+            return false;
+    return link->packets < ENOUGH_PACKETS && !link->loss.path && link->transfers < MIN_ROUNDS;
+}
+
+static void add_link(struct speed_ranking *ranking, const struct probe *probe)
 {
     for (size_t i = 0; i < ranking->count; i++)
-        if (ranking->links[i]->address->interface == probe->address->interface)
+        if (ranking->links[i].probe->address->interface == probe->address->interface)
             return;
-    *ARENA_PUSH(probe->prober->arena, ranking->links, ranking->count) = probe;
+    *ARENA_PUSH(probe->prober->arena, ranking->links, ranking->count) = (struct ranked_link){probe};
+}
+
+/* The links take turns, so that a burst of load hits them alike. */
+static void pick_transfer(struct speed_ranking *ranking)
+{
+    struct ranked_link *const end = ranking->links + ranking->count;
+
+    ranking->loss_test = NULL;
+    for (struct ranked_link *link = ranking->links; link < end; link++)
+        if (needs_round(ranking, link) && (!ranking->current || link->tries < ranking->current->tries))
+            ranking->current = link;
+    for (struct ranked_link *link = ranking->links; !ranking->current && link < end; link++)
+        if (needs_loss_count(ranking, link) || (ranking->loss_test = next_loss_test(link)))
+            ranking->current = link;
 }
 
 void speed_ranking_run(struct prober *prober)
 {
     struct speed_ranking *ranking = &prober->ranking;
+    struct link_test_request *request = &ranking->test.request;
 
     if (ranking->current || prober->stopped)
         return;
@@ -66,26 +125,53 @@ void speed_ranking_run(struct prober *prober)
         if (probe->destination.to == prober->peers[0].node && probe->path == PATH_ROUTED &&
             probe->result == RESULT_PASSED)
             add_link(ranking, probe);
-    for (size_t i = 0; i < ranking->count; i++)
-        if (needs_round(ranking, ranking->links[i]) &&
-            (!ranking->current || ranking->links[i]->rounds < ranking->current->rounds))
-            ranking->current = ranking->links[i];
+    if (ranking->count > 0)
+        pick_transfer(ranking);
     if (!ranking->current)
         return;
-    ranking->test.request.destination = ranking->current->destination;
+    request->is_paced = ranking->loss_test != NULL;
+    request->destination = (request->is_paced ? ranking->loss_test->path : ranking->current->probe)->destination;
+    request->stream_bytes = needs_round(ranking, ranking->current) ? TRANSFER_SIZE : SHORT_TRANSFER_SIZE;
     timer_set(&ranking->stop_timer, TRANSFER_LIMIT_MS);
     link_test_start(&ranking->test);
+}
+
+static void add_round(struct ranked_link *link, const struct transport_link *transfer)
+{
+    size_t at = link->rounds++;
+
+    link->best_mbps = LARGER(link->best_mbps, LARGER(transfer->measurement.kbps / 1000, 1));
+    for (; at > 0 && link->delivery_mbps[at - 1] > transfer->counters.delivery_mbps; at--)
+        link->delivery_mbps[at] = link->delivery_mbps[at - 1];
+    link->delivery_mbps[at] = transfer->counters.delivery_mbps;
 }
 
 static void transfer_ended(struct link_test *test)
 {
     struct prober *prober = test->context;
-    struct probe *link = prober->ranking.current;
+    struct speed_ranking *ranking = &prober->ranking;
+    struct ranked_link *link = ranking->current;
+    const struct tcp_counters *counters = &test->link.counters;
 
-    if (test->link.result.status == TRANSPORT_PASSED)
-        link->best_mbps = LARGER(link->best_mbps, LARGER(test->link.measurement.kbps / 1000, 1));
-    link->rounds++;
-    prober->ranking.current = NULL;
+    TRACE("%s transfer to %s: %u Mb/s, delivery rate %u Mb/s, %u of %u packets lost",
+          ranking->loss_test ? "paced" : "full-speed", address_host(&test->request.destination.address).text,
+          test->link.measurement.kbps / 1000, counters->delivery_mbps, counters->lost_packets, counters->packets);
+    if (ranking->loss_test) {
+        ranking->loss_test->tries++;
+        ranking->loss_test->packets += counters->packets;
+        ranking->loss_test->lost_packets += counters->lost_packets;
+    } else {
+        const bool is_timed = test->request.stream_bytes == TRANSFER_SIZE;
+
+        link->tries += is_timed;
+        if (is_timed && test->link.result.status == TRANSPORT_PASSED)
+            add_round(link, &test->link);
+        link->transfers++;
+        link->packets += counters->packets;
+        if (counters->lost_packets > 0)
+            link->loss.path = link->probe;
+    }
+    ranking->current = NULL;
     speed_ranking_run(prober);
 }
 
@@ -99,8 +185,7 @@ static void stop_transfer(void *context)
 
 bool speed_ranking_open(struct prober *prober)
 {
-    const struct link_test_request request = {
-        .stream_ms = TRANSFER_LIMIT_MS, .stream_bytes = TRANSFER_SIZE, .timeout_ms = TRANSFER_LIMIT_MS};
+    const struct link_test_request request = {.stream_ms = TRANSFER_LIMIT_MS, .timeout_ms = TRANSFER_LIMIT_MS};
 
     prober->ranking.test = (struct link_test){prober->tester, request, transfer_ended, prober};
     return timer_open(&prober->ranking.stop_timer, prober->loop, stop_transfer, &prober->ranking);
@@ -109,11 +194,11 @@ bool speed_ranking_open(struct prober *prober)
 void speed_ranking_results(const struct speed_ranking *ranking, struct arena *arena, struct probe_results *results)
 {
     for (size_t i = 0; i < ranking->count; i++) {
-        const struct probe *link = ranking->links[i];
-        const bool slow = link->rounds >= MIN_ROUNDS && is_slow(link, best_comparable(ranking, link));
+        const struct ranked_link *link = &ranking->links[i];
+        struct rate rate = {link->probe->address->interface, link_mbps(link), is_slow(ranking, link)};
 
-        if (link->rounds > 0)
-            *ARENA_PUSH(arena, results->rates, results->rate_count) =
-                (struct rate){link->address->interface, link->best_mbps, slow};
+        add_loss_result(link, &rate);
+        if (link->transfers > 0)
+            *ARENA_PUSH(arena, results->rates, results->rate_count) = rate;
     }
 }

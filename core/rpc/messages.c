@@ -37,7 +37,8 @@ static const struct field probe_failure_fields[] = {FIELDS(struct probe_failure,
                                                     RECORD_FIELD(struct probe_failure, error, call_error_fields),
                                                     END_OF_FIELDS};
 
-static const struct field rate_fields[] = {FIELDS(struct rate, interface, mbps, slow), END_OF_FIELDS};
+static const struct field rate_fields[] = {FIELDS(struct rate, interface, mbps, slow, loss_percent, lossy_end),
+                                           END_OF_FIELDS};
 
 static const struct field bad_name_fields[] = {FIELDS(struct bad_name, node, name, resolved), END_OF_FIELDS};
 

@@ -64,6 +64,27 @@ static void explain_failed(struct planner *planner, struct network *network, con
         extend_wait(planner, planner->step->timeout_ms / 100 * FASTER_TIMEOUT_PERCENT);
 }
 
+/* A launch just leaves it out. To a check, a network that falls far short of its link speed is worth a warning. */
+static void explain_slower(struct planner *planner, const struct network *network, const struct network *best)
+{
+    const bool timed = !network->speed || !best->speed || network->speed == best->speed;
+    const bool falls_short = timed && network->rate < network->speed / RATE_GAP;
+    struct finding *finding = add_finding(planner, FINDING_SLOW_NETWORK,
+                                          (struct fact){.kind = timed ? FACT_MEASURED_SLOWER : FACT_LOWER_LINK_SPEED,
+                                                        .device = network->name,
+                                                        .alternative = best->name,
+                                                        .measured = timed ? network->rate : network->speed,
+                                                        .expected = timed ? best->rate : best->speed});
+
+    if (!falls_short)
+        return;
+    add_detail(planner, finding,
+               FACT(BELOW_LINK_SPEED, .device = network->name, .subnet = network->subnet, .measured = network->rate,
+                    .expected = network->speed));
+    if (planner->step->is_check && !planner->step->options.severities[FINDING_SLOW_NETWORK].is_set)
+        finding->severity = SEVERITY_WARNING;
+}
+
 static void explain_passed(struct planner *planner, struct network *network, const struct network_set *chosen)
 {
     const struct network *best = chosen->networks[0];
@@ -78,17 +99,14 @@ static void explain_passed(struct planner *planner, struct network *network, con
         network->remark = "another address of a chosen interface";
     } else if (best->preferred && !network->preferred) {
         network->remark = "the site prefers another";
+    } else if (network->lossy) {
+        network->remark = "loses packets";
     } else {
-        const bool timed = !network->speed || !best->speed || network->speed == best->speed;
-
         network->remark = "slower";
-        add_finding(planner, FINDING_SLOW_NETWORK,
-                    (struct fact){.kind = timed ? FACT_MEASURED_SLOWER : FACT_LOWER_LINK_SPEED,
-                                  .device = network->name,
-                                  .alternative = best->name,
-                                  .measured = timed ? network->rate : network->speed,
-                                  .expected = timed ? best->rate : best->speed});
+        explain_slower(planner, network, best);
     }
+    if (network->lossy && (network->chosen || is_a_loss(planner, network, chosen)))
+        explain_packet_loss(planner, network, network->chosen ? NULL : interface_names(planner, chosen, 0));
 }
 
 static bool is_on_subnet(const struct inventory *inventory, const struct address *subnet)

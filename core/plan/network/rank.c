@@ -13,13 +13,24 @@ static uint32_t slower_of(uint32_t known, uint32_t other)
     return known == 0 || (other != 0 && other < known) ? other : known;
 }
 
+/* Each node measures the link to the next one. */
+const struct rate *rate_into(const struct planner *planner, const struct network *network, size_t node)
+{
+    const struct step *step = planner->step;
+    const struct probe_results *timed = &step->nodes[(node + step->node_count - 1) % step->node_count].probe_results;
+
+    for (size_t i = 0; i < timed->rate_count; i++)
+        if (timed->rates[i].interface == network_interface(planner, network, node))
+            return &timed->rates[i];
+    return NULL;
+}
+
 static void add_link(const struct planner *planner, struct network *network, size_t node)
 {
     const struct step *step = planner->step;
     const struct inventory *inventory = node_inventory(planner, node);
     const size_t endpoint = network->endpoints[node];
-    /* Each node measures the link to the next one. */
-    const struct probe_results *timed = &step->nodes[(node + step->node_count - 1) % step->node_count].probe_results;
+    const struct rate *rate = rate_into(planner, network, node);
 
     network->passed &= endpoint_passed(planner, node, endpoint, PATH_ROUTED);
     network->passed_somewhere |= endpoint_was_reached(planner, node, endpoint);
@@ -27,11 +38,11 @@ static void add_link(const struct planner *planner, struct network *network, siz
     network->speed = slower_of(network->speed, endpoint_interface(inventory, endpoint)->speed);
     network->wanted |= lists_endpoint(&step->options.nets, inventory, endpoint);
     network->preferred |= lists_endpoint(&step->options.preferred, inventory, endpoint);
-    for (size_t i = 0; i < timed->rate_count; i++) {
-        if (timed->rates[i].interface == inventory->endpoints[endpoint].interface) {
-            network->rate = slower_of(network->rate, timed->rates[i].mbps);
-            network->lagged |= timed->rates[i].slow;
-        }
+    if (rate) {
+        network->rate = slower_of(network->rate, rate->mbps);
+        network->top_rate = LARGER(network->top_rate, rate->mbps);
+        network->lagged |= rate->slow;
+        network->lossy |= rate->loss_percent > 0;
     }
     if (!address_within(&inventory->endpoints[endpoint].address,
                         &node_inventory(planner, 0)->endpoints[network->endpoints[0]].address))
@@ -96,14 +107,21 @@ void evaluate_networks(struct planner *planner)
     }
 }
 
-/* The site's preference outranks any speed. */
+static bool network_carries_less(const struct network *network, const struct network *than)
+{
+    if (network->speed != 0 && than->speed != 0 && network->speed != than->speed)
+        return network->speed < than->speed;
+    /* A low rate that no repeated transfer confirmed is only a busy node's. */
+    return network->lagged && network->rate <= (than->lagged ? than->rate : than->top_rate) / RATE_GAP;
+}
+
+/* The site's preference outranks any speed. A network that loses packets may still beat a far slower one. */
 bool network_is_slower(const struct network *network, const struct network *than)
 {
     if (network->preferred != than->preferred)
         return than->preferred;
-    if (network->speed != 0 && than->speed != 0 && network->speed != than->speed)
-        return network->speed < than->speed;
-    return network->lagged && network->rate <= than->rate / RATE_GAP;
+    return network_carries_less(network, than) ||
+           (network->lossy && !than->lossy && !network_carries_less(than, network));
 }
 
 bool set_has_interface(const struct planner *planner, const struct network_set *set, size_t node, size_t interface)
@@ -122,8 +140,7 @@ static bool is_slower_than_any(const struct network *network, const struct netwo
     return false;
 }
 
-static bool shares_interface(const struct planner *planner, const struct network_set *set,
-                             const struct network *network)
+bool shares_interface(const struct planner *planner, const struct network_set *set, const struct network *network)
 {
     for (size_t node = 0; node < planner->step->node_count; node++)
         if (set_has_interface(planner, set, node, network_interface(planner, network, node)))

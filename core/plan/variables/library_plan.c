@@ -162,24 +162,45 @@ static uint8_t given_family(const struct library *library, const struct inventor
     return streq(value, library->only_ipv6) ? AF_INET6 : AF_UNSPEC;
 }
 
+static bool is_selected_everywhere(const struct library_plan *library_plan, const struct network *network)
+{
+    for (size_t node = 0; node < library_plan->planner->step->node_count; node++)
+        if (library_plan->nodes[node].role != ROLE_IDLE &&
+            !library_plan->nodes[node].selection.interfaces[network_interface(library_plan->planner, network, node)])
+            return false;
+    return true;
+}
+
+/* Libraries split their traffic by link speed, so a network that is only somewhat slower still adds to the best. */
+static bool adds_bandwidth(const struct library_plan *library_plan, const struct network *network,
+                           const struct network_set *kept)
+{
+    const struct network *best = kept->networks[0];
+
+    return network->speed < best->speed && network->speed > best->speed / RATE_GAP && !network->lossy &&
+           !network->lagged && network->preferred == best->preferred &&
+           !shares_interface(library_plan->planner, kept, network) &&
+           can_use(library_plan, network, best->family, REQUIRE_GOOD, true);
+}
+
 /* An interface that the library would not have used is added only if it is faster than all that it would. */
 static void keep_own_choice(struct library_plan *library_plan)
 {
     struct planner *planner = library_plan->planner;
     struct network_set kept = {0};
 
-    for (size_t i = 0; i < library_plan->chosen.count; i++) {
-        struct network *network = library_plan->chosen.networks[i];
-        bool is_selected = true;
+    for (size_t i = 0; i < library_plan->chosen.count; i++)
+        if (is_selected_everywhere(library_plan, library_plan->chosen.networks[i]))
+            *ARENA_PUSH(planner->arena, kept.networks, kept.count) = library_plan->chosen.networks[i];
+    if (kept.count == 0)
+        return;
+    for (size_t i = 0; library_plan->library->most_names != 1 && i < planner->plan.network_count; i++) {
+        struct network *network = &planner->plan.networks[i];
 
-        for (size_t node = 0; is_selected && node < planner->step->node_count; node++)
-            is_selected = library_plan->nodes[node].role == ROLE_IDLE ||
-                          library_plan->nodes[node].selection.interfaces[network_interface(planner, network, node)];
-        if (is_selected)
+        if (adds_bandwidth(library_plan, network, &kept) && is_selected_everywhere(library_plan, network))
             *ARENA_PUSH(planner->arena, kept.networks, kept.count) = network;
     }
-    if (kept.count > 0)
-        library_plan->chosen = kept;
+    library_plan->chosen = kept;
 }
 
 /* Nodes without a setting follow those that have one, so that the two meet on the same network. */

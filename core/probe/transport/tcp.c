@@ -12,6 +12,12 @@
 #include <time.h>
 
 enum { PING = 'p', STREAM = 's' };
+enum {
+    SEGMENT_SIZE = 16 * 1024,
+    SMALL_SEGMENT_SIZE = 1024,
+    LEAST_SEGMENTS = 64,
+    PACED_BYTES_PER_SECOND = 10 * 1000 * 1000
+};
 
 /* The receiver's measurement, in network byte order. */
 struct stream_report {
@@ -35,6 +41,31 @@ static int64_t network_limited_us(int fd)
     return (int64_t)(info.tcpi_busy_time - info.tcpi_rwnd_limited - info.tcpi_sndbuf_limited);
 }
 
+static struct tcp_counters read_counters(int fd)
+{
+    struct tcp_info info = {0};
+
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    /* A retransmission that arrived twice was no loss. */
+    return (struct tcp_counters){(uint32_t)SMALLER(info.tcpi_delivery_rate * 8 / 1000000, UINT32_MAX),
+                                 info.tcpi_data_segs_out,
+                                 info.tcpi_total_retrans - SMALLER(info.tcpi_dsack_dups, info.tcpi_total_retrans)};
+}
+
+/* A virtual link loses a whole offloaded segment or none of it, so MSG_EOR makes many segments, to show any loss. */
+static bool send_payload(const struct transport_link *link, size_t *left)
+{
+    static char filler[SEGMENT_SIZE];
+
+    if (!link->stream_bytes)
+        return send_filler(link->fd, left);
+    const size_t segment = link->stream_bytes >= LEAST_SEGMENTS * SEGMENT_SIZE ? SEGMENT_SIZE : SMALL_SEGMENT_SIZE;
+    const ssize_t sent = send(link->fd, filler, SMALLER(*left, segment), MSG_NOSIGNAL | MSG_EOR);
+
+    *left -= (size_t)LARGER(sent, 0);
+    return sent > 0 || errno == EAGAIN;
+}
+
 static bool tcp_ping(struct transport_link *link)
 {
     char byte = PING;
@@ -50,11 +81,15 @@ static bool tcp_stream(struct transport_link *link)
     size_t left = link->stream_bytes ? link->stream_bytes : SIZE_MAX;
     int unacknowledged = 0;
 
+    if (link->is_paced)
+        setsockopt(link->fd, SOL_SOCKET, SO_MAX_PACING_RATE, &(const uint32_t){PACED_BYTES_PER_SECOND},
+                   sizeof(uint32_t));
     if (!link_send(link, &(const char){STREAM}, 1))
         return false;
     while (left > 0 && now_ms() < link->deadline && poll(&socket, 1, ms_until(link->deadline)) >= 0 &&
-           (!socket.revents || (socket.revents == POLLOUT && send_filler(link->fd, &left))))
+           (!socket.revents || (socket.revents == POLLOUT && send_payload(link, &left))))
         continue;
+
     const bool reported = link_receive(link, &report, sizeof report);
     const int64_t took = now_us() - started;
 
@@ -63,6 +98,8 @@ static bool tcp_stream(struct transport_link *link)
         const size_t sent = link->stream_bytes - left;
 
         ioctl(link->fd, SIOCOUTQ, &unacknowledged);
+        link->counters = read_counters(link->fd);
+
         link->measurement.kbps = rate_kbps(sent - SMALLER((size_t)unacknowledged, sent), took);
         return true;
     }

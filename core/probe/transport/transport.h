@@ -25,6 +25,12 @@ struct transport_settings {
     uint32_t ping_timeout_ms; /* for a test that only pings */
 };
 
+/* The sending kernel's view of a TCP transfer of a fixed size. */
+struct tcp_counters {
+    uint32_t delivery_mbps; /* from the timing of the last acknowledgements, which a waiting process does not change */
+    uint32_t packets, lost_packets;
+};
+
 /* One end of a link under test. */
 struct transport_link {
     const struct transport_settings *settings;
@@ -33,6 +39,8 @@ struct transport_link {
     int fd;              /* the authenticated TCP connection to the other end */
     struct rdma_end local;
     uint32_t stream_ms, stream_bytes;
+    bool is_paced;
+    struct tcp_counters counters;
     int64_t deadline;
     struct transport_result result;
     struct measurement measurement;
