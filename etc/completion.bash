@@ -14,7 +14,7 @@ _comm_tune_words() { # --tune=WORD,...
     bind=*) choices='auto none' ;;
     gpus=* | nics=*) choices='all own' ;;
     *=*) return ;;
-    *) choices='on strict repair observe off verbose debug torch ignore= net= timeout= report= bind= gpus= nics= profile=' ;;
+    *) choices='on strict repair observe off verbose debug torch jax ignore= net= timeout= report= bind= gpus= nics= profile=' ;;
     esac
     word=${word#*=}
     _comm_tune_offer "${replaced%"$word"}" "$choices" "$word"

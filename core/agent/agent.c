@@ -75,7 +75,7 @@ static void take_probe(void *context, const json_t *message)
     agent->reported = NULL;
     agent->reported_settled = false;
     agent->probing = start_responder(agent, peers.items[0].node) &&
-                     prober_start(agent->prober, session_has_flag(&agent->job, "torch"));
+                     prober_start(agent->prober, agent->inventory.rendezvous.framework != NULL);
     if (!agent->probing)
         client_fail(&agent->client, arena_format(&agent->arena, "it cannot start its probes: %s", strerror(errno)));
 }

@@ -52,6 +52,7 @@ bool agent_read_inventory(struct agent *agent, struct error *error);
 void agent_read_files(struct agent *agent);
 void agent_free_files(struct agent *agent);
 
+void agent_read_rendezvous(struct agent *agent);
 void agent_read_rdma(struct agent *agent);
 void agent_prepare_link_tests(struct agent *agent);
 

@@ -6,51 +6,9 @@
 #include "core/util/string.h"
 
 #include <errno.h>
-#include <stdlib.h>
+
 #include <string.h>
 #include <unistd.h>
-
-/*
- * The program binds the port long after the agent has closed it. So it lies outside the ephemeral range, where
- * nothing takes it by chance, and follows from the step's number, so that steps that start together differ.
- */
-static int listen_on_free_port(const struct agent_request *request)
-{
-    enum { LOWEST = 10000, HIGHEST = 59999, STEPS_PER_JOB = 101, PORTS_PER_STEP = 3, MAX_TRIES = 200 };
-    char text[64];
-    char *second = text;
-    unsigned long first_ephemeral = 32768, last_ephemeral = 60999;
-
-    if (read_value(text, sizeof text, "/proc/sys/net/ipv4/ip_local_port_range")) {
-        first_ephemeral = strtoul(text, &second, 10);
-        last_ephemeral = strtoul(second, NULL, 10);
-    }
-    const bool below = first_ephemeral > LOWEST + 1000, above = !below && last_ephemeral < UINT16_MAX - 500;
-    const uint64_t low = above ? last_ephemeral + 1 : below || first_ephemeral < 2048 ? LOWEST : 1025;
-    const uint64_t high = above ? UINT16_MAX : first_ephemeral > low ? SMALLER(first_ephemeral - 1, HIGHEST) : HIGHEST;
-    const uint64_t start =
-        ((uint64_t)request->job_id * STEPS_PER_JOB + request->step_id + request->port_offset) * PORTS_PER_STEP;
-    int fd = -1;
-
-    for (uint64_t i = 0; fd < 0 && i < MAX_TRIES; i++)
-        fd = listen_on_port((uint16_t)(low + (start + i) % (high - low + 1)));
-    return fd;
-}
-
-static void hold_master_port(struct agent *agent)
-{
-    struct inventory *inventory = &agent->inventory;
-    const char *given = inventory_value(inventory, "MASTER_PORT");
-    uint64_t port = 0;
-
-    if (!given)
-        agent->master_fd = listen_on_free_port(&agent->request);
-    else if (parse_number(given, UINT16_MAX, &port) && port > 0)
-        agent->master_fd = listen_on_port((uint16_t)port);
-    if (agent->master_fd >= 0)
-        inventory->master_port = socket_port(agent->master_fd);
-    inventory->master_port_taken = given && agent->master_fd < 0;
-}
 
 struct lookup {
     struct loop_worker worker;
@@ -119,15 +77,12 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
         inventory_read_hccl(inventory);
     agent_start_resources(agent);
 
-    if (agent->request.share.tasks == agent->request.world_size && !session_has_flag(&agent->job, "torch"))
+    agent_read_rendezvous(agent);
+    if (agent->request.share.tasks == agent->request.world_size && !session_has_flag(&agent->job, "torch") &&
+        inventory->rendezvous.server != SERVER_AT_ADDRESS)
         return true;
     /* Gloo's own choice is the interface that the host name resolves to. */
     inventory->own_name = resolve_with_timeout(agent, inventory->hostname);
-    if (session_has_flag(&agent->job, "torch")) {
-        inventory->master_name = resolve_with_timeout(agent, inventory_value(inventory, "MASTER_ADDR"));
-        if (agent->request.first_rank == 0)
-            hold_master_port(agent);
-    }
 
     struct port_range ports = inventory_job_ports(inventory, false);
     if (ports.low == 0 && !port_range_parse(environment_get(&agent->job, SESSION_ENV_PROBE_PORTS), &ports))

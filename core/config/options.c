@@ -61,6 +61,7 @@ static const struct option {
     {"verbose", FLAG(verbose)},
     {"debug", FLAG(debug)},
     {"torch", FLAG(torch)},
+    {"jax", FLAG(jax)},
     {"ignore", "FINDING", take_ignore},
     {"net", "NAME|CIDR", take_net},
     {"timeout", "SECONDS", take_timeout},

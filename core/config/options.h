@@ -8,6 +8,6 @@ bool options_parse(struct options *options, const char *list, struct error *erro
 bool options_add_profile(struct options *options, const char *name, struct error *error);
 
 /* For help texts and errors. The first is the default. */
-#define OPTIONS_IN_BRIEF                                                                                        \
-    "on, strict, repair, observe, off, verbose, debug, torch, ignore=FINDING, net=NAME|CIDR, timeout=SECONDS, " \
+#define OPTIONS_IN_BRIEF                                                                                             \
+    "on, strict, repair, observe, off, verbose, debug, torch, jax, ignore=FINDING, net=NAME|CIDR, timeout=SECONDS, " \
     "report=FILE, bind=auto|none, gpus=all|own, nics=all|own, profile=NAME"

@@ -43,9 +43,11 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
     const struct {
         bool is_set;
         const char *name;
-    } all[] = {{fallback.stop, "strict"},    {fallback.quiet, "quiet"}, {fallback.unlogged, "unlogged"},
-               {options->torch, "torch"},    {options->hccl, "hccl"},   {options->site_enabled, "site"},
-               {request->is_check, "check"}, {options->debug, "debug"}};
+    } all[] = {{fallback.stop, "strict"},       {fallback.quiet, "quiet"},
+               {fallback.unlogged, "unlogged"}, {options->torch, "torch"},
+               {options->jax, "jax"},           {request->binding_options.in_container, "container"},
+               {options->hccl, "hccl"},         {options->site_enabled, "site"},
+               {request->is_check, "check"},    {options->debug, "debug"}};
     struct text list = text_new(arena);
 
     text_item(&list, ",", starters[request->starter]);

@@ -1,7 +1,7 @@
 /* What one node knows about itself and about the job's settings. */
 #pragma once
 
-#include "core/model/node/program.h"
+#include "core/model/node/rendezvous.h"
 #include "core/model/options.h"
 
 enum { MAX_INTERFACES = 4096, MAX_ENDPOINTS = 4096, MAX_SETTINGS = 1024, MAX_SETTING_LENGTH = 4096 };
@@ -85,8 +85,8 @@ struct inventory {
     const char *nccl_version, *nccl_plugin; /* where they are found */
     bool has_slingshot, has_ascend;
 
-    struct address own_name;    /* what the host name resolves to here, where that matters */
-    struct address master_name; /* likewise for MASTER_ADDR */
+    struct address own_name; /* what the host name resolves to here, where that matters */
+    struct rendezvous rendezvous;
 
     const char *missing_program; /* the job's, where the launcher did not find it here */
 
@@ -94,8 +94,8 @@ struct inventory {
     const char *unread_libraries; /* those whose files did not answer in time, with commas between; or NULL */
 
     uint16_t probe_port;
-    uint16_t master_port; /* held open on the first node of a `torch` step */
-    bool master_port_taken;
+    uint16_t master_port;   /* held open: the rendezvous port, or a free one in its place */
+    bool master_port_taken; /* the rendezvous port */
 };
 
 enum presence { PRESENCE_UNKNOWN, ABSENT, PRESENT };

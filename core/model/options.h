@@ -17,7 +17,7 @@ enum verbosity { VERBOSITY_FAULTS, VERBOSITY_ALL, VERBOSITY_NONE };
 /* Flat, so that the plugin can hand it to the coordinator as it is. All zeros means off. */
 struct options {
     enum mode mode;
-    bool verbose, debug, torch;
+    bool verbose, debug, torch, jax;
     bool hccl;
     bool bind_none, own_gpus, own_nics;
     bool ignored[FINDING_KINDS];

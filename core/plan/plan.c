@@ -58,8 +58,7 @@ struct plan make_plan(struct arena *arena, const struct step *step, const struct
     count_failures(&planner);
     if (is_within_limits(&planner) && !targets->one_host)
         chosen = plan_networks(&planner);
-    if (step->options.torch)
-        plan_torch(&planner, &chosen);
+    plan_rendezvous(&planner, &chosen);
     plan_hccl(&planner, &chosen);
     plan_profile(&planner);
     run_checks(&planner);

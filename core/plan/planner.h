@@ -101,4 +101,4 @@ void plan_hccl(struct planner *planner, const struct network_set *chosen);
 void plan_profile(struct planner *planner);
 void run_checks(struct planner *planner);
 void plan_placement(struct planner *planner, const struct network_set *chosen);
-void plan_torch(struct planner *planner, const struct network_set *chosen);
+void plan_rendezvous(struct planner *planner, const struct network_set *chosen);

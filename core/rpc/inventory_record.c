@@ -24,8 +24,34 @@ static const struct field rdma_fields[] = {
 static const struct field hccl_fields[] = {FIELDS(struct hccl_inventory, active, taken_port, taken_blocks),
                                            END_OF_FIELDS};
 
+static const struct field parameter_fields[] = {
+    OPTIONAL_TEXTS(struct parameter, name, value, source),
+    FIELDS(struct parameter, is_default, is_settable, is_doubtful, varies_by_task), END_OF_FIELDS};
+
+static const struct field resolved_address_fields[] = {FIELDS(struct resolved_address, address), END_OF_FIELDS};
+
+static const struct field resolved_name_fields[] = {
+    LIST_FIELD(struct resolved_name, items, count, resolved_address_fields, MAX_RESOLVED_ADDRESSES),
+    OPTIONAL_TEXTS(struct resolved_name, error), END_OF_FIELDS};
+
+static const struct field rendezvous_fields[] = {
+    OPTIONAL_TEXTS(struct rendezvous, framework, host),
+    FIELDS(struct rendezvous, server, is_launcher, is_doubtful, exports_ranks, host_name_use),
+    FIELDS(struct rendezvous, port_number, min_size, max_size, outside, job_nodes),
+    RECORD_FIELD(struct rendezvous, address, parameter_fields),
+    RECORD_FIELD(struct rendezvous, port, parameter_fields),
+    RECORD_FIELD(struct rendezvous, rank, parameter_fields),
+    RECORD_FIELD(struct rendezvous, size, parameter_fields),
+    RECORD_FIELD(struct rendezvous, own_address, parameter_fields),
+    RECORD_FIELD(struct rendezvous, server_config, parameter_fields),
+    RECORD_FIELD(struct rendezvous, resolved_host, resolved_name_fields),
+    RECORD_FIELD(struct rendezvous, resolved_own_address, resolved_name_fields),
+    END_OF_FIELDS,
+};
+
 const struct field inventory_fields[] = {
-    FIELDS(struct inventory, name, hostname, host_id, has_slingshot, has_ascend, own_name, master_name),
+    FIELDS(struct inventory, name, hostname, host_id, has_slingshot, has_ascend, own_name),
+    RECORD_FIELD(struct inventory, rendezvous, rendezvous_fields),
     LIST_FIELD(struct inventory, interfaces, interface_count, interface_fields, MAX_INTERFACES),
     LIST_FIELD(struct inventory, endpoints, endpoint_count, endpoint_fields, MAX_ENDPOINTS),
     LIST_FIELD(struct inventory, settings, setting_count, setting_fields, MAX_INVENTORY_SETTINGS),

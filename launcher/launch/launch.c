@@ -241,6 +241,7 @@ const struct subcommand launch_command = {
              "  observe, off         only report what would be done; or do nothing\n"
              "  verbose, debug       print the plan; or trace each phase on each node, with its time in ms\n"
              "  torch                set PyTorch's rank and rendezvous variables\n"
+             "  jax                  set JAX's coordinator address\n"
              "  net=NAME|CIDR        use this network\n"
              "  bind=auto|none       bind tasks near their GPU and NIC, or keep the binding of srun or mpirun\n"
              "  gpus=all|own         show each task all of the step's GPUs, or only its own\n"

@@ -21,12 +21,14 @@ const char *find_program(struct arena *arena, const struct environment *job, con
     return find_in_path(folders, name, X_OK, found, sizeof found) ? arena_copy(arena, found) : NULL;
 }
 
+bool is_prefix_command(const char *name)
+{
+    return list_has("env time nice ionice nohup stdbuf timeout setsid chrt numactl taskset hwloc-bind", " ", name);
+}
+
 struct strings skip_prefix_commands(struct arena *arena, const struct environment *job, struct strings command)
 {
-    static const char *const prefixes =
-        "env time nice ionice nohup stdbuf timeout setsid chrt numactl taskset hwloc-bind";
-
-    if (command.count == 0 || !list_has(prefixes, " ", path_name(command.items[0])))
+    if (command.count == 0 || !is_prefix_command(path_name(command.items[0])))
         return command;
     /* The values of their options are numbers and lists, which name no program. */
     for (size_t i = 1; i < command.count; i++)

@@ -11,6 +11,7 @@ const char *find_program(struct arena *arena, const struct environment *job, con
 
 /* The command without prefixes such as `env A=b`, `time` or `numactl -m 0`. */
 struct strings skip_prefix_commands(struct arena *arena, const struct environment *job, struct strings command);
+bool is_prefix_command(const char *name);
 
 struct program inspect_program(struct arena *arena, const struct environment *job, struct strings command);
 

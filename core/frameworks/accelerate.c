@@ -1,0 +1,116 @@
+/* `accelerate launch` takes what its options leave out from a YAML file. With several GPUs, it then calls torchrun. */
+#include "core/frameworks/framework.h"
+
+#include <string.h>
+
+struct launch_settings {
+    struct parsed_options options;
+    struct parameter path;
+    const char *config; /* the file's text, or NULL */
+};
+
+static void read_config(const struct command *command, struct launch_settings *settings)
+{
+    const struct parameter hub = find_variable(command, "HF_HOME"), cache = find_variable(command, "XDG_CACHE_HOME");
+    const struct parameter folder = first_given(hub, first_given(cache, find_variable(command, "HOME")));
+    const struct parameter given = find_option(&settings->options, "--config_file");
+
+    settings->path = given;
+    if (!given.name && folder.value && !find_option(&settings->options, "--cpu").name)
+        settings->path.value = arena_format(command->arena, "%s%s/accelerate/default_config.yaml", folder.value,
+                                            hub.name     ? ""
+                                            : cache.name ? "/huggingface"
+                                                         : "/.cache/huggingface");
+    settings->config = settings->path.value ? command->read_file(command->context, settings->path.value) : NULL;
+}
+
+/* Only a line `key: value` of the top level is understood. */
+static struct parameter config_value(const struct launch_settings *settings, const char *key)
+{
+    struct arena *arena = settings->options.command->arena;
+    char line[512];
+
+    if (settings->config ? strspn(settings->config, "{") > 0 : settings->path.name != NULL)
+        return (struct parameter){key};
+    for (const char *rest = settings->config; rest && list_next(&rest, "\n", line, sizeof line);) {
+        if (!starts_with(line, key) || line[strlen(key)] != ':')
+            continue;
+        line[strcspn(line, "#")] = '\0';
+        const char *value = unquote(trim(line + strlen(key) + 1));
+
+        if (*value && !streq(value, "null"))
+            return (struct parameter){key, arena_copy(arena, value), settings->path.value, .is_doubtful = true};
+    }
+    return (struct parameter){0};
+}
+
+static struct parameter given(const struct launch_settings *settings, const char *option)
+{
+    return first_given(find_option(&settings->options, option), config_value(settings, option + strlen("--")));
+}
+
+static bool calls_torchrun(const struct launch_settings *settings)
+{
+    const struct parsed_options *options = &settings->options;
+    const char *type = config_value(settings, "distributed_type").value;
+    uint64_t gpus = 0;
+
+    if (find_option(options, "--cpu").value)
+        return false;
+    if (find_option(options, "--multi_gpu").value || find_option(options, "--use_fsdp").value ||
+        find_option(options, "--use_megatron_lm").value)
+        return true;
+    if (settings->config || settings->path.name)
+        return type && list_has("MULTI_GPU FSDP MEGATRON_LM", " ", type);
+    return parse_number(find_variable(options->command, "SLURM_GPUS_ON_NODE").value, UINT32_MAX, &gpus) && gpus > 1;
+}
+
+static void read_accelerate(const struct command *command, struct rendezvous *rendezvous)
+{
+    struct command launch = *command;
+
+    if (streq(command->program, "accelerate")) {
+        if (launch.arguments.count == 0 || !streq(without_marks(command->arena, launch.arguments.items[0]), "launch"))
+            return;
+        launch.arguments = (struct strings){launch.arguments.items + 1, launch.arguments.count - 1};
+    }
+    struct launch_settings settings = {parse_options(
+        &launch,
+        "-q --quiet --cpu --multi_gpu --tpu --use_deepspeed --use_fsdp --use_megatron_lm --use_parallelism_config "
+        "--same_network -m --module --no_python --debug --enable_cpu_affinity --dynamo_use_fullgraph "
+        "--dynamo_use_dynamic --dynamo_use_regional_compilation",
+        true)};
+
+    read_config(command, &settings);
+    const struct parameter backend = or_default(given(&settings, "--rdzv_backend"), "--rdzv_backend", "static");
+    const struct parameter config = find_option(&settings.options, "--rdzv_conf");
+    const bool is_torchrun = calls_torchrun(&settings);
+
+    rendezvous->is_launcher = true;
+    set_size(rendezvous, or_default(given(&settings, "--num_machines"), "--num_machines", "1"));
+    if (rendezvous->max_size <= 1 || !backend.value || !list_has("static c10d", " ", backend.value))
+        return;
+    rendezvous->server = streq(backend.value, "static") ? SERVER_RANK_ZERO : SERVER_AT_ADDRESS;
+    rendezvous->is_doubtful = !is_torchrun || backend.is_doubtful;
+    rendezvous->rank = or_default(given(&settings, "--machine_rank"), "--machine_rank", "0");
+    rendezvous->own_address = or_settable(find_variable(command, "PET_LOCAL_ADDR"), "PET_LOCAL_ADDR", NULL);
+    if (!config.name)
+        rendezvous->server_config = or_default(config, "--rdzv_conf", "");
+    set_address(rendezvous, command->arena, given(&settings, "--main_process_ip"),
+                or_default(given(&settings, "--main_process_port"), "--main_process_port", "29500"));
+    /* On CPUs it only passes the address on to one worker, whose rank comes from the environment. */
+    if (find_option(&settings.options, "--cpu").value ||
+        streq(config_value(&settings, "distributed_type").value, "MULTI_CPU")) {
+        rendezvous->is_launcher = false;
+        rendezvous->is_doubtful = !command->task->torch;
+        set_task_ranks(rendezvous, command);
+    } else if (!is_torchrun && !find_option(&settings.options, "--machine_rank").value) {
+        rendezvous->rank = (struct parameter){0};
+    }
+}
+
+const struct framework framework_accelerate = {
+    .name = "accelerate",
+    .programs = "accelerate accelerate-launch accelerate.commands.launch",
+    .read = read_accelerate,
+};

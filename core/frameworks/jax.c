@@ -1,0 +1,60 @@
+/* jax.distributed.initialize() takes its ranks from Slurm, and connects to the first node by Slurm's name for it. */
+#include "core/frameworks/framework.h"
+
+#include <string.h>
+
+enum { FIRST_PORT = 61440, PORTS = 4096 };
+
+static bool is_used_by(const struct command *command)
+{
+    return strstr(command->python, "jax.distributed.initialize(") || (command->task->jax && !*command->program);
+}
+
+static bool python_has_any(const struct command *command, const char *words)
+{
+    char word[32];
+
+    while (list_next(&words, " ", word, sizeof word))
+        if (strstr(command->python, word))
+            return true;
+    return false;
+}
+
+/* On CPUs, collectives run on Gloo. JAX does not read GLOO_SOCKET_IFNAME, and connects only at the first collective. */
+static enum use gloo_use(const struct command *command)
+{
+    const struct parameter collectives = find_variable(command, "JAX_CPU_COLLECTIVES_IMPLEMENTATION");
+    const char *platforms = find_variable(command, "JAX_PLATFORMS").value;
+
+    if ((command->task->has_accelerator && !streq(platforms, "cpu")) ||
+        (collectives.name && !streq(collectives.value, "gloo")) || python_has_any(command, "'mpi' \"mpi\""))
+        return USE_NONE;
+    return python_has_any(command, "psum( pmean( pmax( all_gather( all_to_all( ppermute( process_allgather( "
+                                   "broadcast_one_to_all( sync_global_devices(")
+               ? USE_CERTAIN
+               : USE_POSSIBLE;
+}
+
+static void read_jax(const struct command *command, struct rendezvous *rendezvous)
+{
+    const struct task_context *task = command->task;
+    const struct parameter port = or_default(find_variable(command, "JAX_COORDINATOR_PORT"), "JAX_COORDINATOR_PORT",
+                                             number_text(command, FIRST_PORT + task->job_id % PORTS));
+    const struct parameter endpoint = find_variable(command, "JAX_COORDINATOR_ADDRESS");
+    const bool has_arguments = strstr(command->python, "jax.distributed.initialize(") &&
+                               !strstr(command->python, "jax.distributed.initialize()");
+
+    rendezvous->host_name_use = gloo_use(command);
+    if ((has_arguments && !task->jax) || python_may_set(command, "JAX_COORDINATOR_") || !port.value ||
+        !task->first_node)
+        return;
+    set_task_ranks(rendezvous, command);
+    rendezvous->is_doubtful = has_arguments;
+    /* With the option, the agent picks a free port. */
+    const char *fallback = task->jax && port.is_default
+                               ? task->first_node
+                               : arena_format(command->arena, "%s:%s", task->first_node, port.value);
+    set_endpoint(rendezvous, command->arena, or_settable(endpoint, "JAX_COORDINATOR_ADDRESS", fallback), 0);
+}
+
+const struct framework framework_jax = {.name = "JAX", .is_used_by = is_used_by, .read = read_jax};

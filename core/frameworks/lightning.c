@@ -1,0 +1,39 @@
+/* Under srun, Lightning takes its ranks from Slurm, and keeps the job's MASTER_ADDR and MASTER_PORT. */
+#include "core/frameworks/framework.h"
+
+#include <string.h>
+
+enum { FIRST_PORT = 15000, PORTS = 10000 };
+
+static bool is_used_by(const struct command *command)
+{
+    const char *python = command->python;
+
+    return (strstr(python, "import lightning") || strstr(python, "from lightning") ||
+            strstr(python, "pytorch_lightning")) &&
+           (strstr(python, "Trainer(") || strstr(python, "Fabric(") || strstr(python, "LightningCLI("));
+}
+
+static void read_lightning(const struct command *command, struct rendezvous *rendezvous)
+{
+    const struct task_context *task = command->task;
+    const char *job_name = find_variable(command, "SLURM_JOB_NAME").value;
+    const struct parameter host = find_variable(command, "MASTER_ADDR"), port = find_variable(command, "MASTER_PORT");
+
+    /* In a job with one of these names it starts its own workers, but only if LOCAL_RANK is not set. */
+    if (streq(job_name, "bash") || streq(job_name, "interactive")) {
+        rendezvous->exports_ranks = task->tasks == 1;
+        return;
+    }
+    if (task->tasks == 1 || python_may_set(command, "MASTER_ADDR") || python_may_set(command, "MASTER_PORT"))
+        return;
+    set_task_ranks(rendezvous, command);
+    rendezvous->is_doubtful = !task->torch; /* older releases overwrite MASTER_ADDR */
+    if (task->torch)
+        set_address(rendezvous, command->arena, host, port);
+    else
+        set_address(rendezvous, command->arena, or_settable(host, "MASTER_ADDR", task->first_node),
+                    or_settable(port, "MASTER_PORT", number_text(command, FIRST_PORT + task->job_id % PORTS)));
+}
+
+const struct framework framework_lightning = {.name = "Lightning", .is_used_by = is_used_by, .read = read_lightning};

@@ -1,0 +1,221 @@
+/* Finds the program behind a simple command, and asks the frameworks whether it is theirs. */
+#include "core/inventory/shell/shell.h"
+
+#include "core/frameworks/framework.h"
+#include "core/inventory/program/program.h"
+#include "core/runtime/text.h"
+#include "core/slurm/conf.h"
+
+#include <string.h>
+
+enum { MAX_FILES_READ = 24 };
+
+const char *shell_read_file(struct shell *shell, const char *path)
+{
+    const char *folder = *without_marks(shell->arena, path) == '/' ? "" : shell->folder;
+
+    if (strstr(path, MARK_UNKNOWN) || strstr(folder, MARK_UNKNOWN) || ++shell->files_read > MAX_FILES_READ)
+        return NULL;
+    return read_script(shell->arena, without_marks(shell->arena, arena_format(shell->arena, "%s%s", folder, path)));
+}
+
+static const char *get_variable(void *shell, const char *name)
+{
+    return shell_exported(shell, name);
+}
+
+static const char *get_file(void *shell, const char *path)
+{
+    return shell_read_file(shell, path);
+}
+
+static void recognise(struct shell *shell, struct command command, struct shell_place place)
+{
+    command = (struct command){shell->arena,      shell->task,  command.program,
+                               command.arguments, place.source, command.python ? command.python : "",
+                               get_variable,      get_file,     shell};
+    const struct framework *framework = find_framework(&command);
+    struct rendezvous rendezvous = {0};
+
+    if (*command.python)
+        shell->python = command.python;
+    if (!framework)
+        return;
+    framework->read(&command, &rendezvous);
+    /* Another branch may have other arguments. */
+    shell->rendezvous =
+        place.is_conditional ? (struct rendezvous){.exports_ranks = rendezvous.exports_ranks} : rendezvous;
+    shell->rendezvous.framework = framework->name;
+}
+
+static const char *program_name(const struct shell *shell, const char *word)
+{
+    return path_name(without_marks(shell->arena, word));
+}
+
+static struct strings words_from(struct strings words, size_t first)
+{
+    return (struct strings){words.items + SMALLER(first, words.count), words.count - SMALLER(first, words.count)};
+}
+
+static bool is_shell(const char *name)
+{
+    return list_has("sh bash dash zsh ksh", " ", name);
+}
+
+static void run_python(struct shell *shell, struct strings words, struct shell_place place)
+{
+    size_t i = 1;
+
+    for (; i + 1 < words.count && *without_marks(shell->arena, words.items[i]) == '-'; i++) {
+        const char *option = without_marks(shell->arena, words.items[i]), last = option[strlen(option) - 1];
+
+        if (last == 'm' || last == 'c') {
+            const char *operand = without_marks(shell->arena, words.items[i + 1]);
+
+            recognise(shell,
+                      (struct command){.program = last == 'm' ? operand : "python",
+                                       .arguments = words_from(words, i + 2),
+                                       .python = last == 'c' ? operand : NULL},
+                      place);
+            return;
+        }
+        i += streq(option, "-W") || streq(option, "-X");
+    }
+    if (i < words.count && *program_name(shell, words.items[i]))
+        recognise(shell,
+                  (struct command){.program = program_name(shell, words.items[i]),
+                                   .arguments = words_from(words, i + 1),
+                                   .python = shell_read_file(shell, words.items[i])},
+                  place);
+}
+
+static void run_child_shell(struct shell *shell, const char *text, struct strings arguments, struct shell_place place)
+{
+    const struct strings outer_arguments = shell->arguments;
+    const char *outer_folder = shell->folder;
+
+    shell->arguments = arguments;
+    if (text)
+        shell_run_script(shell, text, place);
+    shell->arguments = outer_arguments;
+    shell->folder = outer_folder;
+}
+
+static void run_shell(struct shell *shell, struct strings words, struct shell_place place)
+{
+    bool has_text = false;
+    size_t i = 1;
+
+    for (; i < words.count && strspn(words.items[i], "-+") > 0; i++) {
+        const char *option = words.items[i];
+        const bool is_long = starts_with(option, "--");
+
+        has_text |= !is_long && strchr(option, 'c');
+        if (is_long ? streq(option, "--login") : strpbrk(option, "li") != NULL)
+            shell_add_doubts(shell);
+        i += !is_long && option[strlen(option) - 1] == 'o';
+    }
+    if (i < words.count && has_text)
+        run_child_shell(shell, words.items[i], words_from(words, i + 1), place);
+    else if (i < words.count)
+        run_child_shell(shell, shell_read_file(shell, words.items[i]), words_from(words, i),
+                        (struct shell_place){without_marks(shell->arena, words.items[i]), place.is_conditional});
+}
+
+static void run_file(struct shell *shell, struct strings words, struct shell_place place)
+{
+    const char *name = without_marks(shell->arena, words.items[0]);
+    const char *path =
+        strchr(name, '/') || shell->depth > 0 ? words.items[0] : find_program(shell->arena, shell->job, name);
+    const char *text = path && strchr(path, '/') ? shell_read_file(shell, path) : NULL;
+    const char *interpreter = text ? arena_format(shell->arena, "%.*s", (int)strcspn(text, "\n"), text) : "";
+
+    if (!text || !*path_name(name))
+        return;
+    if (starts_with(interpreter, "#!") && strstr(interpreter, "python"))
+        recognise(shell,
+                  (struct command){.program = path_name(name), .arguments = words_from(words, 1), .python = text},
+                  place);
+    else if (!starts_with(interpreter, "#!") || strstr(interpreter, "sh"))
+        run_child_shell(shell, text, words, (struct shell_place){name, place.is_conditional});
+}
+
+static bool is_known_program(const char *name)
+{
+    return framework_by_program(name) || starts_with(name, "python") || is_shell(name);
+}
+
+/* The index of the program. A container or a package manager is followed only to a program that is known by its name.
+ */
+static size_t skip_prefixes(struct shell *shell, struct strings words)
+{
+    static const char *const environments = "apptainer singularity uv poetry pipenv pixi conda mamba micromamba";
+    bool has_prefix = false;
+
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = without_marks(shell->arena, words.items[i]), *name = path_name(word);
+
+        if (shell_is_assignment(word)) {
+            shell_assign(shell, arena_format(shell->arena, "%.*s", (int)shell_name_length(word), word),
+                         strchr(words.items[i], '=') + 1)
+                ->is_exported = true;
+        } else if (is_prefix_command(name) || list_has("exec command", " ", name)) {
+            has_prefix = true;
+        } else if (list_has(environments, " ", name) || (has_prefix && list_has("- -i -u --unset", " ", word))) {
+            has_prefix = true;
+            shell_add_doubts(shell);
+        } else if (!has_prefix || (*word != '-' && (is_known_program(name) || streq(strrchr(name, '.'), ".sh") ||
+                                                    streq(strrchr(name, '.'), ".py") ||
+                                                    find_program(shell->arena, shell->job, word)))) {
+            return i;
+        }
+    }
+    return words.count;
+}
+
+void shell_run_command(struct shell *shell, struct strings words, struct shell_place place)
+{
+    const size_t outer_changes = shell->changes, first = skip_prefixes(shell, words);
+    const struct strings inner = words_from(words, first);
+    const char *name = inner.count ? program_name(shell, inner.items[0]) : NULL;
+
+    if (!name)
+        return;
+    if (framework_by_program(name))
+        recognise(shell, (struct command){.program = name, .arguments = words_from(inner, 1)}, place);
+    else if (starts_with(name, "python"))
+        run_python(shell, inner, place);
+    else if (is_shell(name))
+        run_shell(shell, inner, place);
+    else
+        run_file(shell, inner, place);
+
+    /* What a child has set does not hold for the commands after it. */
+    for (size_t i = 0; shell->depth > 0 && i < shell->variable_count; i++)
+        if (shell->variables[i].change > outer_changes)
+            shell->variables[i].value = MARK_UNKNOWN;
+}
+
+static const char *read_prologs(struct arena *arena, const struct environment *job)
+{
+    const char *own_path = environment_get(job, "SLURM_TASK_PROLOG");
+    const char *own = own_path ? read_script(arena, own_path) : NULL;
+    const char *site = read_script(arena, slurm_conf_get("slurm.conf", "TaskProlog").text);
+
+    return arena_format(arena, "%s\n%s", own ? own : "", site ? site : "");
+}
+
+struct rendezvous find_rendezvous(struct arena *arena, const struct environment *job, const struct task_context *task,
+                                  struct strings command)
+{
+    const struct shell_place place = {"the command line"};
+    struct shell shell = {arena, job, task, read_prologs(arena, job), .folder = "", .has_doubts = task->in_container};
+
+    shell_set_task_variables(&shell);
+    shell_run_command(&shell, command, place);
+    /* The options and variables can still show a framework. */
+    if (!shell.rendezvous.framework)
+        recognise(&shell, (struct command){.program = "", .python = shell.python}, place);
+    return shell.rendezvous;
+}
