@@ -15,7 +15,8 @@ bool read_local_node(struct arena *arena, struct inventory *inventory, struct ma
     inventory_read_rdma(arena, &inventory->rdma, "");
     inventory_read_stack(arena, job, inventory);
     if (!inventory_read_interfaces(arena, inventory, error) || !inventory_read_settings(arena, inventory, job, error) ||
-        !machine_from_node(job, inventory, machine, error))
+        !machine_from_node(job, inventory, machine, error) ||
+        !machine_correct(machine, inventory_value(inventory, "NCCL_TOPO_FILE"), error))
         return false;
     /* hwloc's variables load another machine's topology, to which this process's CPUs do not apply. */
     if (!environment_get(job, "HWLOC_XMLFILE") && !environment_get(job, "HWLOC_SYNTHETIC") &&

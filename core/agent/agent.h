@@ -49,6 +49,10 @@ struct agent {
 /* Reads the node's inventory, and opens the ports that its peers will probe. */
 bool agent_read_inventory(struct agent *agent, struct error *error);
 
+/* container.c. The first comes before any file or variable of the job is read, and the second after its settings. */
+void agent_find_container(struct agent *agent);
+void agent_add_origins(struct agent *agent);
+
 void agent_read_files(struct agent *agent);
 void agent_free_files(struct agent *agent);
 

@@ -67,7 +67,9 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
     inventory_read_identity(arena, inventory);
     if (!read_interfaces(agent, error))
         return false;
+    agent_find_container(agent);
     agent_read_files(agent);
+    agent_add_origins(agent);
     inventory_read_profile(arena, inventory, environment_get(&agent->job, SESSION_ENV_PROFILE));
     agent_read_rdma(agent);
     /* A full list may lack some. */

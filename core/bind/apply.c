@@ -30,6 +30,14 @@ void offer_torch_ranks(struct undo_log *undo_log, const struct task *task, size_
 {
     undo_log_offer(undo_log, "RANK", "%u", task->rank);
     undo_log_offer(undo_log, "WORLD_SIZE", "%u", task->world_size);
+    /* pyxis sets it to the local rank, which need not be the index of a GPU that the task sees. */
+    if (device_index != NONE &&
+        environment_number(undo_log->environment, "LOCAL_RANK", UINT32_MAX, NONE) == task->local_rank) {
+        char index[24] = "";
+
+        string_append(index, sizeof index, "%zu", device_index);
+        undo_log_set(undo_log, "LOCAL_RANK", index);
+    }
     undo_log_offer(undo_log, "LOCAL_RANK", "%zu", device_index == NONE ? task->local_rank : device_index);
     undo_log_offer(undo_log, "LOCAL_WORLD_SIZE", "%u", task->local_size);
 }

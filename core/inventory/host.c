@@ -5,6 +5,7 @@
 #include "core/slurm/conf.h"
 #include "core/slurm/limits.h"
 #include "core/util/os/file.h"
+#include "core/util/os/task_files.h"
 #include "core/util/string.h"
 
 #include <limits.h>
@@ -40,12 +41,12 @@ static const char *find_library(struct arena *arena, const struct environment *j
 {
     static const char *const usual = "/usr/local/lib:/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
                                      "/usr/lib/powerpc64le-linux-gnu:/usr/lib";
-    char found[PATH_MAX], real[PATH_MAX];
+    struct file_path found, real;
 
-    if (!find_in_path(environment_get(job, "LD_LIBRARY_PATH"), name, R_OK, found, sizeof found) &&
-        !find_in_path(usual, name, R_OK, found, sizeof found))
+    if (!find_task_file(environment_get(job, "LD_LIBRARY_PATH"), name, R_OK, &found) &&
+        !find_task_file(usual, name, R_OK, &found))
         return NULL;
-    return realpath(found, real) ? arena_copy(arena, real) : NULL;
+    return task_real_path(found.text, &real) ? arena_copy(arena, real.text) : NULL;
 }
 
 /* The version in the library's file name. A name with only the ABI number, as in a Python wheel, gives NULL. */
@@ -63,7 +64,7 @@ void inventory_read_stack(struct arena *arena, const struct environment *job, st
     struct stat status;
 
     inventory->nccl_version = library_version(arena, job, "libnccl.so.2");
-    if (plugin && stat(plugin, &status) == 0)
+    if (plugin && stat(task_file(plugin).text, &status) == 0)
         inventory->nccl_plugin = arena_format(arena, "%s (%jd bytes)", path_name(plugin), (intmax_t)status.st_size);
     inventory->has_slingshot = access("/sys/class/cxi/cxi0", F_OK) == 0;
     for (size_t i = 0; gpu_vendors[i]; i++)

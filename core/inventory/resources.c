@@ -33,6 +33,8 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
         resources.failure = arena_format(arena, "it has more than the limit of %d NUMA nodes", MAX_NUMA_NODES);
     if (resources.failure)
         return resources;
+    if (!machine_correct(machine, inventory_value(inventory, "NCCL_TOPO_FILE"), &error))
+        resources.topology_file_error = arena_copy(arena, error.text);
     machine->cpus = share->cpus;
     if (bitset_count(&share->cpus) == 0)
         get_own_cpus(&machine->cpus);

@@ -3,6 +3,7 @@
 
 #include "core/libraries/library.h"
 #include "core/util/os/file.h"
+#include "core/util/os/task_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,12 +46,13 @@ static void read_config_file(struct reader *reader, const struct library *librar
 {
     struct stat status;
     struct error ignored;
+    const struct file_path file = task_file(path);
 
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (stat(file.text, &status) != 0 || !S_ISREG(status.st_mode))
         return;
     if (status.st_size > MAX_SETTINGS_FILE)
         reader->too_large = path;
-    char *contents = read_file(path, MAX_SETTINGS_FILE, NULL, &ignored);
+    char *contents = read_file(file.text, MAX_SETTINGS_FILE, NULL, &ignored);
     struct strings lines = {0};
     struct arena scratch = {0};
     for (char *rest = contents; rest;)

@@ -1,9 +1,7 @@
 #include "core/libraries/library.h"
 
-#include "core/util/os/file.h"
+#include "core/util/os/task_files.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,15 +16,15 @@ void add_config_file(struct config_files *files, const char *folder, const char 
 
 const char *etc_beside(struct config_files *files, const char *search_path, const char *file, const char *wanted)
 {
-    char found[PATH_MAX], real[PATH_MAX];
+    struct file_path found, real;
 
-    if (!find_in_path(environment_get(files->job, search_path), file, F_OK, found, sizeof found) ||
-        !realpath(found, real))
+    if (!find_task_file(environment_get(files->job, search_path), file, F_OK, &found) ||
+        !task_real_path(found.text, &real))
         return NULL;
-    const char *etc = arena_format(files->arena, "%.*s../etc", (int)(path_name(real) - real), real);
-    if (!realpath(etc, real) || access(arena_format(files->arena, "%s/%s", real, wanted), F_OK) != 0)
+    const char *etc = arena_format(files->arena, "%.*s../etc", (int)(path_name(real.text) - real.text), real.text);
+    if (!task_real_path(etc, &real) || !find_task_file(real.text, wanted, F_OK, &found))
         return NULL;
-    return arena_copy(files->arena, real);
+    return arena_copy(files->arena, real.text);
 }
 
 bool has_global_address(const struct inventory *inventory, size_t interface)

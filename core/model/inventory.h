@@ -25,9 +25,10 @@ struct endpoint {
 /* A variable, or a line of a library's configuration file under the name of its variable. */
 struct setting {
     const char *name, *value;
-    const char *file; /* NULL for the environment */
-    bool locked;      /* the environment cannot override it */
-    bool of_profile;  /* it takes effect only once comm-tune sets it */
+    const char *file;   /* NULL for the environment */
+    bool locked;        /* the environment cannot override it */
+    bool of_profile;    /* it takes effect only once comm-tune sets it */
+    const char *origin; /* optional, for a variable: what sets it, such as a container image */
 };
 
 /* The blocks that comm-tune picks from lie above the usual ephemeral ports. */
@@ -69,6 +70,9 @@ struct hccl_inventory {
     uint32_t taken_blocks; /* a bit for each */
 };
 
+/* Whose files an inventory describes. */
+enum files_seen { FILES_OF_HOST, FILES_OF_CONTAINER, FILES_IN_PART };
+
 struct inventory {
     const char *name;     /* the scheduler's name for the node */
     const char *hostname; /* the node's own */
@@ -84,6 +88,7 @@ struct inventory {
     struct hccl_inventory hccl;
     const char *nccl_version, *nccl_plugin; /* where they are found */
     bool has_slingshot, has_ascend;
+    enum files_seen files_seen;
 
     struct address own_name; /* what the host name resolves to here, where that matters */
     struct rendezvous rendezvous;
@@ -115,9 +120,10 @@ struct host {
 
 /* What the coordinator needs for its warnings. The topology itself stays on the node. */
 struct resources {
-    const char *failure;   /* why there is no topology */
-    uint32_t gpus, cpus;   /* the step's, on this node */
-    uint32_t remote_tasks; /* those with no CPU on their GPU's socket */
+    const char *failure;             /* why there is no topology */
+    const char *topology_file_error; /* why NCCL_TOPO_FILE is not applied to it */
+    uint32_t gpus, cpus;             /* the step's, on this node */
+    uint32_t remote_tasks;           /* those with no CPU on their GPU's socket */
     bool devices_constrained;
     struct host host;
     struct program program;

@@ -62,6 +62,7 @@ void leave_unread_libraries(struct planner *planner);
 void limit_variables(struct planner *planner);
 
 /* use.c */
+bool container_is_unseen(const struct step *step, const struct node *node); /* it starts after the inventory */
 const struct program *node_program(const struct planner *planner, size_t node);
 enum use step_use(const struct planner *planner, enum use (*use)(const struct node *node));
 bool step_may_set(const struct planner *planner, const char *variable);

@@ -3,11 +3,17 @@
 
 #include "core/libraries/library.h"
 
+bool container_is_unseen(const struct step *step, const struct node *node)
+{
+    return step->binding_options.in_container && node->inventory.files_seen == FILES_OF_HOST;
+}
+
 const struct program *node_program(const struct planner *planner, size_t node)
 {
     static const struct program unknown;
+    const struct node *own = &planner->step->nodes[node];
 
-    return planner->step->binding_options.in_container ? &unknown : &planner->step->nodes[node].resources.program;
+    return container_is_unseen(planner->step, own) ? &unknown : &own->resources.program;
 }
 
 /* Traffic between nodes needs two that use the library. */

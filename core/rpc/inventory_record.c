@@ -6,7 +6,7 @@ static const struct field interface_fields[] = {
 static const struct field endpoint_fields[] = {FIELDS(struct endpoint, address, interface, shadowed), END_OF_FIELDS};
 
 static const struct field setting_fields[] = {FIELDS(struct setting, name, value, locked, of_profile),
-                                              OPTIONAL_TEXTS(struct setting, file), END_OF_FIELDS};
+                                              OPTIONAL_TEXTS(struct setting, file, origin), END_OF_FIELDS};
 
 static const struct field gid_fields[] = {FIELDS(struct gid, index, address, routable, netdev), END_OF_FIELDS};
 
@@ -59,6 +59,7 @@ const struct field inventory_fields[] = {
     RECORD_FIELD(struct inventory, hccl, hccl_fields),
     OPTIONAL_TEXTS(struct inventory, nccl_version, nccl_plugin, missing_program),
     OPTIONAL_TEXTS(struct inventory, exceeded_limit, unread_libraries),
+    FIELDS(struct inventory, files_seen),
     FIELDS(struct inventory, probe_port, master_port, master_port_taken),
     END_OF_FIELDS,
 };
@@ -86,7 +87,7 @@ static const struct field program_fields[] = {
 };
 
 const struct field resources_fields[] = {
-    OPTIONAL_TEXTS(struct resources, failure),
+    OPTIONAL_TEXTS(struct resources, failure, topology_file_error),
     FIELDS(struct resources, gpus, cpus, remote_tasks, devices_constrained),
     RECORD_FIELD(struct resources, host, host_fields),
     RECORD_FIELD(struct resources, program, program_fields),

@@ -32,7 +32,7 @@ stall() { # FOLDER NODE...
 
 @test "a job is checked under low resource limits" {
     start
-    for limit in '-n 100' '-s 256' '-v 1000000'; do
+    for limit in '-f 16' '-f 0' '-n 100' '-s 256' '-v 1000000'; do
         with_limit "$limit" srun
         unplanned
         for command in 'srun --comm-tune=strict' 'comm-tune --tune=strict srun'; do
@@ -156,4 +156,21 @@ three_steps() { # SRUN-ARGS...
     start
     variable on GLOO_SOCKET_IFNAME --comm-tune=on --comm-tune=on --comm-tune=net=data0 --comm-tune=on --comm-tune=strict
     lines_with 2 '^n[12] data0$'
+}
+
+@test "srun --async runs unchecked with torch's variables, and stops under strict" {
+    start
+    slurm srun --help | grep -q -e --async && skip "the stand-in's option would clash with Slurm's own"
+    cp "$BUILD/tests/site_options.so" "$RIG"
+    echo "required $RIG/site_options.so" >>"$RIG/plugstack.conf"
+    run slurm srun -N2 --async sh -c "$SHOW"
+    unplanned
+    variable torch RANK --async
+    succeeded
+    says '^n2 1$'
+    one_message warning not-checked
+    says -async
+    variable strict RANK --async
+    failed
+    never_says '^n[12] '
 }

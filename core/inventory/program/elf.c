@@ -2,6 +2,7 @@
 
 #include "core/runtime/text.h"
 #include "core/util/os/file.h"
+#include "core/util/os/task_files.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -34,7 +35,7 @@ static uint64_t read_dynamic_section(int fd, ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRI
 struct elf read_elf(struct arena *arena, const char *path)
 {
     ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES + 1] = {0};
-    int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = path ? open(task_file(path).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     const uint64_t strings = read_dynamic_section(fd, dynamic);
     struct text names = text_new(arena);
     struct elf elf = {0};

@@ -2,7 +2,7 @@
 
 #include "core/runtime/text.h"
 #include "core/slurm/conf.h"
-#include "core/util/os/file.h"
+#include "core/util/os/task_files.h"
 
 #include <limits.h>
 #include <string.h>
@@ -12,13 +12,14 @@
 const char *find_program(struct arena *arena, const struct environment *job, const char *name)
 {
     const char *path = environment_get(job, "PATH");
-    char found[PATH_MAX];
+    const struct file_path own = task_file(strchr(name, '/') ? name : "");
+    struct file_path found;
     struct stat status;
 
     if (strchr(name, '/'))
-        return access(name, X_OK) == 0 && stat(name, &status) == 0 && !S_ISDIR(status.st_mode) ? name : NULL;
+        return access(own.text, X_OK) == 0 && stat(own.text, &status) == 0 && !S_ISDIR(status.st_mode) ? name : NULL;
     const char *folders = arena_format(arena, "%s:.", is_empty(path) ? "/usr/bin:/bin" : path);
-    return find_in_path(folders, name, X_OK, found, sizeof found) ? arena_copy(arena, found) : NULL;
+    return find_task_file(folders, name, X_OK, &found) ? arena_copy(arena, found.text) : NULL;
 }
 
 bool is_prefix_command(const char *name)

@@ -3,6 +3,7 @@
 
 #include "core/runtime/text.h"
 #include "core/util/os/file.h"
+#include "core/util/os/task_files.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -14,9 +15,12 @@ enum { MAX_SCRIPT_SIZE = 256 * 1024, MAX_SCRIPTS = 8, MAX_PATHS_TRIED = 64, MAX_
 
 const char *read_script(struct arena *arena, const char *path)
 {
+    const struct file_path file = task_file(path);
     char start[64];
     struct stat status;
-    int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = stat(file.text, &status) == 0 && S_ISREG(status.st_mode)
+                 ? open(file.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                 : -1;
     const ssize_t got = fd < 0 ? -1 : pread(fd, start, sizeof start, 0);
     char *text = NULL;
 

@@ -2,6 +2,7 @@
 #include "core/inventory/topology/sources.h"
 
 #include "core/util/os/file.h"
+#include "core/util/os/task_files.h"
 #include "core/util/string.h"
 
 #include <limits.h>
@@ -127,9 +128,9 @@ bool machine_correct(struct machine *machine, const char *path, struct error *er
     struct arena arena = {0};
     size_t size = 0;
 
-    if (is_empty(path) && access(path = default_path, F_OK) != 0)
+    if (is_empty(path) && access(task_file(path = default_path).text, F_OK) != 0)
         return true;
-    char *bytes = read_file(path, MAX_TOPOLOGY_FILE, &size, error);
+    char *bytes = read_file(task_file(path).text, MAX_TOPOLOGY_FILE, &size, error);
     const struct element *root = bytes ? xml_parse(&arena, bytes, size, error) : NULL;
     struct topology *nccl = ARENA_NEW(&arena, struct topology, 1);
     const bool read = root && (streq(root->name, "system") ? read_nccl_xml(root, nccl, error)
@@ -150,12 +151,12 @@ bool machine_from_node(const struct environment *job, const struct inventory *in
 
     if (is_empty(file))
         file = getenv("HWLOC_XMLFILE");
-    if (!(!file || !*file ? read_with_hwloc(NULL, devices, machine, error) : machine_from_path(file, machine, error)))
+    if (!(!file || !*file ? read_with_hwloc(NULL, devices, machine, error)
+                          : machine_from_path(task_file(file).text, machine, error)))
         return false;
     if (devices && is_empty(file))
         identify_gpus(root ? root : "", job, &machine->topology);
-    if (!machine_correct(machine, inventory_value(inventory, "NCCL_TOPO_FILE"), error))
-        return false;
+
     find_visible_gpus(&machine->topology, openable_gpus(&machine->topology), job, &machine->gpus);
     return true;
 }

@@ -3,8 +3,12 @@
 
 static struct fact lacks_topology(const struct step *step, const struct node *node)
 {
-    (void)step;
-    return node->resources.failure ? FACT(NO_TOPOLOGY, .error.text = node->resources.failure) : FACT(NONE);
+    const char *cause = node->resources.failure;
+
+    /* The file may be in a part of the container that comm-tune cannot see. */
+    if (!cause && !container_is_unseen(step, node) && node->inventory.files_seen != FILES_IN_PART)
+        cause = node->resources.topology_file_error;
+    return cause ? FACT(NO_TOPOLOGY, .error.text = cause) : FACT(NONE);
 }
 
 static struct fact shares_gpus(const struct step *step, const struct node *node)
@@ -63,18 +67,32 @@ static void check_binding(struct planner *planner)
     check_nodes(planner, FINDING_FAR_CPUS, has_far_cpus);
 }
 
+/* pyxis sets LOCAL_RANK in PyTorch images. After comm-tune, that would select a GPU which the task no longer sees. */
+static bool may_hide_gpus(struct planner *planner)
+{
+    const struct step *step = planner->step;
+
+    if (!container_is_unseen(step, &step->nodes[0]))
+        return step->options.own_gpus;
+    const bool is_unsafe = step->options.own_gpus && step->options.torch;
+    limit_severity(add_finding(planner, FINDING_CONTAINER_UNSEEN,
+                               (struct fact){is_unsafe ? FACT_GPUS_STAY_VISIBLE : FACT_CONTAINER_UNSEEN}),
+                   is_unsafe ? SEVERITY_ERROR : SEVERITY_INFO);
+    return step->options.own_gpus && !is_unsafe;
+}
+
 void plan_placement(struct planner *planner, const struct network_set *chosen)
 {
     const struct step *step = planner->step;
-    bool binds_itself = false;
+    bool keeps_binding = false;
 
     for (size_t i = 0; i < step->node_count; i++)
-        binds_itself |= step->nodes[i].resources.program.binds_itself;
+        keeps_binding |= step->nodes[i].resources.program.binds_itself || step->nodes[i].resources.topology_file_error;
     check_binding(planner);
     planner->plan.binding_plan = (struct binding_plan){
         .places = !step->options.site_enabled || !step->options.bind_none,
-        .binds = !step->options.bind_none && !step->binding_options.binds_cpus && !binds_itself,
-        .own_gpus = step->options.own_gpus,
+        .binds = !step->options.bind_none && !step->binding_options.binds_cpus && !keeps_binding,
+        .own_gpus = may_hide_gpus(planner),
         .own_nics = step->options.own_nics,
         .verbose = step->options.verbose,
     };

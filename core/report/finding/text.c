@@ -65,7 +65,9 @@ static struct line setting_text(const struct setting *setting)
     const bool is_parameter = setting->file && !setting->of_profile && starts_with(setting->name, "OMPI_MCA_");
 
     return format_line("%s=%.200s (from %s)", setting->name + (is_parameter ? strlen("OMPI_MCA_") : 0), setting->value,
-                       setting->file ? setting->file : "the environment");
+                       setting->file     ? setting->file
+                       : setting->origin ? setting->origin
+                                         : "the environment");
 }
 
 static struct line member_text(const struct finding *finding, const struct fact *fact, const char *key)
@@ -93,6 +95,8 @@ static struct line member_text(const struct finding *finding, const struct fact 
         return call_error_text(&fact->error);
     if (streq(key, "setting") && setting)
         return setting_text(setting);
+    if (streq(key, "unset") && setting && setting->origin)
+        return format_line("remove %s from %s", setting->name, setting->origin);
     if (streq(key, "unset") && setting)
         return setting->file ? format_line("remove its line from %s", setting->file)
                              : format_line("unset %s", setting->name);
