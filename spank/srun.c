@@ -10,6 +10,7 @@
 
 #include "core/util/os/file.h"
 #include "core/util/os/worker.h"
+#include "core/util/string.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -79,6 +80,8 @@ static int start_coordinator(spank_t spank)
 
     started = true;
     request.ports = srun_ports();
+    if (!realpath("/proc/self/exe", request.starter_path))
+        string_copy(request.starter_path, sizeof request.starter_path, "srun");
     request.binding_options = read_binding_options(spank);
     spank_get_item(spank, S_JOB_NNODES, &request.node_count);
     if (!can_run_coordinator(spank, &error) || !spawn_coordinator(helper_path(), &request, &coordinator, &error))

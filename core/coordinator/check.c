@@ -43,7 +43,7 @@ void coordinator_list_failed_nodes(struct coordinator *coordinator, struct faile
 static void add_missing_nodes(struct coordinator *coordinator, struct failed_nodes *failed_nodes)
 {
     const struct strings missing = missing_nodes(coordinator);
-    const char *cause = coordinator->lacks_wrapper
+    const char *cause = coordinator->lacks_installation
                             ? arena_copy(&coordinator->arena, finding_summary(coordinator->plan.findings[0]).text)
                             : "it never joined: it is down, or cannot reach this host";
 

@@ -36,11 +36,9 @@ bool coordinator_gather(struct coordinator *coordinator)
         coordinator->step.job_id = server->members[0]->join.job_id;
         coordinator->step.step_id = server->members[0]->join.step_id;
     }
-    if (coordinator->request.starter == STARTER_SRUN &&
-        !server_wait_for_joins(server, now_ms() + coordinator->deadlines.reply))
-        coordinator->lacks_wrapper = find_nodes_without_wrapper(coordinator, deadline);
+    coordinator->lacks_installation = find_missing_installation(coordinator, deadline);
     const bool complete =
-        server_wait_for_joins(server, coordinator->lacks_wrapper ? 0 : deadline) && !coordinator->lacks_wrapper;
+        server_wait_for_joins(server, coordinator->lacks_installation ? 0 : deadline) && !coordinator->lacks_installation;
     TRACE_PHASE("join", "%zu node(s)%s", server->member_count, complete ? "" : ", and some are missing");
     return complete && coordinator_build_step(coordinator);
 }
@@ -110,7 +108,7 @@ static void coordinate(struct coordinator *coordinator)
     const bool agreed = coordinator_gather(coordinator) && coordinator_probe(coordinator) && propose(coordinator);
     const bool cancelled = coordinator->cancelled;
 
-    if (!agreed && !coordinator->lacks_wrapper) {
+    if (!agreed && !coordinator->lacks_installation) {
         struct strings nodes = {0};
         const char *cause = describe_launch_failure(coordinator, &nodes);
 
@@ -121,7 +119,7 @@ static void coordinate(struct coordinator *coordinator)
     /* Whenever the first node gets no verdict, its first task prints the step's one message. */
     const struct member *first = coordinator->server.member_count ? coordinator->server.members[0] : NULL;
     const bool first_node_reports = !first || first->join.first_rank != 0 || first->lost;
-    coordinator_publish(coordinator, cancelled || (first_node_reports && !coordinator->lacks_wrapper));
+    coordinator_publish(coordinator, cancelled || (first_node_reports && !coordinator->lacks_installation));
     server_announce(&coordinator->server, coordinator->plan.outcome);
     TRACE_PHASE("commit", "verdict %s", verdict_name(coordinator->plan.outcome));
 }

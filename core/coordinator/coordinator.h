@@ -46,7 +46,7 @@ struct coordinator {
     struct targets targets;
     struct plan plan;
     struct arena plan_arena;
-    bool lacks_wrapper;  /* then the plan says where */
+    bool lacks_installation;  /* then the plan says where */
     const char *failure; /* set once comm-tune itself has failed */
 };
 
@@ -80,8 +80,8 @@ bool coordinator_probe(struct coordinator *coordinator);
 /* Describes which nodes failed to take part, and lists them. */
 const char *describe_launch_failure(struct coordinator *coordinator, struct strings *nodes);
 
-/* Asks the nodes that have not joined whether they have the launcher's wrapper. If not, the plan is a stop. */
-bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadline);
+/* Waits for the joins to stop. True, with a plan that says so, where missing nodes lack the plugin or the wrapper. */
+bool find_missing_installation(struct coordinator *coordinator, int64_t deadline);
 
 struct strings missing_nodes(struct coordinator *coordinator);
 

@@ -1,7 +1,6 @@
 /* Names the nodes on which comm-tune itself failed. */
 #include "core/coordinator/coordinator.h"
 
-#include "core/runtime/command.h"
 #include "core/util/clock.h"
 
 #include <stdlib.h>
@@ -34,61 +33,6 @@ struct strings missing_nodes(struct coordinator *coordinator)
         if (!bsearch(&expected.items[i], joined.items, joined.count, sizeof *joined.items, compare_names))
             strings_add(arena, &missing, expected.items[i]);
     return missing;
-}
-
-struct query {
-    struct loop_worker worker;
-    struct arena arena;
-    struct arguments srun;
-    struct command answer;
-    int64_t deadline;
-};
-
-static void run_query(void *context)
-{
-    struct query *query = context;
-
-    query->answer = command_run(&query->arena, &query->srun, query->deadline);
-}
-
-/* srun only says that such tasks have failed, and the others would start and wait for them for ever. */
-bool find_nodes_without_wrapper(struct coordinator *coordinator, int64_t deadline)
-{
-    struct arena *arena = &coordinator->arena;
-    const struct coordinator_request *request = &coordinator->request;
-    const struct strings missing = missing_nodes(coordinator);
-    struct query *query = ARENA_NEW(arena, struct query, 1);
-    struct strings lacking = {0};
-
-    if (missing.count == 0 || srun_ports_are_scarce(request))
-        return false;
-    ARGUMENTS_ADD(arena, &query->srun, request->starter_path, "--overlap", "--mpi=none", "--cpus-per-task=1",
-                  arena_format(arena, "--jobid=%u", coordinator->step.job_id),
-                  arena_format(arena, "--nodes=%zu", missing.count), arena_format(arena, "--ntasks=%zu", missing.count),
-                  arena_format(arena, "--nodelist=%s", hostlist_compress(arena, &missing)), "/bin/sh", "-c",
-                  "test -x \"$0\" || echo \"lacks $SLURMD_NODENAME\"", request->wrapper_path);
-    query->deadline = deadline;
-    setenv(SESSION_ENV_FLAGS, "launcher", 1);
-    loop_worker_start(&query->worker, &coordinator->loop, run_query, NULL, query);
-    while (loop_worker_is_running(&query->worker) && !server_is_complete(&coordinator->server) &&
-           server_turn(&coordinator->server, deadline))
-        continue;
-    if (!query->worker.done)
-        return false;
-    for (const char *line = query->answer.output; (line = strstr(line, "lacks "));) {
-        line += strlen("lacks ");
-        strings_add(arena, &lacking, arena_format(arena, "%.*s", (int)strcspn(line, "\n"), line));
-    }
-    arena_free(&query->arena);
-    if (lacking.count == 0)
-        return false;
-
-    struct finding *finding =
-        plan_add_finding(arena, &(const struct options){0}, &coordinator->plan, FINDING_HOST_UNUSABLE);
-    finding->nodes = lacking;
-    finding->summary = FACT(NOT_INSTALLED, .name = request->wrapper_path);
-    coordinator->plan.outcome = OUTCOME_STOP;
-    return true;
 }
 
 const char *describe_launch_failure(struct coordinator *coordinator, struct strings *nodes)

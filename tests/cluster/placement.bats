@@ -116,3 +116,26 @@ bindings() { # OPTIONS SRUN-ARGS...
     says 'cut.xml: it is truncated'
     says '^task 0 cpus 0 gpu  of'
 }
+
+@test "a binding that an earlier plugin or a task prolog has made is kept, for every task of the node" {
+    cp "$BUILD/tests/binder.so" "$RIG"
+    stack=$(<"$RIG/plugstack.conf")
+    printf 'required %s\n%s\n' "$RIG/binder.so" "$stack" >"$RIG/plugstack.conf"
+    bindings ignore=one-cpu -n2 --gres=gpu:2
+    lines_with 2 '^task . cpus 0 '
+    echo "$stack" >"$RIG/plugstack.conf"
+    printf '#!/bin/sh\ntaskset -pc 1 $SLURM_TASK_PID >/dev/null\n' >prolog
+    chmod +x prolog
+    bindings ignore=one-cpu -n2 --gres=gpu:2 --task-prolog="$PWD/prolog"
+    lines_with 2 '^task . cpus 1 '
+}
+
+@test "a wrapper that binds its task with numactl works as it does without comm-tune" {
+    printf '#!/bin/sh\nexec numactl -C $SLURM_LOCALID "$@"\n' >wrapper
+    chmod +x wrapper
+    for options in off ignore=one-cpu; do
+        run tuned "$options" -N1 -n2 --gres=gpu:2 -- ./wrapper sh -c 'echo $SLURM_LOCALID $(grep Cpus_allowed_list /proc/self/status)'
+        succeeded
+        lines_with 2 '^([01]) Cpus_allowed_list: \1$'
+    done
+}
