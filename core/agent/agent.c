@@ -166,6 +166,18 @@ static void watch_probes(struct agent *agent)
         report_results(agent);
 }
 
+/* The coordinator tells the user. This is for the node's own log, and blames neither side. */
+static void log_other_version(const struct agent *agent)
+{
+    struct finding finding = {FINDING_NOT_CHECKED, SEVERITY_WARNING};
+
+    if (environment_number(&agent->job, SESSION_ENV_PROTOCOL, UINT32_MAX, 0) == protocol_version ||
+        session_has_flag(&agent->job, "unlogged"))
+        return;
+    finding.summary = FACT(OTHER_VERSION, .node = agent->request.node, .name = COMM_TUNE_VERSION);
+    log_findings(agent->request.job_id, agent->request.step_id, OUTCOME_UNCHANGED, &(struct finding *){&finding}, 1);
+}
+
 static bool run_session(struct agent *agent, struct error *error)
 {
     const struct agent_request *request = &agent->request;
@@ -184,6 +196,7 @@ static bool run_session(struct agent *agent, struct error *error)
                               .context = agent};
     if (!secret_parse(environment_get(&agent->job, SESSION_ENV_SECRET), &agent->secret))
         return FAIL(error, "got an invalid " SESSION_ENV_SECRET);
+    log_other_version(agent);
     if (!client_join(client, &join, error))
         return false;
     if (agent_read_inventory(agent, error))
@@ -217,10 +230,9 @@ static void prepare_process(const struct agent *agent)
     fcntl(CHILD_PARENT_FD, F_SETFL, O_NONBLOCK);
     raise_open_file_limit();
     set_own_cpus(&agent->request.share.cpus);
-    /* Slurm sends the tasks' signals to their siblings too. */
+    /* A signal for the step is meant for its tasks. If it ends them, it ends this process too. */
     sigfillset(&all);
-    if (session_has_flag(&agent->job, "watch"))
-        sigprocmask(SIG_BLOCK, &all, NULL);
+    sigprocmask(SIG_BLOCK, &all, NULL);
 }
 
 /* The tasks start their programs now, so the ports that those may need are closed first. */

@@ -37,8 +37,8 @@ bool coordinator_gather(struct coordinator *coordinator)
         coordinator->step.step_id = server->members[0]->join.step_id;
     }
     coordinator->lacks_installation = find_missing_installation(coordinator, deadline);
-    const bool complete =
-        server_wait_for_joins(server, coordinator->lacks_installation ? 0 : deadline) && !coordinator->lacks_installation;
+    const bool complete = server_wait_for_joins(server, coordinator->lacks_installation ? 0 : deadline) &&
+                          !coordinator->lacks_installation;
     TRACE_PHASE("join", "%zu node(s)%s", server->member_count, complete ? "" : ", and some are missing");
     return complete && coordinator_build_step(coordinator);
 }
@@ -102,11 +102,26 @@ void coordinator_dismiss(struct coordinator *coordinator)
     server_broadcast(&coordinator->server, "done", NULL);
 }
 
+/* A signal ends the step's agents one node after another. The first loss is then no failure to warn about. */
+static bool is_cancelled_soon(struct coordinator *coordinator)
+{
+    enum { SIGNAL_SPREAD_MS = 250 };
+    struct server *server = &coordinator->server;
+    const int64_t deadline = now_ms() + SIGNAL_SPREAD_MS;
+    bool any_ended = false;
+
+    for (size_t i = 0; i < server->member_count; i++)
+        any_ended |= server->members[i]->lost && !server->members[i]->fault;
+    while (any_ended && server->failed_count < server->member_count && server_turn(server, deadline))
+        continue;
+    return coordinator->cancelled;
+}
+
 static void coordinate(struct coordinator *coordinator)
 {
     const struct options *options = &coordinator->step.options;
     const bool agreed = coordinator_gather(coordinator) && coordinator_probe(coordinator) && propose(coordinator);
-    const bool cancelled = coordinator->cancelled;
+    const bool cancelled = agreed ? coordinator->cancelled : is_cancelled_soon(coordinator);
 
     if (!agreed && !coordinator->lacks_installation) {
         struct strings nodes = {0};

@@ -46,8 +46,8 @@ struct coordinator {
     struct targets targets;
     struct plan plan;
     struct arena plan_arena;
-    bool lacks_installation;  /* then the plan says where */
-    const char *failure; /* set once comm-tune itself has failed */
+    bool lacks_installation; /* then the plan says where */
+    const char *failure;     /* set once comm-tune itself has failed */
 };
 
 /* The caller fills in the request. This opens the port, and writes the session variables. */

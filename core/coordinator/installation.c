@@ -98,8 +98,9 @@ static void plan_without_plugin(struct coordinator *coordinator, struct strings 
 {
     struct arena *arena = &coordinator->arena;
     struct options options = coordinator->step.options;
-    const char *cause = arena_format(arena, "Slurm has not loaded comm-tune's plugin on %s%s", hostlist_brief(arena, &nodes),
-                                     options.torch ? ", and the tasks there lack the variables of 'torch'" : "");
+    const char *cause =
+        arena_format(arena, "Slurm has not loaded comm-tune's plugin on %s%s", hostlist_brief(arena, &nodes),
+                     options.torch ? ", and the tasks there lack the variables of 'torch'" : "");
 
     /* The other ranks would wait for those tasks until PyTorch's timeout. */
     if (options.torch && options.mode == MODE_ON)

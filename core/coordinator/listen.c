@@ -68,6 +68,7 @@ static struct text write_session_env(struct coordinator *coordinator, struct ses
         text_add(&session_env, SESSION_ENV_SECOND_PORT "=%u%c", ports.second, '\0');
     text_add(&session_env, SESSION_ENV_SECRET "=%s%c", secret_format(&coordinator->secret).text, '\0');
     text_add(&session_env, SESSION_ENV_FAILURE_TOKEN "=%s%c", failure_token(&coordinator->secret).text, '\0');
+    text_add(&session_env, SESSION_ENV_PROTOCOL "=%u%c", protocol_version, '\0');
     text_add(&session_env, SESSION_ENV_TIMEOUT "=%u%c", coordinator->deadlines.probe, '\0');
     text_add(&session_env, SESSION_ENV_JOIN "=%u%c", coordinator->deadlines.join, '\0');
     text_add(&session_env, SESSION_ENV_FLAGS "=%s%c", flags(&coordinator->arena, &coordinator->request), '\0');

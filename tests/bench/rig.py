@@ -55,10 +55,10 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def cluster(nodes, fault=None):
+def cluster(nodes, fault=None, conf=""):
     rig = Cluster(tempfile.mkdtemp(prefix="comm-tune-bench.", dir="/tmp"))
     try:
-        subprocess.run([RIG, "up", str(nodes)], env=rig.env, check=True)
+        subprocess.run([RIG, "up", str(nodes)], env=dict(rig.env, RIG_CONF=conf.format(rig=rig.folder)), check=True)
         if fault:
             rig.fault(fault)
         yield rig

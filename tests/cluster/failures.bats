@@ -137,8 +137,6 @@ cancel_during_probes() { # CMD...
     eventually has_no_jobs
 }
 
-is_probing() { on n1 ss -Htn state syn-sent | grep -q .; }
-
 press_ctrl_c_twice() {
     group=$(on head pgrep -o -x srun)
     on head sh -c "kill -INT -$group; sleep 0.2; kill -INT -$group" || true

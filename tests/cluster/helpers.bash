@@ -151,6 +151,8 @@ eventually() { # CMD...
     fail "never happened: $*"
 }
 
+is_probing() { on n1 ss -Htn state syn-sent | grep -q .; }
+
 has_no_jobs() { [ -z "$(slurm squeue -h)" ]; }
 
 # The rig has a PID namespace to itself.

@@ -16,16 +16,16 @@ start_with_prolog() {
 agents() { on head pgrep "$@" -f "^$RIG/build/[^ ]* agent"; }
 has_agent() { agents >/dev/null; }
 has_stopped_agent() { agents -r T >/dev/null; }
-no_waiting_tasks() { ! on head pgrep -x comm-tune; }
+
 
 @test "a job that is suspended during a prolog, for longer than any timeout, is still checked" {
     start_with_prolog
-    plugin_arguments join_timeout=4
+    plugin_arguments join_timeout=5
     slurm sbatch -Q -N2 -o out --wrap 'srun --comm-tune=strict,net=data0 printenv GLOO_SOCKET_IFNAME'
     eventually has_agent
     slurm scontrol suspend 1
     eventually has_stopped_agent
-    sleep 5
+    sleep 4 # Slurm took 2 s to suspend it
     slurm scontrol resume 1
     touch "$RIG/go"
     eventually has_no_jobs
@@ -39,15 +39,18 @@ no_waiting_tasks() { ! on head pgrep -x comm-tune; }
         start_rig
         sed -i "s/linuxproc/$tracking/" "$RIG/slurm.conf"
         [ "$tracking" = linuxproc ] || restart_slurmd
-        sabotage n2:agent STOP after inventory
+        fault_only_slurm_ports_open
         for via in plugin launcher; do
-            VIA=$via tuned observe,timeout=300 -N2 -n4 -- touch started 3>&- &
-            eventually has_stopped_agent
+            VIA=$via tuned observe,timeout=300 -N2 -n4 -- touch started >out 2>&1 3>&- &
+            eventually is_probing
+            on head kill -STOP "$(agents -n)"
             slurm scancel --signal=USR1 "$(slurm squeue -h -o %i)"
             status=0 && { wait $! || status=$?; }
             [ "$status" = $((128 + $(kill -l USR1))) ]
             eventually no_helpers
             eventually has_no_jobs
+            run cat out
+            silent
         done
         [ ! -e started ]
         [ "$tracking" = pgid ] || teardown
@@ -96,16 +99,30 @@ launch_without_waiting() { LIMIT=30 variable "timeout=120${1:+,$1}" GLOO_SOCKET_
 @test "a node whose program cannot start tells the others at once, and logs its own error" {
     start_rig
     capture_log
-    wrap_helper n2:agent 'echo "error while loading shared libraries: libhwloc.so.15" >&2; exit 127'
-    for via in plugin launcher; do
-        VIA=$via launch_without_waiting
-        succeeded
-        lines_with 4 ' unset$'
-        one_message warning not-checked
-        says 'on n2 exited with status 127 .*libhwloc'
-    done
-    eventually test "$(grep -c 'nodes=n2 .*libhwloc' "$RIG/syslog")" = 4
+    on n2 mount --bind /dev/null "$(realpath "$(ldd "$BUILD/comm-tune" | grep -o '/[^ ]*libsodium[^ ]*')")"
+    launch_without_waiting
+    succeeded
+    lines_with 4 ' unset$'
+    one_message warning not-checked
+    says 'on n2 exited with status 127 .*libsodium'
+    eventually logged 2 'nodes=n2 .*libsodium'
+    status=0 && { output=$(VIA=launcher LIMIT=30 tuned timeout=120 -N2 -- true 2>&1) || status=$?; }
+    failed
+    one_message error host-unusable
+    says 'on n2, or cannot run there'
 }
+
+@test "a node of another version logs that itself, and blames no node" {
+    start_rig
+    capture_log
+    cp "$BUILD/tests/other-version" "$RIG/build"
+    wrap_helper n2:agent 'real=${real%/*}/other-version'
+    launch_without_waiting
+    one_message warning not-checked
+    eventually logged 1 'nodes=- .* on n2 and the one on the launching host'
+}
+
+logged() { [ "$(grep -c "$2" "$RIG/syslog")" = "$1" ]; }
 
 @test "a node without the plugin is noticed at once" {
     start_rig
