@@ -1,6 +1,7 @@
 /* What people type. */
 #include "tests/fuzz/fuzz.h"
 
+#include "core/inventory/shell/shell.h"
 #include "core/libraries/library.h"
 #include "core/rpc/auth.h"
 #include "core/util/hostlist.h"
@@ -133,4 +134,22 @@ TARGET(command)
         arguments_add(&arena, &line, arena_copy(&arena, strsep(&text, " \n")));
     for (size_t i = 0; starters[i]; i++)
         split_for(starters[i], &line);
+}
+
+/* The first line has the options and one variable. The rest is a script, which is also the only file that it can name.
+ */
+TARGET(frameworks)
+{
+    const char *first = next_line(&text), *script = text ? text : "";
+    const struct task_context task = {
+        "n2", "n1", 1, 2, 1, strchr(first, '4') ? 4 : 2, 7, strchr(first, 't'), strchr(first, 'j')};
+    const struct environment job = environment_of(first);
+    const char *command[] = {"bash", put_file("job.py", script, strlen(script)), "argument"};
+    const struct rendezvous found = find_rendezvous(&arena, &job, &task, (struct strings){command, COUNT_OF(command)});
+    const struct parameter *const all[] = {&found.address, &found.port, &found.rank, &found.size, &found.own_address};
+
+    assert(found.min_size <= found.max_size && (found.framework || found.server == SERVER_UNKNOWN));
+    assert(!found.host || found.address.value);
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        assert(!all[i]->value || (all[i]->name && !strpbrk(all[i]->value, MARKS)));
 }

@@ -1,0 +1,17 @@
+"""Waits for the job's nodes to join Ray, and runs one task on each. Usage: sum_ray.py ADDRESS NODES"""
+
+import sys
+
+import ray
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
+
+def square(number: int) -> int:
+    return number * number
+
+
+ray.init(sys.argv[1])
+nodes = int(sys.argv[2])
+group = ray.util.placement_group([{"CPU": 1}] * nodes, strategy="STRICT_SPREAD")
+task = ray.remote(square).options(scheduling_strategy=PlacementGroupSchedulingStrategy(group))
+print(f"result: {nodes} nodes, sum {sum(ray.get([task.remote(i + 1) for i in range(nodes)]))}")
