@@ -36,6 +36,8 @@ extern const struct subcommand launch_command, check_command, bench_command, pla
 int task_main(char **arguments);
 int rank_main(char **arguments);
 int route_main(char **arguments);
+int describe_main(char **arguments);
+int fork_agent_main(char **arguments);
 
 /* subcommand.c. All return an exit status. */
 int run_subcommand(const struct subcommand *subcommand, int argc, char **argv);

@@ -3,6 +3,7 @@
 
 #include "core/agent/agent.h"
 #include "core/coordinator/coordinator.h"
+#include "core/spawn/fork_agent.h"
 #include "core/util/string.h"
 
 const struct subcommand *const subcommands[] = {&check_command,    &bench_command,  &plan_command,
@@ -22,6 +23,10 @@ int main(int argc, char **argv)
         return rank_main(argv + 2);
     if (streq(name, "route"))
         return route_main(argv + 2);
+    if (streq(name, "describe"))
+        return describe_main(argv + 2);
+    if (streq(name, FORK_AGENT_SUBCOMMAND))
+        return fork_agent_main(argv + 2);
     if (streq(name, "help"))
         return print_help(&launch_command);
     for (size_t i = 0; subcommands[i]; i++)

@@ -95,5 +95,6 @@ int allocator_post_opt(void)
         return -1;
     if (variable)
         setenv("SLURM_COMM_TUNE", variable, 1);
+    request_fork_agent(&job_config.options);
     return 0;
 }

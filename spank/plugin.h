@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/config/policy.h"
-#include "core/slurm/srun_options.h"
+#include "core/spawn/request.h"
 
 #include <slurm/spank.h>
 
@@ -23,6 +23,7 @@ int allocator_post_opt(void);
 /* srun.c */
 void srun_init(void);
 int srun_post_opt(spank_t spank);
+int start_coordinator(spank_t spank);
 
 /* command_line.c */
 void read_command_line(void);
@@ -35,8 +36,15 @@ struct binding_options read_binding_options(spank_t spank);
 struct port_range srun_ports(void);
 
 /* mpirun.c */
-bool starts_mpirun_daemons(spank_t spank);
-void note_mpirun_daemons(const struct options *options, uint32_t job_id);
+enum daemon_kind { DAEMON_NONE, DAEMON_HYDRA, DAEMON_OPEN_MPI, DAEMON_WRAPPED };
+enum daemon_kind find_daemon_kind(spank_t spank);
+/* `has_agent` says whether mpirun itself has the fork agent. */
+int start_for_daemons(spank_t spank, struct coordinator_request *request, enum daemon_kind kind, bool has_agent);
+
+/* fork_agent.c: in sbatch and salloc, in srun, and in a task */
+void request_fork_agent(const struct options *options);
+bool has_fork_agent(void);
+void set_fork_agent(const struct environment *job, bool is_ordinary_step);
 
 /* helper.c: beside the plugin in a build tree, else where it was installed */
 const char *helper_path(void);

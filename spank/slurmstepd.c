@@ -103,6 +103,7 @@ SPANK_CALLBACK(slurm_spank_task_init)
 
     if (is_ordinary_step(spank))
         undo_log_restore(&job);
+    set_fork_agent(&job, is_ordinary_step(spank));
     if (!takes_part)
         return 0;
     accept_signals();

@@ -20,7 +20,7 @@
 enum { EXIT_WAIT_MS = 1000 };
 
 static bool under_launcher; /* which does the work itself */
-static bool started;
+static bool started, had_fork_agent;
 static struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
 static struct child coordinator;
 static struct worker *reaper;
@@ -29,6 +29,7 @@ static int link_copy = -1;
 void srun_init(void)
 {
     read_command_line();
+    had_fork_agent = has_fork_agent();
     /* Here, since on the nodes a value of Slurm's could be mistaken for the outer step's. */
     undo_log_restore(&process_environment);
     under_launcher = session_has_flag(&process_environment, "launcher");
@@ -74,7 +75,7 @@ static int start_unchecked(const struct options *options, const char *cause)
     return report_unchecked(fallback_from_options(options), cause, &process_environment) ? 0 : -1;
 }
 
-static int start_coordinator(spank_t spank)
+int start_coordinator(spank_t spank)
 {
     struct error error;
 
@@ -82,7 +83,8 @@ static int start_coordinator(spank_t spank)
     request.ports = srun_ports();
     if (!realpath("/proc/self/exe", request.starter_path))
         string_copy(request.starter_path, sizeof request.starter_path, "srun");
-    request.binding_options = read_binding_options(spank);
+    if (!request.binding_options.by_mpirun)
+        request.binding_options = read_binding_options(spank);
     spank_get_item(spank, S_JOB_NNODES, &request.node_count);
     if (!can_run_coordinator(spank, &error) || !spawn_coordinator(helper_path(), &request, &coordinator, &error))
 
@@ -123,9 +125,8 @@ SPANK_CALLBACK(slurm_spank_local_user_init)
                       OUTCOME_PLAN);
     if (site_policy.broken || options->mode == MODE_OFF)
         return 0;
-    if (!starts_mpirun_daemons(spank))
-        return start_coordinator(spank);
-    if (step_id == 0 && !options->ignored[FINDING_MPIRUN_DAEMONS])
-        note_mpirun_daemons(options, job_id);
-    return 0;
+    const enum daemon_kind daemon = find_daemon_kind(spank);
+
+    return daemon == DAEMON_NONE ? start_coordinator(spank)
+                                 : start_for_daemons(spank, &request, daemon, had_fork_agent);
 }

@@ -32,6 +32,7 @@ struct agent {
     struct watch heartbeat;
     struct client client;
 
+    struct strings assigned_names; /* of the variables that the command itself sets */
     struct inventory inventory;
     struct file_reader *file_readers;
     const char *linked_libraries; /* the program's, in a step of several nodes */
@@ -57,6 +58,10 @@ void agent_read_files(struct agent *agent);
 void agent_free_files(struct agent *agent);
 
 void agent_read_rendezvous(struct agent *agent);
+/* command.c: before the job's settings are read, and after. */
+void agent_apply_command(struct agent *agent);
+void agent_lock_exclusions(struct agent *agent);
+
 void agent_read_rdma(struct agent *agent);
 void agent_prepare_link_tests(struct agent *agent);
 

@@ -62,6 +62,7 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
     struct inventory *inventory = &agent->inventory;
     struct arena *arena = &agent->arena;
 
+    agent_apply_command(agent);
     inventory->name = agent->request.node;
     inventory->missing_program = agent->request.program_is_missing ? agent->request.command : NULL;
     inventory_read_identity(arena, inventory);
@@ -70,6 +71,7 @@ bool agent_read_inventory(struct agent *agent, struct error *error)
     agent_find_container(agent);
     agent_read_files(agent);
     agent_add_origins(agent);
+    agent_lock_exclusions(agent);
     inventory_read_profile(arena, inventory, environment_get(&agent->job, SESSION_ENV_PROFILE));
     agent_read_rdma(agent);
     /* A full list may lack some. */

@@ -19,6 +19,7 @@ const struct key site_keys[] = {
     [KEY_TIMEOUT] = {"timeout", "2"},
     [KEY_JOIN_TIMEOUT] = {"join_timeout", "15"},
     [KEY_PROFILE] = {"profile", ""},
+    [KEY_MPIRUN] = {"mpirun", "no", {"no", "yes"}},
 };
 
 static bool take_nets(struct net_list *list, const char *value, struct error *error)
@@ -57,6 +58,9 @@ static bool take_value(struct site *site, enum key_id key, const char *value, si
         return true;
     case KEY_BIND:
         site->binds = choice == 1;
+        return true;
+    case KEY_MPIRUN:
+        options->covers_mpirun = choice == 1;
         return true;
     case KEY_TELL:
         options->verbosity = (enum verbosity)choice;

@@ -24,6 +24,7 @@ enum key_id {
     KEY_TIMEOUT,
     KEY_JOIN_TIMEOUT,
     KEY_PROFILE,
+    KEY_MPIRUN,
     SITE_KEYS
 };
 

@@ -27,10 +27,7 @@ static bool is_wanted(const char *name)
     static const char *const rendezvous[] = {"MASTER_ADDR", "MASTER_PORT", "PET_",
                                              "RANK=",       "WORLD_SIZE=", "JAX_COORDINATOR_ADDRESS"};
 
-    for (size_t i = 0; all_libraries[i]; i++)
-        if (starts_with_any(name, all_libraries[i]->prefixes, COUNT_OF(all_libraries[i]->prefixes)))
-            return true;
-    return starts_with_any(name, rendezvous, COUNT_OF(rendezvous));
+    return is_library_setting(name) || starts_with_any(name, rendezvous, COUNT_OF(rendezvous));
 }
 
 static void add(struct reader *reader, struct setting setting)

@@ -8,6 +8,14 @@
 const struct library *const all_libraries[] = {&library_nccl,      &library_open_mpi, &library_ucx,  &library_gloo,
                                                &library_libfabric, &library_mpich,    &library_hccl, NULL};
 
+bool is_library_setting(const char *name)
+{
+    for (size_t i = 0; all_libraries[i]; i++)
+        if (starts_with_any(name, all_libraries[i]->prefixes, COUNT_OF(all_libraries[i]->prefixes)))
+            return true;
+    return false;
+}
+
 void add_config_file(struct config_files *files, const char *folder, const char *name)
 {
     if (folder)

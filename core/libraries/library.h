@@ -78,6 +78,8 @@ extern const struct library library_nccl, library_open_mpi, library_ucx, library
 /* Ends with NULL. */
 extern const struct library *const all_libraries[];
 
+bool is_library_setting(const char *name);
+
 /* For the libraries' own use. */
 enum { MAX_ENTRY = 256 };
 

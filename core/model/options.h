@@ -28,7 +28,8 @@ struct options {
     size_t profile_count;
 
     /* Only the site's policy sets these. */
-    bool site_enabled; /* the mode is the site's default, so only what the job needs is changed */
+    bool site_enabled;  /* the mode is the site's default, so only what the job needs is changed */
+    bool covers_mpirun; /* that default also applies to a plain mpirun */
     enum verbosity verbosity;
     bool unlogged;
     struct {
@@ -71,5 +72,7 @@ struct binding_options {
     bool gpus_per_task;          /* each task is shown only some of the step's GPUs */
     bool shares_gpus;            /* and no cgroup keeps it from the others */
     bool in_container;           /* so that the files and variables of the host say little about the tasks */
+    bool by_mpirun;              /* and not by srun */
+    bool starts_daemons;         /* each task is a daemon, whose ranks inherit its variables */
     uint32_t lost_cpus_per_task; /* what sbatch or salloc was given, where srun was not */
 };

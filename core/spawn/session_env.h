@@ -15,6 +15,13 @@
 #define SESSION_ENV_PROBE_PORTS SESSION_ENV_PREFIX "PROBE_PORTS"
 #define SESSION_ENV_PROFILE SESSION_ENV_PREFIX "PROFILE"
 #define SESSION_ENV_FLAGS SESSION_ENV_PREFIX "FLAGS"
+/* In a step of Open MPI's daemons: each node is to give its daemon the fork agent. */
+#define SESSION_ENV_FORK_AGENT SESSION_ENV_PREFIX "FORK_AGENT"
+/* "NAME=value" for those daemons alone. The task's wrapper removes that variable. */
+#define SESSION_ENV_DAEMON_SETTING SESSION_ENV_PREFIX "DAEMON_SETTING"
+/* In a step of Hydra's proxies: the ranks' command, with this separator between its words. */
+#define SESSION_ENV_COMMAND SESSION_ENV_PREFIX "COMMAND"
+#define COMMAND_SEPARATOR "\x1f"
 
 enum { DEFAULT_TIMEOUT_MS = 2000, DEFAULT_JOIN_MS = 15000 };
 

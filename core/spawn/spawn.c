@@ -104,35 +104,44 @@ static bool read_session_env(int link, int64_t deadline, char *session_env, size
     return false;
 }
 
+bool receive_session_env(int fd, int64_t deadline)
+{
+    char session_env[MAX_SESSION_ENV_SIZE];
+
+    if (!read_session_env(fd, deadline, session_env, sizeof session_env))
+        return false;
+    for (char *entry = session_env; *entry;) {
+        char *value = entry;
+        const size_t length = strlen(entry);
+        const char *name = strsep(&value, "=");
+
+        if (value && starts_with(name, SESSION_ENV_PREFIX))
+            setenv(name, value, 1);
+        entry += length + 1;
+    }
+    return true;
+}
+
 bool spawn_coordinator(const char *helper, const struct coordinator_request *request, struct child *coordinator,
                        struct error *error)
 {
     const int64_t deadline = now_ms() + 2 * (int64_t)deadlines_from(request->job_config.options.timeout_ms, 0).reply;
     const struct process process = {.arguments = (char *[]){(char *)helper, "coordinator", NULL},
                                     .fds = {[STDERR_FILENO] = FD_INHERIT, [CHILD_TASK_ROOT_FD] = FD_NULL}};
-    char session_env[4096 + MAX_PROFILE_TEXT];
 
     if (!child_start(coordinator, process, error))
         return FAIL(error, "comm-tune's helper %s", error->text);
     if (!send_request(coordinator, request, sizeof *request, &process_environment, deadline) ||
-        !read_session_env(coordinator->link, deadline, session_env, sizeof session_env)) {
+        !receive_session_env(coordinator->link, deadline)) {
         struct error cause = {"gave no answer"};
 
         child_finish(coordinator, SMALLER(deadline, now_ms() + EXIT_WAIT_MS), &cause);
         return FAIL(error, "comm-tune's helper %s", cause.text);
     }
-    for (char *entry = session_env; *entry;) {
-        char *value = entry;
-        const size_t length = strlen(entry);
-        const char *name = strsep(&value, "=");
-
-        if (streq(name, SESSION_ENV_PREFIX "ERROR") && value) {
-            child_finish(coordinator, now_ms() + EXIT_WAIT_MS, error);
-            return FAIL(error, "%s", value);
-        }
-        if (value && starts_with(name, SESSION_ENV_PREFIX))
-            setenv(name, value, 1);
-        entry += length + 1;
-    }
-    return true;
+    if (!getenv(SESSION_ENV_PREFIX "ERROR"))
+        return true;
+    child_finish(coordinator, now_ms() + EXIT_WAIT_MS, error);
+    error_set(error, "%s", getenv(SESSION_ENV_PREFIX "ERROR"));
+    unsetenv(SESSION_ENV_PREFIX "ERROR");
+    return false;
 }

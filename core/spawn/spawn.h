@@ -9,6 +9,11 @@
 bool spawn_coordinator(const char *helper, const struct coordinator_request *request, struct child *coordinator,
                        struct error *error);
 
+enum { MAX_SESSION_ENV_SIZE = 4096 + MAX_PROFILE_TEXT };
+
+/* Reads the session's variables into this process's environment. */
+bool receive_session_env(int fd, int64_t deadline);
+
 /* Over sockets, since RLIMIT_FSIZE also limits files in memory. */
 bool send_request(struct child *child, const void *request, size_t size, const struct environment *job,
                   int64_t deadline);

@@ -81,6 +81,14 @@ static const char *interfaces_outside(struct arena *arena, const struct inventor
     return names.string;
 }
 
+static bool comes_first(const struct inventory *own, const struct address *range)
+{
+    for (const struct endpoint *endpoint = own->endpoints; endpoint < own->endpoints + own->endpoint_count; endpoint++)
+        if (endpoint->address.family == AF_INET && !address_is_loopback(&endpoint->address))
+            return address_within(&endpoint->address, range);
+    return false;
+}
+
 struct daemon_network daemon_network(struct arena *arena, const struct strings *hosts)
 {
     enum { WIDEST_PREFIX = 9 };
@@ -110,7 +118,7 @@ struct daemon_network daemon_network(struct arena *arena, const struct strings *
         return (struct daemon_network){0};
     return (struct daemon_network){arena_copy(arena, address_host(&range).text),
                                    arena_copy(arena, address_subnet(&range).text),
-                                   interfaces_outside(arena, &own, &range)};
+                                   interfaces_outside(arena, &own, &range), comes_first(&own, &range)};
 }
 
 /* mpirun needs no ssh for another name or address of its own host. */

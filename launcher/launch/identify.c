@@ -31,7 +31,7 @@ static bool contains_any(const char *text, const char *parts)
 
 static bool is_named_like_mpirun(const char *path)
 {
-    return matches_any("mpirun*|mpiexec*|orterun*|prterun*", path_name(path));
+    return matches_any("mpirun*|mpiexec*|orterun*|prterun*|prte", path_name(path));
 }
 
 /* Whether a script has `mpiexec "$@"`. Any other script could take --version for a reason to run its job. */

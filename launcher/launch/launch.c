@@ -96,6 +96,21 @@ static int launch_unchecked(const struct launch *launch, const char *cause)
     return report_unchecked(fallback, cause, &process_environment) ? exec_unchanged(launch) : EXIT_STOPPED;
 }
 
+/* The wrapper sets the variables of `torch` by itself. */
+static int launch_without_coordinator(const struct launch *launch, const char *cause)
+{
+    const struct options *options = &launch->request.job_config.options;
+
+    if (!options->torch)
+        return launch_unchecked(launch, cause);
+    if (!report_unchecked(fallback_from_options(options), cause, &process_environment))
+        return EXIT_STOPPED;
+    setenv(SESSION_ENV_FLAGS, launch->starter->kind == STARTER_MPIRUN ? "launcher,mpirun,torch" : "launcher,torch", 1);
+    if (launch->starter->forwarded_prefix)
+        copy_session_env(launch->arena, "", launch->starter->forwarded_prefix);
+    return exec_starter(launch, true);
+}
+
 /* Without its rank variables, a `torch` job could run as separate jobs and say nothing. */
 static int launch_unwrapped(struct launch *launch, const char *cause)
 {
@@ -173,7 +188,7 @@ static int launch_checked(struct launch *launch)
         !launch->request.binding_options.binds_cpus)
         ARGUMENTS_ADD(launch->arena, &launch->added_options, starter->no_binding[0], starter->no_binding[1]);
     return launch->dry_run || start_coordinator(launch, &error) ? exec_starter(launch, true)
-                                                                : launch_unchecked(launch, error.text);
+                                                                : launch_without_coordinator(launch, error.text);
 }
 
 const char *own_path(struct arena *arena)

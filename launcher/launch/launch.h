@@ -19,6 +19,7 @@ struct launch {
     struct segment *segments;
     size_t segment_count;
     bool dry_run;
+    bool is_running;               /* it is a plain mpirun, whose own settings can no longer change */
     const char *starter_libraries; /* "" for a script */
     const char *unclear_option;    /* the program could not be told from this option's value, and the rest is unsplit */
     const char *typed_options;     /* those of --tune and --comm-tune, with commas between */
@@ -60,12 +61,10 @@ struct daemon_network {
     const char *address; /* this host's */
     const char *range;   /* it holds this host's address and those of all the others */
     const char *others;  /* this host's interfaces outside it */
+    bool is_first;       /* none of those comes before it, in the kernel's order */
 };
 
 struct daemon_network daemon_network(struct arena *arena, const struct strings *hosts);
-
-/* The name of the variable that was set for the starter's daemons alone, which the task's wrapper removes. */
-#define SESSION_ENV_DAEMON_VARIABLE SESSION_ENV_PREFIX "DAEMON_VARIABLE"
 
 /* An argument that the starter would take for its own gets this prefix, which the task's wrapper removes. */
 #define ARGUMENT_ESCAPE '%'

@@ -1,10 +1,12 @@
 /* Hydra: the mpiexec of MPICH, MVAPICH and Intel MPI. */
 #include "launcher/starter/starter.h"
 
+#include "core/libraries/library.h"
 #include "launcher/commands.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Intel's -tune, -trace and -check_mpi are left out, since their value is optional. */
 static const struct mpirun_syntax syntax = {
@@ -63,6 +65,7 @@ static const char *find_unwrappable(const struct launch *launch)
 static struct binding_options user_binding(const struct launch *launch)
 {
     return (struct binding_options){
+        .by_mpirun = true,
         .binds_cpus = launch->starter != &hydra_starter ||
                       setting(launch, "bind-to binding map-by membind gpus-per-proc g gpu-subdevs-per-proc",
                               "HYDRA_BINDING HYDRA_MAPPING HYDRA_MEMBIND")};
@@ -94,6 +97,38 @@ static struct arguments remote_shell(const struct launch *launch)
     return command;
 }
 
+static void add_variable_options(const struct launch *launch, struct arguments *command, const char *name)
+{
+    char *const *option = NULL;
+
+    for (size_t i = 0; (option = mpirun_find_option(launch, name, i)); i++) {
+        const char *value = mpirun_option(launch, name, i);
+        const char *next = count_values(launch, option) > 0 ? option[count_values(launch, option)] : "";
+
+        arguments_add(launch->arena, command,
+                      strchr(value, '=') ? value : arena_format(launch->arena, "%s=%s", value, next));
+    }
+}
+
+/* Each rank gets mpiexec's variables on top of its proxy's. Hydra also sets the first one, to each node's name. */
+static struct arguments rank_command(const struct launch *launch)
+{
+    const struct arguments *program = &launch->segments[0].program;
+    struct arguments command = {0};
+
+    ARGUMENTS_ADD(launch->arena, &command, "env", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=localhost");
+    for (char **entry = environ; *entry; entry++)
+        if (is_library_setting(*entry) && (strstr(*entry, "=^") || getenv("SLURM_EXPORT_ENV")))
+            arguments_add(launch->arena, &command, *entry);
+    add_variable_options(launch, &command, "genv");
+    if (launch->segment_count > 1 || launch->unclear_option || find_unwrappable(launch) ||
+        mpirun_option(launch, "wdir gwdir", 0))
+        return command;
+    add_variable_options(launch, &command, "env");
+    arguments_add_all(launch->arena, &command, program->items, program->count);
+    return command;
+}
+
 static struct task identify_task(void)
 {
     return (struct task){.rank = env_number("PMI_RANK", 0),
@@ -105,7 +140,7 @@ static struct task identify_task(void)
 #define HYDRA                                                                                                        \
     .kind = STARTER_MPIRUN, .count_values = count_values, .syntax = &syntax, .find_unwrappable = find_unwrappable,   \
     .user_binding = user_binding, .skips_spare_hosts = true, .find_hosts = find_hosts, .remote_shell = remote_shell, \
-    .identify_task = identify_task
+    .rank_command = rank_command, .identify_task = identify_task
 
 const struct process_starter intel_hydra_starter = {HYDRA, .marker = "I_MPI_HYDRA_HOST_FILE",
                                                     .versions = "Intel(R) MPI"};

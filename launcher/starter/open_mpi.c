@@ -48,7 +48,7 @@ static struct binding_options user_binding(const struct launch *launch)
                       "hwloc_base_binding_policy hwloc_default_binding_policy hwloc_base_cpu_list hwloc_base_cpu_set "
                       "hwloc_default_cpu_list hwloc_base_bind_to_core hwloc_base_bind_to_socket "
                       "rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank rmaps_rank_file_path orte_rankfile");
-    return (struct binding_options){.binds_cpus = binds};
+    return (struct binding_options){.binds_cpus = binds, .by_mpirun = true};
 }
 
 /* Besides '#', a host file has the comments of C, each of which ends a line. */

@@ -103,8 +103,10 @@ int route_main(char **arguments)
 
 static void set_for_daemons(struct launch *launch, const char *name, const char *value)
 {
-    arguments_add(launch->arena, &launch->added_variables, arena_format(launch->arena, "%s=%s", name, value));
-    setenv(SESSION_ENV_DAEMON_VARIABLE, name, 1);
+    const char *setting = arena_format(launch->arena, "%s=%s", name, value);
+
+    arguments_add(launch->arena, &launch->added_variables, setting);
+    setenv(SESSION_ENV_DAEMON_SETTING, setting, 1);
 }
 
 /*
@@ -120,8 +122,9 @@ void set_open_mpi_daemon_network(struct launch *launch, const struct strings *ho
     if (mca_parameter(launch, DAEMON_NETWORK_PARAMETERS))
         return;
     const struct daemon_network network = daemon_network(launch->arena, hosts);
-    const struct strings routes =
-        is_empty(network.others) ? (struct strings){0} : ask_routes(launch, hosts, network.address);
+    /* Asking the hosts costs a step, which a plain mpirun is spared where its daemons try the right address first. */
+    const bool is_needed = !is_empty(network.others) && !(launch->is_running && network.is_first);
+    const struct strings routes = is_needed ? ask_routes(launch, hosts, network.address) : (struct strings){0};
     struct text excluded = text_new(launch->arena);
     char name[MAX_ENTRY];
 

@@ -34,6 +34,10 @@ struct process_starter {
     struct arguments (*remote_shell)(const struct launch *launch); /* empty where Slurm starts the daemons */
     void (*set_daemon_network)(struct launch *launch, const struct strings *hosts); /* optional */
 
+    /* Optional, where the ranks of a plain launch cannot be wrapped: their command, as `env NAME=VALUE... PROGRAM...`.
+     */
+    struct arguments (*rank_command)(const struct launch *launch);
+
     const char *forwarded_prefix;       /* optional: it passes only variables with this prefix to every task */
     struct task (*identify_task)(void); /* in a task; its world size is 0 where another starter started it */
 };

@@ -4,8 +4,10 @@
 #include "core/bind/undo_log.h"
 #include "core/inventory/program/program.h"
 #include "core/rpc/auth.h"
+#include "core/spawn/fork_agent.h"
 #include "core/spawn/session_env.h"
 #include "core/task/task.h"
+#include "core/util/os/file.h"
 #include "launcher/starter/starter.h"
 
 #include <errno.h>
@@ -78,9 +80,25 @@ static bool prepare(struct arena *arena, char *const *program)
     });
 }
 
-int task_main(char **arguments)
+static int run_task(struct arena *arena, char **program)
 {
     enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
+    const char *daemon_setting = getenv(SESSION_ENV_DAEMON_SETTING);
+
+    if (daemon_setting)
+        unsetenv(arena_format(arena, "%.*s", (int)strcspn(daemon_setting, "="), daemon_setting));
+    undo_log_restore(job);
+    if (session_has_flag(job, "launcher") && !prepare(arena, program))
+        return EXIT_STOPPED;
+
+    const char *path = find_program(arena, job, program[0]);
+    execvp(path ? path : program[0], program);
+    return exit_error(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "execvp(%s) failed: %s", program[0],
+                      strerror(errno));
+}
+
+int task_main(char **arguments)
+{
     static struct arena arena;
     const bool verbatim = streq(*arguments, "--");
     char **program = arguments + verbatim;
@@ -92,14 +110,27 @@ int task_main(char **arguments)
     for (size_t i = 0; starters[i]; i++)
         if (starters[i]->forwarded_prefix)
             copy_session_env(&arena, starters[i]->forwarded_prefix, "");
-    if (getenv(SESSION_ENV_DAEMON_VARIABLE))
-        unsetenv(getenv(SESSION_ENV_DAEMON_VARIABLE));
-    undo_log_restore(job);
-    if (session_has_flag(job, "launcher") && !prepare(&arena, program))
-        return EXIT_STOPPED;
+    return run_task(&arena, program);
+}
 
-    const char *path = find_program(&arena, job, program[0]);
-    execvp(path ? path : program[0], program);
-    return exit_error(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "execvp(%s) failed: %s", program[0],
-                      strerror(errno));
+int fork_agent_main(char **program)
+{
+    static const char *const variables[] = {FORK_AGENT_VARIABLES};
+    static struct arena arena;
+    static char path[PATH_MAX];
+
+    if (!program[0])
+        return usage_error("'" FORK_AGENT_SUBCOMMAND "' is for Open MPI's use");
+    undo_log_restore(job);
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        unsetenv(variables[i]);
+    /* mpirun's --path */
+    if (!strchr(*program, '/') && find_in_path(getenv("OMPI_exec_path"), *program, X_OK, path, sizeof path))
+        *program = path;
+    /* MPI_Comm_spawn starts its ranks long after the session. */
+    if (getenv("OMPI_PARENT_PORT"))
+        session_env_remove(job);
+    else if (!session_has_flag(job, "launcher"))
+        fetch_session_env();
+    return run_task(&arena, program);
 }

@@ -126,11 +126,11 @@ batch() { # SCRIPT SBATCH-ARGS...
     lines_with 3 '^3$'
 }
 
-@test "plain mpirun on three nodes runs the same, with one note" {
+@test "an mpirun whose ranks cannot be checked runs the same, with one note" {
     needs_namespaces
     teardown
     start_rig 3
-    batch 'mpirun --bind-to none ./exchange' -N3 --comm-tune
+    batch 'OMPI_MCA_orte_fork_agent=env mpirun --bind-to none ./exchange' -N3 --comm-tune
     ran
     one_message note mpirun-daemons
 }

@@ -11,8 +11,13 @@ recipe() { # HEADING
 
 # Like `run`, for a batch script: sets $status and $output. A job that outlasts $LIMIT is cancelled, with status 124.
 run_batch() { # FILE [SBATCH-ARGS...]
+    local job end=$((SECONDS + ${LIMIT:-60}))
     : >"$1.out"
-    status=0 && { slurm sbatch --quiet --wait --output="$1.out" "${@:2}" "$1" || status=$?; }
+    job=$(slurm sbatch --parsable --output="$1.out" "${@:2}" "$1") || return
+    # sbatch --wait looks only after 2, 10 and 42 s.
+    while ((SECONDS < end)) && [ -n "$(slurm squeue -h -j "$job")" ]; do sleep 0.1; done
+    status=$(slurm scontrol show job "$job" | awk -F'[=: ]+' '/JobState=(PENDING|RUNNING)/ { print 124; exit }
+        / ExitCode=/ { print $NF ? 128 + $NF : $(NF - 1) }')
     output=$(<"$1.out")
     slurm scancel --user="$(id -un)"
     eventually has_no_jobs

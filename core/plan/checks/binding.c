@@ -90,7 +90,7 @@ void plan_placement(struct planner *planner, const struct network_set *chosen)
         keeps_binding |= step->nodes[i].resources.program.binds_itself || step->nodes[i].resources.topology_file_error;
     check_binding(planner);
     planner->plan.binding_plan = (struct binding_plan){
-        .places = !step->options.site_enabled || !step->options.bind_none,
+        .places = (!step->options.site_enabled || !step->options.bind_none) && !step->binding_options.starts_daemons,
         .binds = !step->options.bind_none && !step->binding_options.binds_cpus && !keeps_binding,
         .own_gpus = may_hide_gpus(planner),
         .own_nics = step->options.own_nics,

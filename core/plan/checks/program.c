@@ -14,6 +14,7 @@ void check_program(struct planner *planner)
     if (planner->step->binding_options.in_container)
         return;
     check_nodes(planner, FINDING_NO_PROGRAM, lacks_program);
-    if (first->is_mpi_program && !first->has_pmi && world_size(planner->step) > 1)
+    if (first->is_mpi_program && !first->has_pmi && !planner->step->binding_options.by_mpirun &&
+        world_size(planner->step) > 1)
         add_finding(planner, FINDING_NO_PMI, FACT(NO_PMI));
 }
