@@ -11,6 +11,7 @@
 #include "core/runtime/trace.h"
 #include "core/spawn/request.h"
 #include "core/spawn/session_env.h"
+#include "core/util/os/task_files.h"
 
 struct resources_worker {
     struct loop_worker worker;
@@ -34,6 +35,7 @@ struct agent {
 
     struct strings assigned_names; /* of the variables that the command itself sets */
     struct inventory inventory;
+    const struct apptainer *apptainer; /* NULL unless the tasks start it */
     struct file_reader *file_readers;
     const char *linked_libraries; /* the program's, in a step of several nodes */
     struct resources_worker resources;
@@ -53,6 +55,13 @@ bool agent_read_inventory(struct agent *agent, struct error *error);
 /* container.c. The first comes before any file or variable of the job is read, and the second after its settings. */
 void agent_find_container(struct agent *agent);
 void agent_add_origins(struct agent *agent);
+
+/* The variables that the program will see. */
+const struct environment *agent_program_variables(const struct agent *agent);
+
+/* For a worker. After the second, it finds files as the program will, until it calls set_thread_task_root(NULL). */
+struct program agent_inspect_program(const struct agent *agent, struct arena *arena);
+void agent_use_program_files(const struct agent *agent);
 
 void agent_read_files(struct agent *agent);
 void agent_free_files(struct agent *agent);

@@ -24,14 +24,18 @@ static void read_settings(void *context)
 {
     struct file_reader *reader = context;
 
-    read_library_files(&reader->arena, reader->library, &reader->agent->job, &reader->files);
+    agent_use_program_files(reader->agent);
+    read_library_files(&reader->arena, reader->library, agent_program_variables(reader->agent), &reader->files);
+    set_thread_task_root(NULL);
 }
 
 static void read_stack(void *context)
 {
     struct file_reader *reader = context;
 
-    inventory_read_stack(&reader->arena, &reader->agent->job, &reader->files.inventory);
+    agent_use_program_files(reader->agent);
+    inventory_read_stack(&reader->arena, agent_program_variables(reader->agent), &reader->files.inventory);
+    set_thread_task_root(NULL);
 }
 
 static void read_linked_libraries(void *context)
@@ -97,7 +101,7 @@ void agent_read_files(struct agent *agent)
             text_item(&unread, ",", reader->library->name);
     }
     inventory->unread_libraries = unread.length ? unread.string : NULL;
-    if (!inventory_merge_settings(&agent->arena, inventory, &agent->job, files, count, &error)) {
+    if (!inventory_merge_settings(&agent->arena, inventory, agent_program_variables(agent), files, count, &error)) {
         inventory->exceeded_limit = arena_copy(&agent->arena, error.text);
         inventory->setting_count = SMALLER(inventory->setting_count, MAX_SETTINGS);
     }

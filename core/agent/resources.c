@@ -1,8 +1,6 @@
 /* Reads the topology while the probes run, and puts it into the node's plan. */
 #include "core/agent/agent.h"
 
-#include "core/inventory/program/program.h"
-
 #include "core/bind/place.h"
 #include "core/rpc/inventory_record.h"
 #include "core/util/clock.h"
@@ -45,13 +43,15 @@ static void work(void *context)
     struct agent *agent = context;
     struct resources_worker *task = &agent->resources;
 
-    const struct program program = inspect_program(&task->arena, &agent->job, agent_command(agent, &task->arena));
+    const struct program program = agent_inspect_program(agent, &task->arena);
 
     /* Where only the site enabled comm-tune, a job without GPUs is never bound, and need not wait for hwloc. */
     if (!session_has_flag(&agent->job, "site") || job_may_have_gpus(&agent->job))
         task->machine = ARENA_NEW(&task->arena, struct machine, 1);
+    agent_use_program_files(agent);
     task->result = inventory_read_resources(&task->arena, &agent->job, &agent->inventory, &agent->request.share,
                                             &program, task->machine);
+    set_thread_task_root(NULL);
     if (task->machine && task->result.gpus > 0)
         task->result.remote_tasks = count_remote_tasks(agent);
 }

@@ -17,13 +17,22 @@ static void assign(struct undo_log *undo_log, const struct node_plan *plan, cons
     if (is_empty(name) || strchr(name, '='))
         return;
     const char *now = environment_get(undo_log->environment, name);
-    if (!is_empty(now) && !streq(now, node_plan_string(plan, assignment->seen)))
+    const char *seen = node_plan_string(plan, assignment->seen), *value = node_plan_string(plan, assignment->value);
+    const enum container_kind container = plan->container.kind;
+
+    /* Such a container has other interfaces than the ones that were tested. */
+    if (plan->container.has_own_network && !starts_with(name, "MASTER_") && !starts_with(name, "PET_"))
+        return;
+    /* In a container, `seen` is the container's value. */
+    if (container == CONTAINER_CLEAN || (container == CONTAINER_INHERITS && seen))
+        undo_log_set_in_container(undo_log, name, value);
+    if (!is_empty(now) && !streq(now, seen) && container != CONTAINER_INHERITS)
         return;
     if (rival && !is_empty(environment_get(undo_log->environment, rival)))
         return;
     if (rival)
         undo_log_set(undo_log, rival, NULL);
-    undo_log_set(undo_log, name, node_plan_string(plan, assignment->value));
+    undo_log_set(undo_log, name, value);
 }
 
 void offer_torch_ranks(struct undo_log *undo_log, const struct task *task, size_t device_index)
@@ -58,6 +67,7 @@ static void apply_plan(const struct node_plan *plan, const struct task *task, co
     static struct undo_log undo_log; /* too large for a small `ulimit -s` */
 
     undo_log.environment = environment;
+    undo_log.container = plan->container;
     *undo_log.entries = '\0';
 
     for (uint32_t i = 0; i < SMALLER(plan->assignment_count, MAX_ASSIGNMENTS); i++)

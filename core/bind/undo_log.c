@@ -20,7 +20,7 @@ static uint32_t hash(const char *value)
     return sum;
 }
 
-void undo_log_set(struct undo_log *undo_log, const char *name, const char *value)
+static void set(struct undo_log *undo_log, const char *name, const char *value)
 {
     const char *old = environment_get(undo_log->environment, name);
     const size_t size = sizeof undo_log->entries, used = strlen(undo_log->entries);
@@ -37,6 +37,37 @@ void undo_log_set(struct undo_log *undo_log, const char *name, const char *value
     environment_set(undo_log->environment, name, value);
 }
 
+struct variable_name {
+    char text[256];
+};
+
+static struct variable_name prefixed(const char *prefix, const char *name)
+{
+    struct variable_name full;
+
+    snprintf(full.text, sizeof full.text, "%sENV_%s", prefix, name);
+    return full;
+}
+
+void undo_log_set_in_container(struct undo_log *undo_log, const char *name, const char *value)
+{
+    const struct variable_name older = prefixed("SINGULARITY", name);
+
+    /* Apptainer would evaluate these as a shell does. */
+    if (!value || strpbrk(value, "$`"))
+        return;
+    set(undo_log, prefixed("APPTAINER", name).text, value);
+    if (undo_log->container.is_singularity || environment_get(undo_log->environment, older.text))
+        set(undo_log, older.text, value);
+}
+
+void undo_log_set(struct undo_log *undo_log, const char *name, const char *value)
+{
+    set(undo_log, name, value);
+    if (undo_log->container.kind == CONTAINER_CLEAN)
+        undo_log_set_in_container(undo_log, name, value);
+}
+
 void undo_log_offer(struct undo_log *undo_log, const char *name, const char *format, ...)
 {
     char value[sizeof(struct bitset_text)]; /* a list of NUMA nodes is the longest */
@@ -46,7 +77,11 @@ void undo_log_offer(struct undo_log *undo_log, const char *name, const char *for
     vsnprintf(value, sizeof value, format, arguments);
     va_end(arguments);
     if (is_empty(environment_get(undo_log->environment, name)))
-        undo_log_set(undo_log, name, value);
+        set(undo_log, name, value);
+    if (undo_log->container.kind == CONTAINER_CLEAN &&
+        !environment_get(undo_log->environment, prefixed("APPTAINER", name).text) &&
+        !environment_get(undo_log->environment, prefixed("SINGULARITY", name).text))
+        undo_log_set_in_container(undo_log, name, value);
 }
 
 bool undo_log_has(const struct undo_log *undo_log, const char *name)

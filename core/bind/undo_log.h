@@ -4,17 +4,22 @@
  */
 #pragma once
 
+#include "core/model/node/node_plan.h"
 #include "core/util/os/environment.h"
 
 #define UNDO_LOG_VARIABLE "COMM_TUNE_APPLIED"
 
 struct undo_log {
     const struct environment *environment;
-    char entries[120 * 1024]; /* holds any plan's old values, and fits in one variable */
+    struct container_plan container; /* one that starts without the task's variables gets each change too */
+    char entries[120 * 1024];        /* holds any plan's old values, and fits in one variable */
 };
 
 /* A NULL value removes the variable. */
 void undo_log_set(struct undo_log *undo_log, const char *name, const char *value);
+
+/* Sets only the variables that Apptainer and Singularity turn into `name`, also over an image's value. */
+void undo_log_set_in_container(struct undo_log *undo_log, const char *name, const char *value);
 
 /* Sets a variable unless it has a value already. */
 void undo_log_offer(struct undo_log *undo_log, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);

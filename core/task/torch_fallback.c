@@ -42,11 +42,20 @@ static size_t device_index(const struct environment *job)
     return binding && strstr(binding, "gpu:") && !strstr(binding, "none") ? 0 : NONE;
 }
 
+/* Only the agent reads options and scripts. A container that inherits the variables loses nothing by this. */
+static struct container_plan guess_container(char *const *program)
+{
+    for (; *program; program++)
+        if (list_has("apptainer singularity", " ", path_name(*program)))
+            return (struct container_plan){CONTAINER_CLEAN, streq(path_name(*program), "singularity")};
+    return (struct container_plan){CONTAINER_NONE};
+}
+
 void set_torch_fallback(const struct task_setup *setup)
 {
     const struct environment *job = setup->job;
     const char *step_nodes = environment_get(job, "SLURM_STEP_NODELIST");
-    struct undo_log undo_log = {.environment = job};
+    struct undo_log undo_log = {job, guess_container(setup->program)};
     char first[MAX_NODE_NAME + 1] = "";
 
     /* submitit sets these variables itself, and raises an error if one is set already. */

@@ -2,6 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "core/bind/place.h"
+#include "core/inventory/container/apptainer.h"
 #include "core/inventory/host.h"
 #include "core/inventory/program/program.h"
 #include "core/report/placement.h"
@@ -81,6 +82,19 @@ TARGET(settings)
 
         assert(ports.low <= ports.high);
     }
+}
+
+/* The first line is Apptainer's command line. The rest is its image, and the file for --env-file. */
+TARGET(container)
+{
+    const struct environment job = environment_of("HOME=/home\nAPPTAINERENV_A=1\nB=2");
+    const char *command[] = {"sh", "-c", next_line(&text)};
+    struct apptainer found = {0};
+
+    put_file("image", text ? text : "", text ? size - strlen(command[2]) - 1 : 0);
+    find_apptainer(&arena, &job, &(struct task_context){.node = "n1"}, (struct strings){command, 3}, &found);
+    for (size_t i = 0; i < found.root.mount_count; i++)
+        assert(*found.root.mounts[i].target == '/');
 }
 
 /* One text as slurm.conf and as plugstack.conf. */

@@ -31,6 +31,7 @@
     X(settings, 50, 512)     \
     X(slurm_conf, 25, 512)   \
     X(launch_files, 50, 640) \
+    X(container, 25, 1024)   \
     X(sysfs, 25, 512)        \
     X(elf, 100, 2048)
 

@@ -91,7 +91,8 @@ struct program inspect_program(struct arena *arena, const struct environment *jo
 {
     const struct strings inner = skip_prefix_commands(arena, job, command);
     const char *path = inner.count ? find_program(arena, job, inner.items[0]) : NULL;
-    const char *source = path ? python_source(arena, inner, path) : NULL;
+    /* The interpreter of a compressed image cannot be found, but the job's source can. */
+    const char *source = inner.count ? python_source(arena, inner, path ? path : inner.items[0]) : NULL;
     const char *own_prolog = environment_get(job, "SLURM_TASK_PROLOG");
     const struct elf elf = read_elf(arena, source ? NULL : path);
     struct program program = *elf.libraries ? inspect_elf(&elf) : (struct program){0};

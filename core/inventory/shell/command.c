@@ -2,6 +2,7 @@
 #include "core/inventory/shell/shell.h"
 
 #include "core/frameworks/framework.h"
+#include "core/inventory/container/apptainer.h"
 #include "core/inventory/program/program.h"
 #include "core/runtime/text.h"
 #include "core/slurm/conf.h"
@@ -156,6 +157,8 @@ static size_t skip_prefixes(struct shell *shell, struct strings words)
     for (size_t i = 0; i < words.count; i++) {
         const char *word = without_marks(shell->arena, words.items[i]), *name = path_name(word);
 
+        if (shell->apptainer && list_has("apptainer singularity", " ", name))
+            read_apptainer_call(shell, words_from(words, i));
         if (shell_is_assignment(word)) {
             shell_assign(shell, arena_format(shell->arena, "%.*s", (int)shell_name_length(word), word),
                          strchr(words.items[i], '=') + 1)

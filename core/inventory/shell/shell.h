@@ -29,6 +29,7 @@ struct shell {
     size_t changes, files_read, bytes_expanded, depth;
 
     struct rendezvous rendezvous;
+    struct apptainer *apptainer; /* optional: describes the last container that is started */
 };
 
 /* Where a command stands. */

@@ -73,6 +73,19 @@ static void add_arguments(struct word *word, bool splits)
     }
 }
 
+/* Images that were made from Docker's have double quotes around it. */
+static void add_default(struct word *word, const char *text, bool splits)
+{
+    struct arena *arena = word->shell->arena;
+    const char *value = *text == '"' ? unquote(arena_copy(arena, text)) : text;
+
+    if (strpbrk(value, "$`\"'\\"))
+        add_value(word, NULL, false);
+    else
+        add_value(word, arena_format(arena, "%s%s", word->shell->has_doubts ? MARK_DOUBTFUL : "", value),
+                  splits && *text != '"');
+}
+
 /* `text` is NAME, NAME[@], or NAME with a default that is plain text or another variable. */
 static void add_parameter(struct word *word, const char *text, bool splits)
 {
@@ -98,10 +111,8 @@ static void add_parameter(struct word *word, const char *text, bool splits)
         add_value(word, value, splits);
     else if (rest[2] == '$' && !rest[3 + shell_name_length(rest + 3)])
         add_parameter(word, rest + 3, splits);
-    else if (strpbrk(rest, "$`\"'\\"))
-        add_value(word, NULL, false);
     else
-        add_value(word, arena_format(shell->arena, "%s%s", shell->has_doubts ? MARK_DOUBTFUL : "", rest + 2), splits);
+        add_default(word, rest + 2, splits);
 
     if (length > 0 && (starts_with(rest, ":=") || *rest == '='))
         shell_assign(word->shell, arena_format(shell->arena, "%.*s", (int)length, text), MARK_UNKNOWN);

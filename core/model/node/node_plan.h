@@ -16,12 +16,21 @@ struct assignment {
     string_ref rival; /* a variable that conflicts with this one */
 };
 
+/* Apptainer, which the task starts after comm-tune: with the task's variables, or without (--cleanenv). */
+enum container_kind { CONTAINER_NONE, CONTAINER_INHERITS, CONTAINER_CLEAN };
+
+struct container_plan {
+    uint8_t kind; /* an enum container_kind */
+    uint8_t is_singularity, has_own_network;
+};
+
 struct node_plan {
     uint32_t outcome; /* an enum outcome */
     /* Set where the agent got no plan from the coordinator, so the user has not been told yet. */
     char failure[512];
     uint8_t torch;
     struct limit_plan limit_plan;
+    struct container_plan container;
     uint32_t assignment_count;
     struct assignment assignments[MAX_ASSIGNMENTS];
     uint32_t strings_used;

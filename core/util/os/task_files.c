@@ -7,11 +7,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct task_root *task_root;
+static const struct task_root *process_root;
+static _Thread_local const struct task_root *thread_root;
 
 void set_task_root(const struct task_root *root)
 {
-    task_root = root;
+    process_root = root;
+}
+
+void set_thread_task_root(const struct task_root *root)
+{
+    thread_root = root;
+}
+
+static const struct task_root *current_root(void)
+{
+    return thread_root ? thread_root : process_root;
 }
 
 static struct file_path joined(const char *first, const char *separator, const char *second)
@@ -26,20 +37,20 @@ static struct file_path joined(const char *first, const char *separator, const c
 /* For an absolute path whose folders are not symbolic links. */
 static struct file_path on_host(const char *path)
 {
-    for (size_t i = task_root->mount_count; i-- > 0;) {
-        const struct bind_mount *mount = &task_root->mounts[i];
+    for (size_t i = current_root()->mount_count; i-- > 0;) {
+        const struct bind_mount *mount = &current_root()->mounts[i];
         const size_t length = strlen(mount->target);
 
         if (starts_with(path, mount->target) && (path[length] == '/' || !path[length]))
             return joined(mount->source, "", path + length);
     }
-    return joined(task_root->folder, "", path);
+    return joined(current_root()->folder, "", path);
 }
 
 static bool is_mount_point(const char *path)
 {
-    for (size_t i = 0; i < task_root->mount_count; i++)
-        if (streq(task_root->mounts[i].target, path))
+    for (size_t i = 0; i < current_root()->mount_count; i++)
+        if (streq(current_root()->mounts[i].target, path))
             return true;
     return false;
 }
@@ -48,7 +59,7 @@ static bool is_mount_point(const char *path)
 static bool follow_links(const char *path, struct file_path *real)
 {
     enum { MAX_LINKS = 40 };
-    struct file_path rest = joined(*path == '/' ? "" : task_root->working_folder, "/", path), part;
+    struct file_path rest = joined(*path == '/' ? "" : current_root()->working_folder, "/", path), part;
     size_t links = 0;
 
     *real->text = '\0';
@@ -79,7 +90,7 @@ static bool follow_links(const char *path, struct file_path *real)
 
 static bool is_own_path(const char *path)
 {
-    return !task_root || !*path || (*path != '/' && !task_root->working_folder);
+    return !current_root() || !*path || (*path != '/' && !current_root()->working_folder);
 }
 
 struct file_path task_file(const char *path)

@@ -27,6 +27,9 @@ struct task_root {
 /* Keeps the pointer. NULL stands for this process's own files. */
 void set_task_root(const struct task_root *root);
 
+/* Likewise for the calling thread alone, where the tasks enter the container later. NULL ends it. */
+void set_thread_task_root(const struct task_root *root);
+
 /* Where this process finds a file of the tasks; "" where it cannot. */
 struct file_path task_file(const char *path);
 
