@@ -87,23 +87,32 @@ static bool add_file(struct profile *profile, const char *name, const char *path
     return fine;
 }
 
-bool profile_add_of_site(struct profile *profile, const char *name, const struct entries *site, struct error *error)
+static const char *nearest_profile(const char *name, const struct entries *site)
 {
     const char *nearest = built_in;
+
+    for (const struct entry *entry = site->items; entry && entry < site->items + site->count; entry++)
+        if (is_of_profile(entry) && edit_distance(name, entry->owner) < edit_distance(name, nearest))
+            nearest = entry->owner;
+    return nearest;
+}
+
+bool profile_add_of_site(struct profile *profile, const char *name, const struct entries *site, struct error *error)
+{
+    bool found = same_word(name, built_in);
 
     if (strchr(name, '/'))
         return add_file(profile, name, name, error);
     for (const struct entry *entry = site->items; entry && entry < site->items + site->count; entry++) {
-        if (!is_of_profile(entry))
+        if (!is_of_profile(entry) || !same_word(entry->owner, name))
             continue;
-        if (same_word(entry->owner, name) && !profile_take(profile, entry, error))
+        if (!profile_take(profile, entry, error))
             return add_file_and_line(entry->source, error);
-        if (same_word(entry->owner, name) || edit_distance(name, entry->owner) < edit_distance(name, nearest))
-            nearest = entry->owner;
+        found = true;
     }
     add_name(profile, name);
-    return same_word(name, nearest) ||
-           FAIL(error, "'%.60s' is not a profile of the site; the nearest is '%.60s'", name, nearest);
+    return found || FAIL(error, "'%.60s' is not a profile of the site; the nearest is '%.60s'", name,
+                         nearest_profile(name, site));
 }
 
 bool profile_path(const char *name, char *path, size_t size)

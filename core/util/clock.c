@@ -40,7 +40,9 @@ int64_t now_ms(void)
     const int64_t before = latest_ms;
     if (monotonic - skipped_ms - before > LONGEST_GAP_MS)
         skipped_ms = monotonic - before - SLICE_MS;
-    return latest_ms = monotonic - skipped_ms;
+    const int64_t now = monotonic - skipped_ms;
+    latest_ms = now;
+    return now;
 }
 
 int ms_until(int64_t deadline)
