@@ -51,7 +51,7 @@ examples: all $(if $(HAVE_CUDA),$(GPU_PROGRAMS))
 	$(if $(HAVE_CUDA),,@echo "Skipped the GPU examples: nvcc or nccl.h was not found. Set CUDA_HOME and NCCL_HOME.")
 
 $(BUILD)/needs-met:
-	@printf '\043include <%s.h>\n' expat hwloc infiniband/verbs jansson sodium | $(CC) $(COMPILE) $(CPPFLAGS) -E - >/dev/null || \
+	@printf '\043include <%s.h>\n' elfutils/libdwfl expat hwloc infiniband/verbs jansson sodium | $(CC) $(COMPILE) $(CPPFLAGS) -E - >/dev/null || \
 		{ echo "A compiler or a library is missing: see Install in README.md." >&2 && exit 1; }
 	@mkdir -p $(@D) && touch $@
 

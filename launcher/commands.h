@@ -29,8 +29,8 @@ struct subcommand {
     int (*run)(char **operands); /* returns the exit status */
 };
 
-extern const struct subcommand launch_command, check_command, bench_command, plan_command, snapshot_command,
-    config_command, *const subcommands[];
+extern const struct subcommand launch_command, check_command, why_command, bench_command, plan_command,
+    snapshot_command, config_command, *const subcommands[];
 
 /* comm-tune runs these itself. */
 int task_main(char **arguments);

@@ -3,11 +3,12 @@
 
 #include "core/agent/agent.h"
 #include "core/coordinator/coordinator.h"
+#include "core/diagnose/sample/stacks.h"
 #include "core/spawn/fork_agent.h"
 #include "core/util/string.h"
 
-const struct subcommand *const subcommands[] = {&check_command,    &bench_command,  &plan_command,
-                                                &snapshot_command, &config_command, NULL};
+const struct subcommand *const subcommands[] = {
+    &check_command, &why_command, &bench_command, &plan_command, &snapshot_command, &config_command, NULL};
 
 int main(int argc, char **argv)
 {
@@ -19,6 +20,8 @@ int main(int argc, char **argv)
         return agent_main();
     if (streq(name, "task"))
         return task_main(argv + 2);
+    if (streq(name, "stacks"))
+        return stacks_main(argv + 2);
     if (streq(name, "rank"))
         return rank_main(argv + 2);
     if (streq(name, "route"))

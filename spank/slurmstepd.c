@@ -5,6 +5,7 @@
 #include "spank/plugin.h"
 
 #include "core/spawn/session_env.h"
+#include "core/task/exit_status.h"
 #include "core/task/task.h"
 #include "core/util/os/file.h"
 
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 /* Each task inherits these. */
-static bool takes_part;
+static bool takes_part, is_watched;
 static char socket_name[33];
 static struct task_setup setup = {.socket_name = socket_name, .host_root_fd = -1};
 
@@ -57,6 +58,7 @@ SPANK_CALLBACK(slurm_spank_user_init)
         random[1] = setup.step_id;
     snprintf(socket_name, sizeof socket_name, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     setup.helper = helper_path();
+    is_watched = session_has_flag(&job, "watch");
     return 0;
 }
 
@@ -116,5 +118,17 @@ SPANK_CALLBACK(slurm_spank_task_init)
     if (!prepare_task(&setup))
         _exit(EXIT_STOPPED);
     close_fd(&setup.host_root_fd);
+    return 0;
+}
+
+/* After each task, as root. An agent that fails to answer once is not waited for again. */
+SPANK_CALLBACK(slurm_spank_task_exit)
+{
+    pid_t pid = 0;
+    int status = 0;
+
+    if (is_watched && spank_get_item(spank, S_TASK_PID, &pid) == ESPANK_SUCCESS &&
+        spank_get_item(spank, S_TASK_EXIT_STATUS, &status) == ESPANK_SUCCESS)
+        is_watched = exit_status_send(socket_name, (struct exit_status){(uint32_t)pid, (uint32_t)status});
     return 0;
 }

@@ -14,6 +14,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,6 +27,7 @@ static struct coordinator_request request = {.header = REQUEST_HEADER(struct coo
 static struct child coordinator;
 static struct worker *reaper;
 static int link_copy = -1;
+static atomic_bool ends_step;
 
 void srun_init(void)
 {
@@ -41,11 +44,20 @@ void srun_init(void)
 static void reap_coordinator(void *unused, const struct worker *worker)
 {
     struct error ignored;
+    char order = 0;
 
     (void)unused, (void)worker;
     while (!wait_for_fd(coordinator.link, POLLIN, INT64_MAX))
         continue;
+    ends_step = read(coordinator.link, &order, 1) == 1 && order == LINK_END_STEP;
+    /* srun would wait for ever for the tasks of a node that is lost. */
+    const bool is_stuck =
+        ends_step && kill(getpid(), SIGTERM) == 0 && !wait_for_fd(coordinator.link, POLLIN, now_ms() + END_STEP_MS);
+    if (is_stuck)
+        shutdown(coordinator.link, SHUT_RDWR);
     child_finish(&coordinator, now_ms() + EXIT_WAIT_MS, &ignored);
+    if (is_stuck)
+        _exit(EXIT_ENDED_BY_WATCH);
 }
 
 SPANK_CALLBACK(slurm_spank_exit)
@@ -58,6 +70,11 @@ SPANK_CALLBACK(slurm_spank_exit)
     worker_release(reaper);
     reaper = NULL;
     close_fd(&link_copy);
+    /* SPANK has no way to set srun's exit status. By now srun has finished its step and its output. */
+    if (ends_step) {
+        fflush(NULL);
+        _exit(EXIT_ENDED_BY_WATCH);
+    }
     return 0;
 }
 

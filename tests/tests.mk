@@ -2,7 +2,7 @@
 .PHONY: test-programs test demo bench soak test-apps test-newer test-gpu bench-gpu lint
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange patterns bootstrap crowd plan_bench saboteur.so binder.so fake_gpu.so container.so \
+TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange patterns stall bootstrap crowd plan_bench saboteur.so binder.so fake_gpu.so container.so \
 	site_options.so exchange-mpich other-version)
 
 FIXTURE := $(call objects,tests/unit/fixture.c) $(BUILD)/core.a

@@ -134,6 +134,10 @@ static const struct handler handlers[] = {
     {"proposal", take_proposal},
     {"measure", agent_take_measure},
     {"placement", agent_take_placement},
+    {"watch", agent_take_watch},
+    {"sample", agent_take_sample},
+    {"ras", agent_take_ras},
+    {"rest", agent_take_rest},
     {0},
 };
 
@@ -156,7 +160,7 @@ static enum outcome peer_verdict(void *context, bool ask)
     return agent->prober->verdict;
 }
 
-static void watch_probes(struct agent *agent)
+void agent_report_probes(struct agent *agent)
 {
     const int cause = agent->prober->local_errno ? agent->prober->local_errno : agent->responder.listener.local_errno;
 
@@ -208,7 +212,7 @@ static bool run_session(struct agent *agent, struct error *error)
     for (client_expect(client, agent->deadlines.join); client_turn(client);) {
         agent_report_resources(agent);
         if (agent->probing)
-            watch_probes(agent);
+            agent_report_probes(agent);
     }
     return client->verdict != OUTCOME_UNKNOWN || FAIL(error, "got no verdict from comm-tune's coordinator");
 }
@@ -242,6 +246,7 @@ static void release_tasks(struct agent *agent)
     responder_stop(&agent->responder);
     close_fd(&agent->probe_fd);
     close_fd(&agent->master_fd);
+    agent_keep_probe_port(agent);
     watch_stop(&agent->heartbeat);
     close(CHILD_PARENT_FD);
 }
@@ -288,6 +293,7 @@ int agent_main(void)
         store_answer(&agent);
     }
     release_tasks(&agent);
+    agent_watch_step(&agent);
     release(&agent);
     return 0;
 }

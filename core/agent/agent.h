@@ -47,6 +47,7 @@ struct agent {
     uint32_t poll;
 
     struct node_plan *answer;
+    struct node_watcher *watcher; /* under `watch` and `why` */
 };
 
 /* Reads the node's inventory, and opens the ports that its peers will probe. */
@@ -85,6 +86,17 @@ void agent_store_resources(struct agent *agent, const struct proposal *proposal)
 struct place_request agent_place_request(const struct agent *agent);
 
 void agent_stop_probes(struct agent *agent);
+/* Sends the probes' results once they are settled. */
+void agent_report_probes(struct agent *agent);
+
+/* watch.c: the handlers for `watch` and `why`. */
+void agent_take_watch(void *context, const json_t *message);
+void agent_take_sample(void *context, const json_t *message);
+void agent_take_ras(void *context, const json_t *message);
+void agent_take_rest(void *context, const json_t *message);
+/* Both do nothing in a step that is not watched. The first opens the port again, for fresh probes. */
+void agent_keep_probe_port(struct agent *agent);
+void agent_watch_step(struct agent *agent);
 
 /* The handlers for `check`. */
 void agent_take_measure(void *context, const json_t *message);

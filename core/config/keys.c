@@ -18,6 +18,7 @@ const struct key site_keys[] = {
     [KEY_PORTS] = {"ports", ""},
     [KEY_TIMEOUT] = {"timeout", "2"},
     [KEY_JOIN_TIMEOUT] = {"join_timeout", "15"},
+    [KEY_WATCH] = {"watch", "0"},
     [KEY_PROFILE] = {"profile", ""},
     [KEY_MPIRUN] = {"mpirun", "no", {"no", "yes"}},
 };
@@ -77,6 +78,8 @@ static bool take_value(struct site *site, enum key_id key, const char *value, si
                FAIL(error, "takes a range within %d-65535, such as 60001-63000, not '%.60s'", FIRST_USER_PORT, value);
     case KEY_TIMEOUT:
         return parse_seconds(value, LONGEST_TIMEOUT_MS, &options->timeout_ms, error);
+    case KEY_WATCH:
+        return parse_stall(value, &options->watch_ms, error);
     case KEY_JOIN_TIMEOUT:
         return parse_seconds(value, LONGEST_JOIN_MS, &options->join_ms, error);
     default:

@@ -23,6 +23,7 @@ enum key_id {
     KEY_PORTS,
     KEY_TIMEOUT,
     KEY_JOIN_TIMEOUT,
+    KEY_WATCH,
     KEY_PROFILE,
     KEY_MPIRUN,
     SITE_KEYS

@@ -43,6 +43,24 @@ static bool take_timeout(struct options *options, const char *value, struct erro
     return parse_seconds(value, LONGEST_TIMEOUT_MS, &options->timeout_ms, error);
 }
 
+bool parse_stall(const char *value, uint32_t *ms, struct error *error)
+{
+    *ms = 0;
+    return streq(value, "0") || parse_seconds(value, LONGEST_STALL_MS, ms, error);
+}
+
+static bool take_watch(struct options *options, const char *value, struct error *error)
+{
+    options->sets_watch = true;
+    options->watch_ms = DEFAULT_STALL_MS;
+    return !*value || parse_stall(value, &options->watch_ms, error);
+}
+
+static bool take_kill(struct options *options, const char *value, struct error *error)
+{
+    return parse_stall(value, &options->kill_ms, error);
+}
+
 static bool take_report(struct options *options, const char *value, struct error *error)
 {
     return (*value && string_copy(options->report, sizeof options->report, value)) ||
@@ -65,6 +83,8 @@ static const struct option {
     {"ignore", "FINDING", take_ignore},
     {"net", "NAME|CIDR", take_net},
     {"timeout", "SECONDS", take_timeout},
+    {"watch", "SECONDS", take_watch},
+    {"kill", "SECONDS", take_kill},
     {"report", "FILE", take_report},
     {"bind", "auto|none", FLAG(bind_none)},
     {"gpus", "all|own", FLAG(own_gpus)},

@@ -7,7 +7,10 @@
 bool options_parse(struct options *options, const char *list, struct error *error);
 bool options_add_profile(struct options *options, const char *name, struct error *error);
 
+/* Seconds, or 0 for never. */
+bool parse_stall(const char *value, uint32_t *ms, struct error *error);
+
 /* For help texts and errors. The first is the default. */
 #define OPTIONS_IN_BRIEF                                                                                             \
     "on, strict, repair, observe, off, verbose, debug, torch, jax, ignore=FINDING, net=NAME|CIDR, timeout=SECONDS, " \
-    "report=FILE, bind=auto|none, gpus=all|own, nics=all|own, profile=NAME"
+    "report=FILE, bind=auto|none, gpus=all|own, nics=all|own, profile=NAME, watch[=SECONDS], kill=SECONDS"

@@ -126,6 +126,9 @@ bool policy_job_config(const struct policy *policy, const char *partition, const
     *job_config = (struct job_config){site.options};
     options->site_enabled = count == 0;
     options->bind_none = options->site_enabled && !site.binds;
+    /* Watching needs the agents, and under `observe` they change nothing. */
+    if (options->site_enabled && options->mode == MODE_OFF && options->watch_ms)
+        options->mode = MODE_OBSERVE;
     /* Options without a mode mean `on`, but never loosen a strict site. */
     if (!options->site_enabled && options->mode != MODE_STRICT)
         options->mode = MODE_OFF;

@@ -135,8 +135,11 @@ static void coordinate(struct coordinator *coordinator)
     const struct member *first = coordinator->server.member_count ? coordinator->server.members[0] : NULL;
     const bool first_node_reports = !first || first->join.first_rank != 0 || first->lost;
     coordinator_publish(coordinator, cancelled || (first_node_reports && !coordinator->lacks_installation));
+    const bool watches = agreed && coordinator_start_watching(coordinator);
     server_announce(&coordinator->server, coordinator->plan.outcome);
     TRACE_PHASE("commit", "verdict %s", verdict_name(coordinator->plan.outcome));
+    if (watches)
+        coordinator_watch(coordinator);
 }
 
 /* A write that stalled may still succeed while the step runs. */
@@ -173,6 +176,7 @@ void coordinator_close(struct coordinator *coordinator)
     for (size_t i = 0; i < coordinator->server.connection_count; i++)
         arena_free(&NODE_STATE(coordinator->server.connections[i])->results_arena);
     json_decref(coordinator->placement);
+    watch_free(coordinator);
     watch_stop(&coordinator->parent);
     watch_stop(&coordinator->interrupts);
     watch_stop(&coordinator->port_timer);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/check/verdict.h"
+#include "core/coordinator/watch/watch.h"
 #include "core/plan/plan.h"
 #include "core/report/finding/text.h"
 #include "core/rpc/server.h"
@@ -19,6 +20,7 @@ struct node_state {
     struct results_message results;
     struct arena results_arena;
     struct measurement_message measurement;
+    struct node_watch watch;
 };
 
 #define NODE_STATE(member) ((struct node_state *)(member))
@@ -42,6 +44,7 @@ struct coordinator {
     uint32_t poll, slot;
     json_t *placement; /* once an agent has been asked for it */
 
+    struct step_watch watch;
     struct step step;
     struct targets targets;
     struct plan plan;
@@ -65,6 +68,9 @@ bool srun_ports_are_scarce(const struct coordinator_request *request);
 
 /* Writes the report, prints the message and logs the findings. A write that stalls goes on in the background. */
 void coordinator_publish(struct coordinator *coordinator, bool silent);
+void coordinator_print(struct coordinator *coordinator, const char *text);
+/* Logs a fault of the running step, and writes the report again with it as the first finding. */
+void coordinator_record_fault(struct coordinator *coordinator, struct finding *fault);
 
 /* A callback for `parent` and `interrupts`. */
 void coordinator_cancel(void *context);
@@ -76,6 +82,7 @@ bool coordinator_build_step(struct coordinator *coordinator);
 
 /* Leaves the plan in `plan`. False if a node or comm-tune itself failed. */
 bool coordinator_probe(struct coordinator *coordinator);
+void coordinator_send_peer_lists(struct coordinator *coordinator);
 
 /* Describes which nodes failed to take part, and lists them. */
 const char *describe_launch_failure(struct coordinator *coordinator, struct strings *nodes);

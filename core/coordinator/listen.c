@@ -43,11 +43,17 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
     const struct {
         bool is_set;
         const char *name;
-    } all[] = {{fallback.stop, "strict"},       {fallback.quiet, "quiet"},
-               {fallback.unlogged, "unlogged"}, {options->torch, "torch"},
-               {options->jax, "jax"},           {request->binding_options.in_container, "container"},
-               {options->hccl, "hccl"},         {options->site_enabled, "site"},
-               {request->is_check, "check"},    {options->debug, "debug"}};
+    } all[] = {{fallback.stop, "strict"},
+               {fallback.quiet, "quiet"},
+               {fallback.unlogged, "unlogged"},
+               {options->torch, "torch"},
+               {options->jax, "jax"},
+               {request->binding_options.in_container, "container"},
+               {options->hccl, "hccl"},
+               {options->site_enabled, "site"},
+               {request->is_check, "check"},
+               {options->debug, "debug"},
+               {!request->is_check && options_stall_ms(options, request->node_count), "watch"}};
     struct text list = text_new(arena);
 
     text_item(&list, ",", starters[request->starter]);
@@ -135,6 +141,12 @@ static const struct handler handlers[] = {
     {"same", take_results},
     {"measurement", take_measurement},
     {"placement", take_placement},
+    {"status", watch_take_status},
+    {"sample", watch_take_sample},
+    {"exit", watch_take_exit},
+    {"ras", watch_take_ras},
+    {"finished", watch_take_finished},
+    {"signalled", watch_take_signalled},
     {0},
 };
 

@@ -9,7 +9,7 @@
 
 enum { FIRST_POLL_MS = 40, LONGEST_POLL_MS = 250 };
 
-static void send_peer_lists(struct coordinator *coordinator)
+void coordinator_send_peer_lists(struct coordinator *coordinator)
 {
     const struct step *step = &coordinator->step;
     struct arena scratch = {0};
@@ -126,7 +126,7 @@ static bool run_probes(struct coordinator *coordinator)
     struct probe_progress before = {.failures = SIZE_MAX};
     uint32_t progress_ms = 0;
 
-    send_peer_lists(coordinator);
+    coordinator_send_peer_lists(coordinator);
     while (run_round(coordinator, next_round_ms(coordinator), !before.settled)) {
         const struct probe_progress now = sum_progress(&coordinator->server);
 

@@ -89,3 +89,24 @@ void coordinator_publish(struct coordinator *coordinator, bool silent)
     if (!silent && out.length > 0)
         write_with_timeout(coordinator, NULL, out.string);
 }
+
+void coordinator_print(struct coordinator *coordinator, const char *text)
+{
+    write_with_timeout(coordinator, NULL, arena_copy(&coordinator->arena, text));
+}
+
+void coordinator_record_fault(struct coordinator *coordinator, struct finding *fault)
+{
+    struct arena *arena = &coordinator->arena;
+    const struct step *step = &coordinator->step;
+    struct plan plan = coordinator->plan;
+
+    if (!step->options.unlogged)
+        log_findings(step->job_id, step->step_id, plan.outcome, &fault, 1);
+    if (!*step->options.report)
+        return;
+    plan.findings = ARENA_NEW(arena, struct finding *, ++plan.finding_count);
+    for (size_t i = 0; i < plan.finding_count; i++)
+        plan.findings[i] = i == 0 ? fault : coordinator->plan.findings[i - 1];
+    write_with_timeout(coordinator, report_path(arena, step), json_pretty(arena, report_json(step, &plan)));
+}

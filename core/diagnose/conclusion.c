@@ -27,7 +27,7 @@ void conclude_stall(struct evidence *evidence, enum finding_kind kind, bool is_c
 
         if (!is_waiting(rank) && count_waiting(evidence) > 0)
             continue;
-        if (sample->quiet_is_exact && (evidence->step->node_count > 1 || sample->quiet_ms <= sample->asleep_ms))
+        if (sample->quiet_is_exact && (!evidence->is_on_one_node || sample->quiet_ms <= sample->asleep_ms))
             exact = SMALLER(exact, LARGER(sample->quiet_ms, unchanged));
         else
             bound = SMALLER(bound, unchanged ? unchanged : sample->quiet_ms);

@@ -17,7 +17,7 @@ static const char *verb(const struct evidence *evidence, const char *singular, c
 
 static bool has_all_stacks(const struct evidence *evidence)
 {
-    EACH_RANK(rank, evidence)
+    EACH_RANK (rank, evidence)
         if (rank->sample->stack.traces == 0)
             return false;
     return true;
@@ -25,7 +25,7 @@ static bool has_all_stacks(const struct evidence *evidence)
 
 static bool find_debugger(struct evidence *evidence)
 {
-    EACH_RANK(rank, evidence) {
+    EACH_RANK (rank, evidence) {
         if (rank->sample->traced) {
             describe_job(evidence, JOB_DEBUGGED,
                          FACT(JOB_DEBUGGED, .name = ranks_text(evidence->arena, &rank->sample->rank, 1)));
@@ -44,7 +44,7 @@ static bool find_stopped(struct evidence *evidence)
         describe_job(evidence, JOB_SUSPENDED, FACT(JOB_SUSPENDED));
         return true;
     }
-    EACH_RANK(rank, evidence) {
+    EACH_RANK (rank, evidence) {
         if (rank->activity == STOPPED && rank->sample->stopped_ms >= evidence->step->stall_ms) {
             blame_rank(evidence, rank);
             first = first ? first : rank;
@@ -79,7 +79,7 @@ static bool find_straggler(struct evidence *evidence)
     const struct node_sample *node = NULL;
     size_t slow = 0, sum = 0;
 
-    EACH_RANK(rank, evidence) {
+    EACH_RANK (rank, evidence) {
         const size_t share = share_of_waiting(rank->sample);
 
         if (share == NONE || (share > SLOW_PERCENT && share < WAITING_PERCENT) ||
@@ -91,7 +91,7 @@ static bool find_straggler(struct evidence *evidence)
     }
     if (slow == 0 || 2 * slow > evidence->rank_count)
         return false;
-    EACH_RANK(rank, evidence)
+    EACH_RANK (rank, evidence)
         if (share_of_waiting(rank->sample) <= SLOW_PERCENT)
             blame_rank(evidence, rank);
     conclude(evidence, FINDING_RANK_SLOW, has_all_stacks(evidence),
@@ -104,7 +104,7 @@ static void conclude_stuck(struct evidence *evidence, bool is_certain)
 {
     size_t waiting = 0;
 
-    EACH_RANK(rank, evidence)
+    EACH_RANK (rank, evidence)
         waiting += is_waiting(rank) && !rank->is_suspect;
     conclude_stall(evidence, FINDING_RANK_STUCK, is_certain,
                    FACT(RANK_STUCK, .name = blamed_text(evidence), .found = count_text(evidence->arena, waiting),
@@ -116,10 +116,10 @@ static void conclude_no_single_rank(struct evidence *evidence)
 {
     const size_t waiting = count_waiting(evidence);
 
-    conclude_stall(evidence, FINDING_RANK_STUCK, false,
-                   FACT(NO_SINGLE_RANK, .found = arena_format(evidence->arena, "%s %s",
-                                                              count_text(evidence->arena, waiting),
-                                                              waiting == 1 ? "has" : "have")));
+    conclude_stall(
+        evidence, FINDING_RANK_STUCK, false,
+        FACT(NO_SINGLE_RANK, .found = arena_format(evidence->arena, "%s %s", count_text(evidence->arena, waiting),
+                                                   waiting == 1 ? "has" : "have")));
 }
 
 static bool is_same_process(const struct rank *rank, const struct ras_rank *behind)
@@ -149,7 +149,7 @@ static bool may_still_be_working(const struct evidence *evidence, const struct r
         return sample->quiet_ms < HUNG_TASK_MS || (sample->work == WORK_IO && sample->idle_ms < HUNG_TASK_MS);
     /* Without stacks, traffic within a node is invisible, so only a rank that never wakes is known to be stuck. */
     return rank->activity == WORKING || rank->activity == STOPPED ||
-           (evidence->step->node_count == 1 && sample->stack.traces == 0 && sample->asleep_ms < evidence->step->stall_ms);
+           (evidence->is_on_one_node && sample->stack.traces == 0 && sample->asleep_ms < evidence->step->stall_ms);
 }
 
 /* Some ranks wait, and others do not. */
@@ -159,11 +159,12 @@ static void judge_ranks_outside(struct evidence *evidence)
     const struct rank *first = NULL;
     bool alike = true, on_one_node = true, all_in_ras = true;
 
-    EACH_RANK(rank, evidence) {
+    EACH_RANK (rank, evidence) {
         if (is_waiting(rank))
             continue;
         if (may_still_be_working(evidence, rank)) {
-            describe_job(evidence, JOB_PROGRESSING, FACT(PROGRESS, .found = "some ranks wait for others that are busy"));
+            describe_job(evidence, JOB_PROGRESSING,
+                         FACT(PROGRESS, .found = "some ranks wait for others that are busy"));
             return;
         }
         first = first ? first : rank;
@@ -181,7 +182,7 @@ static void judge_ranks_outside(struct evidence *evidence)
         conclude_no_single_rank(evidence);
         return;
     }
-    EACH_RANK(rank, evidence)
+    EACH_RANK (rank, evidence)
         if (!is_waiting(rank))
             blame_rank(evidence, rank);
     conclude_stuck(evidence, all_in_ras || (has_all_stacks(evidence) && (outside == 1 || alike)));
@@ -194,8 +195,9 @@ static struct rank *find_odd_rank(const struct evidence *evidence)
 
     if (evidence->rank_count < 3 || !has_all_stacks(evidence))
         return NULL;
-    const char *usual = ranks[streq(ranks[0].sample->stack.call, ranks[1].sample->stack.call) ? 0 : 2].sample->stack.call;
-    EACH_RANK(rank, evidence) {
+    const char *usual =
+        ranks[streq(ranks[0].sample->stack.call, ranks[1].sample->stack.call) ? 0 : 2].sample->stack.call;
+    EACH_RANK (rank, evidence) {
         if (streq(rank->sample->stack.call, usual))
             continue;
         if (odd)
@@ -210,14 +212,14 @@ static bool all_wait_for_ranks(const struct evidence *evidence)
 {
     const struct step_sample *step = evidence->step;
 
-    EACH_RANK(rank, evidence) {
+    EACH_RANK (rank, evidence) {
         const struct rank_sample *sample = rank->sample;
 
         if (sample->quiet_ms < step->stall_ms || sample->retransmits > 0 ||
             (sample->work == WORK_IO && sample->idle_ms < step->stall_ms) ||
             (rank->activity == WAITING_FOR_GPU && step->ras.behind_count == 0) ||
             (sample->stack.traces == 0 && step->ras.behind_count == 0 &&
-             (sample->library != COMM_MPI || step->node_count == 1)))
+             (sample->library != COMM_MPI || evidence->is_on_one_node)))
             return false;
     }
     return true;
@@ -231,9 +233,9 @@ static void judge_all_waiting(struct evidence *evidence)
     for (size_t i = 0; i < evidence->step->node_count; i++)
         any_silent |= evidence->step->nodes[i].is_silent;
     /* On one node, ranks that all wait for their GPUs are what a healthy job looks like, and RAS could crash it. */
-    evidence->diagnosis.wants_ras = evidence->counts[WAITING_FOR_GPU] > 0 && evidence->step->node_count > 1;
+    evidence->diagnosis.wants_ras = evidence->counts[WAITING_FOR_GPU] > 0 && !evidence->is_on_one_node;
     if (leaving > 0 && 2 * leaving <= evidence->rank_count && !any_silent) {
-        EACH_RANK(rank, evidence)
+        EACH_RANK (rank, evidence)
             if (rank->activity == SHUTTING_DOWN)
                 blame_rank(evidence, rank);
         conclude_stuck(evidence, true);
@@ -254,13 +256,9 @@ static void judge_all_waiting(struct evidence *evidence)
 static void judge_stall(struct evidence *evidence, bool retransmits)
 {
     const bool all_wait = count_waiting(evidence) == evidence->rank_count;
-    const struct step_sample *step = evidence->step;
-    bool any_silent = false;
 
-    for (size_t i = 0; i < step->node_count; i++)
-        any_silent |= step->nodes[i].is_silent && !step->nodes[i].answers_probes;
-    evidence->diagnosis.wants_probe = step->node_count > 1;
-    if ((all_wait || retransmits || any_silent) && (find_lost_link(evidence) || find_lost_node(evidence)))
+    evidence->diagnosis.wants_probe = !evidence->is_on_one_node;
+    if ((all_wait || retransmits) && (find_lost_link(evidence) || find_lost_node(evidence)))
         return;
     if (retransmits && find_lost_connection(evidence))
         return;
@@ -280,7 +278,7 @@ static void judge(struct evidence *evidence)
 
     if (find_debugger(evidence) || find_stopped(evidence))
         return;
-    EACH_RANK(rank, evidence) {
+    EACH_RANK (rank, evidence) {
         retransmits |= rank->sample->retransmits > 0;
         evidence->diagnosis.wants_stacks |= rank->sample->stack.unchanged_ms > 0 || rank->activity == STOPPED;
     }
@@ -290,7 +288,8 @@ static void judge(struct evidence *evidence)
     } else if (count_waiting(evidence) > 0 || retransmits) {
         judge_stall(evidence, retransmits);
     } else if (counts[WORKING] + counts[COMPUTING] + counts[BLOCKED] > 0) {
-        describe_job(evidence, JOB_PROGRESSING, FACT(PROGRESS, .found = "its ranks are busy, and none is seen to wait"));
+        describe_job(evidence, JOB_PROGRESSING,
+                     FACT(PROGRESS, .found = "its ranks are busy, and none is seen to wait"));
     } else {
         describe_job(evidence, JOB_IDLE, FACT(JOB_IDLE));
     }
@@ -303,7 +302,7 @@ static void add_other_evidence(struct evidence *evidence)
     const enum finding_kind kind = evidence->diagnosis.finding.kind;
     size_t lines = 0, failures = 0, answering = 0;
 
-    EACH_RANK(rank, evidence) {
+    EACH_RANK (rank, evidence) {
         const struct ras_rank *behind = lines < MOST_RAS_LINES ? find_in_ras(evidence, rank) : NULL;
 
         lines += behind != NULL;

@@ -30,6 +30,7 @@ struct evidence {
     struct rank *ranks; /* sorted */
     size_t rank_count;
     size_t counts[ACTIVITIES];
+    bool is_on_one_node;
     struct diagnosis diagnosis;
 };
 

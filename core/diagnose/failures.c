@@ -104,8 +104,8 @@ static bool is_cancellation(const struct ended_ranks *ended, const struct ended_
     enum { SIGKILL_SPREAD_US = 2000, OTHER_SPREAD_US = 1000000 };
     const uint64_t spread = signal_of(first->exit) == SIGKILL ? SIGKILL_SPREAD_US : OTHER_SPREAD_US;
 
-    for (const struct ended_rank *rank = first + 1; comes_from_outside(first->exit) && rank < ended->items + ended->count;
-         rank++)
+    for (const struct ended_rank *rank = first + 1;
+         comes_from_outside(first->exit) && rank < ended->items + ended->count; rank++)
         if (rank->exit->rank != first->exit->rank && signal_of(rank->exit) == signal_of(first->exit) &&
             first->exit->ago_us - rank->exit->ago_us <= spread)
             return true;
@@ -152,7 +152,7 @@ static const struct ended_rank *left_early(const struct ended_ranks *ended, cons
 }
 
 static void add_later_failures(struct evidence *evidence, const struct ended_ranks *ended,
-                                 const struct ended_rank *first)
+                               const struct ended_rank *first)
 {
     struct evidence later = {evidence->arena};
     const struct ended_rank *next = NULL;
@@ -167,7 +167,6 @@ static void add_later_failures(struct evidence *evidence, const struct ended_ran
         add_fact(evidence, FACT(RANK_GROUP, .name = blamed_text(&later),
                                 .found = arena_format(evidence->arena, "failed later; the next one %s",
                                                       end_text(evidence->arena, next->exit))));
-    
 }
 
 static struct fact failure_fact(struct arena *arena, const struct rank_exit *exit)
@@ -185,7 +184,8 @@ static size_t count_failed_ranks(const struct ended_ranks *ended, const struct e
     size_t count = 1;
 
     for (const struct ended_rank *rank = first; rank < ended->items + ended->count; rank++)
-        count += rank->exit->rank != first->exit->rank && exit_is_failure(rank->exit) && !comes_from_outside(rank->exit);
+        count +=
+            rank->exit->rank != first->exit->rank && exit_is_failure(rank->exit) && !comes_from_outside(rank->exit);
     return count;
 }
 
@@ -216,13 +216,14 @@ bool find_first_failure(struct evidence *evidence)
     summary.node = cause->node->name;
     conclude(evidence, FINDING_RANK_DIED, !early && !may_be_timeout, summary);
     if (early && !blames_early)
-        add_fact(evidence, FACT(REMARK, .found = arena_format(arena, "rank %u on %s %s just before, which may be the cause",
-                                                              early->exit->rank, early->node->name,
-                                                              end_text(arena, early->exit))));
+        add_fact(evidence, FACT(REMARK, .found = arena_format(
+                                            arena, "rank %u on %s %s just before, which may be the cause",
+                                            early->exit->rank, early->node->name, end_text(arena, early->exit))));
     if (may_be_timeout)
         add_fact(evidence,
-                 FACT(REMARK, .found = arena_format(arena, "it had not communicated for %u s, so it may have timed out "
-                                                           "waiting for another rank",
+                 FACT(REMARK, .found = arena_format(arena,
+                                                    "it had not communicated for %u s, so it may have timed out "
+                                                    "waiting for another rank",
                                                     cause->exit->quiet_ms / 1000)));
     add_later_failures(evidence, &ended, cause);
     return true;

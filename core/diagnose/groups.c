@@ -133,7 +133,7 @@ void describe_ranks(struct evidence *evidence)
         }
     }
     if (shown < evidence->rank_count)
-        add_fact(evidence, FACT(RANK_GROUP, .name = count_text(arena, evidence->rank_count - shown),
-                                .found = "in other places"));
+        add_fact(evidence,
+                 FACT(RANK_GROUP, .name = count_text(arena, evidence->rank_count - shown), .found = "in other places"));
     add_what_is_missing(evidence);
 }

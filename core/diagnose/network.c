@@ -20,7 +20,8 @@ static bool find_link_down(struct evidence *evidence)
 /* Probes to a node that answers on no network at all say nothing about a link. */
 static bool is_link_failure(const struct step_sample *step, const struct failed_path *path)
 {
-    return path->peer < step->node_count && (!step->nodes[path->peer].is_silent || step->nodes[path->peer].answers_probes);
+    return path->peer < step->node_count &&
+           (!step->nodes[path->peer].is_silent || step->nodes[path->peer].answers_probes);
 }
 
 static void add_example(struct evidence *evidence, const struct node_sample *from, const struct failed_path *path)

@@ -22,21 +22,22 @@ bool seems_to_wait(const struct rank_sample *sample)
     return sample->library == COMM_OTHER && sample->state == 'S' && strstr(sample->wchan, "futex");
 }
 
-static bool is_in_one_wait(const struct stack_sample *stack, const struct step_sample *step)
+static bool is_in_one_wait(const struct stack_sample *stack, const struct evidence *evidence)
 {
     /* Between nodes, the silent network covers the rest of the time. Within one, nothing else can be seen. */
-    const uint32_t needed_ms = step->node_count > 1 ? step->stall_ms / 3 : step->stall_ms;
+    const uint32_t needed_ms = evidence->step->stall_ms / (evidence->is_on_one_node ? 1 : 3);
 
     return stack->waiting > 0 && stack->unchanged_ms > 0 && stack->unchanged_ms >= needed_ms;
 }
 
-static enum activity find_activity(const struct rank_sample *sample, const struct step_sample *step)
+static enum activity find_activity(const struct rank_sample *sample, const struct evidence *evidence)
 {
+    const struct step_sample *step = evidence->step;
     const struct stack_sample *stack = &sample->stack;
 
     if (sample->state == 'T')
         return STOPPED;
-    if (is_in_one_wait(stack, step))
+    if (is_in_one_wait(stack, evidence))
         return stack->wait == WAIT_GPU ? WAITING_FOR_GPU : stack->wait == WAIT_SHUTDOWN ? SHUTTING_DOWN : WAITING;
     if (stack->waiting > 0 || sample->quiet_ms < step->stall_ms)
         return COMMUNICATING;
@@ -67,10 +68,15 @@ static int compare_ranks(const void *left, const void *right)
 struct evidence gather_evidence(struct arena *arena, const struct step_sample *step)
 {
     struct evidence evidence = {arena, step};
+    size_t nodes_in_use = 0;
+
+    for (const struct node_sample *node = step->nodes; node < step->nodes + step->node_count; node++)
+        nodes_in_use += node->rank_count > 0 || node->exit_count > 0 || node->is_silent;
+    evidence.is_on_one_node = nodes_in_use <= 1;
 
     for (const struct node_sample *node = step->nodes; node < step->nodes + step->node_count; node++) {
         for (size_t i = 0; !node->is_silent && i < node->rank_count; i++) {
-            const enum activity activity = find_activity(&node->ranks[i], step);
+            const enum activity activity = find_activity(&node->ranks[i], &evidence);
 
             *ARENA_PUSH(arena, evidence.ranks, evidence.rank_count) = (struct rank){&node->ranks[i], node, activity};
             evidence.counts[activity]++;

@@ -33,8 +33,8 @@ static void add_ranks_behind(struct arena *arena, struct ras_sample *sample, con
         most = LARGER(most, count_of(json_array_get(ranks, i), operation));
     for (size_t i = 0; i < json_array_size(ranks); i++) {
         const json_t *rank = json_array_get(ranks, i);
-        struct ras_rank behind = {(uint32_t)json_get_number(rank, "pid", UINT32_MAX), .count = count_of(rank, operation),
-                                  .peer_count = most};
+        struct ras_rank behind = {(uint32_t)json_get_number(rank, "pid", UINT32_MAX),
+                                  .count = count_of(rank, operation), .peer_count = most};
 
         if (behind.count == most || !address_parse(json_get_text(arena, rank, "host", ""), &behind.host))
             continue;
@@ -55,7 +55,8 @@ static struct ras_sample find_ranks_behind(struct arena *arena, const char *repl
         json_t *counts = json_object_get(json_array_get(ranks, 0), "collective_counts");
         size_t seen = 0;
 
-        for (void *at = json_object_iter(counts); at && seen++ < MOST_OPERATIONS; at = json_object_iter_next(counts, at))
+        for (void *at = json_object_iter(counts); at && seen++ < MOST_OPERATIONS;
+             at = json_object_iter_next(counts, at))
             add_ranks_behind(arena, &sample, ranks, json_object_iter_key(at));
     }
     json_decref(status);

@@ -63,7 +63,7 @@ struct rank_exit {
     uint32_t status; /* as from wait(2) */
     bool out_of_memory;
     uint32_t quiet_ms; /* for how long it had not communicated, if it ever had */
-    uint32_t xid; /* an error of an NVIDIA GPU on the node, shortly before */
+    uint32_t xid;      /* an error of an NVIDIA GPU on the node, shortly before */
 };
 
 struct job_address {
@@ -83,12 +83,13 @@ struct node_sample {
     size_t rank_count;
     struct job_address *addresses; /* the local ends of the ranks' connections */
     size_t address_count;
+    bool uses_rdma;
     const char *dead_link; /* an interface or RDMA port of the job's that is down */
 
     /* The coordinator adds the rest. */
     struct rank_exit *exits;
     size_t exit_count;
-    bool is_silent; /* it sent no sample */
+    bool is_silent;       /* it sent no sample */
     bool is_disconnected; /* and its connection has closed */
     uint32_t silent_ms;
     bool answers_probes;

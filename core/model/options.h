@@ -8,6 +8,7 @@
 enum { MAX_OPTIONS_LENGTH = 4096, MAX_REPORT_PATH = 1024, MAX_PROFILES = 8, MAX_PROFILE_NAME = 512 };
 
 enum { LONGEST_TIMEOUT_MS = 300000, LONGEST_JOIN_MS = 120000 };
+enum { DEFAULT_STALL_MS = 60000, SHORTEST_STALL_MS = 2000, LONGEST_STALL_MS = 86400000 };
 
 enum mode { MODE_OFF, MODE_OBSERVE, MODE_REPAIR, MODE_ON, MODE_STRICT };
 
@@ -23,6 +24,8 @@ struct options {
     bool ignored[FINDING_KINDS];
     struct net_list nets;
     uint32_t timeout_ms; /* 0 for the default */
+    bool sets_watch;     /* the job has chosen `watch_ms`, and not the site */
+    uint32_t watch_ms, kill_ms;
     char report[MAX_REPORT_PATH];
     char profiles[MAX_PROFILES][MAX_PROFILE_NAME];
     size_t profile_count;
@@ -48,6 +51,9 @@ struct fallback {
 };
 
 enum severity options_severity(const struct options *options, enum finding_kind kind);
+
+/* The length of a stall that is reported, or 0 where the step is not watched. `node_count` may be 0 for unknown. */
+uint32_t options_stall_ms(const struct options *options, size_t node_count);
 
 const char *mode_name(enum mode mode);
 bool mode_stops_on(enum mode mode, enum severity severity);

@@ -92,6 +92,20 @@ const char *report_message(struct arena *arena, const struct step *step, const s
     return page.text.string;
 }
 
+const char *report_diagnosis(struct arena *arena, const struct finding *finding, bool has_finding)
+{
+    enum { KEPT_FREE = 2 };
+    struct page page = {.text = text_new(arena)};
+
+    if (has_finding)
+        add_line(&page, "comm-tune: %s: %s [%s]", severity_name(finding->severity), finding_summary(finding).text,
+                 finding_name(finding->kind));
+    else
+        add_line(&page, "comm-tune: %s", finding_summary(finding).text);
+    add_body(&page, finding, "  ", MAX_MESSAGE_LINES - KEPT_FREE);
+    return page.text.string;
+}
+
 static void add_network(struct page *page, const struct network *network)
 {
     struct text speed = text_new(page->text.arena);

@@ -14,6 +14,9 @@ const char *report_message(struct arena *arena, const struct step *step, const s
 /* The plan with the reason for each choice, for `verbose`. */
 const char *report_plan(struct arena *arena, const struct step *step, const struct plan *plan);
 
+/* What `why` and `watch` say. Without a finding, only the facts of `finding` count. */
+const char *report_diagnosis(struct arena *arena, const struct finding *finding, bool has_finding);
+
 /* The lines below a finding's summary: its first details, its likely cause and its advice. */
 struct strings finding_body(struct arena *arena, const struct finding *finding, size_t most_details, bool with_advice);
 

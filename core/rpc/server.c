@@ -134,6 +134,8 @@ static void member_changed(void *context)
     }
     if (member->channel.cause == EPROTO && member->state != MEMBER_CONNECTED)
         member_fail(member, "it sent a message that is corrupt, or larger than the limit of 8 MiB");
+    if (member->channel.state == CHANNEL_CLOSED && !member->closed_ms)
+        member->closed_ms = now_ms();
     /* An agent that is ready has stored the plan on its node, and is no longer needed. */
     if (member->channel.state == CHANNEL_CLOSED && member->state == MEMBER_JOINED)
         set_lost(member);

@@ -19,6 +19,7 @@ struct member {
     bool lost;         /* it disconnected or timed out, and gets no verdict */
     bool lacks_agent;  /* so its task has reported the fault, in a sentence that names the node */
     bool awaited;
+    int64_t closed_ms; /* when the other side closed the connection, if it has */
 };
 
 struct server {

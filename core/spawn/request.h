@@ -44,6 +44,7 @@ struct agent_request {
     struct request_header header;
     char node[256];
     uint32_t job_id, step_id;
+    char socket_name[33]; /* that of struct task_setup */
     uint32_t port_offset; /* tells steps apart that have no numbers */
     uint32_t first_rank, world_size;
 
@@ -58,3 +59,7 @@ struct agent_request {
 enum link_message { LINK_HEARTBEAT, LINK_PLAN };
 
 enum { HEARTBEAT_MS = 500 };
+
+/* For `kill=`, the coordinator sends this byte to its parent. That sends srun or mpirun SIGTERM, waits this long at
+ * most, and exits with this status (EX_SOFTWARE). */
+enum { LINK_END_STEP = 'K', END_STEP_MS = 10000, EXIT_ENDED_BY_WATCH = 70 };

@@ -18,6 +18,7 @@ static void describe_step(const struct task_setup *setup, struct agent_request *
 {
     request->header = REQUEST_HEADER(struct agent_request);
     own_node_name(request->node, sizeof request->node);
+    string_copy(request->socket_name, sizeof request->socket_name, setup->socket_name);
     request->job_id = setup->job_id;
     request->step_id = setup->step_id;
     request->port_offset = setup->port_offset;

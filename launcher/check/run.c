@@ -55,7 +55,7 @@ static bool build_request(struct arena *arena, struct launch *launch, const stru
 
 /* A node that fails must not end the other nodes' tasks. */
 static bool start_agents(struct coordinator *coordinator, const struct launch *launch, struct srun_child *srun,
-                         struct error *error)
+                         bool keeps_errors, struct error *error)
 {
     struct arena *arena = &coordinator->arena;
     const struct arguments *options = &launch->segments[0].options;
@@ -69,7 +69,7 @@ static bool start_agents(struct coordinator *coordinator, const struct launch *l
         arguments_add(arena, &session_env, entry);
     session_env_remove(&process_environment);
     undo_log_restore(&process_environment);
-    if (!srun_start(srun, &command, &session_env, false, error))
+    if (!srun_start(srun, &command, &session_env, keeps_errors, error))
         return false;
     /* The tasks print nothing, so only srun's end is an event. */
     watch_start(&coordinator->parent, &coordinator->loop, fcntl(srun->output, F_DUPFD_CLOEXEC, 0), EPOLLHUP,
@@ -148,28 +148,39 @@ static void run_phases(struct check_run *run, struct srun_child *srun, enum dept
     run->is_usage_error = !joined && status == SRUN_USAGE_ERROR;
 }
 
-void check_run(struct check_run *run, const struct step_options *step, enum depth depth)
+bool check_start(struct check_run *run, const struct step_options *step, struct srun_child *srun, bool keeps_errors,
+                 struct error *error)
 {
     struct coordinator *coordinator = &run->coordinator;
     struct arena *arena = &coordinator->arena;
     struct launch *launch = ARENA_NEW(arena, struct launch, 1);
+
+    *launch = (struct launch){arena, &srun_starter, "srun", own_path(arena)};
+
+    coordinator->loop.epoll = -1;
+    interruption_fd();
+    raise_open_file_limit();
+    run->is_usage_error = !build_request(arena, launch, step, error);
+    coordinator->request = launch->request;
+    const bool started = !run->is_usage_error && coordinator_open(coordinator, error) &&
+                         start_agents(coordinator, launch, srun, keeps_errors, error);
+    policy_free(&launch->policy);
+    return started;
+}
+
+void check_run(struct check_run *run, const struct step_options *step, enum depth depth)
+{
+    struct coordinator *coordinator = &run->coordinator;
+    struct arena *arena = &coordinator->arena;
     struct failed_nodes failed_nodes = {0};
     struct srun_child srun;
     struct error error;
 
-    *launch = (struct launch){arena, &srun_starter, "srun", own_path(arena)};
     run->verdict = (struct verdict){&coordinator->step, &coordinator->plan, &run->check};
-    coordinator->loop.epoll = -1;
-    interruption_fd();
-    raise_open_file_limit();
-    run->is_usage_error = !build_request(arena, launch, step, &error);
-    coordinator->request = launch->request;
-    if (!run->is_usage_error && coordinator_open(coordinator, &error) &&
-        start_agents(coordinator, launch, &srun, &error))
+    if (check_start(run, step, &srun, false, &error))
         run_phases(run, &srun, depth, &failed_nodes);
     else
         run->verdict.failure = arena_copy(arena, error.text);
     run->verdict.seconds = coordinator->began_ms ? (double)(now_ms() - coordinator->began_ms) / 1000 : 0;
-    policy_free(&launch->policy);
     reach_verdict(arena, &run->verdict, &failed_nodes);
 }

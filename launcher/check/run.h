@@ -19,5 +19,9 @@ struct check_run {
     bool is_usage_error; /* --tune or srun's options were rejected */
 };
 
+/* Opens the session, and has srun start the agents. With `keeps_errors`, srun's own messages are not shown. */
+bool check_start(struct check_run *run, const struct step_options *step, struct srun_child *srun, bool keeps_errors,
+                 struct error *error);
+
 /* It always ends with a verdict, which lives until the coordinator is closed. */
 void check_run(struct check_run *run, const struct step_options *step, enum depth depth);

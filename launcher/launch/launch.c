@@ -73,7 +73,7 @@ static int exec_unchanged(const struct launch *launch)
 }
 
 /* The coordinator detaches, and lives until srun or mpirun closes the socket to it. */
-static bool start_coordinator(struct launch *launch, struct error *error)
+static bool start_coordinator(struct launch *launch, int *link, struct error *error)
 {
     enum { HIGH_FD = 100, FORK_WAIT_MS = 1000 };
     struct child coordinator;
@@ -81,7 +81,7 @@ static bool start_coordinator(struct launch *launch, struct error *error)
     if (!limits_have_headroom(0, error) || !spawn_coordinator(launch->self, &launch->request, &coordinator, error))
         return false;
     /* A site's srun may be a shell script, which takes the low numbers for itself. */
-    for (int lowest = HIGH_FD; fcntl(coordinator.link, F_DUPFD, lowest) < 0 && lowest > 0;)
+    for (int lowest = HIGH_FD; (*link = fcntl(coordinator.link, F_DUPFD, lowest)) < 0 && lowest > 0;)
         lowest /= 2;
     child_finish(&coordinator, now_ms() + FORK_WAIT_MS, error);
     if (launch->starter->forwarded_prefix)
@@ -154,6 +154,17 @@ static bool has_word(const struct launch *launch, const char *words, const char 
     return false;
 }
 
+static int start_with_coordinator(struct launch *launch)
+{
+    struct error error;
+    int link = -1;
+
+    if (!start_coordinator(launch, &link, &error))
+        return launch_without_coordinator(launch, error.text);
+    return options_stall_ms(&launch->request.job_config.options, 0) && link >= 0 ? supervise_starter(launch, link)
+                                                                                 : exec_starter(launch, true);
+}
+
 static int launch_checked(struct launch *launch)
 {
     const struct process_starter *starter = launch->starter;
@@ -187,8 +198,7 @@ static int launch_checked(struct launch *launch)
     if (*starter->no_binding && options->mode != MODE_OBSERVE && !options->bind_none &&
         !launch->request.binding_options.binds_cpus)
         ARGUMENTS_ADD(launch->arena, &launch->added_options, starter->no_binding[0], starter->no_binding[1]);
-    return launch->dry_run || start_coordinator(launch, &error) ? exec_starter(launch, true)
-                                                                : launch_without_coordinator(launch, error.text);
+    return launch->dry_run ? exec_starter(launch, true) : start_with_coordinator(launch);
 }
 
 const char *own_path(struct arena *arena)
@@ -262,6 +272,8 @@ const struct subcommand launch_command = {
              "  gpus=all|own         show each task all of the step's GPUs, or only its own\n"
              "  nics=all|own         give UCX all working ports, or only the task's nearest\n"
              "  profile=NAME         add a named set of variables\n"
+             "  watch[=SECONDS]      stay with the step, and report a fault or a stall of that length (default 60)\n"
+             "  kill=SECONDS         watch, and end the step with status 70 once a fault has lasted that long\n"
              "  timeout=SECONDS      how long a probe may take\n"
              "  report=FILE          write the plan and the findings as JSON\n"
              "  ignore=FINDING       do not report this finding, or stop for it\n"

@@ -36,6 +36,8 @@ struct launch {
 bool start_request(struct launch *launch, const struct arguments *tunes, struct error *error);
 /* exec.c. It returns only with --dry-run or on failure, and then gives the exit status. */
 int exec_starter(const struct launch *launch, bool wrapped);
+/* supervise.c: the same in a child process. `link` leads to the coordinator. Returns the exit status. */
+int supervise_starter(const struct launch *launch, int link);
 /* identify.c. NULL for a program that is no starter at all. */
 const struct process_starter *identify_starter(struct launch *launch);
 /* split.c. `arguments` are those after the starter's name. */

@@ -51,27 +51,63 @@ static bool read_exit_status(const struct job_process *process, uint32_t *status
     return watch_is_active(&process->pidfd) && status_from_pidfd(process->pidfd.fd, status);
 }
 
-void sampler_report_exit(struct sampler *sampler, struct rank_exit exit)
+/* A script's commands come and go, and torchrun only passes on the failure of a worker. */
+static bool ends_a_rank(const struct job_process *process)
 {
-    const bool may_be_killed = !exit.has_status || (WIFSIGNALED(exit.status) && WTERMSIG(exit.status) == SIGKILL);
-
-    exit.out_of_memory = may_be_killed && read_oom_kills() > sampler->oom_kills;
-    if (sampler->ended)
-        sampler->ended(sampler->context, &exit);
+    return process->root == process->pid ? !process->is_launcher : process->root && process->library != COMM_NONE;
 }
 
-/* A script's commands come and go, and torchrun only passes on the failure of a worker. */
-void process_has_ended(struct job_process *process)
+static void report_exit(struct job_process *process, bool has_status, uint32_t status)
 {
-    struct rank_exit exit = {process->identity.rank, process->pid};
+    const struct sampler *sampler = process->sampler;
+    const bool may_be_killed = !has_status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    const struct rank_exit exit = {
+        .rank = process->identity.rank,
+        .pid = process->pid,
+        .has_status = has_status,
+        .status = status,
+        .out_of_memory = may_be_killed && read_oom_kills() > sampler->oom_kills,
+        .quiet_ms = process->traffic_is_exact ? (uint32_t)(sampler->sampled_at - process->traffic_at) : 0,
+    };
 
-    if (process->root == process->pid ? !process->is_launcher : process->root && process->library != COMM_NONE) {
-        exit.has_status = read_exit_status(process, &exit.status);
-        exit.quiet_ms = process->traffic_is_exact ? (uint32_t)(process->sampler->sampled_at - process->traffic_at) : 0;
-        sampler_report_exit(process->sampler, exit);
+    if (sampler->ended && ends_a_rank(process)) {
+        process->lacks_status = !has_status;
+        sampler->ended(sampler->context, &exit);
     }
     watch_stop(&process->pidfd);
     process->has_ended = true;
+}
+
+void process_has_ended(struct job_process *process)
+{
+    uint32_t status = 0;
+    const bool has_status = read_exit_status(process, &status);
+
+    report_exit(process, has_status, status);
+}
+
+void sampler_task_reaped(struct sampler *sampler, uint32_t pid, uint32_t status)
+{
+    struct job_process *task = sampler_find(sampler, pid);
+
+    if (task && (!task->has_ended || task->lacks_status))
+        report_exit(task, true, status);
+}
+
+bool sampler_has_tasks(const struct sampler *sampler)
+{
+    for (size_t i = 0; i < sampler->process_count && sampler->processes[i]->is_task; i++)
+        if (!sampler->processes[i]->has_ended)
+            return true;
+    return false;
+}
+
+bool sampler_lacks_status(const struct sampler *sampler)
+{
+    for (size_t i = 0; i < sampler->process_count && sampler->processes[i]->is_task; i++)
+        if (sampler->processes[i]->lacks_status)
+            return true;
+    return false;
 }
 
 static void pidfd_ready(void *context)

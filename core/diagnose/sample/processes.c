@@ -90,6 +90,27 @@ static void assign_rank(struct job_process *process, struct rank_identity identi
     }
 }
 
+/* One host can run several of Slurm's nodes. Only the variable that slurmstepd itself has set tells them apart. */
+static bool is_on_other_node(uint32_t pid, struct process_stat stat)
+{
+    struct process_stat parent;
+
+    for (size_t depth = 0; depth < MAX_NODE_PROCESSES && read_process_stat(stat.parent, &parent); depth++) {
+        if (streq(parent.name, "slurmstepd")) {
+            struct arena scratch = {0};
+            const struct environment variables = read_process_environment(&scratch, pid);
+            const char *node = environment_get(&variables, "SLURMD_NODENAME"), *own = getenv("SLURMD_NODENAME");
+            const bool differs = node && own && !streq(node, own);
+
+            arena_free(&scratch);
+            return differs;
+        }
+        pid = stat.parent;
+        stat = parent;
+    }
+    return false;
+}
+
 /* Without a job, no file but `stat` is read of a process that is not the step's. */
 static bool try_to_add(struct sampler *sampler, uint32_t pid)
 {
@@ -102,7 +123,7 @@ static bool try_to_add(struct sampler *sampler, uint32_t pid)
     if (!has_parent && !sampler->job)
         return false;
     const struct rank_identity identity = read_identity(pid);
-    if (!has_parent && identity.job != sampler->job)
+    if (!has_parent && (identity.job != sampler->job || is_on_other_node(pid, stat)))
         return false;
     assign_rank(add_process(sampler, pid, &stat), identity);
     return true;
@@ -212,11 +233,17 @@ static void remove_ended(struct sampler *sampler)
     sampler->process_count = kept;
 }
 
-void sampler_scan(struct sampler *sampler)
+static uint64_t read_last_pid(void)
 {
     char load[128];
     const char *last = read_value(load, sizeof load, "/proc/loadavg") ? strrchr(load, ' ') : NULL;
-    const uint64_t last_pid = last ? strtoull(last, NULL, 10) : 0;
+
+    return last ? strtoull(last, NULL, 10) : 0;
+}
+
+void sampler_scan(struct sampler *sampler)
+{
+    const uint64_t last_pid = read_last_pid();
 
     for (size_t i = 0; i < sampler->process_count; i++)
         if (!sampler->processes[i]->has_ended)
@@ -225,6 +252,12 @@ void sampler_scan(struct sampler *sampler)
     if (last_pid == 0 || last_pid != sampler->last_pid)
         add_new_processes(sampler);
     sampler->last_pid = last_pid;
+}
+
+void sampler_look_for_processes(struct sampler *sampler)
+{
+    if (read_last_pid() != sampler->last_pid)
+        sampler_scan(sampler);
 }
 
 void sampler_close(struct sampler *sampler)

@@ -56,10 +56,9 @@ static const char *ask(struct arena *arena, const struct address *host, uint16_t
     const int64_t deadline = now_ms() + REPLY_MS;
     struct text reply = text_new(arena);
     int fd = connect_to(host, port, NULL);
-    const bool answered = fd >= 0 && wait_for_fd(fd, POLLOUT, deadline) &&
-                          command(fd, "SET FORMAT json\n", &reply, false, deadline) &&
-                          command(fd, "TIMEOUT 1\n", &reply, false, deadline) &&
-                          command(fd, "STATUS\n", &reply, true, deadline);
+    const bool answered =
+        fd >= 0 && wait_for_fd(fd, POLLOUT, deadline) && command(fd, "SET FORMAT json\n", &reply, false, deadline) &&
+        command(fd, "TIMEOUT 1\n", &reply, false, deadline) && command(fd, "STATUS\n", &reply, true, deadline);
 
     close_fd(&fd);
     return answered ? reply.string : NULL;

@@ -126,6 +126,9 @@ void sampler_sample(struct sampler *sampler)
         update(process, rdma_moved, now);
     }
     sampler->sampled_at = now;
+    /* A kill counts for the ranks that end by the sample after the next. */
+    sampler->oom_kills = LARGER(sampler->oom_kills, sampler->recent_oom_kills);
+    sampler->recent_oom_kills = read_oom_kills();
 }
 
 static uint32_t ms_since(const struct sampler *sampler, int64_t moment)
@@ -243,6 +246,7 @@ struct node_sample sampler_report(const struct sampler *sampler, struct arena *a
             if (node.ranks[k].pid == mains[i]->pid)
                 add_helper(&node.ranks[k], sampler->processes[i]);
     add_addresses(sampler, arena, &node);
+    node.uses_rdma = sampler->port_count > 0;
     node.dead_link = sampler_dead_link(sampler, arena, &node);
     return node;
 }

@@ -17,7 +17,7 @@ struct job_process {
     uint32_t root;    /* the pid of its rank's first process; 0 where it belongs to no rank */
     bool is_task;     /* Slurm or the launcher started it */
     bool is_launcher; /* it is the first process of a rank that has started ranks of its own, as torchrun does */
-    bool has_ended;
+    bool has_ended, lacks_status;
     struct watch pidfd;
 
     enum comm_library library; /* looked up once it has a connection */
@@ -55,7 +55,7 @@ struct sampler {
     size_t process_count;
     uint32_t *other_pids; /* sorted */
     size_t other_count;
-    uint64_t last_pid, oom_kills;
+    uint64_t last_pid, oom_kills, recent_oom_kills;
     struct job_socket *sockets; /* sorted by inode */
     size_t socket_count;
     struct arena port_arena;
@@ -64,17 +64,20 @@ struct sampler {
     bool has_ports;
 };
 
-/* processes.c. A scan finds new processes, and costs almost nothing while the node starts none. */
+/* processes.c. A scan reads every process's state. The look for new ones costs nothing while the node starts none. */
 void sampler_add_task(struct sampler *sampler, uint32_t pid, uint32_t rank);
 void sampler_scan(struct sampler *sampler);
+void sampler_look_for_processes(struct sampler *sampler);
 struct job_process *sampler_find(const struct sampler *sampler, uint32_t pid);
 void sampler_close(struct sampler *sampler);
 
 /* exits.c */
 void process_watch_exit(struct job_process *process);
 void process_has_ended(struct job_process *process);
-/* For a caller that has the exit status from the process's parent. */
-void sampler_report_exit(struct sampler *sampler, struct rank_exit exit);
+/* For a caller that has a task's exit status from its parent. */
+void sampler_task_reaped(struct sampler *sampler, uint32_t pid, uint32_t status);
+bool sampler_has_tasks(const struct sampler *sampler);
+bool sampler_lacks_status(const struct sampler *sampler);
 uint64_t read_oom_kills(void);
 
 /* sockets.c. Adds each connection's traffic to its process. */

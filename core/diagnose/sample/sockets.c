@@ -51,13 +51,12 @@ static void add_socket(struct arena *arena, struct socket_list *list, const stru
         if (attribute->rta_type == INET_DIAG_INFO)
             memcpy(&info, RTA_DATA(attribute), SMALLER(RTA_PAYLOAD(attribute), sizeof info));
     /* Bytes that are only retransmitted are no progress. Data that cannot even leave the node has probes instead. */
-    *ARENA_PUSH(arena, list->items, list->count) =
-        (struct tcp_socket){{message->idiag_inode, 0, info.tcpi_bytes_acked + info.tcpi_bytes_received,
-                             local_address(message), message->idiag_state != STATE_CLOSE_WAIT},
-                            ntohs(message->id.idiag_sport),
-                            LARGER(info.tcpi_retransmits, info.tcpi_probes > 1 ? info.tcpi_probes : 0),
-                            info.tcpi_retransmits ? info.tcpi_last_data_recv
-                                                  : SMALLER(info.tcpi_last_data_sent, info.tcpi_last_data_recv)};
+    *ARENA_PUSH(arena, list->items, list->count) = (struct tcp_socket){
+        {message->idiag_inode, 0, info.tcpi_bytes_acked + info.tcpi_bytes_received, local_address(message),
+         message->idiag_state != STATE_CLOSE_WAIT},
+        ntohs(message->id.idiag_sport),
+        LARGER(info.tcpi_retransmits, info.tcpi_probes > 1 ? info.tcpi_probes : 0),
+        info.tcpi_retransmits ? info.tcpi_last_data_recv : SMALLER(info.tcpi_last_data_sent, info.tcpi_last_data_recv)};
 }
 
 static void dump_family(struct arena *arena, struct socket_list *list, uint8_t family, uint32_t states)
@@ -201,7 +200,7 @@ struct address sampler_listener(const struct sampler *sampler, uint16_t port)
     for (size_t i = 0; i < list.count; i++) {
         if (list.items[i].port == port) {
             address = list.items[i].socket.local;
- is_shared |= list.items[i].socket.pid == 0;
+            is_shared |= list.items[i].socket.pid == 0;
         }
     }
     arena_free(&scratch);

@@ -75,10 +75,19 @@ static bool copy_stack(pid_t tid, struct thread_copy *copy, struct error *error)
 /* Other calls could fail with EINTR or return early after a stop, which the program may not expect. */
 static bool restarts_after_stop(long number)
 {
-    static const long restarted[] = {SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_ppoll,          SYS_pselect6,
-                                     SYS_wait4, SYS_waitid,    SYS_sched_yield,     SYS_restart_syscall,
+    static const long restarted[] = {SYS_futex,
+                                     SYS_nanosleep,
+                                     SYS_clock_nanosleep,
+                                     SYS_ppoll,
+                                     SYS_pselect6,
+                                     SYS_wait4,
+                                     SYS_waitid,
+                                     SYS_sched_yield,
+                                     SYS_restart_syscall,
 #ifdef SYS_poll
-                                     SYS_poll,  SYS_select,    SYS_pause
+                                     SYS_poll,
+                                     SYS_select,
+                                     SYS_pause
 #endif
     };
 
