@@ -3,6 +3,7 @@
 
 #include "core/bind/place.h"
 #include "core/report/placement.h"
+#include "core/util/message.h"
 #include "core/util/string.h"
 
 #include <stdlib.h>
@@ -42,7 +43,8 @@ static int run_plan(char **operands)
                                           .gpus = &machine.gpus,
                                           .tasks = choices.tasks,
                                           .cpus_per_task = choices.cpus_per_task,
-                                          .all_ports = choices.all_ports};
+                                          .all_ports = choices.all_ports,
+                                          .one_numa_node = same_word(getenv(NIC_POLICY_VARIABLE), "NUMA")};
     struct task_binding *bindings = place(&request);
     if (!bindings)
         return exit_error(EXIT_FAILED, "this process may use none of the topology's CPUs");
@@ -50,6 +52,8 @@ static int run_plan(char **operands)
     const char *result = choices.json ? json_pretty(&arena, placement_json(&request, bindings))
                                       : placement_table(&arena, &request, bindings);
     free(bindings);
+    if (machine.has_placeholder_cpus && !choices.json)
+        say("note", "the file gives no CPUs for some NUMA nodes, so those CPU numbers are placeholders");
     return print_result(result);
 }
 

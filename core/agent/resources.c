@@ -52,7 +52,7 @@ static void work(void *context)
     task->result = inventory_read_resources(&task->arena, &agent->job, &agent->inventory, &agent->request.share,
                                             &program, task->machine);
     set_thread_task_root(NULL);
-    if (task->machine && task->result.gpus > 0)
+    if (task->machine && task->result.gpus > 0 && !task->machine->gpus.unlocated)
         task->result.remote_tasks = count_remote_tasks(agent);
 }
 

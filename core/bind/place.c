@@ -1,6 +1,7 @@
 #include "core/bind/place.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Finds the CPUs in `among` that are nearest to a task's GPUs. For a task without GPUs, `nearest` stays as it is. */
 static enum distance nearest_cpus(const struct place_request *request, const struct task_binding *binding,
@@ -78,6 +79,52 @@ static void prefer_numa_nodes(const struct place_request *request, struct locali
     }
 }
 
+/* Keeps only the CPUs of the NUMA node where the task has the most, among those that it prefers. */
+static bool confine_to_numa_node(const struct place_request *request, const struct locality *preferred,
+                                 struct task_binding *binding)
+{
+    struct place_request own = *request;
+    struct domain domains[MAX_NUMA_NODES] = {0};
+    const struct domain *best = NULL;
+    size_t best_score = 0;
+
+    own.cpus = binding->cpus;
+    for (size_t i = find_domains(&own, domains); i-- > 0;) {
+        const size_t score = domains[i].size + MAX_CPUS * bitset_has(&preferred->numas, domains[i].numa);
+
+        if (domains[i].size >= request->cpus_per_task && score >= best_score) {
+            best = &domains[i];
+            best_score = score;
+        }
+    }
+    if (best)
+        binding->cpus = best->cpus;
+    return best != NULL;
+}
+
+/* Where the NUMA nodes near the GPUs are too small for that, the tasks are spread as if they had no GPUs. */
+static bool confine_tasks(const struct place_request *request, struct locality *preferred,
+                          struct task_binding *bindings)
+{
+    bool fit = true;
+
+    for (size_t task = 0; task < request->tasks; task++)
+        fit &= confine_to_numa_node(request, &preferred[task], &bindings[task]);
+    if (fit)
+        return true;
+    memset(preferred, 0, request->tasks * sizeof *preferred);
+    prefer_numa_nodes(request, preferred);
+    for (size_t task = 0; task < request->tasks; task++) {
+        preferred[task] = locality_of(request->topology, &preferred[task].cpus);
+        bindings[task].cpus = (struct bitset){0};
+    }
+    if (!assign_cpus(request, preferred, bindings))
+        return false;
+    for (size_t task = 0; task < request->tasks; task++)
+        confine_to_numa_node(request, &preferred[task], &bindings[task]);
+    return true;
+}
+
 static bool fill_bindings(const struct place_request *request, struct locality *preferred,
                           struct task_binding *bindings)
 {
@@ -99,7 +146,8 @@ static bool fill_bindings(const struct place_request *request, struct locality *
     /* A node's only task may start worker processes of its own. */
     if (request->tasks == 1)
         bindings[0].cpus = request->cpus;
-    else if (!assign_cpus(request, preferred, bindings))
+    else if (!assign_cpus(request, preferred, bindings) ||
+             (request->one_numa_node && !confine_tasks(request, preferred, bindings)))
         return false;
     for (struct task_binding *binding = bindings; binding < bindings + request->tasks; binding++) {
         struct bitset nearest = binding->cpus;

@@ -90,12 +90,15 @@ static void build_request(struct binder *binder, const struct task *task)
         .tasks = task->local_size,
         .cpus_per_task = environment_number(environment, "SLURM_CPUS_PER_TASK", MAX_CPUS, 0),
         .gpus_in_blocks = plan->binding_plan.own_gpus,
+        .one_numa_node = plan->binding_plan.one_numa_node,
     };
     binder->slot = task->local_rank;
     binder->binds = find_step_cpus(environment, task->local_rank, &request->cpus) && plan->binding_plan.binds;
+    binder->binds &= !binder->own.unlocated;
     if (binder->own.count >= plan->step_gpus.count)
         return;
-    binder->slot = slot_of_own_gpus(&plan->step_gpus, &binder->own, task->local_size);
+    binder->slot =
+        plan->step_gpus.unlocated ? NONE : slot_of_own_gpus(&plan->step_gpus, &binder->own, task->local_size);
     /* A cgroup makes every task's GPU number 0. Without device files to tell them apart, Slurm's order is used. */
     if (binder->slot != NONE && plan->devices_constrained && !*plan->topology.gpus[0].file)
         binder->slot = task->local_rank;
@@ -180,11 +183,11 @@ static void print_binding(const struct binder *binder, const struct task_binding
     const struct topology *topology = &binder->plan->topology;
     char devices[512] = "";
 
-    if (binding->gpu_count > 0)
+    if (binding->gpu_count > 0 && !binder->own.unlocated)
         string_append(devices, sizeof devices, ", GPU %s (%s)",
                       topology->gpus[binder->request.gpus->gpus[binding->gpus[0]]].pci,
                       distance_name(binding->distance));
-    if (binding->nic_count > 0)
+    if (binding->nic_count > 0 && !binder->own.unlocated)
         string_append(devices, sizeof devices, ", NIC %s (%s)", topology->nics[binding->nics[0]].name,
                       distance_name(binding->nic_distance));
     say("plan", "task %u %s CPUs %.300s%s", task->rank, binder->binds ? "gets" : "keeps",
@@ -221,7 +224,8 @@ size_t bind_task(const struct node_plan *plan, const struct task *task, struct u
     undo_log_offer(undo_log, "COMM_TUNE_NUMA", "%s", bitset_format(&binding->numas).text);
     if (binding->gpu_count > 0)
         device_index = set_gpu_variables(&binder, binding, task->local_size);
-    set_nic_variables(&binder, binding);
+    if (!binder.own.unlocated)
+        set_nic_variables(&binder, binding);
     free(bindings);
     return device_index;
 }

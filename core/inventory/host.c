@@ -60,7 +60,7 @@ static const char *library_version(struct arena *arena, const struct environment
 
 void inventory_read_stack(struct arena *arena, const struct environment *job, struct inventory *inventory)
 {
-    const char *plugin = find_library(arena, job, "libnccl-net.so");
+    const char *plugin = find_library(arena, job, "libnccl-net.so") ?: find_library(arena, job, "librccl-net.so");
     struct stat status;
 
     inventory->nccl_version = library_version(arena, job, "libnccl.so.2");

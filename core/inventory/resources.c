@@ -13,6 +13,30 @@ static size_t count_numa_nodes(const struct topology *topology)
     return bitset_count(&numas);
 }
 
+/* The agent runs inside one task, whose variables and cgroup may hide the other tasks' GPUs. */
+static void count_step_gpus(const struct environment *job, const struct share *share, struct machine *machine,
+                            struct resources *resources)
+{
+    const struct topology *topology = &machine->topology;
+    struct visible_gpus *gpus = &machine->gpus;
+    const size_t numbered = SMALLER(bitset_count(&share->gpus), MAX_GPUS), granted = resources->host.granted_gpus;
+    const size_t bound = gpus->count > 0 && environment_get(job, "SLURMD_TRES_BIND") ? granted : 0;
+
+    for (size_t i = 0; i < gpus->count; i++)
+        resources->has_gpu_slices |= topology->has_gpu_slices || is_gpu_slice(topology, gpus->ids[i]);
+    if (resources->has_gpu_slices && LARGER(numbered, bound) > gpus->count) {
+        show_gpus(topology, 0, gpus);
+        memset(gpus->gpus, 0, sizeof gpus->gpus);
+        gpus->count = LARGER(numbered, bound);
+        gpus->unlocated = true;
+    } else if (numbered > 0) {
+        show_gpus(topology, share->gpus.words[0], gpus);
+    }
+    resources->gpus = (uint32_t)LARGER(gpus->count, bound);
+    if (bound > gpus->count && bound == topology->gpu_count)
+        show_all_gpus(topology, gpus);
+}
+
 struct resources inventory_read_resources(struct arena *arena, const struct environment *job,
                                           const struct inventory *inventory, const struct share *share,
                                           const struct program *program, struct machine *machine)
@@ -39,18 +63,8 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
     if (bitset_count(&share->cpus) == 0)
         get_own_cpus(&machine->cpus);
 
-    if (bitset_count(&share->gpus) > 0)
-        show_gpus(&machine->topology, share->gpus.words[0], &machine->gpus);
-
     resources.cpus = (uint32_t)bitset_count(&machine->cpus);
-    resources.gpus = (uint32_t)machine->gpus.count;
-    /* The agent runs inside one task, whose cgroup may hide the other tasks' GPUs. */
-    if (resources.gpus > 0 && resources.gpus < resources.host.granted_gpus &&
-        environment_get(job, "SLURMD_TRES_BIND")) {
-        resources.gpus = resources.host.granted_gpus;
-        if (resources.gpus == machine->topology.gpu_count)
-            show_all_gpus(&machine->topology, &machine->gpus);
-    }
+    count_step_gpus(job, share, machine, &resources);
     if (resources.gpus > 0) {
         resources.devices_constrained = strspn(slurm_conf_get("cgroup.conf", "ConstrainDevices").text, "yYtT1") > 0;
         inventory_read_gpu_stack(arena, "", &machine->topology, &resources.host);

@@ -37,7 +37,8 @@ static enum use use(const struct node *node)
 
 const struct library library_mpich = {
     .name = "MPICH",
-    .prefixes = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_INTERFACE_", "MPICH_CH3_", "MPICH_NEMESIS_", "MPICH_NETWORK_"},
+    .prefixes = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_INTERFACE_", "MPICH_CH3_", "MPICH_NEMESIS_", "MPICH_NETWORK_",
+                 "MPICH_OFI_NIC_"},
     .variable = "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
     .rival = "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
     .most_names = 1,

@@ -70,9 +70,11 @@ static void find_files(struct config_files *files)
 {
     const char *named = environment_get(files->job, "NCCL_CONF_FILE");
     const struct passwd *user = is_empty(named) ? getpwuid(getuid()) : NULL; /* NCCL does not look at HOME */
+    /* AMD's RCCL has NCCL's variables, but files of its own. */
+    const bool is_rccl = access("/dev/kfd", F_OK) == 0 && access("/dev/nvidiactl", F_OK) != 0;
 
-    add_config_file(files, user ? user->pw_dir : named, user ? "/.nccl.conf" : "");
-    add_config_file(files, "/etc", "/nccl.conf");
+    add_config_file(files, user ? user->pw_dir : named, !user ? "" : is_rccl ? "/.rccl.conf" : "/.nccl.conf");
+    add_config_file(files, "/etc", is_rccl ? "/rccl.conf" : "/nccl.conf");
 }
 
 /* NCCL trims nothing, so a stray blank or carriage return is part of the name or value. */

@@ -124,7 +124,7 @@ struct resources {
     const char *topology_file_error; /* why NCCL_TOPO_FILE is not applied to it */
     uint32_t gpus, cpus;             /* the step's, on this node */
     uint32_t remote_tasks;           /* those with no CPU on their GPU's socket */
-    bool devices_constrained;
+    bool devices_constrained, has_gpu_slices;
     struct host host;
     struct program program;
 };

@@ -88,7 +88,7 @@ static const struct field program_fields[] = {
 
 const struct field resources_fields[] = {
     OPTIONAL_TEXTS(struct resources, failure, topology_file_error),
-    FIELDS(struct resources, gpus, cpus, remote_tasks, devices_constrained),
+    FIELDS(struct resources, gpus, cpus, remote_tasks, devices_constrained, has_gpu_slices),
     RECORD_FIELD(struct resources, host, host_fields),
     RECORD_FIELD(struct resources, program, program_fields),
     END_OF_FIELDS,

@@ -17,7 +17,7 @@ setup() {
     one_message note copied-settings
     [ "${#lines[@]}" = 2 ]
     says NCCL_ALGO
-    never_says 'IB_TIMEOUT|IB_TC'
+    never_says 'IB_TIMEOUT|IB_TC|QPS_PER_CONNECTION'
     run tuned on -N2 -- env
     for setting in "${pasted[@]}"; do lines_with 2 "^$setting\$"; done
     lines_with 2 '^NCCL_SOCKET_IFNAME==.*0$'
@@ -103,4 +103,7 @@ hold_port() { # NODE PORT
     HCCL_IF_BASE_PORT=20000 run tuned profile=hccl -N2 -- ./uses_hccl
     stopped hccl-port-taken
     says 'port 20007 is taken on n2'
+    HCCL_HOST_SOCKET_PORT_RANGE=auto HCCL_IF_BASE_PORT=20000 run tuned profile=hccl -N2 -- ./uses_hccl
+    succeeded
+    silent
 }

@@ -15,7 +15,7 @@
 static void place_on(const struct machine *machine, size_t choices)
 {
     const struct place_request request = {&machine->topology, machine->cpus, &machine->gpus, 1 + choices % 11,
-                                          choices % 3,        choices & 1,   choices & 2};
+                                          choices % 3,        choices & 1,   choices & 2,    choices & 4};
     struct task_binding *bindings = must_have(place(&request));
 
     for (size_t task = 0; task < request.tasks; task++) {
@@ -160,6 +160,28 @@ TARGET(sysfs)
     identify_gpus(".", &job, &topology);
     inventory_read_gpu_stack(&arena, ".", &topology, &(struct host){0});
     assert(topology_is_valid(&topology));
+}
+
+/* The properties of each KFD node, with a form feed between nodes. An empty one stands for a denied node. */
+TARGET(kfd)
+{
+    static struct machine machine;
+    const struct environment job = environment_of("");
+
+    put_file("sys/bus/pci/devices/0000:01:00.0/drm/renderD128", "", 0);
+    for (int node = 0; node < 4; node++) {
+        const char *properties = strsep(&text, "\f") ?: "";
+
+        put_file(arena_format(&arena, "sys/class/kfd/kfd/topology/nodes/%d/properties", node), properties,
+                 strlen(properties));
+    }
+    machine = *sample_machine();
+    for (size_t i = 0; i < machine.topology.gpu_count; i++)
+        classify_device((struct pci_id){CLASS_ACCELERATOR}, false, &machine.topology.gpus[i].vendor);
+    identify_gpus(".", &job, &machine.topology);
+    assert(topology_is_valid(&machine.topology));
+    show_all_gpus(&machine.topology, &machine.gpus);
+    place_on(&machine, size);
 }
 
 TARGET(elf)

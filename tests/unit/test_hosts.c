@@ -48,7 +48,7 @@ TEST(gpudirect_needs_a_module_or_dma_buf_and_only_gpu_steps_hear_of_it)
     assert_string_equal(message(gpu_step(2)), "");
 }
 
-TEST(acs_on_a_switch_is_named_on_bare_metal_alone)
+TEST(acs_on_a_switch_is_named_except_in_a_guest_and_on_grace_with_connectx_8)
 {
     static const uint8_t config[0x200] = {[0x100] = 0x01, [0x103] = 0x14, [0x140] = 0x0d, [0x146] = 0x1d};
     int fd = open(scratch_file("sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0/0000:02:08.0/config", ""), O_WRONLY);
@@ -61,6 +61,11 @@ TEST(acs_on_a_switch_is_named_on_bare_metal_alone)
                              arena_format(&arena, "%s/sys/bus/pci/devices/0000:03:00.0", scratch_folder())),
                      0);
     assert_contains(message(gpu_step(2)), "on n3, at the bridge 0000:02:08.0");
+    /* A GB300: Grace, with the GPU below the switch of a ConnectX-8. */
+    scratch_file("sys/devices/pci0000:00/0000:00:01.0/vendor", "0x10de\n");
+    assert_string_equal(message(gpu_step(2)), "");
+    scratch_file("sys/devices/pci0000:00/0000:00:01.0/vendor", "0x8086\n");
+    assert_contains(message(gpu_step(2)), "PCIe ACS");
     scratch_file("proc/cpuinfo", "flags : fpu hypervisor sse\n");
     assert_string_equal(message(gpu_step(2)), "");
 }
@@ -126,8 +131,43 @@ TEST(switching_a_passed_fabric_off_is_kept_and_noted)
     assert_string_equal(message(step), "");
 }
 
-RUN(CASE(gpudirect_needs_a_module_or_dma_buf_and_only_gpu_steps_hear_of_it),
-    CASE(acs_on_a_switch_is_named_on_bare_metal_alone),
+TEST(the_settings_that_cloud_vendors_recommend_get_no_advice)
+{
+    static const char *const recommended[][2] = {{"NCCL_IB_QPS_PER_CONNECTION", "4"},
+                                                 {"NCCL_IB_PCI_RELAXED_ORDERING", "1"},
+                                                 {"NCCL_NET_GDR_LEVEL", "5"},
+                                                 {"NCCL_PROTO", "simple"},
+                                                 {"NCCL_ALGO", "Ring,Tree"},
+                                                 {"NCCL_MIN_NCHANNELS", "32"},
+                                                 {"NCCL_BUFFSIZE", "8388608"},
+                                                 {"NCCL_CUMEM_ENABLE", "0"},
+                                                 {"NCCL_P2P_DISABLE", "0"}};
+    struct step *step = gpu_step(2);
+
+    for (size_t i = 0; i < COUNT_OF(recommended); i++)
+        add_setting(step, EVERY, recommended[i][0], recommended[i][1], NULL);
+    assert_string_equal(message(step), "");
+    add_setting(step, EVERY, "NCCL_P2P_LEVEL", "LOC", NULL);
+    assert_contains(message(step), "[copied-settings]\n  NCCL_P2P_LEVEL=LOC\n");
+}
+
+TEST(cray_mpichs_numa_policy_confines_the_tasks_also_where_a_wrapper_sets_it)
+{
+    struct step *step = gpu_step(2);
+
+    add_setting(step, EVERY, "MPICH_OFI_NIC_POLICY", "GPU", NULL);
+    assert_false(plan_for(step).binding_plan.one_numa_node);
+    step->nodes[0].resources.program.variables = "MPICH_OFI_NIC_POLICY";
+    assert_true(plan_for(step).binding_plan.one_numa_node);
+    step = gpu_step(2);
+    add_setting(step, EVERY, "MPICH_OFI_NIC_POLICY", "NUMA", NULL);
+    assert_true(plan_for(step).binding_plan.one_numa_node);
+}
+
+RUN(CASE(the_settings_that_cloud_vendors_recommend_get_no_advice),
+    CASE(cray_mpichs_numa_policy_confines_the_tasks_also_where_a_wrapper_sets_it),
+    CASE(gpudirect_needs_a_module_or_dma_buf_and_only_gpu_steps_hear_of_it),
+    CASE(acs_on_a_switch_is_named_except_in_a_guest_and_on_grace_with_connectx_8),
     CASE(nvswitch_without_its_fabric_manager_stops_only_where_all_processes_can_be_seen),
     CASE(a_missing_gpu_stops_and_a_smaller_grant_does_not), CASE(the_node_with_another_version_is_named_with_both),
     CASE(a_low_hard_memlock_limit_names_the_node_and_slurms_setting),

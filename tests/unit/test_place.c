@@ -246,6 +246,8 @@ TEST(visible_gpus_follow_the_runtimes_rules)
     assert_string_equal(visible(&gpu_nvidia, 0xf, "CUDA_VISIBLE_DEVICES=0,1 SLURM_STEP_GPUS=1,2"), "12");
     assert_string_equal(visible(&gpu_nvidia, 0xf, "CUDA_VISIBLE_DEVICES=1 SLURM_STEP_GPUS=1,2"), "1");
     assert_string_equal(visible(&gpu_amd, 0xf, "ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES=2,3"), "23");
+    assert_string_equal(visible(&gpu_amd, 0xf, "ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES=1,0"), "32");
+    assert_string_equal(visible(&gpu_nvidia, 0xf, "CUDA_VISIBLE_DEVICES=MIG-88,MIG-77"), "03");
     assert_string_equal(visible(&gpu_amd, 0xf, "ROCR_VISIBLE_DEVICES=2,3 HIP_VISIBLE_DEVICES=1"), "3");
 }
 
@@ -260,6 +262,35 @@ TEST(nvidias_driver_adds_a_hidden_gpu_and_takes_priority_over_integrated_graphic
     assert_int_equal(machine->topology.gpu_count, 1);
     assert_string_equal(machine->topology.gpus[0].name, "GPU-41ab");
     assert_string_equal(machine->topology.gpu_variables.visible, "CUDA_VISIBLE_DEVICES");
+}
+
+/* Two functions in DPX mode, which the driver took in reverse order. The cgroup allows only one partition. */
+static struct topology *amd_under_cgroup(unsigned allowed_minor)
+{
+    struct topology *topology = &machine_of(lopsided)->topology;
+    const struct environment job = environment_from_block(&arena, "", 0);
+
+    scratch_file("sys/bus/pci/devices/0000:21:00.0/drm/renderD128/dev", "");
+    scratch_file("sys/bus/pci/devices/0000:11:00.0/drm/renderD136/dev", "");
+    scratch_file("sys/class/kfd/kfd/topology/nodes/0/properties", "cpu_cores_count 12\nsimd_count 0\n");
+    for (int node = 1; node <= 4; node++)
+        scratch_file(arena_format(&arena, "sys/class/kfd/kfd/topology/nodes/%d/properties", node),
+                     node == 2
+                         ? arena_format(&arena, "simd_count 8\nlocation_id 8449\ndrm_render_minor %u\n", allowed_minor)
+                         : "");
+    identify_gpus(scratch_folder(), &job, topology);
+    assert_int_equal(topology->gpu_count, 4);
+    assert_string_equal(topology->gpus[1].pci, "0000:21:00.0");
+    return topology;
+}
+
+TEST(kfd_nodes_that_a_cgroup_denies_keep_their_index_and_are_located_where_the_order_fits)
+{
+    const struct topology *topology = amd_under_cgroup(129);
+
+    assert_string_equal(topology->gpus[3].pci, "0000:11:00.0");
+    assert_string_equal(topology->gpus[3].file, "/dev/dri/renderD137");
+    assert_string_equal(amd_under_cgroup(130)->gpus[3].file, "");
 }
 
 /* The value of `name` in the second of two tasks on a node with two AMD GPUs, under gpus=own. */
@@ -287,7 +318,8 @@ TEST(own_gpus_keep_a_vendors_variables_consistent)
     assert_null(with_own_gpus("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"));
 }
 
-RUN(CASE(nvidias_driver_adds_a_hidden_gpu_and_takes_priority_over_integrated_graphics),
+RUN(CASE(kfd_nodes_that_a_cgroup_denies_keep_their_index_and_are_located_where_the_order_fits),
+    CASE(nvidias_driver_adds_a_hidden_gpu_and_takes_priority_over_integrated_graphics),
     CASE(own_gpus_keep_a_vendors_variables_consistent), CASE(any_plan_is_inside_apart_balanced_and_repeatable),
     CASE(spare_cores_of_the_gpus_socket_are_used_and_the_other_socket_only_on_request),
     CASE(an_nccl_topology_corrects_a_flat_one), CASE(visible_gpus_follow_the_runtimes_rules))

@@ -51,24 +51,14 @@ static bool matches(struct pci_id id)
     return id.vendor == VENDOR_NVIDIA || (id.vendor == 0 && id.class == CLASS_3D);
 }
 
-static size_t find_gpu(const struct topology *topology, const char *pci)
-{
-    struct device wanted;
-
-    for (size_t i = 0; i < topology->gpu_count && set_pci_address(&wanted, pci); i++)
-        if (streq(topology->gpus[i].pci, wanted.pci))
-            return i;
-    return NONE;
-}
-
 /* A sandbox may hide the PCI tree from hwloc. */
 static struct device *find_or_add_gpu(struct topology *topology, const char *pci)
 {
     struct error ignored;
 
-    if (find_gpu(topology, pci) == NONE)
+    if (find_gpu_at(topology, pci) == NONE)
         add_pci_device(topology, (struct device){0}, pci, (struct pci_id){.class = CLASS_3D}, false, &ignored);
-    const size_t index = find_gpu(topology, pci);
+    const size_t index = find_gpu_at(topology, pci);
     return index == NONE ? NULL : &topology->gpus[index];
 }
 
@@ -77,12 +67,17 @@ static const char *gpu_information(struct arena *arena, const char *root, const 
     return labelled_value(arena, arena_format(arena, "%s/proc/driver/nvidia/gpus/%s/information", root, pci), label);
 }
 
+static bool has_mig_instances(struct arena *arena, const char *root, const char *minor)
+{
+    return list_folder(arena, "%s/proc/driver/nvidia/capabilities/gpu%s/mig", root, minor).count > 0;
+}
+
 static void read_driver_files(struct arena *arena, const char *root, struct topology *topology)
 {
     const struct strings gpus = list_folder(arena, "%s/proc/driver/nvidia/gpus", root);
 
     /* A GPU that the driver does not list, such as one passed to a guest, gets no device index. */
-    for (size_t i = 0; gpus.count > 0 && !*root && i < topology->gpu_count; i++)
+    for (size_t i = 0; gpus.count > 0 && i < topology->gpu_count; i++)
         if (!gpu_information(arena, root, topology->gpus[i].pci, ""))
             strcpy(topology->gpus[i].file, "/dev/nvidia-none");
     for (size_t i = 0; i < gpus.count; i++) {
@@ -92,8 +87,9 @@ static void read_driver_files(struct arena *arena, const char *root, struct topo
 
         if (gpu && !is_empty(uuid) && !strchr(uuid, '?'))
             string_copy(gpu->name, sizeof gpu->name, uuid);
-        if (gpu && !is_empty(minor) && !*root)
+        if (gpu && !is_empty(minor))
             snprintf(gpu->file, sizeof gpu->file, "/dev/nvidia%.8s", minor);
+        topology->has_gpu_slices |= !is_empty(minor) && has_mig_instances(arena, root, minor);
     }
 }
 
@@ -110,7 +106,7 @@ static void add_aliases(const char *list, struct topology *topology)
             find_gpu_by_id(topology, alias.id) != NONE || !nvml_is_ready() || nvml.by_uuid(alias.id, &device) != 0 ||
             nvml.pci_info(nvml.mig_parent && nvml.mig_parent(device, &parent) == 0 ? parent : device, &info) != 0)
             continue;
-        alias.gpu = (uint8_t)SMALLER(find_gpu(topology, info.bus_id), MAX_GPUS);
+        alias.gpu = (uint8_t)SMALLER(find_gpu_at(topology, info.bus_id), MAX_GPUS);
         if (alias.gpu < MAX_GPUS)
             topology->aliases[topology->alias_count++] = alias;
     }
@@ -124,7 +120,8 @@ static void enumerate(struct arena *arena, const char *root, const struct enviro
 
     read_driver_files(arena, root, topology);
     /* Every index is tried, because a cgroup can deny one GPU and allow the next. */
-    if (topology->gpu_count == 0 && job_may_have_gpus(job) && access("/dev/nvidiactl", F_OK) == 0 && nvml_is_ready())
+    if (topology->gpu_count == 0 && !*root && job_may_have_gpus(job) && access("/dev/nvidiactl", F_OK) == 0 &&
+        nvml_is_ready())
         for (unsigned index = 0; index < MAX_GPUS; index++)
             if (nvml.by_index(index, &device) == 0 && nvml.pci_info(device, &info) == 0)
                 find_or_add_gpu(topology, info.bus_id);

@@ -46,6 +46,19 @@ static bool redirects_peer_traffic(const char *config_path)
     return redirects;
 }
 
+/* NVIDIA's own CPUs, such as Grace, need ACS on the switch of a ConnectX-8. They have NVIDIA's root ports. */
+static bool has_nvidia_root_port(const char *device_path)
+{
+    const char *host_bridge = strstr(device_path, "/devices/pci");
+    const char *port = host_bridge ? strchr(host_bridge + strlen("/devices/"), '/') : NULL;
+    char vendor[16];
+
+    return port &&
+           read_value(vendor, sizeof vendor, "%.*s/vendor", (int)(strchrnul(port + 1, '/') - device_path),
+                      device_path) &&
+           streq(vendor, "0x10de");
+}
+
 /* A virtual machine needs ACS. Above a root port, traffic passes the CPU in any case. */
 static void find_acs(struct arena *arena, const char *root, const struct topology *topology, struct host *host)
 {
@@ -54,7 +67,8 @@ static void find_acs(struct arena *arena, const char *root, const struct topolog
     if (read_value(cpu, sizeof cpu, "%s/proc/cpuinfo", root) && strstr(cpu, " hypervisor"))
         return;
     for (size_t i = 0; i < topology->gpu_count && !host->acs_bridge; i++) {
-        if (!realpath(arena_format(arena, "%s/sys/bus/pci/devices/%s", root, topology->gpus[i].pci), path))
+        if (!realpath(arena_format(arena, "%s/sys/bus/pci/devices/%s", root, topology->gpus[i].pci), path) ||
+            has_nvidia_root_port(path))
             continue;
         for (char *rest = path; cut_last(&rest, '/') && rest && strchr(path_name(path), '.') && !host->acs_bridge;) {
             const char *name = path_name(path);

@@ -7,13 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-
-    VENDOR_MELLANOX = 0x15b3,
-    VENDOR_CRAY = 0x17db,
-    VENDOR_HPE = 0x1590,
-    VENDOR_AMAZON = 0x1d0f
-};
+enum { VENDOR_MELLANOX = 0x15b3, VENDOR_CRAY = 0x17db, VENDOR_HPE = 0x1590, VENDOR_AMAZON = 0x1d0f };
 
 enum device_kind classify_device(struct pci_id id, bool has_rdma, uint8_t *vendor)
 {
@@ -65,6 +59,16 @@ bool set_pci_address(struct device *device, const char *text)
     return true;
 }
 
+size_t find_gpu_at(const struct topology *topology, const char *pci)
+{
+    struct device wanted;
+
+    for (size_t i = 0; i < topology->gpu_count && set_pci_address(&wanted, pci); i++)
+        if (streq(topology->gpus[i].pci, wanted.pci))
+            return i;
+    return NONE;
+}
+
 /* Virtual functions can add hundreds of Ethernet NICs, and those must leave room for the fabric's. */
 bool add_device(struct topology *topology, const struct device *device, struct error *error)
 {
@@ -97,17 +101,19 @@ bool add_pci_device(struct topology *topology, struct device device, const char 
     return add_device(topology, &device, error);
 }
 
-static int compare_addresses(const void *left, const void *right)
+static int compare_devices(const void *left, const void *right)
 {
     const struct device *a = left, *b = right;
     const size_t length_a = strlen(a->pci), length_b = strlen(b->pci);
 
+    if (a->ordinal != b->ordinal)
+        return a->ordinal - b->ordinal;
     return length_a != length_b ? (length_a > length_b) - (length_a < length_b) : strcmp(a->pci, b->pci);
 }
 
 static void finish_devices(struct device *devices, size_t count, const struct bitset *all)
 {
-    qsort(devices, count, sizeof *devices, compare_addresses);
+    qsort(devices, count, sizeof *devices, compare_devices);
     for (size_t i = 0; i < count; i++)
         if (!bitset_meets(&devices[i].cpus, all))
             devices[i].cpus = *all;

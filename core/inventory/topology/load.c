@@ -36,7 +36,9 @@ static bool read_xml(const char *bytes, size_t size, struct machine *machine, st
     if (root && (streq(root->name, "topology") || streq(root->name, "root"))) {
         read = import_hwloc_xml(&arena, root, machine, error);
     } else if (root && streq(root->name, "system")) {
-        read = read_nccl_xml(root, &machine->topology, error) && finish_topology(&machine->topology, error);
+        read = read_nccl_xml(root, &machine->topology, error);
+        machine->has_placeholder_cpus = read && add_placeholder_cpus(root, &machine->topology);
+        read = read && finish_topology(&machine->topology, error);
         machine->cpus = topology_cpus(&machine->topology);
     } else if (root) {
         error_set(error, "it is XML with a <%.40s>, not an hwloc or NCCL topology", root->name);
@@ -61,6 +63,14 @@ bool machine_from_bytes(const char *bytes, size_t size, struct machine *machine,
     return read_xml(bytes + start, size - start, machine, error);
 }
 
+/* The device files that a copy of /sys names are not this node's. */
+static void ask_drivers(const char *root, const struct environment *job, struct topology *topology)
+{
+    identify_gpus(root, job, topology);
+    for (size_t i = 0; *root && i < topology->gpu_count; i++)
+        *topology->gpus[i].file = '\0';
+}
+
 static bool read_sysfs_copy(const char *root, struct machine *machine, struct error *error)
 {
     char path[PATH_MAX];
@@ -69,7 +79,11 @@ static bool read_sysfs_copy(const char *root, struct machine *machine, struct er
     if (access(path, F_OK) != 0)
         return FAIL(error, "it is a folder, but not a copy of /sys");
     setenv("HWLOC_FSROOT", root, 1);
-    return read_with_hwloc(NULL, true, machine, error);
+    if (!read_with_hwloc(NULL, true, machine, error))
+        return false;
+    ask_drivers(root, &process_environment, &machine->topology);
+    show_all_gpus(&machine->topology, &machine->gpus);
+    return true;
 }
 
 static bool add_path_to_error(const char *path, struct error *error)
@@ -91,24 +105,34 @@ bool machine_from_path(const char *path, struct machine *machine, struct error *
     return read || add_path_to_error(path, error);
 }
 
-static void correct_devices(const struct topology *topology, struct device *devices, size_t count,
-                            const struct device *nccl, size_t nccl_count)
+/* NCCL lists all the functions of a NIC under function 0. */
+static const struct device *find_override(const struct topology *nccl, const struct device *device)
 {
-    for (struct device *device = devices; device < devices + count; device++) {
-        for (const struct device *override = nccl; override < nccl + nccl_count; override++) {
-            struct bitset cpus = override->cpus;
+    const struct device *found = NULL;
 
-            if (!streq(device->pci, override->pci))
-                continue;
-            for (size_t i = 0; bitset_count(&override->cpus) == 0 && i < topology->cpu_count; i++)
-                if (topology->cpus[i].numa == override->numa_hint)
-                    bitset_add(&cpus, topology->cpus[i].number);
-            if (bitset_count(&cpus) > 0)
-                device->cpus = cpus;
-            device->depth = override->depth;
-            memcpy(device->bridges, override->bridges, sizeof device->bridges);
-        }
+    for (size_t i = 0; *device->pci && i < nccl->gpu_count + nccl->nic_count; i++) {
+        const struct device *listed = i < nccl->gpu_count ? &nccl->gpus[i] : &nccl->nics[i - nccl->gpu_count];
+
+        if (streq(listed->pci, device->pci))
+            return listed;
+        if (strncmp(listed->pci, device->pci, strlen(device->pci) - 1) == 0)
+            found = listed;
     }
+    return found;
+}
+
+static void correct_device(const struct topology *topology, struct device *device, const struct device *override)
+{
+    if (!override)
+        return;
+    struct bitset cpus = override->cpus;
+    for (size_t i = 0; bitset_count(&override->cpus) == 0 && i < topology->cpu_count; i++)
+        if (topology->cpus[i].numa == override->numa_hint)
+            bitset_add(&cpus, topology->cpus[i].number);
+    if (bitset_count(&cpus) > 0)
+        device->cpus = cpus;
+    device->depth = override->depth;
+    memcpy(device->bridges, override->bridges, sizeof device->bridges);
 }
 
 /* The file overrides where CPUs and devices are, but neither adds nor removes any. */
@@ -118,8 +142,10 @@ static void correct(struct topology *topology, const struct topology *nccl)
         for (size_t j = 0; j < nccl->cpu_count; j++)
             if (topology->cpus[i].number == nccl->cpus[j].number)
                 topology->cpus[i].numa = nccl->cpus[j].numa;
-    correct_devices(topology, topology->gpus, topology->gpu_count, nccl->gpus, nccl->gpu_count);
-    correct_devices(topology, topology->nics, topology->nic_count, nccl->nics, nccl->nic_count);
+    for (struct device *gpu = topology->gpus; gpu < topology->gpus + topology->gpu_count; gpu++)
+        correct_device(topology, gpu, find_override(nccl, gpu));
+    for (struct device *nic = topology->nics; nic < topology->nics + topology->nic_count; nic++)
+        correct_device(topology, nic, find_override(nccl, nic));
 }
 
 bool machine_correct(struct machine *machine, const char *path, struct error *error)
@@ -142,10 +168,22 @@ bool machine_correct(struct machine *machine, const char *path, struct error *er
     return read || add_path_to_error(path, error);
 }
 
+/* A site may give hwloc a file of the node itself, to save time. Partitions and device order are not in it. */
+static bool has_these_gpus(const char *root, const struct topology *topology)
+{
+    char class[16];
+
+    for (size_t i = 0; i < topology->gpu_count; i++)
+        if (!read_value(class, sizeof class, "%s/sys/bus/pci/devices/%s/class", root, topology->gpus[i].pci) ||
+            (!starts_with(class, "0x03") && !starts_with(class, "0x12")))
+            return false;
+    return topology->gpu_count > 0;
+}
+
 bool machine_from_node(const struct environment *job, const struct inventory *inventory, struct machine *machine,
                        struct error *error)
 {
-    const char *file = environment_get(job, "HWLOC_XMLFILE"), *root = getenv("HWLOC_FSROOT");
+    const char *file = environment_get(job, "HWLOC_XMLFILE"), *root = getenv("HWLOC_FSROOT") ?: "";
     /* The walk over the PCI tree is the slow part, and a job without GPUs or a fabric does not need it. */
     const bool devices = job_may_have_gpus(job) || inventory->rdma.port_count > 0 || inventory->has_slingshot;
 
@@ -154,8 +192,8 @@ bool machine_from_node(const struct environment *job, const struct inventory *in
     if (!(!file || !*file ? read_with_hwloc(NULL, devices, machine, error)
                           : machine_from_path(task_file(file).text, machine, error)))
         return false;
-    if (devices && is_empty(file))
-        identify_gpus(root ? root : "", job, &machine->topology);
+    if (devices && (is_empty(file) || has_these_gpus(root, &machine->topology)))
+        ask_drivers(root, job, &machine->topology);
 
     find_visible_gpus(&machine->topology, openable_gpus(&machine->topology), job, &machine->gpus);
     return true;

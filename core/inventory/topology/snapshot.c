@@ -87,6 +87,7 @@ static bool device_from_json(json_t *json, struct topology *topology, struct err
     if (json_array_size(bridges) > MAX_PCI_DEPTH)
         return FAIL(error, "a device has more than the limit of %d bridges", MAX_PCI_DEPTH);
     string_copy(device.name, sizeof device.name, name);
+    device.ordinal = device.kind == DEVICE_GPU ? (uint8_t)topology->gpu_count : 0;
     for (; device.depth < json_array_size(bridges); device.depth++)
         device.bridges[device.depth] = (uint16_t)json_to_number(json_array_get(bridges, device.depth), UINT16_MAX);
     return add_device(topology, &device, error);

@@ -12,6 +12,7 @@ struct machine {
     struct topology topology;
     struct bitset cpus;
     struct visible_gpus gpus;
+    bool has_placeholder_cpus;
 };
 
 /* xml.c: a small XML tree of elements and attributes, without text. */
@@ -48,6 +49,8 @@ bool read_with_hwloc(const char *xml, bool devices, struct machine *machine, str
 /* hwloc_import.c, nccl_xml.c */
 bool import_hwloc_xml(struct arena *arena, const struct element *root, struct machine *machine, struct error *error);
 bool read_nccl_xml(const struct element *root, struct topology *topology, struct error *error);
+/* For a file on its own: gives each <cpu> without an affinity one CPU for each GPU. Returns whether there was any. */
+bool add_placeholder_cpus(const struct element *root, struct topology *topology);
 /* gpu/vendor.c: adds what the GPU drivers know, without starting a GPU runtime unless an id needs it. */
 void identify_gpus(const char *root, const struct environment *job, struct topology *topology);
 
@@ -75,6 +78,8 @@ enum {
 /* DEVICE_KINDS for a device that is neither a GPU nor a NIC. Sets `vendor` for a GPU. */
 enum device_kind classify_device(struct pci_id id, bool has_rdma, uint8_t *vendor);
 bool set_pci_address(struct device *device, const char *text);
+/* The index of the first GPU at a PCI address, or NONE. */
+size_t find_gpu_at(const struct topology *topology, const char *pci);
 bool add_device(struct topology *topology, const struct device *device, struct error *error);
 
 /* Sets the device's kind and address first. It skips one that is neither a GPU nor a NIC. */

@@ -11,8 +11,12 @@ struct place_request {
     size_t cpus_per_task; /* what the job asked for, or 0 */
     /* Each task sees only its own GPUs, so they may be neighbours. Otherwise task i must be near GPU i. */
     bool gpus_in_blocks;
-    bool all_ports; /* also those that are down */
+    bool all_ports;     /* also those that are down */
+    bool one_numa_node; /* for each task, where that leaves it `cpus_per_task` */
 };
+
+/* Cray MPICH's. The value NUMA calls for `one_numa_node`. */
+#define NIC_POLICY_VARIABLE "MPICH_OFI_NIC_POLICY"
 
 struct task_binding {
     struct bitset cpus;

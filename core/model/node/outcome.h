@@ -10,6 +10,7 @@ struct binding_plan {
     bool places; /* the tasks get their GPU and NIC variables */
     bool binds;  /* and their CPUs */
     bool own_gpus, own_nics;
+    bool one_numa_node; /* for each task */
     bool verbose;
 };
 

@@ -33,6 +33,7 @@ enum device_kind {
 struct device {
     enum device_kind kind;
     uint8_t vendor;        /* of a GPU: its index in gpu_vendors */
+    uint8_t ordinal;       /* of a GPU whose runtime does not number by PCI address: its index there */
     char pci[20];          /* "" where it is on no PCI bus */
     char name[MAX_GPU_ID]; /* a NIC's RDMA device or else its interface; a GPU's UUID; or "" */
     char file[32];         /* of a GPU: the device file that a cgroup allows or denies; or "" */
@@ -56,7 +57,7 @@ typedef char variable_name[32];
 struct gpu_variables {
     variable_name visible;
     variable_name nested;     /* selects among the GPUs that `visible` leaves */
-    variable_name aliases[2]; /* of `nested`. The first is read only where neither of the above is set. */
+    variable_name aliases[2]; /* of `nested`. The first is read where that is not set. */
     variable_name order;      /* set to PCI_BUS_ID, so that the runtime numbers the GPUs as Slurm does */
     char partition_prefix[8]; /* what precedes a GPU's UUID in the id of one of its partitions */
 };
@@ -64,9 +65,10 @@ struct gpu_variables {
 struct topology {
     size_t cpu_count, gpu_count, nic_count, alias_count;
     struct cpu cpus[MAX_CPUS];                    /* in topological order */
-    struct device gpus[MAX_GPUS], nics[MAX_NICS]; /* in PCI order */
+    struct device gpus[MAX_GPUS], nics[MAX_NICS]; /* by ordinal, then in PCI order */
     struct gpu_alias aliases[MAX_GPU_ALIASES];
     struct gpu_variables gpu_variables;
+    bool has_gpu_slices; /* MIG: Slurm then numbers the slices, and not the entries of `gpus` */
 };
 
 /* A step's resources on the node, summed over its tasks. */

@@ -17,6 +17,11 @@ uint64_t openable_gpus(const struct topology *topology)
     return openable;
 }
 
+bool is_gpu_slice(const struct topology *topology, const char *id)
+{
+    return *topology->gpu_variables.partition_prefix && starts_with(id, topology->gpu_variables.partition_prefix);
+}
+
 size_t find_gpu_by_id(const struct topology *topology, const char *id)
 {
     const char *prefix = topology->gpu_variables.partition_prefix;
@@ -40,6 +45,7 @@ size_t find_gpu_by_id(const struct topology *topology, const char *id)
 void show_gpus(const struct topology *topology, uint64_t set, struct visible_gpus *visible)
 {
     visible->count = 0;
+    visible->unlocated = false;
     string_copy(visible->variable, sizeof visible->variable, topology->gpu_variables.visible);
     for (size_t i = 0; i < topology->gpu_count; i++) {
         snprintf(visible->ids[i], MAX_GPU_ID, "%zu", i);
@@ -67,10 +73,12 @@ static void narrow(const struct topology *topology, const char *list, struct vis
         const size_t gpu =
             parse_number(entry, MAX_GPUS, &index) && index < count ? before[index] : find_gpu_by_id(topology, entry);
 
-        if (gpu == NONE)
+        /* Only NVML knows a slice's GPU, and only where the cgroup allows that slice. */
+        if (gpu == NONE && !is_gpu_slice(topology, entry))
             return;
+        visible->unlocated |= gpu == NONE;
         string_copy(visible->ids[visible->count], MAX_GPU_ID, entry);
-        visible->gpus[visible->count++] = (uint8_t)gpu;
+        visible->gpus[visible->count++] = gpu == NONE ? 0 : (uint8_t)gpu;
     }
 }
 
@@ -105,7 +113,9 @@ void find_visible_gpus(const struct topology *topology, uint64_t openable, const
 {
     const struct gpu_variables *names = &topology->gpu_variables;
     const char *list = environment_get(environment, names->visible);
-    const char *nested = list || environment_get(environment, names->nested) ? names->nested : names->aliases[0];
+    /* Slurm may set the alias to the same list as `visible`. That is a copy, and no selection among those. */
+    const bool is_copy = list && streq(list, environment_get(environment, names->aliases[0]));
+    const char *nested = is_copy || environment_get(environment, names->nested) ? names->nested : names->aliases[0];
 
     openable = counted_gpus(openable, list, environment_get(environment, "SLURM_STEP_GPUS"));
     show_gpus(topology, job_may_use(names, environment) ? openable : 0, visible);

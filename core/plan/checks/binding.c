@@ -1,6 +1,9 @@
 /* How the tasks are to be bound, and the warnings about it. Each task binds itself when it applies the plan. */
 #include "core/plan/planner.h"
 
+#include "core/model/node/binding.h"
+#include "core/util/string.h"
+
 static struct fact lacks_topology(const struct step *step, const struct node *node)
 {
     const char *cause = node->resources.failure;
@@ -23,7 +26,10 @@ static struct fact hides_gpus(const struct step *step, const struct node *node)
 {
     const bool isolated = step->binding_options.gpus_per_task && !step->binding_options.shares_gpus;
 
-    return isolated && node->resources.gpus > 1 && node->tasks > 1 ? FACT(HIDDEN_GPUS) : FACT(NONE);
+    /* MIG slices have no NVLink, and each task must see only its own. */
+    return isolated && node->resources.gpus > 1 && node->tasks > 1 && !node->resources.has_gpu_slices
+               ? FACT(HIDDEN_GPUS)
+               : FACT(NONE);
 }
 
 static struct fact lost_cpus(const struct step *step, const struct node *node)
@@ -81,6 +87,13 @@ static bool may_hide_gpus(struct planner *planner)
     return step->options.own_gpus && !is_unsafe;
 }
 
+/* Under that policy, Cray MPICH aborts if a rank's CPUs span NUMA nodes. */
+static bool needs_one_numa_node(const struct node *node)
+{
+    return same_word(inventory_value(&node->inventory, NIC_POLICY_VARIABLE), "NUMA") ||
+           program_names(&node->resources.program, NIC_POLICY_VARIABLE);
+}
+
 void plan_placement(struct planner *planner, const struct network_set *chosen)
 {
     const struct step *step = planner->step;
@@ -94,6 +107,7 @@ void plan_placement(struct planner *planner, const struct network_set *chosen)
         .binds = !step->options.bind_none && !step->binding_options.binds_cpus && !keeps_binding,
         .own_gpus = may_hide_gpus(planner),
         .own_nics = step->options.own_nics,
+        .one_numa_node = needs_one_numa_node(&step->nodes[0]),
         .verbose = step->options.verbose,
     };
     for (size_t i = 0; chosen->count > 0 && i < step->node_count; i++)

@@ -1,26 +1,34 @@
-/* Debugging settings that are often copied from blogs. They are kept, and reported once. */
+/* Settings that are often copied from another cluster, and are known to slow NCCL. They are kept, and reported once. */
 #include "core/plan/checks/checks.h"
 
 #include "core/util/string.h"
 
-#include <string.h>
+/* Cloud vendors recommend many of NCCL's debugging variables, so only these values count. */
+static const struct {
+    const char *name, *values;
+    bool needs_rdma;
+} harmful[] = {
+    {"NCCL_IB_DISABLE", "1", true}, {"NCCL_NET", "Socket", true}, {"NCCL_NET_GDR_LEVEL", "0 LOC", true},
+    {"NCCL_P2P_DISABLE", "1"},      {"NCCL_P2P_LEVEL", "0 LOC"},  {"NCCL_SHM_DISABLE", "1"},
+    {"NCCL_ALGO", "Ring Tree"},    /* one for all sizes */
+    {"NCCL_PROTO", "LL LL128"},    /* LL has half the bandwidth, and a forced LL128 can corrupt data */
+    {"NCCL_MAX_NCHANNELS", "1 2"}, /* too few to fill a link */
+    {"NCCL_MAX_NRINGS", "1 2"},
+};
 
 static bool is_worth_naming(const struct planner *planner, const struct setting *setting)
 {
-    static const char *const debugging_aids =
-        "ALGO PROTO MIN_NCHANNELS MAX_NCHANNELS MIN_NRINGS MAX_NRINGS BUFFSIZE NTHREADS NET_GDR_LEVEL NET_GDR_READ "
-        "IB_QPS_PER_CONNECTION CHECKS_DISABLE PXN_DISABLE P2P_PXN_LEVEL P2P_DISABLE P2P_LEVEL SHM_DISABLE "
-        "IB_PCI_RELAXED_ORDERING IB_MERGE_NICS NVLS_ENABLE CUMEM_ENABLE CUMEM_HOST_ENABLE DMABUF_ENABLE";
+    char value[16];
 
     /* The user cannot change what is in /etc, and a profile was chosen on purpose. */
-    if (!starts_with(setting->name, "NCCL_") || setting->of_profile ||
-        (setting->file && starts_with(setting->file, "/etc/")) ||
-        (strstr(setting->name, "_DISABLE") && streq(setting->value, "0")))
+    if (setting->of_profile || (setting->file && starts_with(setting->file, "/etc/")))
         return false;
-    if (streq(setting->name, "NCCL_IB_DISABLE") ||
-        (streq(setting->name, "NCCL_NET") && streq(setting->value, "Socket")))
-        return planner->plan.rdma == CHECK_PASSED;
-    return list_has(debugging_aids, " ", setting->name + strlen("NCCL_"));
+    for (size_t i = 0; i < COUNT_OF(harmful); i++)
+        for (const char *list = harmful[i].values;
+             streq(setting->name, harmful[i].name) && list_next(&list, " ", value, sizeof value);)
+            if (same_word(setting->value, value))
+                return !harmful[i].needs_rdma || planner->plan.rdma == CHECK_PASSED;
+    return false;
 }
 
 void check_copied_settings(struct planner *planner)

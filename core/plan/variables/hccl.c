@@ -3,6 +3,8 @@
 
 #include "core/util/string.h"
 
+static const char *const port_range_variable = "HCCL_HOST_SOCKET_PORT_RANGE";
+
 static void check_address(struct planner *planner, size_t node, const struct setting *setting, struct finding **finding)
 {
     const struct inventory *inventory = node_inventory(planner, node);
@@ -44,6 +46,12 @@ static void set_addresses(struct planner *planner)
     }
 }
 
+/* HCCL then ignores the base port, and looks for free ports in the range itself. */
+static bool has_port_range(const struct planner *planner)
+{
+    return inventory_setting(node_inventory(planner, 0), port_range_variable) != NULL;
+}
+
 static void set_ports(struct planner *planner)
 {
     const struct step *step = planner->step;
@@ -54,7 +62,7 @@ static void set_ports(struct planner *planner)
         const struct inventory *inventory = node_inventory(planner, node);
 
         taken |= inventory->hccl.taken_blocks;
-        if (inventory->hccl.taken_port == 0)
+        if (inventory->hccl.taken_port == 0 || program_names(node_program(planner, node), port_range_variable))
             continue;
         add_detail(planner,
                    note_node(planner, &finding, FINDING_HCCL_PORT_TAKEN, node,
@@ -82,7 +90,8 @@ void plan_hccl(struct planner *planner, const struct network_set *chosen)
 
     if (chosen->count > 0)
         set_addresses(planner);
-    set_ports(planner);
+    if (!has_port_range(planner))
+        set_ports(planner);
     /* A job that asks for the hccl profile uses HCCL. */
     if (!planner->step->options.hccl && planner->plan.finding_count > first)
         limit_findings_by_use(planner, first, step_use(planner, library_hccl.use));
