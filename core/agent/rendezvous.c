@@ -134,7 +134,8 @@ static void resolve_names(void *context)
 
     rendezvous->resolved_host = resolve_all(&stage->arena, rendezvous->host);
     rendezvous->resolved_own_address = resolve_all(&stage->arena, rendezvous->own_address.value);
-    if (rendezvous->resolved_host.count > 0 && !is_local(&stage->agent->inventory, &rendezvous->resolved_host))
+    if (rendezvous->resolved_host.count > 0 && stage->agent->inventory.endpoint_count > 0 &&
+        !is_local(&stage->agent->inventory, &rendezvous->resolved_host))
         rendezvous->outside = classify_host(stage->agent, rendezvous);
 }
 

@@ -72,7 +72,7 @@ static void read_accelerate(const struct command *command, struct rendezvous *re
     if (streq(command->program, "accelerate")) {
         if (launch.arguments.count == 0 || !streq(without_marks(command->arena, launch.arguments.items[0]), "launch"))
             return;
-        launch.arguments = (struct strings){launch.arguments.items + 1, launch.arguments.count - 1};
+        launch.arguments = strings_from(launch.arguments, 1);
     }
     struct launch_settings settings = {parse_options(
         &launch,
@@ -82,16 +82,20 @@ static void read_accelerate(const struct command *command, struct rendezvous *re
         true)};
 
     read_config(command, &settings);
+    /* The option's default hides the file's value, which may be a bug that a later release fixes. */
     const struct parameter backend = or_default(given(&settings, "--rdzv_backend"), "--rdzv_backend", "static");
+    const bool is_backend_sure = !backend.is_doubtful || streq(backend.value, "static");
     const struct parameter config = find_option(&settings.options, "--rdzv_conf");
     const bool is_torchrun = calls_torchrun(&settings);
 
+    if (!settings.options.has_operand)
+        return;
     rendezvous->is_launcher = true;
     set_size(rendezvous, or_default(given(&settings, "--num_machines"), "--num_machines", "1"));
     if (rendezvous->max_size <= 1 || !backend.value || !list_has("static c10d", " ", backend.value))
         return;
     rendezvous->server = streq(backend.value, "static") ? SERVER_RANK_ZERO : SERVER_AT_ADDRESS;
-    rendezvous->is_doubtful = !is_torchrun || backend.is_doubtful;
+    rendezvous->is_doubtful |= !is_torchrun || !is_backend_sure;
     rendezvous->rank = or_default(given(&settings, "--machine_rank"), "--machine_rank", "0");
     rendezvous->own_address = or_settable(find_variable(command, "PET_LOCAL_ADDR"), "PET_LOCAL_ADDR", NULL);
     if (!config.name)

@@ -62,6 +62,8 @@ struct parsed_options parse_options(const struct command *command, const char *f
         const bool is_script = streq(strrchr(name, '.'), ".py");
 
         options.is_incomplete = strstr(head, MARK_UNKNOWN) && !is_script;
+        options.is_doubtful |= strstr(head, MARK_DOUBTFUL) != NULL;
+        options.has_operand |= *name != '-' || options.is_incomplete || streq(name, "--");
         if (options.is_incomplete || streq(name, "--") || (ends_at_script && *name != '-'))
             break;
         if (*name != '-')
@@ -80,7 +82,7 @@ struct parsed_options parse_options(const struct command *command, const char *f
 
 struct parameter find_option(const struct parsed_options *options, const char *name)
 {
-    struct parameter found = {.name = options->is_incomplete ? name : NULL};
+    struct parameter found = {.name = options->is_incomplete ? name : NULL, .is_doubtful = options->is_doubtful};
 
     for (size_t i = 0; i < options->count; i++)
         if (option_matches(options->items[i].name, name))
@@ -122,24 +124,6 @@ const char *number_text(const struct command *command, uint32_t number)
     return arena_format(command->arena, "%u", number);
 }
 
-bool python_may_set(const struct command *command, const char *variable)
-{
-    for (const char *at = command->python; (at = strstr(at, variable)); at++) {
-        const size_t before = (size_t)(at - command->python);
-        const char *rest = at + strlen(variable);
-        const bool is_call = before >= strlen("get('") &&
-                             (starts_with(at - strlen("get('"), "get(") ||
-                              (before >= strlen("getenv('") && starts_with(at - strlen("getenv('"), "getenv(")));
-        const bool is_item = *rest && rest[1] == ']';
-
-        if (is_item)
-            rest += 2 + strspn(rest + 2, " ");
-        if (is_item ? *rest == '=' && rest[1] != '=' : !is_call)
-            return true;
-    }
-    return false;
-}
-
 static const char *without_brackets(struct arena *arena, const char *host, size_t length)
 {
     const bool has_brackets = length > 2 && host[0] == '[' && host[length - 1] == ']' && memchr(host, ':', length);
@@ -147,11 +131,12 @@ static const char *without_brackets(struct arena *arena, const char *host, size_
     return arena_format(arena, "%.*s", (int)(length - (has_brackets ? 2 : 0)), host + has_brackets);
 }
 
-static uint16_t port_of(const char *text)
+/* Python's int() takes blanks around a number, such as the CR of a file from Windows. */
+static uint16_t port_of(struct arena *arena, const char *text)
 {
     uint64_t port = 0;
 
-    return parse_number(text, UINT16_MAX, &port) ? (uint16_t)port : 0;
+    return text && parse_number(trim(arena_copy(arena, text)), UINT16_MAX, &port) ? (uint16_t)port : 0;
 }
 
 void set_address(struct rendezvous *rendezvous, struct arena *arena, struct parameter host, struct parameter port)
@@ -159,12 +144,13 @@ void set_address(struct rendezvous *rendezvous, struct arena *arena, struct para
     rendezvous->address = host;
     rendezvous->port = port;
     rendezvous->host = is_empty(host.value) ? NULL : without_brackets(arena, host.value, strlen(host.value));
-    rendezvous->port_number = port_of(port.value);
+    rendezvous->port_number = port_of(arena, port.value);
 }
 
 void set_endpoint(struct rendezvous *rendezvous, struct arena *arena, struct parameter endpoint, uint16_t default_port)
 {
-    const char *text = endpoint.value, *colon = text ? strrchr(text, ':') : NULL;
+    const char *text = endpoint.value ? trim(arena_copy(arena, endpoint.value)) : NULL;
+    const char *colon = text ? strrchr(text, ':') : NULL;
 
     rendezvous->address = rendezvous->port = endpoint;
     if (colon && strchr(colon, ']'))
@@ -172,7 +158,7 @@ void set_endpoint(struct rendezvous *rendezvous, struct arena *arena, struct par
     if (is_empty(text) || colon == text)
         return;
     rendezvous->host = without_brackets(arena, text, colon ? (size_t)(colon - text) : strlen(text));
-    rendezvous->port_number = colon ? port_of(colon + 1) : default_port;
+    rendezvous->port_number = colon ? port_of(arena, colon + 1) : default_port;
 }
 
 void set_size(struct rendezvous *rendezvous, struct parameter size)
@@ -181,6 +167,7 @@ void set_size(struct rendezvous *rendezvous, struct parameter size)
     uint64_t min = 0, max = 0;
 
     rendezvous->size = size;
+    rendezvous->is_doubtful |= size.is_doubtful && size.value && !size.is_default;
     if (!size.value || !string_copy(text, sizeof text, size.value))
         return;
     const char *least = strsep(&most, ":");

@@ -39,6 +39,8 @@ struct parsed_options {
     struct parameter *items;
     size_t count;
     bool is_incomplete; /* an unknown word could hold more options */
+    bool is_doubtful;   /* so could a variable that may still change */
+    bool has_operand;
 };
 
 const char *without_marks(struct arena *arena, const char *text);
@@ -56,9 +58,6 @@ struct parameter or_default(struct parameter parameter, const char *name, const 
 struct parameter or_settable(struct parameter parameter, const char *variable, const char *value);
 
 const char *number_text(const struct command *command, uint32_t number);
-
-/* Whether the Python source could assign to the variable, and does not only read it. */
-bool python_may_set(const struct command *command, const char *variable);
 
 void set_address(struct rendezvous *rendezvous, struct arena *arena, struct parameter host, struct parameter port);
 void set_endpoint(struct rendezvous *rendezvous, struct arena *arena, struct parameter endpoint, uint16_t default_port);

@@ -10,12 +10,15 @@ static void read_deepspeed(const struct command *command, struct rendezvous *ren
                       true);
     const struct parameter rank = find_option(&options, "--node_rank");
 
+    if (!options.has_operand)
+        return;
     rendezvous->is_launcher = true;
     set_size(rendezvous, find_option(&options, "--num_nodes"));
     if (rendezvous->max_size == 1 || (!rank.name && command->task->nodes == 1))
         return;
     rendezvous->server = SERVER_RANK_ZERO;
-    rendezvous->is_doubtful = !rank.name || !find_option(&options, "--no_ssh").name;
+    /* It only passes the address on to the script, and without a host file not even that. */
+    rendezvous->is_doubtful = true;
     rendezvous->rank = or_default(rank, "--node_rank", number_text(command, command->task->node_index));
     set_address(rendezvous, command->arena, find_option(&options, "--master_addr"),
                 or_default(find_option(&options, "--master_port"), "--master_port", "29500"));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/frameworks/command.h"
+#include "core/frameworks/python.h"
 
 struct framework {
     const char *name;

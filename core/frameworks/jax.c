@@ -7,17 +7,7 @@ enum { FIRST_PORT = 61440, PORTS = 4096 };
 
 static bool is_used_by(const struct command *command)
 {
-    return strstr(command->python, "jax.distributed.initialize(") || (command->task->jax && !*command->program);
-}
-
-static bool python_has_any(const struct command *command, const char *words)
-{
-    char word[32];
-
-    while (list_next(&words, " ", word, sizeof word))
-        if (strstr(command->python, word))
-            return true;
-    return false;
+    return python_has(command->python, "jax.distributed.initialize(") || (command->task->jax && !*command->program);
 }
 
 /* On CPUs, collectives run on Gloo. JAX does not read GLOO_SOCKET_IFNAME, and connects only at the first collective. */
@@ -27,10 +17,10 @@ static enum use gloo_use(const struct command *command)
     const char *platforms = find_variable(command, "JAX_PLATFORMS").value;
 
     if ((command->task->has_accelerator && !streq(platforms, "cpu")) ||
-        (collectives.name && !streq(collectives.value, "gloo")) || python_has_any(command, "'mpi' \"mpi\""))
+        (collectives.name && !streq(collectives.value, "gloo")) || python_has(command->python, "'mpi' \"mpi\""))
         return USE_NONE;
-    return python_has_any(command, "psum( pmean( pmax( all_gather( all_to_all( ppermute( process_allgather( "
-                                   "broadcast_one_to_all( sync_global_devices(")
+    return python_has(command->python, "psum( pmean( pmax( all_gather( all_to_all( ppermute( process_allgather( "
+                                       "broadcast_one_to_all( sync_global_devices(")
                ? USE_CERTAIN
                : USE_POSSIBLE;
 }
@@ -41,15 +31,15 @@ static void read_jax(const struct command *command, struct rendezvous *rendezvou
     const struct parameter port = or_default(find_variable(command, "JAX_COORDINATOR_PORT"), "JAX_COORDINATOR_PORT",
                                              number_text(command, FIRST_PORT + task->job_id % PORTS));
     const struct parameter endpoint = find_variable(command, "JAX_COORDINATOR_ADDRESS");
-    const bool has_arguments = strstr(command->python, "jax.distributed.initialize(") &&
-                               !strstr(command->python, "jax.distributed.initialize()");
+    const enum use call = python_use(command->python, "jax.distributed.initialize(");
+    const bool has_arguments = call > python_use(command->python, "jax.distributed.initialize()");
 
-    rendezvous->host_name_use = gloo_use(command);
-    if ((has_arguments && !task->jax) || python_may_set(command, "JAX_COORDINATOR_") || !port.value ||
+    rendezvous->host_name_use = SMALLER(gloo_use(command), call == USE_CERTAIN ? USE_CERTAIN : USE_POSSIBLE);
+    if ((has_arguments && !task->jax) || python_may_set(command->python, "JAX_COORDINATOR_") || !port.value ||
         !task->first_node)
         return;
     set_task_ranks(rendezvous, command);
-    rendezvous->is_doubtful = has_arguments;
+    rendezvous->is_doubtful = has_arguments || (call != USE_CERTAIN && !task->jax);
     /* With the option, the agent picks a free port. */
     const char *fallback = task->jax && port.is_default
                                ? task->first_node

@@ -1,6 +1,8 @@
 /* Under srun, Lightning takes its ranks from Slurm, and keeps the job's MASTER_ADDR and MASTER_PORT. */
 #include "core/frameworks/framework.h"
 
+#include "core/runtime/text.h"
+
 #include <string.h>
 
 enum { FIRST_PORT = 15000, PORTS = 10000 };
@@ -11,7 +13,18 @@ static bool is_used_by(const struct command *command)
 
     return (strstr(python, "import lightning") || strstr(python, "from lightning") ||
             strstr(python, "pytorch_lightning")) &&
-           (strstr(python, "Trainer(") || strstr(python, "Fabric(") || strstr(python, "LightningCLI("));
+           python_has(python, "Trainer( Fabric( LightningCLI(");
+}
+
+/* The first node of the job, which need not be in this step. */
+static const char *default_host(const struct command *command)
+{
+    const char *list = find_variable(command, "SLURM_NODELIST").value;
+    struct strings nodes = {0};
+    struct error ignored;
+
+    return list && hostlist_expand(command->arena, list, &nodes, &ignored) && nodes.count ? nodes.items[0]
+                                                                                          : command->task->first_node;
 }
 
 static void read_lightning(const struct command *command, struct rendezvous *rendezvous)
@@ -25,14 +38,15 @@ static void read_lightning(const struct command *command, struct rendezvous *ren
         rendezvous->exports_ranks = task->tasks == 1;
         return;
     }
-    if (task->tasks == 1 || python_may_set(command, "MASTER_ADDR") || python_may_set(command, "MASTER_PORT"))
+    if (task->tasks == 1 || python_may_set(command->python, "MASTER_ADDR") ||
+        python_may_set(command->python, "MASTER_PORT"))
         return;
     set_task_ranks(rendezvous, command);
     rendezvous->is_doubtful = !task->torch; /* older releases overwrite MASTER_ADDR */
     if (task->torch)
         set_address(rendezvous, command->arena, host, port);
     else
-        set_address(rendezvous, command->arena, or_settable(host, "MASTER_ADDR", task->first_node),
+        set_address(rendezvous, command->arena, or_settable(host, "MASTER_ADDR", default_host(command)),
                     or_settable(port, "MASTER_PORT", number_text(command, FIRST_PORT + task->job_id % PORTS)));
 }
 

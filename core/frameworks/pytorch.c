@@ -5,14 +5,14 @@
 
 static bool is_used_by(const struct command *command)
 {
-    return strstr(command->python, "init_process_group(") || (command->task->torch && !*command->program);
+    return python_has(command->python, "init_process_group(") || (command->task->torch && !*command->program);
 }
 
 static struct parameter given(const struct command *command, const char *variable)
 {
     struct parameter parameter = find_variable(command, variable);
 
-    parameter.is_doubtful |= python_may_set(command, variable);
+    parameter.is_doubtful |= python_may_set(command->python, variable);
     return parameter;
 }
 
@@ -21,12 +21,11 @@ static void read_pytorch(const struct command *command, struct rendezvous *rende
     const struct parameter size = given(command, "WORLD_SIZE");
 
     /* Without the option, the script numbers its ranks itself, and may not use these variables at all. */
-    if (!command->task->torch &&
-        (command->task->nodes == 1 || python_may_set(command, "MASTER_ADDR") || strstr(command->python, "init_method")))
+    if (!command->task->torch && (command->task->nodes == 1 || python_may_set(command->python, "MASTER_ADDR") ||
+                                  strstr(command->python, "init_method")))
         return;
     set_task_ranks(rendezvous, command);
-    rendezvous->is_doubtful = !command->task->torch || strstr(command->python, "tcp://") ||
-                              strstr(command->python, "file://") || strstr(command->python, "store=");
+    rendezvous->is_doubtful = !command->task->torch || python_has(command->python, "tcp:// file:// store=");
     rendezvous->rank = first_given(given(command, "RANK"), rendezvous->rank);
     if (size.value)
         set_size(rendezvous, size);

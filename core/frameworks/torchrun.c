@@ -23,6 +23,8 @@ static void read_static(const struct parsed_options *options, struct parameter e
     const struct parameter port = given(options, "--master_port", "PET_MASTER_PORT");
 
     rendezvous->server = SERVER_RANK_ZERO;
+    /* Alone and without a port, recent releases ignore the address and the rank. */
+    rendezvous->is_doubtful |= rendezvous->max_size == 1 && !port.name && !endpoint.name && !task->torch;
     rendezvous->rank = is_whole_step || is_set_by_torch
                            ? or_settable(rank, "PET_NODE_RANK", number_text(command, task->node_index))
                            : or_default(rank, "--node_rank", "0");
@@ -62,8 +64,10 @@ static void read_torchrun(const struct command *command, struct rendezvous *rend
         or_default(given(&options, "--rdzv_backend", "PET_RDZV_BACKEND"), "--rdzv_backend", "static");
     const struct parameter endpoint = given(&options, "--rdzv_endpoint", "PET_RDZV_ENDPOINT");
 
+    if (!options.has_operand)
+        return;
     rendezvous->is_launcher = true;
-    rendezvous->is_doubtful = options.is_incomplete;
+    rendezvous->is_doubtful = options.is_incomplete || (backend.is_doubtful && !backend.is_default);
     if (standalone.value && !streq(standalone.value, "0")) {
         set_size(rendezvous, (struct parameter){standalone.name, "1"});
         return;

@@ -6,6 +6,11 @@
 #include <string.h>
 #include <strings.h>
 
+struct strings strings_from(struct strings list, size_t first)
+{
+    return first < list.count ? (struct strings){list.items + first, list.count - first} : (struct strings){0};
+}
+
 bool streq(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) == 0;

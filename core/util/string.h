@@ -9,6 +9,7 @@ struct strings {
 };
 
 bool strings_have(const struct strings *list, const char *string);
+struct strings strings_from(struct strings list, size_t first);
 
 bool streq(const char *a, const char *b);
 bool same_word(const char *a, const char *b); /* in any letter case */

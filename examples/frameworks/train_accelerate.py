@@ -14,4 +14,5 @@ for _ in range(30):
     accelerator.backward(loss)
     optimizer.step()
 accelerator.print(f"result: {accelerator.num_processes} ranks, loss {accelerator.reduce(loss).item():.3e}")
+accelerator.wait_for_everyone()
 accelerator.end_training()

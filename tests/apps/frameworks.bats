@@ -66,7 +66,7 @@ run_changed_recipe() { # HEADING SED-SCRIPT
 
 @test "accelerate: the address of the wrong node stops the job" {
     use_torch
-    TORCH_CPP_LOG_LEVEL=INFO TORCH_DISTRIBUTED_DEBUG=DETAIL stock_fails accelerate 'server socket on .*n2.* is not yet listening' 's/head -n1/tail -n1/'
+    TORCH_CPP_LOG_LEVEL=INFO TORCH_DISTRIBUTED_DEBUG=DETAIL stock_fails accelerate 'No socket on .n2, 29500. is listening' 's/head -n1/tail -n1/'
     run_changed_recipe accelerate 's/head -n1/tail -n1/'
     stopped master-unreachable
     says '--main_process_ip=n2 .* of n1' && says 'try: --main_process_ip=10\.7[78]\.0\.1 '

@@ -72,6 +72,14 @@ torch.distributed.init_process_group(\"gloo\", timeout=datetime.timedelta(second
     lines_with 2 'train-ok [01] 2$'
 }
 
+@test "a script that takes HOSTNAME from the batch job is left alone" {
+    echo 'torchrun --nnodes=2 --node_rank=$SLURM_NODEID --master_addr=$HOSTNAME train.py' >task.sh
+    printf '#!/bin/bash\nsrun bash task.sh\n' >job.sbatch
+    run_batch job.sbatch --nodes=2 --comm-tune=strict
+    succeeded && silent
+    lines_with 2 'train-ok [01] 2$'
+}
+
 @test "with torch, submitit's worker gets none of the variables that its export() refuses" {
     mkdir -p submitit/core && echo 'import os; print(*os.environ, sep="\n")' >submitit/core/_submit.py
     run tuned torch -N2 -- "$PYTHON" -u -m submitit.core._submit logs
@@ -87,7 +95,7 @@ torch.distributed.init_process_group(\"gloo\", timeout=datetime.timedelta(second
         succeeded && silent && says '^started .*rank=1 --master.addr=n1'
     done
     run tuned on -N2 -- bash -c 'deepspeed --no_ssh --node_rank $SLURM_NODEID --master_addr n2 train.py'
-    stopped master-unreachable
+    succeeded && one_message warning master-unreachable && says '--master_addr=n2'
     VLLM_HOST_IP=10.78.0.1 run tuned on -N2 -- vllm serve model
     succeeded && one_message warning own-address && says 'VLLM_HOST_IP=10.78.0.1 .* n2'
 }

@@ -164,7 +164,9 @@ TEST(commands_are_read_as_people_write_them)
         "source $(conda info --base)/conda.sh && conda activate x && exec " SAME_RANK " >log",
         "PET_NNODES=2 PET_NODE_RANK=0 PET_MASTER_ADDR=n1 torchrun x.py",
         "L='torchrun --nnodes 2'; export R=0; sh -c \"$L --master_addr=n1 --node_rank \\$R x.py\"",
-        "uv run --frozen " SAME_RANK,
+        "uv run --frozen --with ray " SAME_RANK,
+        "command -v torchrun; accelerate env; ray stop; " SAME_RANK " &\nwait",
+        "if [ -z $A ]; then echo usage; exit 1; fi; pip install x && " SAME_RANK,
         "apptainer exec --nv image.sif " SAME_RANK,
         arena_format(&arena, "%s " SAME_RANK, wrapper),
         arena_format(&arena, "bash %s 2", script),
@@ -180,6 +182,8 @@ TEST(commands_are_read_as_people_write_them)
         "R=0; read R <file; torchrun --nnodes=2 --master_addr=n1 --node_rank=$R x.py",
         "torchrun --nnodes=2 --master_addr=n1 --node_rank=`cat rank` x.py",
         "torchrun --nnodes=2 $(cat arguments) x.py",
+        "mkdir lock || exit 0; " SAME_RANK,
+        SAME_RANK " | tee log &\ntorchrun --nnodes=2 --node_rank=1 x.py",
     };
 
     scratch_file("settings.sh", "HEAD=n1\n");
@@ -189,6 +193,24 @@ TEST(commands_are_read_as_people_write_them)
         CHECK_JOBS({unknown[i]});
     CHECK_JOBS({"module load x; torchrun --nnodes=2 --master_addr=n1 --node_rank=$R x.py", "warning node-rank",
                 .variables = "R=0"});
+}
+
+TEST(jobs_that_can_work_are_never_stopped)
+{
+    CHECK_JOBS({STATIC "--master_addr=$HOSTNAME x.py", .variables = "HOSTNAME=n1"},
+               {STATIC "--master_addr=n1 --master_port=$P x.py", .variables = "P=29500\r"},
+               {"fuser -k 22/tcp; " STATIC "--master_addr=n1 --master_port=22 x.py", "warning master-port-taken"},
+               {"ssh -fNL 29500:n1:29500 n1; " STATIC "--master_addr=localhost x.py", DOUBTFUL},
+               {"torchrun --nnodes=$((1)) --node_rank=0 --master_addr=localhost x.py", "warning node-rank"},
+               {"torchrun --master_addr=nowhere x.py", DOUBTFUL, .nodes = 1},
+               {"torchrun --nnodes=4 --node_rank=$PMIX_RANK --master_addr=n1 x.py", .variables = "PMIX_RANK=0",
+                .tasks_a_node = 2},
+               {"torchrun --version", .options = "torch", .tasks_a_node = 2},
+               {"python -c '# jax.distributed.initialize()\npsum()'", .names_are_loopback = true},
+               {"python -c 'if many:\n jax.distributed.initialize()\npsum()'", "warning loopback-host-name",
+                .names_are_loopback = true},
+               {"python -c 'def main():\n jax.distributed.initialize()\n psum()'", "error loopback-host-name",
+                .names_are_loopback = true});
 }
 
 TEST(the_other_frameworks_are_checked_by_their_own_arguments)
@@ -207,7 +229,7 @@ TEST(the_other_frameworks_are_checked_by_their_own_arguments)
                {ACCELERATE "--main_process_ip n1 x.py", "error node-rank", "--machine_rank"},
                {"accelerate launch --cpu --num_machines 2 --main_process_ip n1 x.py", .tasks_a_node = 2},
                {arena_format(&arena, "accelerate launch --config_file %s x.py", config), "warning node-rank", "a.yaml"},
-               {DEEPSPEED "--master_addr=n1 x.py"}, {DEEPSPEED "--master_addr=n2 x.py", UNREACHABLE},
+               {DEEPSPEED "--master_addr=n1 x.py"}, {DEEPSPEED "--master_addr=n2 x.py", DOUBTFUL},
                {"deepspeed --num_nodes 2 --master_addr head x.py", DOUBTFUL}, {VLLM "--master-addr n1"},
                {VLLM "--master-addr n2", DOUBTFUL}, {"VLLM_HOST_IP=$SLURMD_NODENAME vllm serve model"},
                {"vllm serve model", "warning own-address", "10.0.0.2 on n2", "VLLM_HOST_IP=10.0.0.1"},
@@ -259,5 +281,5 @@ TEST(torch_sets_nothing_that_the_framework_rejects)
 
 RUN(CASE(working_torchrun_jobs_get_no_message), CASE(a_wrong_address_is_named_with_the_right_one),
     CASE(ranks_and_counts_must_add_up), CASE(commands_are_read_as_people_write_them),
-    CASE(the_other_frameworks_are_checked_by_their_own_arguments), CASE(only_a_default_that_fails_is_replaced),
-    CASE(torch_sets_nothing_that_the_framework_rejects))
+    CASE(jobs_that_can_work_are_never_stopped), CASE(the_other_frameworks_are_checked_by_their_own_arguments),
+    CASE(only_a_default_that_fails_is_replaced), CASE(torch_sets_nothing_that_the_framework_rejects))

@@ -15,7 +15,9 @@ const char *shell_read_file(struct shell *shell, const char *path)
 {
     const char *folder = *without_marks(shell->arena, path) == '/' ? "" : shell->folder;
 
-    if (strstr(path, MARK_UNKNOWN) || strstr(folder, MARK_UNKNOWN) || ++shell->files_read > MAX_FILES_READ)
+    if (strstr(path, MARK_UNKNOWN) || strstr(folder, MARK_UNKNOWN) ||
+        strings_have(&shell->written, path_name(without_marks(shell->arena, path))) ||
+        ++shell->files_read > MAX_FILES_READ)
         return NULL;
     return read_script(shell->arena, without_marks(shell->arena, arena_format(shell->arena, "%s%s", folder, path)));
 }
@@ -28,6 +30,13 @@ static const char *get_variable(void *shell, const char *name)
 static const char *get_file(void *shell, const char *path)
 {
     return shell_read_file(shell, path);
+}
+
+/* As opposed to `ray stop` or `torchrun --help`. */
+static bool is_launch(const struct rendezvous *rendezvous)
+{
+    return rendezvous->is_launcher || rendezvous->server != SERVER_UNKNOWN || rendezvous->exports_ranks ||
+           rendezvous->own_address.name || rendezvous->host_name_use != USE_NONE;
 }
 
 static void recognise(struct shell *shell, struct command command, struct shell_place place)
@@ -43,20 +52,23 @@ static void recognise(struct shell *shell, struct command command, struct shell_
     if (!framework)
         return;
     framework->read(&command, &rendezvous);
+    const bool has_earlier = is_launch(&shell->rendezvous);
+
+    if (has_earlier && (!is_launch(&rendezvous) || !streq(shell->rendezvous.framework, framework->name)))
+        return;
+    rendezvous.is_doubtful |= place.is_doubtful || shell->may_have_tunnel;
+    rendezvous.port.is_doubtful |= shell->has_run_programs;
+    shell->is_done = is_launch(&rendezvous) && (!place.may_have_others || place.is_conditional || has_earlier);
     /* Another branch may have other arguments. */
-    shell->rendezvous =
-        place.is_conditional ? (struct rendezvous){.exports_ranks = rendezvous.exports_ranks} : rendezvous;
+    shell->rendezvous = place.is_conditional || has_earlier
+                            ? (struct rendezvous){.exports_ranks = rendezvous.exports_ranks}
+                            : rendezvous;
     shell->rendezvous.framework = framework->name;
 }
 
 static const char *program_name(const struct shell *shell, const char *word)
 {
     return path_name(without_marks(shell->arena, word));
-}
-
-static struct strings words_from(struct strings words, size_t first)
-{
-    return (struct strings){words.items + SMALLER(first, words.count), words.count - SMALLER(first, words.count)};
 }
 
 static bool is_shell(const char *name)
@@ -76,7 +88,7 @@ static void run_python(struct shell *shell, struct strings words, struct shell_p
 
             recognise(shell,
                       (struct command){.program = last == 'm' ? operand : "python",
-                                       .arguments = words_from(words, i + 2),
+                                       .arguments = strings_from(words, i + 2),
                                        .python = last == 'c' ? operand : NULL},
                       place);
             return;
@@ -86,21 +98,34 @@ static void run_python(struct shell *shell, struct strings words, struct shell_p
     if (i < words.count && *program_name(shell, words.items[i]))
         recognise(shell,
                   (struct command){.program = program_name(shell, words.items[i]),
-                                   .arguments = words_from(words, i + 1),
+                                   .arguments = strings_from(words, i + 1),
                                    .python = shell_read_file(shell, words.items[i])},
                   place);
 }
 
 static void run_child_shell(struct shell *shell, const char *text, struct strings arguments, struct shell_place place)
 {
-    const struct strings outer_arguments = shell->arguments;
-    const char *outer_folder = shell->folder;
+    const struct shell outer = *shell;
+    const char *startup_file = shell_exported(shell, "BASH_ENV");
 
+    /* The file of the `module` command, such as lmod/init/bash, only defines that function. */
+    if (!is_empty(startup_file) && !strstr(startup_file, "/init/"))
+        shell_add_doubts(shell);
     shell->arguments = arguments;
+    shell->child_start = shell->changes;
     if (text)
         shell_run_script(shell, text, place);
-    shell->arguments = outer_arguments;
-    shell->folder = outer_folder;
+    shell->arguments = outer.arguments;
+    shell->folder = outer.folder;
+    shell->child_start = outer.child_start;
+    shell->may_have_exited = outer.may_have_exited;
+}
+
+struct shell_place shell_place_in_file(const struct shell *shell, struct shell_place place, const char *path)
+{
+    place.source = without_marks(shell->arena, path);
+    place.is_doubtful |= shell->has_run_programs || strstr(path, MARK_DOUBTFUL);
+    return place;
 }
 
 static void run_shell(struct shell *shell, struct strings words, struct shell_place place)
@@ -108,6 +133,8 @@ static void run_shell(struct shell *shell, struct strings words, struct shell_pl
     bool has_text = false;
     size_t i = 1;
 
+    if (streq(program_name(shell, words.items[0]), "zsh")) /* it always reads ~/.zshenv */
+        shell_add_doubts(shell);
     for (; i < words.count && strspn(words.items[i], "-+") > 0; i++) {
         const char *option = words.items[i];
         const bool is_long = starts_with(option, "--");
@@ -118,10 +145,10 @@ static void run_shell(struct shell *shell, struct strings words, struct shell_pl
         i += !is_long && option[strlen(option) - 1] == 'o';
     }
     if (i < words.count && has_text)
-        run_child_shell(shell, words.items[i], words_from(words, i + 1), place);
+        run_child_shell(shell, words.items[i], strings_from(words, i + 1), place);
     else if (i < words.count)
-        run_child_shell(shell, shell_read_file(shell, words.items[i]), words_from(words, i),
-                        (struct shell_place){without_marks(shell->arena, words.items[i]), place.is_conditional});
+        run_child_shell(shell, shell_read_file(shell, words.items[i]), strings_from(words, i),
+                        shell_place_in_file(shell, place, words.items[i]));
 }
 
 static void run_file(struct shell *shell, struct strings words, struct shell_place place)
@@ -136,10 +163,10 @@ static void run_file(struct shell *shell, struct strings words, struct shell_pla
         return;
     if (starts_with(interpreter, "#!") && strstr(interpreter, "python"))
         recognise(shell,
-                  (struct command){.program = path_name(name), .arguments = words_from(words, 1), .python = text},
+                  (struct command){.program = path_name(name), .arguments = strings_from(words, 1), .python = text},
                   place);
     else if (!starts_with(interpreter, "#!") || strstr(interpreter, "sh"))
-        run_child_shell(shell, text, words, (struct shell_place){name, place.is_conditional});
+        run_child_shell(shell, text, words, shell_place_in_file(shell, place, words.items[0]));
 }
 
 static bool is_known_program(const char *name)
@@ -158,11 +185,13 @@ static size_t skip_prefixes(struct shell *shell, struct strings words)
         const char *word = without_marks(shell->arena, words.items[i]), *name = path_name(word);
 
         if (shell->apptainer && list_has("apptainer singularity", " ", name))
-            read_apptainer_call(shell, words_from(words, i));
+            read_apptainer_call(shell, strings_from(words, i));
         if (shell_is_assignment(word)) {
             shell_assign(shell, arena_format(shell->arena, "%.*s", (int)shell_name_length(word), word),
                          strchr(words.items[i], '=') + 1)
                 ->is_exported = true;
+        } else if (has_prefix && list_has("-n --name --with", " ", word)) {
+            i++; /* the name of an environment or a package */
         } else if (is_prefix_command(name) || list_has("exec command", " ", name)) {
             has_prefix = true;
         } else if (list_has(environments, " ", name) || (has_prefix && list_has("- -i -u --unset", " ", word))) {
@@ -180,13 +209,14 @@ static size_t skip_prefixes(struct shell *shell, struct strings words)
 void shell_run_command(struct shell *shell, struct strings words, struct shell_place place)
 {
     const size_t outer_changes = shell->changes, first = skip_prefixes(shell, words);
-    const struct strings inner = words_from(words, first);
+    const struct strings inner = strings_from(words, first);
     const char *name = inner.count ? program_name(shell, inner.items[0]) : NULL;
 
     if (!name)
         return;
+    shell->may_have_tunnel |= list_has("ssh autossh socat", " ", name);
     if (framework_by_program(name))
-        recognise(shell, (struct command){.program = name, .arguments = words_from(inner, 1)}, place);
+        recognise(shell, (struct command){.program = name, .arguments = strings_from(inner, 1)}, place);
     else if (starts_with(name, "python"))
         run_python(shell, inner, place);
     else if (is_shell(name))

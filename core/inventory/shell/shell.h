@@ -10,7 +10,7 @@
 struct shell_variable {
     const char *name, *value;
     size_t change; /* the number of its last assignment */
-    bool is_exported;
+    bool is_exported, is_array;
     bool stays_unknown; /* a function or a loop assigns to it */
 };
 
@@ -24,8 +24,15 @@ struct shell {
     size_t variable_count;
     struct strings arguments; /* $0, $1 and so on; empty where they are unknown */
     const char *folder;       /* after `cd`: ends with a slash */
-    bool has_doubts;          /* something may have set any variable */
-    const char *python;       /* the source of the last Python program */
+    const char *host_name;
+    size_t child_start;    /* the variables up to this change are those of a parent shell */
+    bool has_doubts;       /* something may have set any variable */
+    bool has_run_programs; /* which may have changed files, or freed a port */
+    bool may_have_tunnel;  /* so that a wrong address works */
+    bool may_have_exited;
+    bool is_done;
+    struct strings written; /* the names of the files that output is redirected to */
+    const char *python;     /* the source of the last Python program */
     size_t changes, files_read, bytes_expanded, depth;
 
     struct rendezvous rendezvous;
@@ -36,6 +43,8 @@ struct shell {
 struct shell_place {
     const char *source;
     bool is_conditional;
+    bool may_have_others; /* after `&&` or before `&`, so that a later command may run beside it or in its place */
+    bool is_doubtful;     /* its script may change before it runs */
 };
 
 /* The rendezvous of the first framework that the command starts. */
@@ -46,6 +55,7 @@ struct rendezvous find_rendezvous(struct arena *arena, const struct environment 
 const char *shell_variable(const struct shell *shell, const char *name);
 const char *shell_exported(const struct shell *shell, const char *name);
 struct shell_variable *shell_assign(struct shell *shell, const char *name, const char *value);
+bool shell_is_array(const struct shell *shell, const char *name);
 void shell_add_doubts(struct shell *shell);
 void shell_set_task_variables(struct shell *shell);
 
@@ -62,3 +72,4 @@ void shell_run_script(struct shell *shell, const char *text, struct shell_place 
 /* command.c */
 void shell_run_command(struct shell *shell, struct strings words, struct shell_place place);
 const char *shell_read_file(struct shell *shell, const char *path);
+struct shell_place shell_place_in_file(const struct shell *shell, struct shell_place place, const char *path);

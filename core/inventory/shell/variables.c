@@ -33,11 +33,11 @@ static struct shell_variable *find(const struct shell *shell, const char *name)
     return NULL;
 }
 
-/* Slurm, the shell and comm-tune itself add these after the inventory. */
+/* The shell, a process starter or comm-tune sets these for each task. */
 static bool is_set_later(const char *name)
 {
-    static const char *const prefixes[] = {"SLURM",  "PMI",  "OMPI_COMM_", "COMM_TUNE_", "CUDA_",
-                                           "RANDOM", "BASH", "PPID",       "UID",        "SECONDS"};
+    static const char *const prefixes[] = {"PMI",   "OMPI_COMM_", "MPI_LOCAL", "MV2_COMM_", "PALS_", "COMM_TUNE_",
+                                           "CUDA_", "ROCR_",      "RANDOM",    "PPID",      "UID",   "SECONDS"};
 
     return starts_with_any(name, prefixes, COUNT_OF(prefixes));
 }
@@ -45,18 +45,20 @@ static bool is_set_later(const char *name)
 static const char *inherited(const struct shell *shell, const char *name)
 {
     const char *value = environment_get(shell->job, name);
+    const bool is_slurms = starts_with(name, "SLURM");
 
-    if (shell->variable_count >= MAX_SHELL_VARIABLES || (!value && is_set_later(name)) ||
+    if (shell->variable_count >= MAX_SHELL_VARIABLES || is_set_later(name) || (!value && is_slurms) ||
         list_has(shell->prologs, " \t\n\"'=", name))
         return MARK_UNKNOWN;
-    return value && shell->has_doubts ? arena_format(shell->arena, MARK_DOUBTFUL "%s", value) : value;
+    return value && shell->has_doubts && !is_slurms ? arena_format(shell->arena, MARK_DOUBTFUL "%s", value) : value;
 }
 
 const char *shell_variable(const struct shell *shell, const char *name)
 {
     static const char *const of_torch = "MASTER_ADDR MASTER_PORT RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE";
     const struct shell_variable *own = find(shell, name);
-    const char *value = own ? own->value : inherited(shell, name);
+    const bool is_hidden = own && !own->is_exported && own->change <= shell->child_start;
+    const char *value = is_hidden ? MARK_UNKNOWN : own ? own->value : inherited(shell, name);
     const bool is_offered = (shell->task->torch && (list_has(of_torch, " ", name) || starts_with(name, "PET_"))) ||
                             starts_with(name, "JAX_");
 
@@ -86,6 +88,11 @@ struct shell_variable *shell_assign(struct shell *shell, const char *name, const
     return variable;
 }
 
+bool shell_is_array(const struct shell *shell, const char *name)
+{
+    return find(shell, name) && find(shell, name)->is_array;
+}
+
 void shell_add_doubts(struct shell *shell)
 {
     shell->has_doubts = true;
@@ -103,7 +110,10 @@ void shell_set_task_variables(struct shell *shell)
     char *host = arena_alloc(shell->arena, 256, 1);
 
     gethostname(host, 255);
-    shell_assign(shell, "HOSTNAME", host);
+    shell->host_name = host;
+    /* bash keeps an inherited one, which under sbatch is the first node's name on every node. */
+    if (!environment_get(shell->job, "HOSTNAME"))
+        shell_assign(shell, "HOSTNAME", host);
     shell_assign(shell, "SLURMD_NODENAME", task->node);
     shell_assign(shell, "SLURM_LOCALID", arena_format(shell->arena, "%s0", by_task));
     shell_assign(shell, "SLURM_NODEID", has_parts ? MARK_UNKNOWN : arena_format(shell->arena, "%u", task->node_index));
@@ -111,4 +121,6 @@ void shell_set_task_variables(struct shell *shell)
                  has_parts ? MARK_UNKNOWN : arena_format(shell->arena, "%s%u", by_task, task->rank));
     shell_assign(shell, "SLURM_TASK_PID", MARK_UNKNOWN);
     shell_assign(shell, "SLURM_STEP_ID", MARK_UNKNOWN);
+    for (size_t i = 0; i < shell->variable_count; i++)
+        shell->variables[i].is_exported = true;
 }

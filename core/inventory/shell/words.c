@@ -28,9 +28,9 @@ static void add_value(struct word *word, const char *value, bool splits)
 {
     if (value)
         word->shell->bytes_expanded += strlen(value) + 1;
-    if (!value || word->shell->bytes_expanded > MAX_EXPANDED_BYTES)
+    if (!value || streq(value, MARK_DOUBTFUL) || word->shell->bytes_expanded > MAX_EXPANDED_BYTES)
         value = MARK_UNKNOWN;
-    const char *doubt = starts_with(value, MARK_DOUBTFUL) ? MARK_DOUBTFUL : "";
+    const char *doubt = strstr(value, MARK_DOUBTFUL) ? MARK_DOUBTFUL : "";
 
     for (size_t length; splits && !word->is_assignment && value[length = strcspn(value, " \t\n")];
          value += length + 1) {
@@ -46,10 +46,17 @@ static const char *read_brackets(struct arena *arena, const char **at, char clos
 {
     const char open = **at, *start = ++*at;
     size_t depth = 1;
+    char quote = '\0';
 
-    for (; **at && !(**at == close && --depth == 0); ++*at) {
-        depth += **at == open && open != close;
-        *at += **at == '\\' && (*at)[1];
+    for (; **at && (quote || **at != close || --depth > 0); ++*at) {
+        if (**at == '\\' && quote != '\'' && (*at)[1])
+            ++*at;
+        else if (**at == quote)
+            quote = '\0';
+        else if (!quote && open != close && strchr("\"'", **at))
+            quote = **at;
+        else
+            depth += !quote && **at == open && open != close;
     }
     const char *inside = arena_format(arena, "%.*s", (int)(*at - start), start);
 
@@ -92,10 +99,10 @@ static void add_parameter(struct word *word, const char *text, bool splits)
     const struct shell *shell = word->shell;
     const bool is_number = isdigit((unsigned char)*text);
     const size_t length = is_number ? 1 : shell_name_length(text), number = is_number ? (size_t)(*text - '0') : 0;
-    const char *rest = text + length, *value = NULL;
+    const char *name = arena_format(shell->arena, "%.*s", (int)length, text), *rest = text + length, *value = NULL;
 
     if (!is_number)
-        value = shell_variable(shell, arena_format(shell->arena, "%.*s", (int)length, text));
+        value = shell_is_array(shell, name) == streq(rest, "[@]") ? shell_variable(shell, name) : MARK_UNKNOWN;
     else if (shell->arguments.count == 0)
         value = MARK_UNKNOWN;
     else if (number < shell->arguments.count)
@@ -115,7 +122,7 @@ static void add_parameter(struct word *word, const char *text, bool splits)
         add_default(word, rest + 2, splits);
 
     if (length > 0 && (starts_with(rest, ":=") || *rest == '='))
-        shell_assign(word->shell, arena_format(shell->arena, "%.*s", (int)length, text), MARK_UNKNOWN);
+        shell_assign(word->shell, name, MARK_UNKNOWN);
 }
 
 static void read_expansion(struct word *word, const char **at, bool splits)
@@ -127,7 +134,9 @@ static void read_expansion(struct word *word, const char **at, bool splits)
     if (is_backquote || **at == '(') {
         const char *command = read_brackets(arena, at, is_backquote ? '`' : ')');
 
-        add_value(word, streq(command, "hostname") ? shell_variable(word->shell, "HOSTNAME") : NULL, splits);
+        if (*command == '(' && (strchr(command, '=') || strstr(command, "++") || strstr(command, "--")))
+            shell_add_doubts(word->shell); /* arithmetic can assign */
+        add_value(word, streq(command, "hostname") ? word->shell->host_name : NULL, splits);
     } else if (**at == '{') {
         add_parameter(word, read_brackets(arena, at, '}'), splits);
     } else {
@@ -150,7 +159,11 @@ void shell_read_word(struct shell *shell, const char **at, struct strings *field
     while (**at && (in_quotes || !strchr(" \t\n;&|()<>", **at))) {
         const char first = **at, second = (*at)[1];
 
-        if (first == '$' || first == '`') {
+        if (first == '$' && second == '\'' && !in_quotes) {
+            ++*at;
+            read_brackets(shell->arena, at, '\'');
+            add_value(&word, NULL, false);
+        } else if (first == '$' || first == '`') {
             read_expansion(&word, at, !in_quotes);
         } else if (first == '"') {
             in_quotes = !in_quotes;

@@ -76,6 +76,7 @@ void check_node_ranks(struct rendezvous_plan *plan)
         } else if (rank < nodes && holders[rank]) {
             fault.summary =
                 FACT(SAME_NODE_RANK, .node = node_name(planner, holders[rank] - 1), .peer = node_name(planner, node));
+            fault.use = first->max_size > 0 ? USE_CERTAIN : USE_POSSIBLE; /* else each node may run alone */
         } else if (rank < nodes) {
             holders[rank] = node + 1;
         }
