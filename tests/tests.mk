@@ -2,7 +2,7 @@
 .PHONY: test-programs test demo bench soak test-apps test-newer test-gpu bench-gpu lint
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange patterns stall bootstrap crowd plan_bench saboteur.so binder.so fake_gpu.so container.so \
+TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange patterns stall bootstrap crowd plan_bench saboteur.so binder.so fake_gpu.so fake_verbs.so container.so \
 	site_options.so exchange-mpich other-version)
 
 FIXTURE := $(call objects,tests/unit/fixture.c) $(BUILD)/core.a
@@ -14,6 +14,8 @@ $(BUILD)/tests/plan_bench $(BUILD)/tests/crowd: $(BUILD)/tests/%: $(call objects
 $(BUILD)/tests/test_%: $(call objects,tests/unit/test_%.c) $(FIXTURE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/test_fabric_soak: LINK += -Wl,--wrap=link_test_start
 
 $(BUILD)/tests/test_sweep: $(call objects,launcher/bench/candidates.c)
 

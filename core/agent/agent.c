@@ -279,6 +279,7 @@ int agent_main(void)
         trace_start(client_send_trace, &agent.client);
     prepare_process(&agent);
     prepare_discovery(&agent.job);
+    agent_prepare_libfabric(&agent);
     agent.deadlines = session_deadlines(&agent.job);
     agent.answer = ARENA_NEW(&agent.arena, struct node_plan, 1);
 

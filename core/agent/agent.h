@@ -72,6 +72,7 @@ void agent_read_rendezvous(struct agent *agent);
 void agent_apply_command(struct agent *agent);
 void agent_lock_exclusions(struct agent *agent);
 
+void agent_prepare_libfabric(struct agent *agent); /* before any thread starts */
 void agent_read_rdma(struct agent *agent);
 void agent_prepare_link_tests(struct agent *agent);
 

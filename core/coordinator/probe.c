@@ -120,6 +120,14 @@ static bool is_final(const struct coordinator *coordinator, const struct probe_p
     return probed >= wait && probed >= 2 * progress_ms && !now->busy;
 }
 
+/* RDMA probes have their own timeouts, and ARP's is longer than the step's. What is unfinished then counts as untested.
+ */
+static bool awaits_rdma(const struct coordinator *coordinator, int64_t end)
+{
+    return coordinator->plan.awaits_rdma && coordinator->plan.wait_ms > 0 &&
+           now_ms() < end - coordinator->deadlines.reply;
+}
+
 static bool run_probes(struct coordinator *coordinator)
 {
     const int64_t end = now_ms() + deadlines_probing(&coordinator->deadlines) - LONGEST_POLL_MS;
@@ -136,7 +144,7 @@ static bool run_probes(struct coordinator *coordinator)
         /* The final plan is always a fresh one, since its messages state how long the probes ran. */
         if (coordinator->plan_is_stale || is_final(coordinator, &now, progress_ms))
             update_plan(coordinator);
-        if (is_final(coordinator, &now, progress_ms))
+        if (is_final(coordinator, &now, progress_ms) && !awaits_rdma(coordinator, end))
             return true;
         if (now_ms() >= end) {
             coordinator->failure = "the nodes were too busy to finish their probes";

@@ -66,6 +66,7 @@ void inventory_read_stack(struct arena *arena, const struct environment *job, st
     inventory->nccl_version = library_version(arena, job, "libnccl.so.2");
     if (plugin && stat(task_file(plugin).text, &status) == 0)
         inventory->nccl_plugin = arena_format(arena, "%s (%jd bytes)", path_name(plugin), (intmax_t)status.st_size);
+    inventory->nccl_plugin_links_libfabric = plugin && strstr(read_elf(arena, plugin).libraries, "libfabric.");
     inventory->has_slingshot = access("/sys/class/cxi/cxi0", F_OK) == 0;
     for (size_t i = 0; gpu_vendors[i]; i++)
         inventory->has_ascend |= gpu_vendors[i]->hccl_device && access(gpu_vendors[i]->hccl_device, F_OK) == 0;

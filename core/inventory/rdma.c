@@ -1,9 +1,11 @@
 #include "core/inventory/inventory.h"
 
+#include "core/inventory/topology/sources.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,7 +75,7 @@ static uint32_t read_number(const char *folder, const char *name, double unit)
 
 static void read_port(struct arena *arena, const char *device, const char *folder, struct rdma_port *port)
 {
-    enum { NODE_TYPE_ADAPTER = 1 };
+    enum { NODE_TYPE_ADAPTER = 1, NODE_TYPE_IWARP = 4 };
     const uint32_t node_type = read_number(device, "node_type", 1);
     char text[64];
 
@@ -84,6 +86,7 @@ static void read_port(struct arena *arena, const char *device, const char *folde
         port->link_layer = streq(text, "InfiniBand") ? LINK_INFINIBAND
                            : streq(text, "Ethernet") ? LINK_ETHERNET
                                                      : LINK_OTHER;
+    port->iwarp = node_type == NODE_TYPE_IWARP;
     if (!port_is_active(port))
         return;
     port->rate = read_number(folder, "rate", 1000);
@@ -92,22 +95,105 @@ static void read_port(struct arena *arena, const char *device, const char *folde
     read_gids(arena, folder, port);
 }
 
+static const char *real_path(struct arena *arena, const char *path)
+{
+    char real[PATH_MAX];
+
+    return realpath(path, real) ? arena_copy(arena, real) : "";
+}
+
+static uint32_t read_id(const char *folder, const char *name)
+{
+    char text[16];
+
+    read_value(text, sizeof text, "%s/%s", folder, name);
+    return (uint32_t)strtoul(text, NULL, 16);
+}
+
+/* The GPUs' sysfs folders, whose paths name the bridges above them. The topology would be too late for the probes. */
+static struct strings find_gpu_folders(struct arena *arena, const char *root)
+{
+    const struct strings addresses = list_folder(arena, "%s/sys/bus/pci/devices", root);
+    struct strings gpus = {0};
+    uint8_t vendor = 0;
+
+    for (size_t i = 0; i < addresses.count; i++) {
+        const char *folder = arena_format(arena, "%s/sys/bus/pci/devices/%s", root, addresses.items[i]);
+        const uint16_t class = (uint16_t)(read_id(folder, "class") >> 8);
+
+        if ((class >> 8 == CLASS_VGA >> 8 || class == CLASS_ACCELERATOR) &&
+            classify_device(
+                (struct pci_id){class, (uint16_t)read_id(folder, "vendor"), (uint16_t)read_id(folder, "device")}, false,
+                &vendor) == DEVICE_GPU)
+            strings_add(arena, &gpus, real_path(arena, folder));
+    }
+    return gpus;
+}
+
+static size_t count_shared_bridges(const char *a, const char *b)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; a[i] && a[i] == b[i]; i++)
+        count += a[i] == '/' && i >= strlen(":00.0") && a[i - 2] == '.' && a[i - 5] == ':';
+    return count;
+}
+
+/* Below one switch, two devices share its upstream port and the root port above that. */
+static uint32_t nearest_gpu(const struct strings *gpus, const char *folder)
+{
+    size_t most = 1, nearest = NONE;
+    uint32_t position = 0;
+
+    for (size_t i = 0; i < gpus->count; i++) {
+        if (count_shared_bridges(gpus->items[i], folder) > most) {
+            most = count_shared_bridges(gpus->items[i], folder);
+            nearest = i;
+        }
+    }
+    for (size_t i = 0; nearest != NONE && i < gpus->count; i++)
+        position += strcmp(path_name(gpus->items[i]), path_name(gpus->items[nearest])) <= 0;
+    return position;
+}
+
+/* NCCL's order: by PCI address, and devices without one last. */
+static int compare_ports(const void *left, const void *right)
+{
+    const struct rdma_port *a = left, *b = right;
+    const int by_address = a->pci && b->pci ? strcmp(a->pci, b->pci) : !a->pci - !b->pci;
+    const int by_name = strverscmp(a->device, b->device);
+
+    return by_address ? by_address : by_name ? by_name : a->number - b->number;
+}
+
+static void read_device(struct arena *arena, struct rdma_inventory *rdma, const char *device,
+                        const struct strings *gpus)
+{
+    const struct strings ports = list_folder(arena, "%s/ports", device);
+    const char *function = real_path(arena, arena_format(arena, "%s/device", device));
+    const bool is_pci = set_pci_address(&(struct device){0}, path_name(function));
+    uint64_t number = 0;
+
+    for (size_t i = 0; i < ports.count && rdma->port_count < MAX_RDMA_PORTS; i++) {
+        if (!parse_number(ports.items[i], UINT8_MAX, &number))
+            continue;
+        struct rdma_port *port = ARENA_PUSH(arena, rdma->ports, rdma->port_count);
+
+        *port = (struct rdma_port){.device = path_name(device),
+                                   .number = (uint8_t)number,
+                                   .pci = is_pci ? path_name(function) : NULL,
+                                   .gpu = nearest_gpu(gpus, function)};
+        read_port(arena, device, arena_format(arena, "%s/ports/%s", device, ports.items[i]), port);
+    }
+}
+
 void inventory_read_rdma(struct arena *arena, struct rdma_inventory *rdma, const char *root)
 {
     const struct strings devices = list_folder(arena, "%s/sys/class/infiniband", root);
+    const struct strings gpus = devices.count > 1 ? find_gpu_folders(arena, root) : (struct strings){0};
 
-    for (size_t d = 0; d < devices.count; d++) {
-        const char *device = arena_format(arena, "%s/sys/class/infiniband/%s", root, devices.items[d]);
-        const struct strings ports = list_folder(arena, "%s/ports", device);
-        uint64_t number = 0;
-
-        for (size_t p = 0; p < ports.count && rdma->port_count < MAX_RDMA_PORTS; p++) {
-            if (!parse_number(ports.items[p], UINT8_MAX, &number))
-                continue;
-            struct rdma_port *port = ARENA_PUSH(arena, rdma->ports, rdma->port_count);
-
-            *port = (struct rdma_port){.device = devices.items[d], .number = (uint8_t)number};
-            read_port(arena, device, arena_format(arena, "%s/ports/%s", device, ports.items[p]), port);
-        }
-    }
+    for (size_t i = 0; i < devices.count; i++)
+        read_device(arena, rdma, arena_format(arena, "%s/sys/class/infiniband/%s", root, devices.items[i]), &gpus);
+    if (rdma->port_count > 0)
+        qsort(rdma->ports, rdma->port_count, sizeof *rdma->ports, compare_ports);
 }

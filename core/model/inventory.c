@@ -103,6 +103,11 @@ bool port_is_down(const struct rdma_port *port)
     return *port->state && !streq(port->state, "ACTIVE");
 }
 
+bool port_needs_libfabric(const struct rdma_port *port)
+{
+    return streq(port->state, "ACTIVE") && port->link_layer == LINK_OTHER && !port->iwarp;
+}
+
 const struct gid *port_gid(const struct rdma_port *port, uint32_t index)
 {
     for (size_t i = 0; i < port->gid_count; i++)

@@ -55,13 +55,32 @@ struct rdma_port {
     uint32_t pcie_width, pcie_max_width;
     struct gid *gids;
     size_t gid_count;
+    const char *pci; /* its device's address; NULL where it is on no PCI bus */
+    uint32_t gpu;    /* the nearest GPU below the same PCIe switch, counted from 1 in PCI order; 0 for none */
+    bool iwarp;
+};
+
+enum { MAX_LIBFABRIC_DOMAINS = 64 };
+
+/* One of libfabric's devices. */
+struct libfabric_domain {
+    const char *provider, *name;
+    const char *subnet; /* NULL unless the provider runs over IP sockets */
+};
+
+struct libfabric_inventory {
+    struct libfabric_domain *domains;
+    size_t domain_count;
+    bool is_used;
+    const char *untested; /* why there are no domains, if so */
 };
 
 struct rdma_inventory {
-    struct rdma_port *ports;
+    struct rdma_port *ports; /* in PCI order */
     size_t port_count;
     const char *untested; /* why no probe can be sent from here, if so */
     bool lacks_verbs;
+    struct libfabric_inventory libfabric;
 };
 
 struct hccl_inventory {
@@ -87,6 +106,7 @@ struct inventory {
     struct rdma_inventory rdma;
     struct hccl_inventory hccl;
     const char *nccl_version, *nccl_plugin; /* where they are found */
+    bool nccl_plugin_links_libfabric;
     bool has_slingshot, has_ascend;
     enum files_seen files_seen;
 
@@ -149,6 +169,8 @@ const struct interface *endpoint_interface(const struct inventory *inventory, si
 /* Whether verbs traffic can be tried on it. */
 bool port_is_active(const struct rdma_port *port);
 bool port_is_down(const struct rdma_port *port);
+/* Whether it belongs to a fabric that verbs' reliable connections cannot use, such as EFA. */
+bool port_needs_libfabric(const struct rdma_port *port);
 const struct gid *port_gid(const struct rdma_port *port, uint32_t index);
 
 /* Whether a list of networks, such as the site's `never`, names an address or an RDMA port. */

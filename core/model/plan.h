@@ -51,6 +51,8 @@ struct rail {
     bool own_gids;  /* it works with the GIDs that NCCL would take */
     bool preferred; /* by the site */
     bool chosen;
+    uint32_t fabric;    /* equal for rails that reach each other; 0 where that was not tested */
+    const char *remark; /* why it was chosen or not */
 };
 
 enum check_result { CHECK_ABSENT, CHECK_NOT_TESTED, CHECK_PASSED, CHECK_FAILED };
@@ -64,6 +66,8 @@ struct plan {
     enum check_result rdma;
     struct rail *rails; /* those that did not fail */
     size_t rail_count;
+    enum check_result libfabric;
+    bool awaits_rdma;                 /* an unfinished RDMA probe could change the plan */
     struct node_variables *variables; /* by node */
     bool torch;                       /* each task gets its rank variables */
     struct binding_plan binding_plan;

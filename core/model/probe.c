@@ -7,6 +7,11 @@ struct call_error errno_error(const char *call, int code)
     return (struct call_error){call, (uint32_t)code, code ? strerror(code) : "connection closed by the peer"};
 }
 
+bool same_end(struct rdma_end a, struct rdma_end b)
+{
+    return a.port == b.port && a.gid == b.gid;
+}
+
 /* In a large step the distances double, so that the probes cross every rack boundary in the node list. */
 size_t choose_peers(size_t node, size_t node_count, size_t peers[MAX_PEERS])
 {

@@ -23,6 +23,7 @@ struct peer_port {
     uint32_t rail; /* it is expected to reach the ports with the same number; 0 for none */
     uint32_t own_gid;
     bool ethernet;
+    bool standby;          /* the job gets it only if the others fail, so a launch does not wait for it */
     struct peer_gid *gids; /* those to try where the job's own fails */
     size_t gid_count;
 };
@@ -36,6 +37,8 @@ struct peer_info {
     size_t address_count;
     struct peer_port *ports;
     size_t port_count;
+    struct peer_port *domains; /* libfabric's */
+    size_t domain_count;
 };
 
 enum path {
@@ -100,11 +103,14 @@ struct rdma_end {
     uint32_t port, gid;
 };
 
+bool same_end(struct rdma_end a, struct rdma_end b);
+
 struct rdma_outcome {
     uint32_t node; /* the peer */
     struct rdma_end from, to;
     enum rdma_result result;
     struct call_error error;
+    bool pending; /* it is RDMA_UNTESTED only because it has not finished */
 };
 
 struct probe_results {
@@ -115,9 +121,11 @@ struct probe_results {
     size_t rate_count;
     struct bad_name *bad_names;
     size_t bad_name_count;
-    struct rdma_outcome *rdma_outcomes; /* expected pairs that did not pass, and others that did */
+    struct rdma_outcome *rdma_outcomes; /* of all probes but the expected pairs that passed */
     size_t rdma_outcome_count;
-    bool busy; /* a timed transfer or an RDMA probe is still running */
+    bool busy;                               /* a timed transfer is still running */
+    struct rdma_outcome *libfabric_outcomes; /* of all probes */
+    size_t libfabric_outcome_count;
 };
 
 struct destination {
@@ -127,7 +135,7 @@ struct destination {
     uint16_t port;
 };
 
-enum transport_id { TRANSPORT_TCP, TRANSPORT_VERBS, TRANSPORTS };
+enum transport_id { TRANSPORT_TCP, TRANSPORT_VERBS, TRANSPORT_LIBFABRIC, TRANSPORTS };
 
 struct link_test_request {
     struct destination destination; /* the TCP path that is tested, or that sets another transport up */
@@ -137,6 +145,8 @@ struct link_test_request {
     uint32_t stream_bytes; /* if set, there are no pings, and the stream ends after this many bytes */
     uint32_t timeout_ms;   /* applies twice: to connecting, and on top of twice stream_ms to the test itself */
     bool is_paced;         /* sends stream_bytes too slowly to fill a switch's buffer */
+    uint32_t resolve_ms;   /* how long address resolution is retried */
+    uint32_t ping_ms;      /* how long a single ping waits for its reply */
 };
 
 enum measurement_result { MEASUREMENT_UNTESTED, MEASUREMENT_FAILED, MEASUREMENT_TAKEN };

@@ -13,11 +13,12 @@ enum { MAX_PINGS = 16 };
 static const struct transport *const transports[TRANSPORTS] = {
     [TRANSPORT_TCP] = &tcp_transport,
     [TRANSPORT_VERBS] = &verbs_transport,
+    [TRANSPORT_LIBFABRIC] = &libfabric_transport,
 };
 
 /* The two messages of the setup, in network byte order. */
 struct parameters {
-    uint32_t transport, port, gid, stream_ms, stream_bytes;
+    uint32_t transport, port, gid, stream_ms, stream_bytes, resolve_ms;
 };
 
 struct setup_status {
@@ -26,10 +27,9 @@ struct setup_status {
     char call[32];
 };
 
-void transports_discover(struct arena *arena, struct rdma_inventory *rdma, const void *devices[TRANSPORTS])
+const void *transport_discover(enum transport_id transport, struct arena *arena, struct rdma_inventory *rdma)
 {
-    for (size_t i = 0; i < TRANSPORTS; i++)
-        devices[i] = transports[i]->discover ? transports[i]->discover(arena, rdma) : NULL;
+    return transports[transport]->discover(arena, rdma);
 }
 
 uint32_t rate_kbps(uint64_t bytes, int64_t us)
@@ -65,7 +65,7 @@ static bool exchange_status(struct link_test *test, bool passed, struct setup_st
     message->status = htonl(link->result.status);
     message->code = htonl(link->result.error.code);
     string_copy(message->call, sizeof message->call, passed ? "" : link->result.error.call);
-    link->deadline = now_ms() + test->tester->setup_timeout_ms;
+    link->deadline = now_ms() + test->tester->settings.setup_timeout_ms + link->resolve_ms;
     if (!passed) {
         send_whole(link->fd, message, sizeof *message, link->deadline);
         return false;
@@ -92,6 +92,8 @@ static bool set_up(struct link_test *test, const struct transport *transport)
     link->stream_ms = request->stream_ms;
     link->stream_bytes = request->stream_bytes;
     link->is_paced = request->is_paced;
+    link->resolve_ms = request->resolve_ms;
+    link->ping_ms = request->ping_ms;
     const bool ready = !transport->open || (exchange_status(test, transport->open(link, message.address), &message) &&
                                             exchange_status(test, transport->connect(link, message.address), &message));
 
@@ -103,8 +105,9 @@ static bool authenticate(struct link_test *test)
 {
     const struct link_test_request *request = &test->request;
     const struct handshake hello = handshake_new(test->tester->secret, &request->destination, PURPOSE_LINK_TEST, 0);
-    const struct parameters parameters = {htonl(request->transport), htonl(request->to.port), htonl(request->to.gid),
-                                          htonl(request->stream_ms), htonl(request->stream_bytes)};
+    const struct parameters parameters = {htonl(request->transport),    htonl(request->to.port),
+                                          htonl(request->to.gid),       htonl(request->stream_ms),
+                                          htonl(request->stream_bytes), htonl(request->resolve_ms)};
     struct transport_link *link = &test->link;
     struct handshake reply;
 
@@ -130,6 +133,8 @@ static bool measure(struct transport_link *link, const struct transport *transpo
             return false;
         link->measurement.round_trip_ns = (uint32_t)SMALLER(link->measurement.round_trip_ns, now_ns() - sent);
     }
+    if (link->stream_ms && !transport->stream)
+        return link_fail(link, TRANSPORT_UNTESTED, errno_error("stream", EOPNOTSUPP));
     return !link->stream_ms || transport->stream(link);
 }
 
@@ -153,17 +158,19 @@ static void run_server(void *context)
 {
     struct link_test *test = context;
     struct transport_link *link = &test->link;
-    const uint32_t timeout_ms = test->tester->setup_timeout_ms;
+    const uint32_t timeout_ms = test->tester->settings.setup_timeout_ms;
     struct parameters asked;
 
     link->deadline = now_ms() + timeout_ms;
     if (!link_receive(link, &asked, sizeof asked) || ntohl(asked.transport) >= TRANSPORTS)
         return;
-    test->request = (struct link_test_request){.transport = ntohl(asked.transport),
-                                               .from = {ntohl(asked.port), ntohl(asked.gid)},
-                                               .stream_ms = ntohl(asked.stream_ms),
-                                               .stream_bytes = ntohl(asked.stream_bytes),
-                                               .timeout_ms = timeout_ms};
+    test->request =
+        (struct link_test_request){.transport = ntohl(asked.transport),
+                                   .from = {ntohl(asked.port), ntohl(asked.gid)},
+                                   .stream_ms = ntohl(asked.stream_ms),
+                                   .stream_bytes = ntohl(asked.stream_bytes),
+                                   .timeout_ms = timeout_ms,
+                                   .resolve_ms = SMALLER(ntohl(asked.resolve_ms), test->tester->settings.resolve_ms)};
     const struct transport *transport = transports[test->request.transport];
 
     if (set_up(test, transport))

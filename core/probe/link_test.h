@@ -14,7 +14,6 @@ struct link_tester {
     const struct secret *secret;
     const void *devices[TRANSPORTS];
     struct transport_settings settings;
-    uint32_t setup_timeout_ms;
 };
 
 /* It must stay allocated until it has ended. */
@@ -29,7 +28,7 @@ struct link_test {
     char peer_call[32]; /* the call that failed at the other end, if any */
 };
 
-void transports_discover(struct arena *arena, struct rdma_inventory *rdma, const void *devices[TRANSPORTS]);
+const void *transport_discover(enum transport_id transport, struct arena *arena, struct rdma_inventory *rdma);
 
 void link_test_start(struct link_test *test);
 /* Makes a running test end soon. */

@@ -45,8 +45,8 @@ struct speed_ranking {
 struct rail_prober {
     struct rail_peer *peers;
     size_t peer_count;
-    struct rdma_probe **probes;
-    size_t probe_count, running;
+    size_t running;
+    bool resolves_slowly; /* a probe has passed only after retries of address resolution */
 };
 
 struct prober {
@@ -90,7 +90,7 @@ void speed_ranking_results(const struct speed_ranking *ranking, struct arena *ar
 struct loss_test *next_loss_test(struct ranked_link *link);
 void add_loss_result(const struct ranked_link *link, struct rate *rate);
 
-/* rail_prober.c. A peer's RDMA probes wait for a TCP path to it. A retry also repeats those that failed. */
+/* rails/run.c. A peer's RDMA probes wait for a TCP path to it. A retry also repeats those that failed. */
 void rail_prober_start(struct prober *prober);
 void rail_prober_add_path(struct prober *prober, const struct destination *path);
 void rail_prober_run(struct prober *prober, bool retry);

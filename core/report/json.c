@@ -82,7 +82,8 @@ static json_t *rdma_json(const struct plan *plan)
                                                rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "Ethernet",
                                                "result", results[rail->passed ? CHECK_PASSED : CHECK_NOT_TESTED],
                                                "chosen", rail->chosen, "declared_mbps", known(rail->rate)));
-    return json_pack("{ss so}", "result", results[plan->rdma], "rails", rails);
+    return json_pack("{ss so ss}", "result", results[plan->rdma], "rails", rails, "libfabric",
+                     results[plan->libfabric]);
 }
 
 static json_t *nodes_json(const struct step *step, const struct plan *plan)

@@ -188,10 +188,10 @@ const char *report_plan(struct arena *arena, const struct step *step, const stru
     for (const struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++)
         add_line(&page, "  %s %-10s %-18s %s, link speed %s", rail->chosen ? "use " : "skip", rail->name,
                  rail->link_layer == LINK_INFINIBAND ? "InfiniBand" : "RoCE",
-                 !rail->passed  ? "not tested"
-                 : rail->chosen ? "passed, and none is faster"
-                                : "slower, or of another link layer",
+                 rail->remark && (rail->passed || !rail->chosen) ? rail->remark : "not tested",
                  rate_text(rail->rate).text);
+    if (plan->libfabric == CHECK_PASSED)
+        add_line(&page, "  libfabric passed on every device");
     for (size_t i = 0; i < plan->finding_count; i++) {
         const struct finding *finding = plan->findings[i];
 

@@ -12,12 +12,21 @@ static const struct field gid_fields[] = {FIELDS(struct gid, index, address, rou
 
 static const struct field rdma_port_fields[] = {
     FIELDS(struct rdma_port, device, number, state, link_layer, rate, mtu, pcie_width, pcie_max_width),
-    LIST_FIELD(struct rdma_port, gids, gid_count, gid_fields, MAX_GIDS), END_OF_FIELDS};
+    LIST_FIELD(struct rdma_port, gids, gid_count, gid_fields, MAX_GIDS), OPTIONAL_TEXTS(struct rdma_port, pci),
+    FIELDS(struct rdma_port, gpu, iwarp), END_OF_FIELDS};
+
+static const struct field domain_fields[] = {FIELDS(struct libfabric_domain, provider, name),
+                                             OPTIONAL_TEXTS(struct libfabric_domain, subnet), END_OF_FIELDS};
+
+static const struct field libfabric_fields[] = {
+    LIST_FIELD(struct libfabric_inventory, domains, domain_count, domain_fields, MAX_LIBFABRIC_DOMAINS),
+    FIELDS(struct libfabric_inventory, is_used), OPTIONAL_TEXTS(struct libfabric_inventory, untested), END_OF_FIELDS};
 
 static const struct field rdma_fields[] = {
     LIST_FIELD(struct rdma_inventory, ports, port_count, rdma_port_fields, MAX_RDMA_PORTS),
     OPTIONAL_TEXTS(struct rdma_inventory, untested),
     FIELDS(struct rdma_inventory, lacks_verbs),
+    RECORD_FIELD(struct rdma_inventory, libfabric, libfabric_fields),
     END_OF_FIELDS,
 };
 
@@ -56,6 +65,7 @@ const struct field inventory_fields[] = {
     LIST_FIELD(struct inventory, endpoints, endpoint_count, endpoint_fields, MAX_ENDPOINTS),
     LIST_FIELD(struct inventory, settings, setting_count, setting_fields, MAX_INVENTORY_SETTINGS),
     RECORD_FIELD(struct inventory, rdma, rdma_fields),
+    FIELDS(struct inventory, nccl_plugin_links_libfabric),
     RECORD_FIELD(struct inventory, hccl, hccl_fields),
     OPTIONAL_TEXTS(struct inventory, nccl_version, nccl_plugin, missing_program),
     OPTIONAL_TEXTS(struct inventory, exceeded_limit, unread_libraries),

@@ -17,11 +17,12 @@ static const struct field peer_address_fields[] = {
 static const struct field peer_gid_fields[] = {FIELDS(struct peer_gid, index, kind), END_OF_FIELDS};
 
 static const struct field peer_port_fields[] = {
-    FIELDS(struct peer_port, port, rail, own_gid, ethernet),
+    FIELDS(struct peer_port, port, rail, own_gid, ethernet, standby),
     LIST_FIELD(struct peer_port, gids, gid_count, peer_gid_fields, MAX_GIDS), END_OF_FIELDS};
 
 const struct field peer_info_fields[] = {
     LIST_FIELD(struct peer_info, ports, port_count, peer_port_fields, MAX_RDMA_PORTS),
+    LIST_FIELD(struct peer_info, domains, domain_count, peer_port_fields, MAX_LIBFABRIC_DOMAINS),
     FIELDS(struct peer_info, node, name, hostname, probe_port, master_port),
     LIST_FIELD(struct peer_info, addresses, address_count, peer_address_fields, MAX_PROBED_ENDPOINTS),
     END_OF_FIELDS,
@@ -45,7 +46,7 @@ static const struct field bad_name_fields[] = {FIELDS(struct bad_name, node, nam
 static const struct field end_fields[] = {FIELDS(struct rdma_end, port, gid), END_OF_FIELDS};
 
 static const struct field outcome_fields[] = {
-    FIELDS(struct rdma_outcome, node, result),
+    FIELDS(struct rdma_outcome, node, result, pending),
     RECORD_FIELD(struct rdma_outcome, from, end_fields),
     RECORD_FIELD(struct rdma_outcome, to, end_fields),
     RECORD_FIELD(struct rdma_outcome, error, call_error_fields),
@@ -54,6 +55,8 @@ static const struct field outcome_fields[] = {
 
 static const struct field probe_results_fields[] = {
     LIST_FIELD(struct probe_results, rdma_outcomes, rdma_outcome_count, outcome_fields, 2 * MAX_PEERS * MAX_RDMA_PORTS),
+    LIST_FIELD(struct probe_results, libfabric_outcomes, libfabric_outcome_count, outcome_fields,
+               MAX_LIBFABRIC_DOMAINS),
     FIELDS(struct probe_results, passed, busy),
     LIST_FIELD(struct probe_results, failures, failure_count, probe_failure_fields,
                (size_t)MAX_PEERS *MAX_PROBED_ENDPOINTS *PATHS),

@@ -32,37 +32,67 @@ static void explain_untested(struct planner *planner)
     planner->plan.rdma = CHECK_NOT_TESTED;
 }
 
-static bool has_active_port(const struct rdma_inventory *rdma)
+static bool has_active_port(const struct rdma_targets *targets)
 {
-    for (size_t i = 0; i < rdma->port_count; i++)
-        if (port_is_active(&rdma->ports[i]))
+    for (size_t i = 0; i < targets->position_count; i++)
+        if (targets->positions[i].active > 0)
             return true;
     return false;
+}
+
+/* Probes of ports that the job would not get, such as those for management, need not finish. */
+static bool has_pending_probe(const struct planner *planner, const struct rail_set *set)
+{
+    const bool needs_standby = planner->step->is_check || set->count == 0 ||
+                               position_of_port(planner, 0, set->rails[0]->ends[0].port)->standby;
+
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const struct probe_results *results = &planner->step->nodes[node].probe_results;
+
+        for (const struct rdma_outcome *seen = results->rdma_outcomes;
+             seen < results->rdma_outcomes + results->rdma_outcome_count; seen++)
+            if (seen->pending && outcome_is_valid(planner, node, seen) &&
+                (needs_standby || !position_of_port(planner, node, seen->from.port)->standby))
+                return true;
+    }
+    return false;
+}
+
+static void plan_verbs(struct planner *planner)
+{
+    struct plan *plan = &planner->plan;
+    bool any_passed = false;
+
+    find_rails(planner);
+    find_fabrics(planner);
+
+    const struct rail_set set = choose_rails(planner, false);
+    for (size_t i = 0; i < set.count; i++)
+        any_passed |= set.rails[i]->passed;
+    plan->awaits_rdma |= has_pending_probe(planner, &set);
+    check_rdma_links(planner, &set);
+    if (planner->targets->rails.untested || (set.count > 0 && !any_passed)) {
+        explain_untested(planner);
+        return;
+    }
+    for (size_t i = 0; i < plan->rail_count; i++) {
+        plan->rails[i].chosen = set.verdicts[i] == RAIL_USED;
+        plan->rails[i].remark = verdict_text(set.verdicts[i]);
+    }
+    plan->rdma = set.count > 0 ? CHECK_PASSED : CHECK_FAILED;
+    explain_lost_rails(planner, &set);
+    set_rdma_variables(planner, &set);
 }
 
 void plan_fabric(struct planner *planner)
 {
     const struct rdma_targets *targets = &planner->targets->rails;
-    bool any_passed = false;
 
-    if (targets->foreign || !has_active_port(&node_inventory(planner, targets->reference)->rdma)) {
-        if (targets->untested)
-            explain_untested(planner);
-        return;
-    }
-    find_rails(planner);
-
-    const struct rail_set set = best_rails(planner, false);
-    for (size_t i = 0; i < set.count; i++)
-        any_passed |= set.rails[i]->passed;
-    check_rdma_links(planner, &set);
-    if (targets->untested || (set.count > 0 && !any_passed)) {
+    plan_libfabric(planner);
+    if (!targets->foreign && has_active_port(targets))
+        plan_verbs(planner);
+    else if (targets->untested && planner->plan.libfabric == CHECK_ABSENT)
         explain_untested(planner);
-        return;
-    }
-    for (size_t i = 0; i < set.count; i++)
-        set.rails[i]->chosen = true;
-    planner->plan.rdma = set.count > 0 ? CHECK_PASSED : CHECK_FAILED;
-    explain_lost_rails(planner, &set);
-    set_rdma_variables(planner, &set);
+    else if (targets->untested)
+        planner->plan.rdma = CHECK_NOT_TESTED;
 }

@@ -1,199 +1,220 @@
-/* The findings about the fabric itself: rails that do not work, and links that are slower than their peers. */
+/* The findings about the active ports that the job does not get, each with the bandwidth that this costs. */
 #include "core/plan/rdma/fabric.h"
 
-#include "core/util/string.h"
-
-static struct fact outcome_fact(struct planner *planner, size_t from, const struct rdma_outcome *outcome)
+static double total_rate(const struct rail_set *set)
 {
-    static const enum fact_kind kinds[] = {[RDMA_SILENT] = FACT_RDMA_TIMED_OUT,
-                                           [RDMA_UNREACHABLE] = FACT_RDMA_UNREACHABLE,
-                                           [RDMA_NO_GID] = FACT_RDMA_NO_GID,
-                                           [RDMA_CORRUPT] = FACT_RDMA_CORRUPT};
-    const struct inventory *a = node_inventory(planner, from), *b = node_inventory(planner, outcome->node);
+    double total = 0;
 
-    return (struct fact){kinds[outcome->result],
-                         a->name,
-                         b->name,
-                         port_name(planner, &a->rdma.ports[outcome->from.port]),
-                         port_name(planner, &b->rdma.ports[outcome->to.port]),
-                         .error = outcome->error};
+    for (size_t i = 0; i < set->count; i++)
+        total += set->rails[i]->rate;
+    return total;
 }
 
-static bool is_failure(const struct planner *planner, size_t from, const struct rdma_outcome *outcome)
+static void add_cost(struct planner *planner, struct finding *finding, double lost, const struct rail_set *set)
 {
-    return outcome->result > RDMA_UNTESTED && outcome->result <= RDMA_CORRUPT &&
-           outcome->node < planner->step->node_count &&
-           outcome->from.port < node_inventory(planner, from)->rdma.port_count &&
-           outcome->to.port < node_inventory(planner, outcome->node)->rdma.port_count;
+    if (lost > 0)
+        add_detail(planner, finding, FACT(RDMA_COST, .measured = lost, .expected = lost + total_rate(set)));
 }
 
-void explain_port(struct planner *planner, struct finding *finding, size_t node, size_t port)
+/* Whether one of the first two nodes has a port there that is not dead, and yet does not reach the set. */
+static bool is_on_other_fabric(const struct planner *planner, const struct position_results *all,
+                               const struct rail_set *set)
 {
-    const struct rdma_port *own = &node_inventory(planner, node)->rdma.ports[port];
+    for (size_t node = 0; set->count > 1 && !spans_fabrics(set) && node < 2; node++) {
+        const size_t port = port_at_position(planner, node, all->position);
 
-    for (size_t from = 0; from <= node; from++) {
-        const struct probe_results *results = &planner->step->nodes[from].probe_results;
-
-        for (const struct rdma_outcome *seen = results->rdma_outcomes;
-             seen < results->rdma_outcomes + results->rdma_outcome_count; seen++) {
-            if (is_failure(planner, from, seen) &&
-                (from == node ? seen->from.port == port : seen->node == node && seen->to.port == port)) {
-                add_detail(planner, finding, outcome_fact(planner, from, seen));
-                finding->provisional = true;
-                return;
-            }
-        }
+        if (port_is_unused(planner, node, port) &&
+            (results_of_port(planner, node, port).has_passed || !all->any_failed) &&
+            is_apart_from(planner, node, port, set))
+            return true;
     }
-    add_detail(planner, finding,
-               (struct fact){port_is_down(own) ? FACT_PORT_DOWN : FACT_PORT_UNPAIRED, node_name(planner, node),
-                             .device = port_name(planner, own), .found = own->state});
+    return false;
 }
 
-static size_t port_on_rail(const struct planner *planner, size_t node, uint32_t label)
-{
-    for (size_t i = 0; i < node_inventory(planner, node)->rdma.port_count; i++)
-        if (planner->targets->rails.ports[node][i].rail == label)
-            return i;
-    return NONE;
-}
-
-static void explain_absence(struct planner *planner, struct finding *finding, size_t node,
-                            const struct rdma_port *reference_port)
-{
-    const struct rdma_inventory *rdma = &node_inventory(planner, node)->rdma;
-    size_t down = NONE;
-
-    for (size_t i = 0; i < rdma->port_count; i++)
-        if (port_is_down(&rdma->ports[i]) && (down == NONE || streq(rdma->ports[i].device, reference_port->device)))
-            down = i;
-    blame(planner, finding, node);
-    if (down != NONE)
-        explain_port(planner, finding, node, down);
-    else
-        add_detail(planner, finding,
-                   FACT(PORT_MISSING, .node = node_name(planner, node), .device = port_name(planner, reference_port)));
-}
-
-/* Blames the nodes that lack the rail; else those in the most failed probes. */
-static void explain_rail(struct planner *planner, struct finding *finding, uint32_t label,
-                         const struct rdma_port *reference_port)
-{
-    const size_t count = planner->step->node_count, before = finding->nodes.count;
-    size_t *failures = ARENA_NEW(planner->arena, size_t, count), most = 0, shown = 0;
-
-    for (size_t node = 0; node < count; node++) {
-        const struct probe_results *results = &planner->step->nodes[node].probe_results;
-        const size_t port = port_on_rail(planner, node, label);
-
-        if (port == NONE)
-            explain_absence(planner, finding, node, reference_port);
-        for (const struct rdma_outcome *seen = results->rdma_outcomes;
-             seen < results->rdma_outcomes + results->rdma_outcome_count; seen++) {
-            if (is_failure(planner, node, seen) && seen->from.port == port) {
-                failures[node]++;
-                failures[seen->node]++;
-                most = LARGER(most, LARGER(failures[node], failures[seen->node]));
-                if (seen->result == RDMA_SILENT && reference_port->link_layer == LINK_ETHERNET)
-                    finding->cause = FACT_ROCE_TIMED_OUT;
-            }
-        }
-    }
-    for (size_t node = 0, lacking = finding->nodes.count - before; lacking == 0 && node < count; node++) {
-        if (3 * failures[node] <= 2 * most)
-            continue;
-        blame(planner, finding, node);
-        if (shown++ == 0)
-            explain_port(planner, finding, node, port_on_rail(planner, node, label));
-    }
-}
-
-/* A port that only a few nodes have is their extra, such as a link to storage. */
-static bool is_a_loss(const struct planner *planner, const struct rail_set *set, uint32_t label,
-                      const struct rdma_port *reference_port)
+static bool most_nodes_have_rdma(const struct planner *planner)
 {
     size_t holders = 0;
 
-    for (size_t node = 0; set->count == 0 && node < planner->step->node_count; node++)
+    for (size_t node = 0; node < planner->step->node_count; node++)
         holders += node_inventory(planner, node)->rdma.port_count > 0;
-    if (set->count == 0)
-        return 2 * holders >= planner->step->node_count;
-    for (size_t node = 0; node < planner->step->node_count; node++) {
-        const size_t port = port_on_rail(planner, node, label);
+    return 2 * holders >= planner->step->node_count;
+}
 
-        holders += port != NONE && !rail_of_port(planner, node, port);
+/* Whether it would have been a compute rail. A port that only a few nodes have is their extra, such as a link to
+ * storage. */
+static bool is_a_loss(const struct planner *planner, const struct position_results *all, const struct rail_set *set)
+{
+    const struct rail_class *class = &all->position->class;
+    bool any_next_to_gpu = false, shares_gpu = false;
+    uint32_t slowest = UINT32_MAX;
+
+    if (set->count == 0)
+        return most_nodes_have_rdma(planner);
+    for (size_t i = 0; i < set->count; i++) {
+        any_next_to_gpu |= rail_port(planner, set->rails[i], 0)->gpu != 0;
+        shares_gpu |= rail_port(planner, set->rails[i], 0)->gpu == class->gpu;
+        slowest = SMALLER(slowest, set->rails[i]->rate);
     }
-    const struct rail *best = set->rails[0];
-    if (best->preferred != lists_port(&planner->step->options.preferred, reference_port))
-        return !best->preferred;
-    return 2 * holders >= planner->step->node_count &&
-           (reference_port->rate > best->rate ||
-            (reference_port->rate == best->rate && reference_port->link_layer == best->link_layer));
+    if (class->verdict != RAIL_USED || (any_next_to_gpu && class->gpu == 0))
+        return false;
+    if (class->preferred || (class->gpu != 0 && !shares_gpu))
+        return true;
+    /* Ports that reach nothing on any node are for management, unless they are as fast as the rails. */
+    const bool reaches_nothing = !all->any_passed && all->position->active == planner->step->node_count;
+    const bool is_slower =
+        class->rate < slowest || (class->rate == slowest && class->link_layer != set->rails[0]->link_layer);
+
+    return 2 * all->position->active >= planner->step->node_count && !(reaches_nothing && is_slower) &&
+           !is_on_other_fabric(planner, all, set);
+}
+
+/* One fact for the first node at fault; where none is known to be, for the first that has a failed probe. */
+static void explain_position(struct planner *planner, struct finding *finding, const struct position_results *all,
+                             bool *at_fault)
+{
+    size_t shown = NONE, failed = NONE;
+
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        if (is_at_fault(planner, all, node)) {
+            at_fault[node] = true;
+            shown = SMALLER(shown, node);
+        } else if (failed == NONE &&
+                   results_of_port(planner, node, port_at_position(planner, node, all->position)).failure) {
+            failed = node;
+        }
+    }
+    const size_t node = shown != NONE ? shown : failed != NONE ? failed : all->first;
+    const size_t port = port_at_position(planner, node, all->position);
+
+    if (port != NONE)
+        explain_port(planner, finding, node, port);
+    else
+        add_detail(
+            planner, finding,
+            FACT(PORT_MISSING, .node = node_name(planner, node), .device = port_name(planner, all->position->port)));
+}
+
+struct unused_ports {
+    struct position_results *items;
+    size_t count;
+};
+
+static const char *first_port_name(struct planner *planner, const struct position_results *all)
+{
+    return port_name(planner, node_port(planner, all->first, port_at_position(planner, all->first, all->position)));
+}
+
+/* Two faults on different nodes can leave ports that make one more rail, so this is the largest loss of any node. */
+static double lost_rate(const struct planner *planner, const struct unused_ports *lost)
+{
+    double most = 0;
+
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        double sum = 0;
+
+        for (const struct position_results *all = lost->items; all < lost->items + lost->count; all++)
+            sum += port_is_unused(planner, node, port_at_position(planner, node, all->position))
+                       ? all->position->class.rate
+                       : 0;
+        most = LARGER(most, sum);
+    }
+    return most;
+}
+
+static void report_lost(struct planner *planner, const struct rail_set *set, const struct unused_ports *lost)
+{
+    struct finding *finding =
+        add_finding(planner, set->count ? FINDING_RAIL_LOST : FINDING_RDMA_FALLBACK, FACT(RAIL_FAILED));
+    bool *at_fault = ARENA_NEW(planner->arena, bool, planner->step->node_count);
+    struct text names = text_new(planner->arena);
+
+    add_cost(planner, finding, lost_rate(planner, lost), set);
+    for (size_t i = 0; i < lost->count; i++) {
+        text_item(&names, ",", first_port_name(planner, &lost->items[i]));
+        explain_position(planner, finding, &lost->items[i], at_fault);
+    }
+    blame_marked(planner, finding, at_fault);
+    finding->summary.device = names.string;
+    finding->summary.alternative = set->count ? rail_names(planner, set, lost->items[0].first) : "TCP";
+    extend_wait(planner, finding->provisional ? planner->step->timeout_ms / 4 : 0);
+}
+
+struct unused_report {
+    struct finding *finding;
+    struct text names;
+};
+
+static void note_unused(struct planner *planner, struct unused_report *report, struct fact fact)
+{
+    if (!report->finding)
+        report->finding = add_finding(planner, FINDING_RAIL_UNUSED, FACT(RAILS_UNUSED));
+    text_item(&report->names, ",", fact.device);
+    report->finding->summary.device = report->names.string;
+    report->finding->summary.measured += fact.measured;
+    add_detail(planner, report->finding, fact);
 }
 
 void explain_lost_rails(struct planner *planner, const struct rail_set *set)
 {
-    const size_t reference = planner->targets->rails.reference;
-    const struct rdma_inventory *rdma = &node_inventory(planner, reference)->rdma;
-    struct text lost = text_new(planner->arena);
-    struct finding *finding = NULL;
+    const struct rdma_targets *targets = &planner->targets->rails;
+    const struct plan *plan = &planner->plan;
+    struct unused_report report = {.names = text_new(planner->arena)};
+    struct unused_ports lost = {0};
 
-    for (size_t i = 0; i < rdma->port_count; i++) {
-        const struct rdma_port *port = &rdma->ports[i];
+    for (const struct rail *rail = plan->rails; rail < plan->rails + plan->rail_count; rail++)
+        if (!rail->chosen)
+            note_unused(planner, &report,
+                        FACT(PORT_UNUSED, .node = node_name(planner, 0), .device = rail->name, .measured = rail->rate,
+                             .found = rail->remark));
+    for (size_t i = 0; i < targets->position_count; i++) {
+        const struct position_results all = results_of_position(planner, &targets->positions[i]);
 
-        if (!port_is_active(port) || planner->targets->rails.ports[reference][i].forbidden ||
-            rail_of_port(planner, reference, i) || !is_a_loss(planner, set, (uint32_t)i + 1, port))
-            continue;
-        finding = finding
-                      ? finding
-                      : add_finding(planner, set->count ? FINDING_RAIL_LOST : FINDING_RDMA_FALLBACK, FACT(RAIL_FAILED));
-        text_item(&lost, ",", port_name(planner, port));
-        explain_rail(planner, finding, (uint32_t)i + 1, port);
+        if (all.unused > 0 && is_a_loss(planner, &all, set))
+            *ARENA_PUSH(planner->arena, lost.items, lost.count) = all;
+        else if (all.unused > 0)
+            note_unused(planner, &report,
+                        FACT(PORT_UNUSED, .node = node_name(planner, all.first),
+                             .device = first_port_name(planner, &all), .measured = all.position->class.rate,
+                             .found = "does not reach every node, and is no compute rail"));
     }
-    if (!finding)
+    if (lost.count > 0)
+        report_lost(planner, set, &lost);
+}
+
+/* Names the first node on which the rail is at another position, or has another GID. */
+static struct fact conflict_fact(struct planner *planner, const struct rail *rail, enum rail_verdict verdict)
+{
+    size_t node = 0;
+
+    while (node + 1 < planner->step->node_count &&
+           (verdict == RAIL_OTHER_GID
+                ? rail->ends[node].gid == planner->targets->rails.ports[node][rail->ends[node].port].own_gid
+                : position_of_port(planner, node, rail->ends[node].port) ==
+                      position_of_port(planner, 0, rail->ends[0].port)))
+        node++;
+    return (struct fact){verdict == RAIL_OTHER_GID ? FACT_PORT_NEEDS_GID : FACT_PORT_MISCABLED,
+                         node_name(planner, node),
+                         node_name(planner, 0),
+                         port_name(planner, rail_port(planner, rail, node)),
+                         rail->name,
+                         .found = arena_format(planner->arena, "%u", rail->ends[node].gid)};
+}
+
+void explain_nccl_conflicts(struct planner *planner, const struct rail_set *nccl)
+{
+    struct rail_set left_out = {0};
+
+    for (size_t i = 0; i < planner->plan.rail_count; i++)
+        if (nccl->verdicts[i] >= RAIL_OUT_OF_ORDER && planner->plan.rails[i].chosen)
+            *ARENA_PUSH(planner->arena, left_out.rails, left_out.count) = &planner->plan.rails[i];
+    if (left_out.count == 0)
         return;
-    finding->summary.device = lost.string;
-    finding->summary.alternative = set->count ? rail_names(planner, set, reference) : "TCP";
-    extend_wait(planner, finding->provisional ? planner->step->timeout_ms / 4 : 0);
-}
+    struct finding *finding =
+        add_finding(planner, FINDING_RAIL_LOST, FACT(RAIL_CONFLICT, .device = rail_names(planner, &left_out, 0)));
 
-/* A narrow PCIe link is no fault if every node has it, and it is wide enough for the port's rate. */
-static void check_rail(struct planner *planner, const struct rail *rail, struct finding **slow, struct finding **uneven)
-{
-    enum { MBPS_A_FAST_LANE = 32000 };
-
-    size_t largest_mtu = 0;
-    uint32_t widest = 0;
-
-    for (size_t node = 0; node < planner->step->node_count; node++) {
-        widest = LARGER(widest, rail_port(planner, rail, node)->pcie_width);
-        if (rail_port(planner, rail, node)->mtu > rail_port(planner, rail, largest_mtu)->mtu)
-            largest_mtu = node;
-    }
-    for (size_t node = 0; node < planner->step->node_count; node++) {
-        const struct rdma_port *port = rail_port(planner, rail, node), *best = rail_port(planner, rail, largest_mtu);
-        const uint32_t width = port->pcie_width;
-        const char *name = node_name(planner, node);
-
-        if (port->rate != 0 && port->rate < rail->rate)
-            add_detail(planner, note_node(planner, slow, FINDING_RDMA_SLOW_LINK, node, FACT(RDMA_SLOW_LINK)),
-                       FACT(PORT_RATE, .node = name, .device = port_name(planner, port), .measured = port->rate,
-                            .expected = rail->rate));
-        if (width != 0 && (width < widest || (width < port->pcie_max_width && width * MBPS_A_FAST_LANE < port->rate)))
-            add_detail(planner, note_node(planner, slow, FINDING_RDMA_SLOW_LINK, node, FACT(RDMA_SLOW_LINK)),
-                       FACT(PCIE_WIDTH, .node = name, .device = port_name(planner, port), .measured = width,
-                            .expected = LARGER(widest, port->pcie_max_width)));
-        if (port->mtu != 0 && port->mtu < best->mtu)
-            add_detail(planner, note_node(planner, uneven, FINDING_RDMA_MTU, node, FACT(RDMA_MTU)),
-                       FACT(PORT_MTU, .node = name, .device = port_name(planner, port), .measured = port->mtu,
-                            .peer = node_name(planner, largest_mtu), .peer_device = port_name(planner, best),
-                            .expected = best->mtu));
-    }
-}
-
-void check_rdma_links(struct planner *planner, const struct rail_set *set)
-{
-    struct finding *slow = NULL, *uneven = NULL;
-
-    for (size_t i = 0; i < set->count; i++)
-        check_rail(planner, set->rails[i], &slow, &uneven);
+    add_cost(planner, finding, total_rate(&left_out), nccl);
+    for (size_t i = 0; i < left_out.count; i++)
+        add_detail(planner, finding,
+                   conflict_fact(planner, left_out.rails[i], nccl->verdicts[left_out.rails[i] - planner->plan.rails]));
+    finding->provisional = true;
 }

@@ -2,10 +2,10 @@
 #include "core/plan/rdma/fabric.h"
 
 #include "core/libraries/library.h"
+#include "core/libraries/nccl_net.h"
 #include "core/util/string.h"
 
 #include <string.h>
-#include <strings.h>
 
 static bool set_has_port(const struct rail_set *set, size_t node, size_t port)
 {
@@ -39,55 +39,10 @@ static bool check_gid_index(struct planner *planner, const struct rail_set *set,
     return finding != NULL;
 }
 
-static bool names_exactly(struct planner *planner, const char *list, const struct rdma_port *port)
+/* NCCL also takes an iWARP port, although it cannot connect one. */
+static bool nccl_would_take(const struct rdma_port *port)
 {
-    return nccl_list_matches(*list == '=' ? list : arena_format(planner->arena, "=%s", list), port->device,
-                             port->number);
-}
-
-struct hca_findings {
-    struct finding *dead, *doubtful, *empty;
-    const struct setting *setting;
-};
-
-/* "mlx5_1" also matches mlx5_10. Such a match is an accident, and only a warning. */
-static void check_hca_list(struct planner *planner, const struct rail_set *nccl, size_t node,
-                           struct hca_findings *findings)
-{
-    const struct rdma_inventory *rdma = &node_inventory(planner, node)->rdma;
-    const char *list = findings->setting->value;
-    size_t selected = 0, named = 0;
-
-    for (size_t i = 0; i < rdma->port_count; i++)
-        named += names_exactly(planner, list, &rdma->ports[i]);
-    for (size_t i = 0; i < rdma->port_count; i++) {
-        const struct rdma_port *port = &rdma->ports[i];
-        const bool exactly = names_exactly(planner, list, port), works = rail_of_port(planner, node, i) != NULL;
-
-        if (!nccl_list_matches(list, port->device, port->number) || (!port_is_active(port) && (exactly || named == 0)))
-            continue;
-        selected += port_is_active(port);
-        if (planner->targets->rails.ports[node][i].forbidden) {
-            note_forbidden(planner, node, findings->setting, port->device);
-            continue;
-        }
-        if (set_has_port(nccl, node, i) || (works && exactly))
-            continue;
-        const bool fatal = port_is_active(port) && !works && (exactly || nccl->count == 0);
-        struct finding *finding =
-            note_node(planner, fatal ? &findings->dead : &findings->doubtful,
-                      fatal ? FINDING_SETTING_UNREACHABLE : FINDING_SETTING_DOUBTFUL, node,
-                      (struct fact){fatal ? FACT_SELECTS_FAILED_PORT : FACT_PREFIX_MATCHES_BAD_PORT,
-                                    .setting = findings->setting, .alternative = rail_names(planner, nccl, node)});
-        if (works)
-            add_detail(planner, finding,
-                       FACT(PORT_SLOWER, .node = node_name(planner, node), .device = port_name(planner, port)));
-        else
-            explain_port(planner, finding, node, i);
-    }
-    if (selected == 0)
-        note_node(planner, &findings->empty, FINDING_SETTING_NO_INTERFACE, node,
-                  FACT(SELECTS_NO_PORT, .setting = findings->setting));
+    return port_is_active(port) || (port->iwarp && !port_is_down(port));
 }
 
 static void extend_exclusion(struct planner *planner, const struct rail_set *nccl, size_t node, const char *list)
@@ -98,7 +53,7 @@ static void extend_exclusion(struct planner *planner, const struct rail_set *ncc
 
     text_add(&longer, "%s", list);
     for (size_t i = 0; i < rdma->port_count; i++)
-        if (port_is_active(&rdma->ports[i]) && !set_has_port(nccl, node, i) &&
+        if (nccl_would_take(&rdma->ports[i]) && !set_has_port(nccl, node, i) &&
             nccl_list_matches(list, rdma->ports[i].device, rdma->ports[i].number))
             text_item(&longer, ",", port_name(planner, &rdma->ports[i]));
     for (size_t i = 0; i < rdma->port_count; i++)
@@ -144,28 +99,30 @@ static void set_gids(struct planner *planner, const struct rail_set *set, size_t
         offer_variable(planner, node, "NCCL_IB_ADDR_FAMILY", "AF_INET6", reason);
 }
 
-/* NCCL falls back by itself only on a node with no active port, and the others would then wait for it. */
+/*
+ * NCCL falls back by itself only on a node with no active port, and the others would then wait for it. Plugins ignore
+ * NCCL_IB_DISABLE, and a container may bring one.
+ */
 static void keep_nccl_on_tcp(struct planner *planner, size_t node, struct finding **needs_rdma)
 {
     static const char *const reason = "RDMA does not work between all nodes";
-    const struct inventory *inventory = node_inventory(planner, node);
-    const char *net = inventory_value(inventory, "NCCL_NET");
+    const struct setting *net = inventory_setting(node_inventory(planner, node), "NCCL_NET");
 
-    if (net && strcasecmp(net, "IB") == 0)
-        note_node(planner, needs_rdma, FINDING_SETTING_UNREACHABLE, node,
-                  FACT(NEEDS_RDMA, .setting = inventory_setting(inventory, "NCCL_NET")))
-            ->provisional = true;
-    else if (inventory_value(inventory, "NCCL_IB_DISABLE"))
+    if (!net) {
+        offer_variable(planner, node, "NCCL_IB_DISABLE", "1", reason);
         offer_variable(planner, node, "NCCL_NET", "Socket", reason);
-    else
-        set_variable(planner, node, "NCCL_IB_DISABLE", "1", reason);
+    } else if (!*needs_rdma) {
+        *needs_rdma = add_finding(planner, FINDING_SETTING_UNREACHABLE, FACT(NEEDS_RDMA, .setting = net));
+        (*needs_rdma)->provisional = true;
+    }
 }
 
 static bool nccl_is_kept_off(const struct inventory *inventory)
 {
     const char *net = inventory_value(inventory, "NCCL_NET");
 
-    return streq(inventory_value(inventory, "NCCL_IB_DISABLE"), "1") || (net && strcasecmp(net, "Socket") == 0);
+    return (net && same_word(net, "Socket")) ||
+           (streq(inventory_value(inventory, "NCCL_IB_DISABLE"), "1") && nccl_net(inventory) == NCCL_NET_BUILT_IN);
 }
 
 /* Left to itself, NCCL takes every active port. */
@@ -174,74 +131,77 @@ static bool has_port_to_avoid(const struct planner *planner, const struct rail_s
     const struct rdma_inventory *rdma = &node_inventory(planner, node)->rdma;
 
     for (size_t i = 0; i < rdma->port_count; i++)
-        if (port_is_active(&rdma->ports[i]) && !set_has_port(set, node, i))
+        if (nccl_would_take(&rdma->ports[i]) && !set_has_port(set, node, i))
             return true;
     return false;
 }
 
+/* A job's own list is kept whole, so all its rails count. */
+static bool needs_same_nic(struct planner *planner, const struct rail_set *nccl)
+{
+    const char *list = inventory_value(node_inventory(planner, 0), "NCCL_IB_HCA");
+    struct rail_set listed = {0};
+
+    for (size_t i = 0; list && *list != '^' && i < planner->plan.rail_count; i++)
+        if (nccl->verdicts[i] != RAIL_NOT_ALLOWED)
+            *ARENA_PUSH(planner->arena, listed.rails, listed.count) = &planner->plan.rails[i];
+    return spans_fabrics(listed.count ? &listed : nccl);
+}
+
+static void keep_traffic_on_its_rail(struct planner *planner)
+{
+    struct finding *finding = NULL;
+
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const struct setting *setting = inventory_setting(node_inventory(planner, node), "NCCL_CROSS_NIC");
+
+        offer_variable(planner, node, "NCCL_CROSS_NIC", "0", "the rails are not connected to each other");
+        if (setting && !streq(setting->value, "0"))
+            note_node(planner, &finding, FINDING_SETTING_DOUBTFUL, node, FACT(CROSSES_RAILS, .setting = setting));
+    }
+}
+
+/* So that the warning about a lost rail does not claim that NCCL has been kept off it. */
+static void note_kept_list(struct planner *planner, const struct setting *setting, size_t node)
+{
+    for (size_t i = 0; node == 0 && i < planner->plan.finding_count; i++)
+        if (planner->plan.findings[i]->summary.kind == FACT_RAIL_FAILED)
+            add_detail(planner, planner->plan.findings[i], FACT(SETTING_KEPT, .setting = setting));
+}
+
 static void set_nccl_variables(struct planner *planner, const struct rail_set *set)
 {
-    const struct rail_set nccl = best_rails(planner, true);
-    struct hca_findings findings = {0};
+    const struct rail_set nccl = choose_rails(planner, true);
+    /* A plugin that the job names comes with settings of its own. */
+    const bool only_where_worse =
+        planner->step->options.site_enabled || (inventory_value(node_inventory(planner, 0), "NCCL_NET") &&
+                                                nccl_net(node_inventory(planner, 0)) != NCCL_NET_BUILT_IN);
+
     struct finding *needs_rdma = NULL;
 
     if (nccl_is_kept_off(node_inventory(planner, 0)) || check_gid_index(planner, set, &nccl))
         return;
+    explain_nccl_conflicts(planner, &nccl);
     for (size_t node = 0; node < planner->step->node_count; node++) {
         const struct setting *setting = inventory_setting(node_inventory(planner, node), "NCCL_IB_HCA");
 
         if (setting && *setting->value != '^') {
-            findings.setting = setting;
-            check_hca_list(planner, &nccl, node, &findings);
+            note_kept_list(planner, setting, node);
         } else if (nccl.count == 0) {
             keep_nccl_on_tcp(planner, node, &needs_rdma);
         } else if (setting) {
             extend_exclusion(planner, &nccl, node, setting->value);
-        } else if (!planner->step->options.site_enabled || has_port_to_avoid(planner, &nccl, node)) {
+        } else if (!only_where_worse || has_port_to_avoid(planner, &nccl, node)) {
             set_variable(planner, node, "NCCL_IB_HCA",
                          arena_format(planner->arena, "=%s", rail_names(planner, &nccl, node)),
-                         "the fastest rails that passed");
+                         "the compute rails that passed");
         }
         if (nccl.count > 0)
             set_gids(planner, &nccl, node, true);
     }
-    /* With no port on any node, NCCL still runs, on TCP. */
-    if (findings.empty && findings.empty->on_all_nodes)
-        limit_severity(findings.empty, SEVERITY_WARNING);
-}
-
-bool ucx_list_allows_port(struct planner *planner, const char *list, const struct rdma_port *port)
-{
-    return list_allows(list, arena_format(planner->arena, "%s,%s", port->device, port_name(planner, port)));
-}
-
-static void check_ucx_list(struct planner *planner)
-{
-
-    struct finding *finding = NULL;
-
-    for (size_t node = 0; node < planner->step->node_count; node++) {
-        const struct inventory *inventory = node_inventory(planner, node);
-        const struct setting *setting = inventory_setting(inventory, "UCX_NET_DEVICES");
-        size_t dead = NONE, working = 0;
-
-        for (size_t i = 0; setting && *setting->value != '^' && i < inventory->rdma.port_count; i++) {
-            if (!port_is_active(&inventory->rdma.ports[i]) ||
-                !ucx_list_allows_port(planner, setting->value, &inventory->rdma.ports[i]))
-                continue;
-            if (planner->targets->rails.ports[node][i].forbidden)
-                note_forbidden(planner, node, setting, inventory->rdma.ports[i].device);
-            else if (rail_of_port(planner, node, i))
-                working++;
-            else
-                dead = i;
-        }
-        if (dead != NONE)
-            explain_port(planner,
-                         note_node(planner, &finding, working ? FINDING_SETTING_DOUBTFUL : FINDING_SETTING_UNREACHABLE,
-                                   node, FACT(SELECTS_FAILED_PORT, .setting = setting)),
-                         node, dead);
-    }
+    check_nccl_list(planner, &nccl);
+    if (needs_same_nic(planner, &nccl))
+        keep_traffic_on_its_rail(planner);
 }
 
 void set_rdma_variables(struct planner *planner, const struct rail_set *set)

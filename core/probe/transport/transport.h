@@ -19,10 +19,11 @@ struct transport_result {
 };
 
 struct transport_settings {
-    uint8_t traffic_class, service_level; /* these three are the job's own */
+    uint8_t traffic_class, service_level, routable_gid; /* these four are the job's own */
     uint16_t pkey_index;
-    uint8_t retransmit_shift; /* doubles the retransmission timeout this many times */
-    uint32_t ping_timeout_ms; /* for a test that only pings */
+    uint8_t retransmit_shift;     /* doubles the retransmission timeout this many times */
+    uint32_t ping_ms, resolve_ms; /* the usual values for a probe's request */
+    uint32_t setup_timeout_ms;
 };
 
 /* The sending kernel's view of a TCP transfer of a fixed size. */
@@ -38,7 +39,7 @@ struct transport_link {
     void *state;         /* the transport's own */
     int fd;              /* the authenticated TCP connection to the other end */
     struct rdma_end local;
-    uint32_t stream_ms, stream_bytes;
+    uint32_t stream_ms, stream_bytes, resolve_ms, ping_ms;
     bool is_paced;
     struct tcp_counters counters;
     int64_t deadline;
@@ -55,12 +56,12 @@ struct transport {
     bool (*open)(struct transport_link *link, void *own_address);
     bool (*connect)(struct transport_link *link, const void *peer_address);
     bool (*ping)(struct transport_link *link);   /* one round trip */
-    bool (*stream)(struct transport_link *link); /* sets the measurement's kbps and cpu_bound */
+    bool (*stream)(struct transport_link *link); /* optional; sets the measurement's kbps and cpu_bound */
     void (*serve)(struct transport_link *link);  /* the other end of `ping` and `stream` */
     void (*close)(struct transport_link *link);  /* also after a failure, at any stage */
 };
 
-extern const struct transport tcp_transport, verbs_transport;
+extern const struct transport tcp_transport, verbs_transport, libfabric_transport;
 
 /* Records the result and returns false, so that an operation can `return link_fail(...)`. */
 bool link_fail(struct transport_link *link, enum transport_status status, struct call_error error);

@@ -1,10 +1,9 @@
 /*
- * A reliable connection made with libibverbs, which is loaded at run time. A test that only pings sends a message, and
- * the other end returns it inverted. A test that streams uses RDMA writes, which do not involve the other end's CPU.
+ * A reliable connection made with libibverbs, which is loaded at run time. It is addressed as NCCL's are. A test that
+ * streams uses RDMA writes, which do not involve the other end's CPU.
  */
-#include "core/probe/transport/transport.h"
+#include "core/probe/transport/echo.h"
 
-#include "core/rpc/auth.h"
 #include "core/util/clock.h"
 #include "core/util/string.h"
 
@@ -14,9 +13,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-enum { MESSAGE_SIZE = 4 * 4096 }; /* several full packets at the largest MTU */
 enum { WRITES_PER_BATCH = 16, BATCHES_IN_FLIGHT = 4 };
 
 struct verbs_port {
@@ -34,13 +31,13 @@ struct verbs_address {
 _Static_assert(sizeof(struct verbs_address) <= TRANSPORT_ADDRESS_SIZE, "the address must fit");
 
 struct verbs_link {
-    struct {
-        uint8_t received[MESSAGE_SIZE], sent[MESSAGE_SIZE];
-    } buffers;
+    struct echo_buffers buffers;
     const struct verbs_port *port;
     struct ibv_cq *completions;
     struct ibv_qp *queue_pair;
     struct ibv_mr *region;
+    union ibv_gid gid;
+    uint8_t gid_index;
     struct verbs_address peer;
 };
 
@@ -143,6 +140,32 @@ static bool create_queue_pair(struct transport_link *link, struct verbs_link *ow
                                          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
 }
 
+/* An InfiniBand GID holds the LID that routers use for its port, or 0, and the number of its subnet. */
+static uint16_t routable_lid(const union ibv_gid *gid)
+{
+    return (uint16_t)(be64toh(gid->global.subnet_prefix) >> 16);
+}
+
+static uint16_t subnet_number(const union ibv_gid *gid)
+{
+    return (uint16_t)be64toh(gid->global.subnet_prefix);
+}
+
+static bool query_gid(struct verbs_link *own, uint8_t index)
+{
+    own->gid_index = index;
+    return verbs.ibv_query_gid(own->port->domain->context, own->port->number, index, &own->gid) == 0;
+}
+
+static bool choose_gid(const struct transport_link *link, struct verbs_link *own)
+{
+    const uint8_t routable = link->settings->routable_gid;
+
+    return (!own->port->ethernet && routable < own->port->attributes.gid_tbl_len && query_gid(own, routable) &&
+            routable_lid(&own->gid) != 0) ||
+           query_gid(own, (uint8_t)link->local.gid);
+}
+
 static bool verbs_open(struct transport_link *link, void *own_address)
 {
     const struct verbs_port *ports = link->devices;
@@ -154,13 +177,14 @@ static bool verbs_open(struct transport_link *link, void *own_address)
     if (!ports || link->local.port >= MAX_RDMA_PORTS || link->local.gid > UINT8_MAX || !ports[link->local.port].domain)
         return succeeded(link, "ibv_open_device", ENODEV);
     own->port = &ports[link->local.port];
-    if (verbs.ibv_query_gid(own->port->domain->context, own->port->number, (int)link->local.gid, &address->gid) != 0)
+    if (!choose_gid(link, own))
         return created(link, "ibv_query_gid", NULL);
     if (!create_queue_pair(link, own))
         return false;
-    struct ibv_sge part = {(uintptr_t)own->buffers.received, MESSAGE_SIZE, own->region->lkey};
+    struct ibv_sge part = {(uintptr_t)own->buffers.received, ECHO_SIZE, own->region->lkey};
     struct ibv_recv_wr request = {.sg_list = &part, .num_sge = 1}, *refused = NULL;
 
+    address->gid = own->gid;
     address->queue_pair = htobe32(own->queue_pair->qp_num);
     address->lid = htobe32(own->port->attributes.lid);
     address->mtu = htobe32(own->port->attributes.active_mtu);
@@ -169,17 +193,48 @@ static bool verbs_open(struct transport_link *link, void *own_address)
     return succeeded(link, "ibv_post_recv", ibv_post_recv(own->queue_pair, &request, &refused));
 }
 
-static bool modify(struct transport_link *link, const char *call, struct ibv_qp_attr *attributes, int mask)
+static struct ibv_ah_attr address_of_peer(const struct transport_link *link, const struct verbs_link *own)
 {
-    const struct verbs_link *own = link->state;
-    const int code = verbs.ibv_modify_qp(own->queue_pair, attributes, IBV_QP_STATE | mask);
-    const bool unreachable = code == ETIMEDOUT || code == ENETUNREACH || code == EHOSTUNREACH || code == EINVAL ||
-                             code == ENODEV || code == ENXIO || code == ENODATA || code == EADDRNOTAVAIL;
+    const bool ethernet = own->port->ethernet;
+    const bool routed = !ethernet && subnet_number(&own->gid) != subnet_number(&own->peer.gid);
+    const uint16_t router_lid = routed ? routable_lid(&own->peer.gid) : 0;
 
-    return unreachable ? link_fail(link, TRANSPORT_UNREACHABLE, errno_error(call, code)) : succeeded(link, call, code);
+    return (struct ibv_ah_attr){
+        .grh = {.dgid = own->peer.gid,
+                .sgid_index = own->gid_index,
+                .hop_limit = UINT8_MAX,
+                .traffic_class = ethernet ? link->settings->traffic_class : 0},
+        .dlid = router_lid ? router_lid : (uint16_t)be32toh(own->peer.lid),
+        .sl = link->settings->service_level,
+        .is_global = ethernet || routed || (own->port->attributes.flags & IBV_QPF_GRH_REQUIRED),
+        .port_num = own->port->number,
+    };
 }
 
-/* Uses the smaller of the two MTUs, as NCCL and UCX do. On RoCE it waits for ARP. */
+/* On RoCE the kernel resolves the peer's address here, and waits a second for ARP. NCCL retries with these pauses. */
+static bool make_ready_to_receive(struct transport_link *link, struct verbs_link *own, struct ibv_qp_attr *attributes)
+{
+    enum { PAUSE_STEP_MS = 100 };
+    const int mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                     IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+    const int64_t end = now_ms() + link->resolve_ms;
+    int code = 0;
+
+    for (int64_t pause = PAUSE_STEP_MS; (code = verbs.ibv_modify_qp(own->queue_pair, attributes, mask)) == ETIMEDOUT;
+         pause += PAUSE_STEP_MS)
+        if (now_ms() + pause >= end || wait_for_fd(link->fd, POLLRDHUP, now_ms() + pause))
+            break;
+    /* These others mean that a RoCE port has no route from this GID. On InfiniBand they are local errors. */
+    const bool has_no_route =
+        code == EINVAL || code == ENODEV || code == ENXIO || code == ENODATA || code == EADDRNOTAVAIL;
+    const bool unreachable =
+        code == ETIMEDOUT || code == ENETUNREACH || code == EHOSTUNREACH || (own->port->ethernet && has_no_route);
+
+    return code == 0 || link_fail(link, unreachable ? TRANSPORT_UNREACHABLE : TRANSPORT_UNTESTED,
+                                  errno_error("ibv_modify_qp to RTR", code));
+}
+
+/* Uses the smaller of the two MTUs, as NCCL and UCX do. */
 static bool verbs_connect(struct transport_link *link, const void *peer_address)
 {
     enum { RETRANSMIT_AFTER_17_MS = 12, MAX_RETRIES = 7 };
@@ -191,14 +246,7 @@ static bool verbs_connect(struct transport_link *link, const void *peer_address)
         .dest_qp_num = be32toh(peer->queue_pair),
         .max_dest_rd_atomic = 1,
         .min_rnr_timer = 12,
-        .ah_attr = {.grh = {.dgid = peer->gid,
-                            .sgid_index = (uint8_t)link->local.gid,
-                            .hop_limit = UINT8_MAX,
-                            .traffic_class = link->settings->traffic_class},
-                    .dlid = (uint16_t)be32toh(peer->lid),
-                    .sl = link->settings->service_level,
-                    .is_global = own->port->ethernet,
-                    .port_num = own->port->number},
+
     };
     struct ibv_qp_attr sending = {.qp_state = IBV_QPS_RTS,
                                   .timeout = RETRANSMIT_AFTER_17_MS + link->settings->retransmit_shift,
@@ -207,11 +255,12 @@ static bool verbs_connect(struct transport_link *link, const void *peer_address)
                                   .max_rd_atomic = 1};
 
     own->peer = *peer;
-    return modify(link, "ibv_modify_qp to RTR", &receiving,
-                  IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-                      IBV_QP_MIN_RNR_TIMER) &&
-           modify(link, "ibv_modify_qp to RTS", &sending,
-                  IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
+    receiving.ah_attr = address_of_peer(link, own);
+    return make_ready_to_receive(link, own, &receiving) &&
+           succeeded(link, "ibv_modify_qp to RTS",
+                     verbs.ibv_modify_qp(own->queue_pair, &sending,
+                                         IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                                             IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
 }
 
 /* Only the last of the writes is signalled. A send is not, so the next completion is the reply, or an error. */
@@ -234,42 +283,45 @@ static bool post(struct transport_link *link, enum ibv_wr_opcode opcode, size_t 
     return succeeded(link, "ibv_post_send", code);
 }
 
-/* A measurement polls without a pause. Other tests sleep, and give up when the TCP connection closes. */
-static bool await_completion(struct transport_link *link, int64_t deadline)
+static bool send_message(struct transport_link *link)
 {
-    enum { MAX_PAUSE_US = 5000 };
+    return post(link, IBV_WR_SEND, 1, ECHO_SIZE);
+}
+
+static enum echo_state poll_completion(struct transport_link *link)
+{
     const struct verbs_link *own = link->state;
     struct ibv_wc completion = {.status = IBV_WC_GENERAL_ERR};
+    const int count = ibv_poll_cq(own->completions, 1, &completion);
 
-    for (useconds_t pause = 50;; pause = SMALLER(2 * pause, MAX_PAUSE_US)) {
-        const bool expired = now_ms() >= deadline || (!link->stream_ms && wait_for_fd(link->fd, POLLIN, 0));
+    if (count == 0 || completion.status == IBV_WC_SUCCESS)
+        return count == 0 ? ECHO_WAITING : ECHO_RECEIVED;
+    link_fail(link, count < 0 ? TRANSPORT_UNTESTED : TRANSPORT_NO_REPLY,
+              (struct call_error){"ibv_poll_cq", completion.status, verbs.ibv_wc_status_str(completion.status)});
+    return ECHO_FAILED;
+}
 
-        if (ibv_poll_cq(own->completions, 1, &completion) != 0)
-            break;
-        if (expired)
-            return link_fail(link, TRANSPORT_NO_REPLY, errno_error("ibv_poll_cq", ETIMEDOUT));
-        if (!link->stream_ms)
-            usleep(pause);
+static const struct echo_transport echo = {send_message, poll_completion, "ibv_poll_cq"};
+
+/* A measurement polls without a pause. */
+static bool await_write(struct transport_link *link)
+{
+    for (bool expired = false; !expired;) {
+        expired = now_ms() >= link->deadline;
+        const enum echo_state state = poll_completion(link);
+
+        if (state != ECHO_WAITING)
+            return state == ECHO_RECEIVED;
     }
-    return completion.status == IBV_WC_SUCCESS ||
-           link_fail(link, TRANSPORT_NO_REPLY,
-                     (struct call_error){"ibv_poll_cq", completion.status, verbs.ibv_wc_status_str(completion.status)});
+    return link_fail(link, TRANSPORT_NO_REPLY, errno_error("ibv_poll_cq", ETIMEDOUT));
 }
 
 static bool verbs_ping(struct transport_link *link)
 {
     struct verbs_link *own = link->state;
 
-    if (link->stream_ms)
-        return post(link, IBV_WR_RDMA_WRITE, 1, 1) && await_completion(link, link->deadline);
-    random_fill(own->buffers.sent, MESSAGE_SIZE);
-    if (!post(link, IBV_WR_SEND, 1, MESSAGE_SIZE) ||
-        !await_completion(link, now_ms() + link->settings->ping_timeout_ms))
-        return false;
-    for (size_t i = 0; i < MESSAGE_SIZE; i++)
-        if ((own->buffers.received[i] ^ own->buffers.sent[i]) != UINT8_MAX)
-            return link_fail(link, TRANSPORT_CORRUPT, (struct call_error){0});
-    return true;
+    return link->stream_ms ? post(link, IBV_WR_RDMA_WRITE, 1, 1) && await_write(link)
+                           : echo_ping(link, &echo, &own->buffers);
 }
 
 static bool verbs_stream(struct transport_link *link)
@@ -279,12 +331,12 @@ static bool verbs_stream(struct transport_link *link)
 
     for (uint64_t posted = 0; done == 0 || now_us() - started < 1000 * (int64_t)link->stream_ms; done++) {
         for (; posted < done + BATCHES_IN_FLIGHT; posted++)
-            if (!post(link, IBV_WR_RDMA_WRITE, WRITES_PER_BATCH, 2 * MESSAGE_SIZE))
+            if (!post(link, IBV_WR_RDMA_WRITE, WRITES_PER_BATCH, 2 * ECHO_SIZE))
                 return false;
-        if (!await_completion(link, link->deadline))
+        if (!await_write(link))
             return false;
     }
-    link->measurement.kbps = rate_kbps(done * WRITES_PER_BATCH * 2 * MESSAGE_SIZE, now_us() - started);
+    link->measurement.kbps = rate_kbps(done * WRITES_PER_BATCH * 2 * ECHO_SIZE, now_us() - started);
     return true;
 }
 
@@ -292,11 +344,8 @@ static void verbs_serve(struct transport_link *link)
 {
     struct verbs_link *own = link->state;
 
-    if (link->stream_ms || !await_completion(link, link->deadline))
-        return;
-    for (size_t i = 0; i < MESSAGE_SIZE; i++)
-        own->buffers.sent[i] = (uint8_t)~own->buffers.received[i];
-    post(link, IBV_WR_SEND, 1, MESSAGE_SIZE);
+    if (!link->stream_ms)
+        echo_serve(link, &echo, &own->buffers);
 }
 
 static void verbs_close(struct transport_link *link)

@@ -1,0 +1,16 @@
+/* What NCCL sends its traffic between nodes through, as far as a node's settings and libraries show. */
+#pragma once
+
+#include "core/model/inventory.h"
+
+enum nccl_net {
+    NCCL_NET_BUILT_IN,
+    NCCL_NET_VERBS_PLUGIN, /* such as HPC-X's: it connects as NCCL does, and obeys NCCL_IB_HCA */
+    NCCL_NET_LIBFABRIC_PLUGIN,
+    NCCL_NET_OTHER_PLUGIN,
+};
+
+enum nccl_net nccl_net(const struct inventory *inventory);
+
+/* The GID that NCCL takes for a RoCE port, or NO_GID where the port has no such entry. */
+uint32_t nccl_gid(const struct inventory *inventory, const struct rdma_port *port);
