@@ -120,8 +120,7 @@ static bool is_final(const struct coordinator *coordinator, const struct probe_p
     return probed >= wait && probed >= 2 * progress_ms && !now->busy;
 }
 
-/* RDMA probes have their own timeouts, and ARP's is longer than the step's. What is unfinished then counts as untested.
- */
+/* RDMA probes have their own timeouts, and ARP's is longer than the step's. An unfinished one counts as untested. */
 static bool awaits_rdma(const struct coordinator *coordinator, int64_t end)
 {
     return coordinator->plan.awaits_rdma && coordinator->plan.wait_ms > 0 &&

@@ -5,7 +5,7 @@ Release:        1.slurm%{slurm_release}%{?dist}
 Summary:        Tests a Slurm job's network before the job starts
 License:        Apache-2.0
 Source0:        comm-tune-%{version}.tar.gz
-BuildRequires:  gcc make pkgconfig elfutils-devel expat-devel hwloc-devel jansson-devel libsodium-devel pmix-devel rdma-core-devel slurm-devel
+BuildRequires:  gcc make pkgconfig elfutils-devel expat-devel hwloc-devel jansson-devel libfabric-devel libsodium-devel pmix-devel rdma-core-devel slurm-devel
 # A required plugin that does not match its Slurm breaks srun for every user.
 Requires:       slurm >= %{slurm_release}
 Requires:       slurm < %{next_slurm_release}

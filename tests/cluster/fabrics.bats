@@ -99,13 +99,15 @@ blames() { reported "[.findings[] | select(.severity != \"info\") | .nodes[]] | 
     silent
     lines_with 3 'fabrics 11 12 13 14 15 16 17 18$'
     lines_with 3 ' cross 0 '
+    "$ROOT/tests/rig/machine" 0 1 >machine.xml
+    export HWLOC_XMLFILE=$PWD/machine.xml CUDA_VISIBLE_DEVICES=0 # a step without a GPU gets no warning about NCCL
     recable 2 mlx5_2 14
     recable 2 mlx5_3 13
     stock_job
     says '^n2 fabrics 11 12 14 13 '
-    job
+    job bind=none
     one_message warning rail-lost
-    says 'n2 mlx5_2:1  is cabled to the rail of n1 mlx5_3:1'
+    says 'n2 mlx5_2:1  reaches n1 mlx5_3:1, which is at another PCI position'
     lines_with 3 'fabrics 11 12 13 15 16 17 18$'
 }
 

@@ -1,7 +1,7 @@
 /*
- * A simulated libibverbs, for the adapters that tests/rig/fabric.bash describes in sysfs. A message is a datagram to the
- * peer's socket in /sys/class/wire, and is delivered only within one fabric. It models the GRH, InfiniBand routers, ARP
- * and the retransmission timeout. It models no speed: an RDMA write only completes.
+ * A simulated libibverbs, for the adapters that tests/rig/fabric.bash describes in sysfs. A message is a datagram to
+ * the peer's socket in /sys/class/wire, and is delivered only within one fabric. It models the GRH, InfiniBand routers,
+ * ARP and the retransmission timeout. It models no speed: an RDMA write only completes.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -205,7 +205,8 @@ struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
     return domain;
 }
 
-struct ibv_cq *ibv_create_cq(struct ibv_context *context, int size, void *data, struct ibv_comp_channel *channel, int vector)
+struct ibv_cq *ibv_create_cq(struct ibv_context *context, int size, void *data, struct ibv_comp_channel *channel,
+                             int vector)
 {
     struct completion_queue *queue = calloc(1, sizeof *queue);
 

@@ -30,7 +30,7 @@ static struct machine_design {
     struct port_design ports[MOST_PORTS];
     enum health health[MOST_NODES][MOST_PORTS];
     size_t design_of[MOST_NODES][MOST_PORTS]; /* by node, then by its inventory's port */
-    bool node_has_fault[MOST_NODES], has_fault, storage_is_evident;
+    bool node_has_fault[MOST_NODES], has_fault, has_gpus, has_two_makes, storage_is_evident;
 } design;
 
 static unsigned short random_state[3];
@@ -56,21 +56,25 @@ static void design_ports(void)
     const uint32_t rate = 100000U << below(3), storage_rate = 100000U << below(3);
     const size_t compute = design.compute_count = 1 + below(MOST_PORTS);
     const uint32_t wirings[] = {1, 1, (uint32_t)compute, compute % 2 ? 1 : 2}, planes = wirings[below(4)];
-    const bool has_gpus = below(2), is_mixed = below(4) == 0 && (has_gpus || planes == 1);
+    const bool has_gpus = design.has_gpus = below(2), is_mixed = below(4) == 0 && (has_gpus || planes == 1);
     const enum link_layer layer = LINK_INFINIBAND + below(2), storage_layer = LINK_INFINIBAND + below(2);
     uint64_t total = 0;
 
     for (uint32_t i = 0; i < compute; i++) {
-        design.ports[i] = (struct port_design){COMPUTE, layer, rate >> (is_mixed && below(2)), 1 + i % planes, has_gpus ? i + 1 : 0};
+        design.ports[i] =
+            (struct port_design){COMPUTE, layer, rate >> (is_mixed && below(2)), 1 + i % planes, has_gpus ? i + 1 : 0};
         total += design.ports[i].rate;
     }
     design.port_count = compute;
     for (size_t storage = below(3), i = 0; i < storage && design.port_count < MOST_PORTS; i++)
-        if (has_gpus ? 2 * total >= storage * storage_rate && compute >= storage : total > storage * storage_rate && compute >= 4 * storage)
-            design.ports[design.port_count++] = (struct port_design){STORAGE, storage_layer, storage_rate, STORAGE_FABRIC};
+        if (has_gpus ? 2 * total >= storage * storage_rate && compute >= storage
+                     : total > storage * storage_rate && compute >= 4 * storage)
+            design.ports[design.port_count++] =
+                (struct port_design){STORAGE, storage_layer, storage_rate, STORAGE_FABRIC};
     design.storage_is_evident = has_gpus || planes == 1;
     for (size_t i = below(3); i > 0 && design.port_count < MOST_PORTS; i--)
-        design.ports[design.port_count++] = (struct port_design){MANAGEMENT, LINK_INFINIBAND + below(2), 10000, below(2) ? 0 : STORAGE_FABRIC + 1};
+        design.ports[design.port_count++] =
+            (struct port_design){MANAGEMENT, LINK_INFINIBAND + below(2), 10000, below(2) ? 0 : STORAGE_FABRIC + 1};
 }
 
 static void break_port(size_t node, size_t port, enum health health)
@@ -116,10 +120,16 @@ static void add_ports(struct step *step, size_t node, const size_t *slots, size_
             continue;
         *gid = (struct gid){3, {AF_INET, {10, 1, (uint8_t)slots[slot], (uint8_t)node}, 32}, true, ""};
         design.design_of[node][rdma->port_count] = slots[slot];
-        *ARENA_PUSH(&arena, rdma->ports, rdma->port_count) = (struct rdma_port){
-            .device = arena_format(&arena, "mlx5_%zu", names[slot]), .number = 1, .state = health == DOWN ? "DOWN" : "ACTIVE",
-            .link_layer = port->link_layer, .rate = health == DOWN ? 0 : port->rate, .gids = gid, .gid_count = health != DOWN,
-            .pci = arena_format(&arena, "%04zx:%02zx:00.0", domain, slot), .gpu = port->gpu};
+        *ARENA_PUSH(&arena, rdma->ports, rdma->port_count) =
+            (struct rdma_port){.device = arena_format(&arena, "mlx5_%zu", names[slot]),
+                               .number = 1,
+                               .state = health == DOWN ? "DOWN" : "ACTIVE",
+                               .link_layer = port->link_layer,
+                               .rate = health == DOWN ? 0 : port->rate,
+                               .gids = gid,
+                               .gid_count = health != DOWN,
+                               .pci = arena_format(&arena, "%04zx:%02zx:00.0", domain, slot),
+                               .gpu = port->gpu};
     }
 }
 
@@ -133,13 +143,14 @@ static struct step *generate(unsigned long seed)
     for (size_t faults = below(3); faults > 0; faults--)
         add_fault();
     struct step *step = new_step(design.node_count, "on");
-    const bool has_two_makes = below(4) == 0;
 
+    /* Separate rails in another PCI order, with no GPU to tell them apart, are the same as swapped cables. */
+    design.has_two_makes = below(4) == 0 && design.storage_is_evident;
     add_address(step, EVERY, "eth0", "10.0.0.#/24", 1000);
     lay_out_slots(slots[0]);
     lay_out_slots(slots[1]);
     for (size_t node = 0; node < design.node_count; node++) {
-        const size_t make = has_two_makes ? below(2) : 0;
+        const size_t make = design.has_two_makes ? below(2) : 0;
 
         add_ports(step, node, slots[make], make);
     }
@@ -159,7 +170,8 @@ static size_t fabric_of(size_t node, size_t port)
 static struct link_test **running;
 static size_t running_count;
 
-void __wrap_link_test_start(struct link_test *test) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void __wrap_link_test_start(
+    struct link_test *test) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 {
     *ARENA_PUSH(&arena, running, running_count) = test;
 }
@@ -169,8 +181,11 @@ static void probe_from(struct step *step, const struct peer_info *nodes, size_t 
     static const struct link_tester tester = {.settings.ping_ms = 60000};
     struct peer_info peers[MAX_PEERS];
     size_t numbers[MAX_PEERS];
-    struct prober prober = {.arena = &arena, .self = &nodes[node], .peers = peers,
-                            .peer_count = choose_peers(node, step->node_count, numbers), .tester = &tester};
+    struct prober prober = {.arena = &arena,
+                            .self = &nodes[node],
+                            .peers = peers,
+                            .peer_count = choose_peers(node, step->node_count, numbers),
+                            .tester = &tester};
 
     for (size_t i = 0; i < prober.peer_count; i++)
         peers[i] = nodes[numbers[i]];
@@ -186,8 +201,10 @@ static void probe_from(struct step *step, const struct peer_info *nodes, size_t 
         const struct link_test_request *request = &test->request;
 
         running[next] = running[ended];
-        test->link.result.status = fabric_of(node, request->from.port) == fabric_of(request->destination.to, request->to.port)
-                                       ? TRANSPORT_PASSED : TRANSPORT_NO_REPLY;
+        test->link.result.status =
+            fabric_of(node, request->from.port) == fabric_of(request->destination.to, request->to.port)
+                ? TRANSPORT_PASSED
+                : TRANSPORT_NO_REPLY;
         test->ended(test);
         if (below(50) == 0)
             rail_prober_run(&prober, true);
@@ -215,9 +232,22 @@ static size_t given_ports(const struct step *step, const struct plan *plan, size
     size_t count = 0;
 
     for (size_t i = 0; !streq(planned(plan, node, "NCCL_NET"), "Socket") && i < rdma->port_count; i++)
-        if (port_is_active(&rdma->ports[i]) && (streq(list, "unset") || nccl_list_matches(list, rdma->ports[i].device, 1)))
+        if (port_is_active(&rdma->ports[i]) &&
+            (streq(list, "unset") || nccl_list_matches(list, rdma->ports[i].device, 1)))
             ports[count++] = i;
     return count;
+}
+
+/* Between nodes of two makes that show no GPU, any port of the compute fabric is as good a counterpart as another. */
+static bool lacks_healthy_rail(const bool *is_given)
+{
+    size_t missing = 0, substitutes = 0;
+
+    for (size_t i = 0; i < design.compute_count; i++) {
+        missing += !design.ports[i].has_fault && !is_given[i];
+        substitutes += design.ports[i].has_fault && is_given[i];
+    }
+    return missing > (design.has_two_makes && !design.has_gpus ? substitutes : 0);
 }
 
 static const char *check_node(const struct step *step, const struct plan *plan, size_t node)
@@ -235,12 +265,11 @@ static const char *check_node(const struct step *step, const struct plan *plan, 
         if (fabric_of(node, own[i]) != fabric_of(0, first[0]) && !streq(planned(plan, node, "NCCL_CROSS_NIC"), "0"))
             return "NCCL may cross between rails that are not connected";
     }
-    for (size_t i = 0; i < design.port_count; i++) {
-        if (design.ports[i].purpose == COMPUTE && !design.ports[i].has_fault && !is_given[i])
-            return "a healthy compute rail is lost";
-        if (design.ports[i].purpose != COMPUTE && !design.has_fault && design.storage_is_evident && is_given[i])
+    if (lacks_healthy_rail(is_given))
+        return "a healthy compute rail is lost";
+    for (size_t i = design.compute_count; i < design.port_count; i++)
+        if (!design.has_fault && design.storage_is_evident && is_given[i])
             return "a storage or management port is used as a rail";
-    }
     for (size_t i = 0; i < plan->finding_count; i++)
         if (!design.node_has_fault[node] && strings_have(&plan->findings[i]->nodes, step->nodes[node].inventory.name))
             return "a healthy node is blamed";
@@ -277,12 +306,15 @@ static const char *check_plan(const struct step *step, const struct plan *plan)
 
 static void print_machine(const struct step *step, const struct plan *plan)
 {
+    fprintf(stderr, "ports in PCI order, as NAME/Gb/s/GPU/FABRIC; odd fabrics are RoCE\n");
     for (size_t node = 0; node < step->node_count; node++) {
         const struct rdma_inventory *rdma = &step->nodes[node].inventory.rdma;
 
+        fprintf(stderr, "n%zu", node + 1);
         for (size_t i = 0; i < rdma->port_count; i++)
-            fprintf(stderr, "n%zu %s %s %s layer %u, %u Mb/s, GPU %u, fabric %zu\n", node + 1, rdma->ports[i].pci, rdma->ports[i].device,
-                   rdma->ports[i].state, rdma->ports[i].link_layer, rdma->ports[i].rate, rdma->ports[i].gpu, fabric_of(node, i) / 2);
+            fprintf(stderr, " %s/%u/%u/%zu", rdma->ports[i].device, rdma->ports[i].rate / 1000, rdma->ports[i].gpu,
+                    fabric_of(node, i));
+        fprintf(stderr, "\n");
     }
     fprintf(stderr, "%s%s", report_message(&arena, step, plan), report_plan(&arena, step, plan));
 }

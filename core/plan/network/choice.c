@@ -28,6 +28,20 @@ static bool lacks_carrier_everywhere(const struct planner *planner, const struct
     return true;
 }
 
+/* On a routed RoCE fabric, often only the port's own address has a route. The RDMA probes judge such a port. */
+static bool is_for_roce_only(const struct planner *planner, const struct network *network)
+{
+    const struct inventory *inventory = node_inventory(planner, 0);
+    const char *name = inventory->interfaces[network_interface(planner, network, 0)].name;
+
+    for (size_t i = 0; !network->passed_somewhere && streq(network->subnet, "routed") && i < inventory->rdma.port_count;
+         i++)
+        for (size_t j = 0; j < inventory->rdma.ports[i].gid_count; j++)
+            if (streq(inventory->rdma.ports[i].gids[j].netdev, name))
+                return true;
+    return false;
+}
+
 static bool is_a_loss(const struct planner *planner, const struct network *network, const struct network_set *chosen)
 {
     const struct network *best = chosen->networks[0];
@@ -40,7 +54,7 @@ static bool is_a_loss(const struct planner *planner, const struct network *netwo
                !set_has_interface(planner, chosen, 0, network_interface(planner, network, 0));
     /* The measured rate of a failing network means nothing, so only its link speed counts. */
     return network->wanted && !(network->speed != 0 && network->speed < best->speed) &&
-           !is_node_local(planner, network) &&
+           !is_node_local(planner, network) && !is_for_roce_only(planner, network) &&
            !set_has_interface(planner, chosen, 0, network_interface(planner, network, 0));
 }
 

@@ -50,7 +50,7 @@ struct position_results results_of_position(const struct planner *planner, const
         const struct port_results results =
             port == NONE ? (struct port_results){0} : results_of_port(planner, node, port);
 
-        all.any_passed |= results.has_passed;
+        all.any_passed |= results.passed_peers > 0 || (results.has_passed && port_is_unused(planner, node, port));
         all.pair_passed |= results.passed_peers > 0;
         all.any_failed |= results.failure != NULL;
         all.has_dead_port |= results.failure && !results.has_passed;

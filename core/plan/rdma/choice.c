@@ -112,7 +112,7 @@ static size_t count_lost_rails(const struct ranking *ranking)
 /* Fabrics of one shape count together, as the rails of a rail-only cluster or the planes of a multi-plane one. */
 static void leave_out_other_fabrics(struct ranking *ranking)
 {
-    struct total fabrics[MAX_RDMA_PORTS] = {0}, shapes[MAX_RDMA_PORTS] = {0};
+    struct total fabrics[MAX_RDMA_PORTS] = {0}, shapes[MAX_RDMA_PORTS] = {0}, near = {0};
     const size_t lost = count_lost_rails(ranking);
     bool leaves[MAX_RDMA_PORTS] = {false};
     size_t best = 0;
@@ -126,10 +126,13 @@ static void leave_out_other_fabrics(struct ranking *ranking)
             if (fabrics[j].weight == fabrics[i].weight && fabrics[j].count == fabrics[i].count)
                 add_to_total(&shapes[i], &ranking->classes[j]);
         best = outweighs(shapes[i], shapes[best]) ? i : best;
+        if (fabrics[i].next_to_gpu > 0)
+            add_to_total(&near, &ranking->classes[i]);
     }
     for (size_t i = 0; i < ranking->count; i++) {
-        const bool is_away_from_gpus =
-            shapes[best].next_to_gpu > 0 && fabrics[i].next_to_gpu == 0 && shapes[i].count <= shapes[best].count;
+        const bool is_away_from_gpus = near.count > 0 && fabrics[i].next_to_gpu == 0 &&
+                                       shapes[i].count <= near.count + lost &&
+                                       shapes[i].weight <= near.weight * (near.count + lost) / near.count;
         /* Among fabrics of one size, a slower one may be a compute rail on an older switch. */
         const bool is_minor =
             fabrics[i].count != fabrics[best].count
@@ -178,24 +181,52 @@ static bool differ_in_gids(const struct planner *planner, const struct rail *a, 
 
 typedef bool conflict_test(const struct planner *planner, const struct rail *a, const struct rail *b);
 
-/* The rail that conflicts with the most others goes first. */
+/* Why a rail should give way to others, the strongest reason first. */
+struct objection {
+    bool changes_position;
+    size_t fabric_size, conflicts;
+};
+
+static struct objection objection_to(const struct ranking *ranking, size_t i, conflict_test *conflict)
+{
+    const struct rail *rail = &ranking->rails[i];
+    struct objection objection = {first_node_out_of_position(ranking->planner, rail) != NONE};
+
+    for (size_t j = 0; ranking->classes[i].verdict == RAIL_USED && j < ranking->count; j++) {
+        if (ranking->classes[j].verdict == RAIL_USED) {
+            objection.fabric_size += ranking->rails[j].fabric == rail->fabric;
+            objection.conflicts += conflict(ranking->planner, rail, &ranking->rails[j]);
+        }
+    }
+    return objection;
+}
+
+static bool is_as_strong(struct objection a, struct objection b)
+{
+    if (a.conflicts == 0 || b.conflicts == 0)
+        return a.conflicts > 0;
+    if (a.changes_position != b.changes_position)
+        return a.changes_position;
+    return a.fabric_size <= b.fabric_size / 2 || (b.fabric_size > a.fabric_size / 2 && a.conflicts >= b.conflicts);
+}
+
 static void resolve_conflicts(struct ranking *ranking, conflict_test *conflict, enum rail_verdict verdict)
 {
-    for (size_t most = 1; most > 0;) {
-        size_t worst = 0;
+    for (;;) {
+        struct objection strongest = {0};
+        size_t worst = NONE;
 
-        most = 0;
         for (size_t i = 0; i < ranking->count; i++) {
-            size_t conflicts = 0;
+            const struct objection objection = objection_to(ranking, i, conflict);
 
-            for (size_t j = 0; ranking->classes[i].verdict == RAIL_USED && j < ranking->count; j++)
-                conflicts += ranking->classes[j].verdict == RAIL_USED &&
-                             conflict(ranking->planner, &ranking->rails[i], &ranking->rails[j]);
-            worst = conflicts >= most ? i : worst;
-            most = LARGER(most, conflicts);
+            if (is_as_strong(objection, strongest)) {
+                strongest = objection;
+                worst = i;
+            }
         }
-        if (most > 0)
-            ranking->classes[worst].verdict = verdict;
+        if (worst == NONE)
+            return;
+        ranking->classes[worst].verdict = verdict;
     }
 }
 
@@ -221,8 +252,7 @@ static enum rail_verdict verdict_of_nccl_settings(const struct planner *planner,
     return RAIL_USED;
 }
 
-/* The positions were ranked with all their ports, so a fault cannot make another class the best while one rail is left.
- */
+/* The positions were ranked with all their ports, so no fault changes the best class while it has a rail left. */
 static void rank_rails(struct ranking *ranking, bool for_nccl)
 {
     const struct planner *planner = ranking->planner;
@@ -273,7 +303,7 @@ const char *verdict_text(enum rail_verdict verdict)
         [RAIL_OTHER_LAYER] = "of another link layer",
         [RAIL_SLOWER] = "far slower",
         [RAIL_OTHER_FABRIC] = "on another fabric, such as one for storage",
-        [RAIL_OUT_OF_ORDER] = "cabled to another rail on some nodes",
+        [RAIL_OUT_OF_ORDER] = "in another PCI order on some nodes",
         [RAIL_OTHER_GID] = "needs another GID index than the other rails",
     };
 

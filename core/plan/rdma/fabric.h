@@ -16,6 +16,7 @@ const struct rdma_port *rail_port(const struct planner *planner, const struct ra
 const struct rail *rail_of_port(const struct planner *planner, size_t node, size_t port);
 const struct position *position_of_port(const struct planner *planner, size_t node, size_t port);     /* or NULL */
 size_t port_at_position(const struct planner *planner, size_t node, const struct position *position); /* or NONE */
+size_t first_node_out_of_position(const struct planner *planner, const struct rail *rail);            /* or NONE */
 const char *port_name(struct planner *planner, const struct rdma_port *port);
 const char *rail_names(struct planner *planner, const struct rail_set *set, size_t node);
 /* Whether an outcome that `from` sent refers to ports that exist. */

@@ -18,11 +18,13 @@ static void check_rail(struct planner *planner, const struct rail *rail, struct 
         const struct rdma_port *port = rail_port(planner, rail, node), *best = rail_port(planner, rail, largest_mtu);
         const uint32_t width = port->pcie_width;
         const char *name = node_name(planner, node);
+        /* After two faults, a rail can join ports from different positions, which need not be of one rate. */
+        const uint32_t rate = SMALLER(rail->rate, position_of_port(planner, node, rail->ends[node].port)->class.rate);
 
-        if (port->rate != 0 && port->rate < rail->rate)
+        if (port->rate != 0 && port->rate < rate)
             add_detail(planner, note_node(planner, slow, FINDING_RDMA_SLOW_LINK, node, FACT(RDMA_SLOW_LINK)),
                        FACT(PORT_RATE, .node = name, .device = port_name(planner, port), .measured = port->rate,
-                            .expected = rail->rate));
+                            .expected = rate));
         if (width != 0 && (width < widest || (width < port->pcie_max_width && width * MBPS_A_FAST_LANE < port->rate)))
             add_detail(planner, note_node(planner, slow, FINDING_RDMA_SLOW_LINK, node, FACT(RDMA_SLOW_LINK)),
                        FACT(PCIE_WIDTH, .node = name, .device = port_name(planner, port), .measured = width,

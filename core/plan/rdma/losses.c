@@ -40,8 +40,22 @@ static bool most_nodes_have_rdma(const struct planner *planner)
     return 2 * holders >= planner->step->node_count;
 }
 
-/* Whether it would have been a compute rail. A port that only a few nodes have is their extra, such as a link to
- * storage. */
+/* If most nodes have all their ports on rails, the others' spare ports are extras, such as links to storage. */
+static bool most_nodes_have_a_spare_port(const struct planner *planner)
+{
+    size_t holders = 0;
+
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        bool has_spare = false;
+
+        for (size_t i = 0; i < node_inventory(planner, node)->rdma.port_count; i++)
+            has_spare |= position_of_port(planner, node, i) && !rail_of_port(planner, node, i);
+        holders += has_spare;
+    }
+    return 2 * holders >= planner->step->node_count;
+}
+
+/* Whether it would have been a compute rail. */
 static bool is_a_loss(const struct planner *planner, const struct position_results *all, const struct rail_set *set)
 {
     const struct rail_class *class = &all->position->class;
@@ -49,7 +63,7 @@ static bool is_a_loss(const struct planner *planner, const struct position_resul
     uint32_t slowest = UINT32_MAX;
 
     if (set->count == 0)
-        return most_nodes_have_rdma(planner);
+        return class->verdict == RAIL_USED && most_nodes_have_rdma(planner);
     for (size_t i = 0; i < set->count; i++) {
         any_next_to_gpu |= rail_port(planner, set->rails[i], 0)->gpu != 0;
         shares_gpu |= rail_port(planner, set->rails[i], 0)->gpu == class->gpu;
@@ -64,13 +78,14 @@ static bool is_a_loss(const struct planner *planner, const struct position_resul
     const bool is_slower =
         class->rate < slowest || (class->rate == slowest && class->link_layer != set->rails[0]->link_layer);
 
-    return 2 * all->position->active >= planner->step->node_count && !(reaches_nothing && is_slower) &&
+    return 2 * all->position->active >= planner->step->node_count && most_nodes_have_a_spare_port(planner) &&
+           !(reaches_nothing && is_slower) && class->rate >= slowest / RATE_GAP &&
            !is_on_other_fabric(planner, all, set);
 }
 
 /* One fact for the first node at fault; where none is known to be, for the first that has a failed probe. */
-static void explain_position(struct planner *planner, struct finding *finding, const struct position_results *all,
-                             bool *at_fault)
+static size_t explain_position(struct planner *planner, struct finding *finding, const struct position_results *all,
+                               bool *at_fault)
 {
     size_t shown = NONE, failed = NONE;
 
@@ -92,6 +107,7 @@ static void explain_position(struct planner *planner, struct finding *finding, c
         add_detail(
             planner, finding,
             FACT(PORT_MISSING, .node = node_name(planner, node), .device = port_name(planner, all->position->port)));
+    return port != NONE ? node : all->first;
 }
 
 struct unused_ports {
@@ -99,9 +115,9 @@ struct unused_ports {
     size_t count;
 };
 
-static const char *first_port_name(struct planner *planner, const struct position_results *all)
+static const char *name_on_node(struct planner *planner, const struct position *position, size_t node)
 {
-    return port_name(planner, node_port(planner, all->first, port_at_position(planner, all->first, all->position)));
+    return port_name(planner, node_port(planner, node, port_at_position(planner, node, position)));
 }
 
 /* Two faults on different nodes can leave ports that make one more rail, so this is the largest loss of any node. */
@@ -130,12 +146,14 @@ static void report_lost(struct planner *planner, const struct rail_set *set, con
 
     add_cost(planner, finding, lost_rate(planner, lost), set);
     for (size_t i = 0; i < lost->count; i++) {
-        text_item(&names, ",", first_port_name(planner, &lost->items[i]));
-        explain_position(planner, finding, &lost->items[i], at_fault);
+        const size_t node = explain_position(planner, finding, &lost->items[i], at_fault);
+
+        text_item(&names, ",", name_on_node(planner, lost->items[i].position, node));
+        if (i == 0)
+            finding->summary.alternative = set->count ? rail_names(planner, set, node) : "TCP";
     }
     blame_marked(planner, finding, at_fault);
     finding->summary.device = names.string;
-    finding->summary.alternative = set->count ? rail_names(planner, set, lost->items[0].first) : "TCP";
     extend_wait(planner, finding->provisional ? planner->step->timeout_ms / 4 : 0);
 }
 
@@ -174,7 +192,8 @@ void explain_lost_rails(struct planner *planner, const struct rail_set *set)
         else if (all.unused > 0)
             note_unused(planner, &report,
                         FACT(PORT_UNUSED, .node = node_name(planner, all.first),
-                             .device = first_port_name(planner, &all), .measured = all.position->class.rate,
+                             .device = name_on_node(planner, all.position, all.first),
+                             .measured = all.position->class.rate,
                              .found = "does not reach every node, and is no compute rail"));
     }
     if (lost.count > 0)
@@ -184,13 +203,11 @@ void explain_lost_rails(struct planner *planner, const struct rail_set *set)
 /* Names the first node on which the rail is at another position, or has another GID. */
 static struct fact conflict_fact(struct planner *planner, const struct rail *rail, enum rail_verdict verdict)
 {
-    size_t node = 0;
+    const size_t last = planner->step->node_count - 1;
+    size_t node = verdict == RAIL_OTHER_GID ? 0 : SMALLER(first_node_out_of_position(planner, rail), last);
 
-    while (node + 1 < planner->step->node_count &&
-           (verdict == RAIL_OTHER_GID
-                ? rail->ends[node].gid == planner->targets->rails.ports[node][rail->ends[node].port].own_gid
-                : position_of_port(planner, node, rail->ends[node].port) ==
-                      position_of_port(planner, 0, rail->ends[0].port)))
+    while (verdict == RAIL_OTHER_GID && node < last &&
+           rail->ends[node].gid == planner->targets->rails.ports[node][rail->ends[node].port].own_gid)
         node++;
     return (struct fact){verdict == RAIL_OTHER_GID ? FACT_PORT_NEEDS_GID : FACT_PORT_MISCABLED,
                          node_name(planner, node),

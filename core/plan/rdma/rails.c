@@ -1,5 +1,4 @@
-/* Builds the rails from the probe results: a port on each node, which reaches the next node's and fails with no
- * other's. */
+/* Builds the rails from the probes: one port on each node, which reaches the next node's and fails with no other. */
 #include "core/plan/rdma/fabric.h"
 
 #include <stdlib.h>
@@ -34,6 +33,14 @@ size_t port_at_position(const struct planner *planner, size_t node, const struct
     for (size_t i = 0; position && i < node_inventory(planner, node)->rdma.port_count; i++)
         if (position_of_port(planner, node, i) == position)
             return i;
+    return NONE;
+}
+
+size_t first_node_out_of_position(const struct planner *planner, const struct rail *rail)
+{
+    for (size_t node = 1; node < planner->step->node_count; node++)
+        if (position_of_port(planner, node, rail->ends[node].port) != position_of_port(planner, 0, rail->ends[0].port))
+            return node;
     return NONE;
 }
 

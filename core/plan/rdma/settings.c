@@ -18,7 +18,6 @@ static bool set_has_port(const struct rail_set *set, size_t node, size_t port)
 /* Whether the job's index is the reason that NCCL is left with no rail. */
 static bool check_gid_index(struct planner *planner, const struct rail_set *set, const struct rail_set *nccl)
 {
-
     struct finding *finding = NULL;
 
     for (size_t node = 0; nccl->count == 0 && set->count > 0 && node < planner->step->node_count; node++) {

@@ -1,5 +1,4 @@
-/* The ping of a transport that carries messages: the client sends random bytes, and the server returns them inverted.
- */
+/* The ping of a message transport: the client sends random bytes, and the server returns them inverted. */
 #pragma once
 
 #include "core/probe/transport/transport.h"

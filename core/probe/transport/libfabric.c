@@ -1,5 +1,4 @@
-/* A reliable datagram endpoint of libfabric, the kind that NCCL's plugin and MPI use. The library is loaded at run
- * time. */
+/* A reliable datagram endpoint, as NCCL's plugin and MPI use, made with libfabric, which is loaded at run time. */
 #include "core/probe/transport/echo.h"
 
 #if __has_include(<rdma/fi_endpoint.h>)

@@ -246,7 +246,6 @@ static bool verbs_connect(struct transport_link *link, const void *peer_address)
         .dest_qp_num = be32toh(peer->queue_pair),
         .max_dest_rd_atomic = 1,
         .min_rnr_timer = 12,
-
     };
     struct ibv_qp_attr sending = {.qp_state = IBV_QPS_RTS,
                                   .timeout = RETRANSMIT_AFTER_17_MS + link->settings->retransmit_shift,
