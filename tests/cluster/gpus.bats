@@ -107,3 +107,29 @@ plan() { run_json "$BUILD/comm-tune" plan --json "$@" && succeeded; }
     NCCL_TOPO_FILE=$MACHINES/nccl-aws-g5.xml plan --topology machine.xml --ntasks 2
     holds '[.tasks[].cpus] == ["0-1", "2-3"]'
 }
+
+@test "AWS p5: NCCL XML without GPUs leaves each NIC below its GPU's switch" {
+    "$ROOT/tests/rig/machine" '0 1' '2 3' >machine.xml
+    plan --topology machine.xml --ntasks 2
+    before=$output
+    NCCL_TOPO_FILE=$MACHINES/nccl-aws-p5.xml plan --topology machine.xml --ntasks 2
+    [ "$output" = "$before" ]
+}
+
+@test "Azure NDv2: where all NUMA nodes have the same mask, their numbers count" {
+    "$ROOT/tests/rig/machine" '0 1' '2 3' >machine.xml
+    NCCL_TOPO_FILE=$MACHINES/nccl-azure-ndv2.xml plan --topology machine.xml --ntasks 2
+    holds '[.tasks[] | .cpus, .numa[]] == ["0-1", 0, "2-3", 1]'
+    plan --topology "$MACHINES/nccl-azure-ndv2.xml" --ntasks 2
+    holds '[.tasks[].numa[]] == [0, 1]'
+}
+
+@test "GB200 NVL72: a dump of several hosts gives the first, with the ports of its merged NIC" {
+    plan --topology "$MACHINES/nccl-gb200-dump.xml" --ntasks 2
+    holds '[.tasks[] | .cpus, .numa[], .gpus[].index, .nics[].name] == ["0-1", 0, 0, "mlx5_0", "2-3", 1, 1, "mlx5_1"]'
+}
+
+@test "MI250: RCCL's XML is read despite its comment, with the GPUs in ROCm's order" {
+    plan --topology "$MACHINES/rccl-mi250.xml" --ntasks 4
+    holds '[.tasks[].numa[]] == [2, 0, 3, 1]'
+}

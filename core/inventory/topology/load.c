@@ -37,7 +37,7 @@ static bool read_xml(const char *bytes, size_t size, struct machine *machine, st
         read = import_hwloc_xml(&arena, root, machine, error);
     } else if (root && streq(root->name, "system")) {
         read = read_nccl_xml(root, &machine->topology, error);
-        machine->has_placeholder_cpus = read && add_placeholder_cpus(root, &machine->topology);
+        machine->has_placeholder_cpus = read && add_missing_cpus(root, &machine->topology);
         read = read && finish_topology(&machine->topology, error);
         machine->cpus = topology_cpus(&machine->topology);
     } else if (root) {
@@ -121,31 +121,38 @@ static const struct device *find_override(const struct topology *nccl, const str
     return found;
 }
 
-static void correct_device(const struct topology *topology, struct device *device, const struct device *override)
+static bool correct_device(const struct topology *topology, struct device *device, const struct device *override,
+                           bool takes_bridges)
 {
     if (!override)
-        return;
+        return false;
     struct bitset cpus = override->cpus;
     for (size_t i = 0; bitset_count(&override->cpus) == 0 && i < topology->cpu_count; i++)
         if (topology->cpus[i].numa == override->numa_hint)
             bitset_add(&cpus, topology->cpus[i].number);
     if (bitset_count(&cpus) > 0)
         device->cpus = cpus;
-    device->depth = override->depth;
-    memcpy(device->bridges, override->bridges, sizeof device->bridges);
+    if (takes_bridges) {
+        device->depth = override->depth;
+        memcpy(device->bridges, override->bridges, sizeof device->bridges);
+    }
+    return true;
 }
 
 /* The file overrides where CPUs and devices are, but neither adds nor removes any. */
 static void correct(struct topology *topology, const struct topology *nccl)
 {
+    bool lists_gpus = false;
+
     for (size_t i = 0; i < topology->cpu_count; i++)
         for (size_t j = 0; j < nccl->cpu_count; j++)
             if (topology->cpus[i].number == nccl->cpus[j].number)
                 topology->cpus[i].numa = nccl->cpus[j].numa;
     for (struct device *gpu = topology->gpus; gpu < topology->gpus + topology->gpu_count; gpu++)
-        correct_device(topology, gpu, find_override(nccl, gpu));
+        lists_gpus |= correct_device(topology, gpu, find_override(nccl, gpu), true);
+    /* AWS's file for p5 has only the NICs. NCCL adds the GPUs below the real switches, so the NICs must stay there. */
     for (struct device *nic = topology->nics; nic < topology->nics + topology->nic_count; nic++)
-        correct_device(topology, nic, find_override(nccl, nic));
+        correct_device(topology, nic, find_override(nccl, nic), lists_gpus);
 }
 
 bool machine_correct(struct machine *machine, const char *path, struct error *error)

@@ -6,9 +6,31 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A NIC has a <net> for each port or function. "a+b" names two that NCCL has merged. */
+static bool add_nets(const struct element *nic, struct device device, struct topology *topology, struct error *error)
+{
+    const size_t first = topology->nic_count;
+
+    for (const struct element *net = nic->children; net; net = net->next) {
+        /* Outside the PCI tree, a socket interface is a virtual one. Its port is 0. */
+        const bool is_wanted = streq(net->name, "net") && (*device.pci || !streq(xml_attribute(net, "port"), "0"));
+
+        for (const char *names = xml_attribute(net, "name");
+             is_wanted && list_next(&names, "+", device.name, sizeof device.name);) {
+            bool is_new = true;
+
+            for (size_t i = first; i < topology->nic_count; i++)
+                is_new &= !streq(topology->nics[i].name, device.name);
+            if (is_new && !add_device(topology, &device, error))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool read_device(const struct element *pci, struct device device, struct topology *topology, struct error *error)
 {
-    const struct element *nic = xml_child(pci, "nic");
+    const struct element *gpu = xml_child(pci, "gpu"), *nic = xml_child(pci, "nic");
     const size_t first = topology->nic_count;
     struct pci_id id = {
         .class = (uint16_t)(strtoul(xml_attribute(pci, "class"), NULL, 16) >> 8),
@@ -16,25 +38,23 @@ static bool read_device(const struct element *pci, struct device device, struct 
         .device = (uint16_t)strtoul(xml_attribute(pci, "device"), NULL, 16),
     };
 
-    if (xml_child(pci, "gpu") && classify_device(id, true, &device.vendor) == DEVICE_KINDS)
+    if (gpu && classify_device(id, true, &device.vendor) != DEVICE_GPU)
         id = (struct pci_id){.class = CLASS_3D};
+    /* Only RCCL writes "gcn", and ROCm does not number GPUs by PCI address. */
+    if (gpu && *xml_attribute(gpu, "gcn")) {
+        id = (struct pci_id){.class = CLASS_ACCELERATOR};
+        device.ordinal = (uint8_t)strtoul(xml_attribute(gpu, "dev"), NULL, 10);
+    }
     /* NCCL looks a missing class up in sysfs. Such a device is of no use, but can still correct a location. */
     device.down = id.class == 0 && !nic;
     if (id.class == 0)
         id.class = CLASS_ETHERNET;
-    /* A NIC has a <net> for each port or function. "a+b" is a pair that NCCL has merged. */
-    for (const struct element *net = nic ? nic->children : NULL; net; net = net->next) {
-        bool is_new = streq(net->name, "net") && !strchr(xml_attribute(net, "name"), '+');
-
-        string_copy(device.name, sizeof device.name, xml_attribute(net, "name"));
-        for (size_t i = first; i < topology->nic_count; i++)
-            is_new &= !streq(topology->nics[i].name, device.name);
-        if (is_new && !add_pci_device(topology, device, xml_attribute(pci, "busid"), id, true, error))
-            return false;
-    }
     /* The file lists a NIC because NCCL is to use it, so it is taken to have RDMA. */
-    return topology->nic_count > first ||
-           add_pci_device(topology, device, xml_attribute(pci, "busid"), id, !device.down, error);
+    if (!add_pci_device(topology, device, xml_attribute(pci, "busid"), id, !device.down, error))
+        return false;
+    if (topology->nic_count == first || !*xml_attribute(xml_child(nic, "net"), "name"))
+        return true;
+    return add_nets(nic, topology->nics[--topology->nic_count], topology, error);
 }
 
 /* Bridges are numbered downwards, to stay clear of hwloc's when one topology corrects the other. */
@@ -51,7 +71,8 @@ static bool read_pci(const struct element *pci, struct device place, uint16_t *b
     for (int count = place.depth == 0 ? 2 : 1; is_pci && count > 0; count--)
         place.bridges[place.depth++] = --*bridges;
     for (const struct element *child = pci->children; child; child = child->next)
-        if (streq(child->name, "pci") && !read_pci(child, place, bridges, topology, error))
+        if (streq(child->name, "pci") ? !read_pci(child, place, bridges, topology, error)
+                                      : streq(child->name, "nic") && !add_nets(child, place, topology, error))
             return false;
     return true;
 }
@@ -66,25 +87,55 @@ static uint16_t numa_hint_of(const struct element *cpu)
     return parse_number(xml_attribute(cpu, "numaid"), BITSET_SIZE - 1, &number) ? (uint16_t)number : NO_NUMA_HINT;
 }
 
+/* A dump from an NVLink domain, such as a GB200 NVL72, has the CPUs of all its hosts. Only the first host counts. */
+static bool is_own_cpu(const struct element *first, const struct element *element)
+{
+    return streq(element->name, "cpu") && streq(xml_attribute(element, "host_hash"), xml_attribute(first, "host_hash"));
+}
+
+/* Azure's older files give every NUMA node the same mask. Their NUMA numbers are right, and the masks are not. */
+static bool has_distinct_masks(const struct element *first)
+{
+    struct bitset seen = {0}, numas = {0}, cpus;
+
+    for (const struct element *cpu = first; cpu; cpu = cpu->next) {
+        if (!is_own_cpu(first, cpu) || numa_hint_of(cpu) == NO_NUMA_HINT || bitset_has(&numas, numa_hint_of(cpu)) ||
+            !bitset_parse_mask(xml_attribute(cpu, "affinity"), &cpus))
+            continue;
+        if (bitset_meets(&seen, &cpus))
+            return false;
+        bitset_join(&seen, &cpus);
+        bitset_add(&numas, numa_hint_of(cpu));
+    }
+    return true;
+}
+
+static void add_cpus(struct topology *topology, const struct bitset *cpus, uint16_t numa)
+{
+    const struct bitset known = topology_cpus(topology);
+
+    for (size_t cpu = bitset_next(cpus, 0); cpu != NONE; cpu = bitset_next(cpus, cpu + 1))
+        if (!bitset_has(&known, cpu))
+            topology->cpus[topology->cpu_count++] = (struct cpu){(uint16_t)cpu, (uint16_t)cpu, numa, numa};
+}
+
 bool read_nccl_xml(const struct element *root, struct topology *topology, struct error *error)
 {
+    const struct element *first = xml_child(root, "cpu");
+    const bool has_masks = has_distinct_masks(first);
     uint16_t bridges = UINT16_MAX;
-    struct bitset seen = {0};
 
-    for (const struct element *element = root->children; element; element = element->next) {
-        const char *affinity = xml_attribute(element, "affinity");
-        struct device place = {.numa_hint = numa_hint_of(element)};
+    for (const struct element *cpu = first; cpu; cpu = cpu->next) {
+        const char *affinity = has_masks ? xml_attribute(cpu, "affinity") : "";
+        struct device place = {.kind = DEVICE_INFINIBAND, .numa_hint = numa_hint_of(cpu)};
 
-        if (!streq(element->name, "cpu"))
+        if (!is_own_cpu(first, cpu))
             continue;
         if (*affinity && !bitset_parse_mask(affinity, &place.cpus))
             return FAIL(error, "'%.40s' is not a mask of at most %d CPUs", affinity, MAX_CPUS);
-        const uint16_t numa = place.numa_hint == NO_NUMA_HINT ? 0 : place.numa_hint;
-        for (size_t cpu = bitset_next(&place.cpus, 0); cpu != NONE; cpu = bitset_next(&place.cpus, cpu + 1))
-            if (!bitset_has(&seen, cpu))
-                topology->cpus[topology->cpu_count++] = (struct cpu){(uint16_t)cpu, (uint16_t)cpu, numa, numa};
-        bitset_join(&seen, &place.cpus);
-        if (!read_pci(element, place, &bridges, topology, error))
+        if (place.numa_hint != NO_NUMA_HINT)
+            add_cpus(topology, &place.cpus, place.numa_hint);
+        if (!read_pci(cpu, place, &bridges, topology, error))
             return false;
     }
     return true;
@@ -93,18 +144,15 @@ bool read_nccl_xml(const struct element *root, struct topology *topology, struct
 static void give_placeholder_cpus(struct topology *topology, uint16_t numa)
 {
     const struct bitset taken = topology_cpus(topology);
-    const uint16_t number = numa == NO_NUMA_HINT ? 0 : numa;
     struct bitset cpus = {0};
     size_t wanted = 0;
 
     for (size_t i = 0; i < topology->gpu_count; i++)
         wanted += topology->gpus[i].numa_hint == numa;
-    for (uint16_t cpu = 0; cpu < MAX_CPUS && bitset_count(&cpus) < LARGER(wanted, 1); cpu++) {
-        if (!bitset_has(&taken, cpu)) {
+    for (uint16_t cpu = 0; cpu < MAX_CPUS && bitset_count(&cpus) < LARGER(wanted, 1); cpu++)
+        if (!bitset_has(&taken, cpu))
             bitset_add(&cpus, cpu);
-            topology->cpus[topology->cpu_count++] = (struct cpu){cpu, cpu, number, number};
-        }
-    }
+    add_cpus(topology, &cpus, numa == NO_NUMA_HINT ? 0 : numa);
     for (size_t i = 0; i < topology->gpu_count + topology->nic_count; i++) {
         struct device *device = i < topology->gpu_count ? &topology->gpus[i] : &topology->nics[i - topology->gpu_count];
 
@@ -113,12 +161,23 @@ static void give_placeholder_cpus(struct topology *topology, uint16_t numa)
     }
 }
 
-bool add_placeholder_cpus(const struct element *root, struct topology *topology)
+bool add_missing_cpus(const struct element *root, struct topology *topology)
 {
-    const size_t before = topology->cpu_count;
+    const struct element *first = xml_child(root, "cpu");
+    const bool has_masks = has_distinct_masks(first);
+    bool has_placeholders = false;
 
-    for (const struct element *cpu = root->children; cpu && topology->cpu_count < MAX_CPUS; cpu = cpu->next)
-        if (streq(cpu->name, "cpu") && !*xml_attribute(cpu, "affinity"))
+    for (const struct element *cpu = first; cpu && topology->cpu_count < MAX_CPUS; cpu = cpu->next) {
+        struct bitset cpus;
+
+        if (!is_own_cpu(first, cpu))
+            continue;
+        if (has_masks && *xml_attribute(cpu, "affinity") && bitset_parse_mask(xml_attribute(cpu, "affinity"), &cpus)) {
+            add_cpus(topology, &cpus, 0);
+        } else {
             give_placeholder_cpus(topology, numa_hint_of(cpu));
-    return topology->cpu_count > before;
+            has_placeholders = true;
+        }
+    }
+    return has_placeholders;
 }

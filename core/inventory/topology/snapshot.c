@@ -75,7 +75,7 @@ static bool device_from_json(json_t *json, struct topology *topology, struct err
                             .link_mbs = (uint32_t)json_get_number(json, "link_mbs", UINT32_MAX)};
 
     if (json_unpack(json, "{ss ss ss ss}", "kind", &kind, "pci", &pci, "name", &name, "cpus", &cpus) != 0 ||
-        !set_pci_address(&device, pci) || !bitset_parse_list(cpus, &device.cpus))
+        (*pci && !set_pci_address(&device, pci)) || !bitset_parse_list(cpus, &device.cpus))
         return FAIL(error, "a device lacks its kind, PCI address, name or CPUs");
     while (gpu_vendors[device.vendor] && !streq(kind, gpu_vendors[device.vendor]->name))
         device.vendor++;

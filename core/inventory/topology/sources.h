@@ -26,7 +26,7 @@ struct element {
 
 const struct element *xml_parse(struct arena *arena, const char *bytes, size_t size, struct error *error);
 
-/* "" where the element has no such attribute. */
+/* "" where the element has no such attribute, or is NULL. */
 const char *xml_attribute(const struct element *element, const char *name);
 /* The first child of that name, or NULL. `element` may be NULL. */
 const struct element *xml_child(const struct element *element, const char *name);
@@ -49,8 +49,8 @@ bool read_with_hwloc(const char *xml, bool devices, struct machine *machine, str
 /* hwloc_import.c, nccl_xml.c */
 bool import_hwloc_xml(struct arena *arena, const struct element *root, struct machine *machine, struct error *error);
 bool read_nccl_xml(const struct element *root, struct topology *topology, struct error *error);
-/* For a file on its own: gives each <cpu> without an affinity one CPU for each GPU. Returns whether there was any. */
-bool add_placeholder_cpus(const struct element *root, struct topology *topology);
+/* For a file on its own. Returns whether a <cpu> lacked an affinity, and so got a placeholder CPU for each GPU. */
+bool add_missing_cpus(const struct element *root, struct topology *topology);
 /* gpu/vendor.c: adds what the GPU drivers know, without starting a GPU runtime unless an id needs it. */
 void identify_gpus(const char *root, const struct environment *job, struct topology *topology);
 

@@ -1,6 +1,7 @@
 #include "core/inventory/topology/sources.h"
 
 #include <expat.h>
+#include <string.h>
 
 /* New releases of expat deprecate XML_GetCurrentLineNumber, and old ones lack its successor. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -58,6 +59,17 @@ static void open_doctype(void *context, const char *name, const char *system_id,
         reject(context, "it defines XML entities, which are not supported");
 }
 
+/* NCCL allows "--" within a comment, and AMD's files start with such a one. XML does not, so comments are blanked. */
+static const char *without_comments(struct arena *arena, const char *bytes, size_t size)
+{
+    char *copy = memcpy(arena_alloc(arena, size + 1, 1), bytes, size);
+
+    for (char *at = copy, *end = NULL; (at = strstr(at, "<!--")) && (end = strstr(at, "-->"));)
+        for (; at < end + strlen("-->"); at++)
+            *at = *at == '\n' ? '\n' : ' ';
+    return copy;
+}
+
 const struct element *xml_parse(struct arena *arena, const char *bytes, size_t size, struct error *error)
 {
     struct builder builder = {.arena = arena, .parser = must_have(XML_ParserCreate(NULL)), .link = &builder.root};
@@ -65,7 +77,8 @@ const struct element *xml_parse(struct arena *arena, const char *bytes, size_t s
     XML_SetUserData(builder.parser, &builder);
     XML_SetElementHandler(builder.parser, open_element, close_element);
     XML_SetStartDoctypeDeclHandler(builder.parser, open_doctype);
-    const bool parsed = XML_Parse(builder.parser, bytes, (int)size, XML_TRUE) == XML_STATUS_OK;
+    const bool parsed =
+        XML_Parse(builder.parser, without_comments(arena, bytes, size), (int)size, XML_TRUE) == XML_STATUS_OK;
     const enum XML_Error code = XML_GetErrorCode(builder.parser);
     const unsigned long line = XML_GetCurrentLineNumber(builder.parser);
 
@@ -83,7 +96,7 @@ const struct element *xml_parse(struct arena *arena, const char *bytes, size_t s
 
 const char *xml_attribute(const struct element *element, const char *name)
 {
-    for (const char **pair = element->attributes; *pair; pair += 2)
+    for (const char **pair = element ? element->attributes : NULL; pair && *pair; pair += 2)
         if (streq(pair[0], name))
             return pair[1];
     return "";
