@@ -85,10 +85,16 @@ static bool can_run_coordinator(spank_t spank, struct error *error)
     return limits_have_headroom(request.node_count, error);
 }
 
+/* Without a coordinator, the tasks set those variables by themselves. */
+static void keep_torch_variables(const struct options *options)
+{
+    if (options->torch && options->mode != MODE_OFF)
+        setenv(SESSION_ENV_FLAGS, "plugin,torch", 1);
+}
+
 static int start_unchecked(const struct options *options, const char *cause)
 {
-    if (options->torch)
-        setenv(SESSION_ENV_FLAGS, "plugin,torch", 1); /* the tasks set those variables by themselves */
+    keep_torch_variables(options);
     return report_unchecked(fallback_from_options(options), cause, &process_environment) ? 0 : -1;
 }
 
@@ -104,7 +110,6 @@ int start_coordinator(spank_t spank)
         request.binding_options = read_binding_options(spank);
     spank_get_item(spank, S_JOB_NNODES, &request.node_count);
     if (!can_run_coordinator(spank, &error) || !spawn_coordinator(helper_path(), &request, &coordinator, &error))
-
         return start_unchecked(&request.job_config.options, error.text);
     link_copy = fcntl(coordinator.link, F_DUPFD_CLOEXEC, 0);
     reaper = link_copy < 0 ? NULL : worker_start(reap_coordinator, NULL, NULL);
@@ -117,6 +122,8 @@ int srun_post_opt(spank_t spank)
         return 0;
     if (!option_resolve(read_partition(spank), &request.job_config))
         return -1;
+    if (site_policy.broken)
+        keep_torch_variables(&request.job_config.options);
     /* What local_user_init puts into the environment reaches only the first part of a heterogeneous step, and srun
      * --async never calls it. */
     const bool wanted = request.job_config.options.mode != MODE_OFF && !site_policy.broken;

@@ -88,10 +88,20 @@ static bool joins_stop_for(struct server *server, uint32_t pause_ms, int64_t dea
     return !server_is_complete(server) && !*server->cancelled && now_ms() < deadline;
 }
 
+/* With these flags the prologs run when the job is allocated, and no step starts before they have ended. */
+static bool has_prolog_at_first_step(void)
+{
+    const struct conf_value flags = slurm_conf_get("slurm.conf", "PrologFlags");
+    const bool runs_earlier =
+        strcasestr(flags.text, "alloc") || strcasestr(flags.text, "contain") || strcasestr(flags.text, "x11");
+
+    return *slurm_conf_get("slurm.conf", "Prolog").text && (!runs_earlier || strcasestr(flags.text, "nohold"));
+}
+
 static bool nodes_may_be_late(const struct coordinator *coordinator)
 {
     return coordinator->request.binding_options.in_container ||
-           (coordinator->step.step_id == 0 && *slurm_conf_get("slurm.conf", "Prolog").text);
+           (coordinator->step.step_id == 0 && has_prolog_at_first_step());
 }
 
 static void plan_without_plugin(struct coordinator *coordinator, struct strings nodes)

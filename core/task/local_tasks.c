@@ -123,7 +123,7 @@ void local_tasks_release(struct local_tasks *others, const struct task_setup *se
 
 void local_tasks_receive(const struct task_setup *setup, struct node_plan *plan)
 {
-    enum { FIRST_PAUSE_US = 250, LONGEST_PAUSE_US = 20000 };
+    enum { FIRST_PAUSE_US = 250, LONGEST_PAUSE_US = 20000, SIGNAL_SPREAD_S = 1 };
     const struct deadlines deadlines = session_deadlines(setup->job);
     const int64_t connect_deadline = now_ms() + deadlines.join,
                   deadline = connect_deadline + deadlines_total(&deadlines);
@@ -139,7 +139,8 @@ void local_tasks_receive(const struct task_setup *setup, struct node_plan *plan)
          connect(fd, (struct sockaddr *)&address, size) != 0 && now_ms() < connect_deadline;
          pause = SMALLER(2 * pause, LONGEST_PAUSE_US))
         usleep(pause);
-    if (is_own_user(fd) && send_whole(fd, &own, sizeof own, deadline))
-        receive_plan(fd, plan, deadline);
+    /* A signal ends the tasks one after another. If it has ended the first, this one is next. */
+    if (is_own_user(fd) && send_whole(fd, &own, sizeof own, deadline) && !receive_plan(fd, plan, deadline))
+        sleep(SIGNAL_SPREAD_S);
     close_fd(&fd);
 }

@@ -89,26 +89,20 @@ static bool start_coordinator(struct launch *launch, int *link, struct error *er
     return true;
 }
 
-static int launch_unchecked(const struct launch *launch, const char *cause)
+/* Without a coordinator, the wrapper still sets the variables of `torch`. */
+static int exec_without_coordinator(const struct launch *launch)
 {
-    const struct fallback fallback = fallback_from_options(&launch->request.job_config.options);
-
-    return report_unchecked(fallback, cause, &process_environment) ? exec_unchanged(launch) : EXIT_STOPPED;
-}
-
-/* The wrapper sets the variables of `torch` by itself. */
-static int launch_without_coordinator(const struct launch *launch, const char *cause)
-{
-    const struct options *options = &launch->request.job_config.options;
-
-    if (!options->torch)
-        return launch_unchecked(launch, cause);
-    if (!report_unchecked(fallback_from_options(options), cause, &process_environment))
-        return EXIT_STOPPED;
+    if (!launch->request.job_config.options.torch)
+        return exec_unchanged(launch);
     setenv(SESSION_ENV_FLAGS, launch->starter->kind == STARTER_MPIRUN ? "launcher,mpirun,torch" : "launcher,torch", 1);
     if (launch->starter->forwarded_prefix)
         copy_session_env(launch->arena, "", launch->starter->forwarded_prefix);
     return exec_starter(launch, true);
+}
+
+static bool starts_unchecked(const struct launch *launch, const char *cause)
+{
+    return report_unchecked(fallback_from_options(&launch->request.job_config.options), cause, &process_environment);
 }
 
 /* Without its rank variables, a `torch` job could run as separate jobs and say nothing. */
@@ -120,7 +114,7 @@ static int launch_unwrapped(struct launch *launch, const char *cause)
         return exec_starter(launch, false);
     if (options->torch && options->mode != MODE_OBSERVE)
         return exit_error(EXIT_STOPPED, "`torch` cannot set its variables: %s", cause);
-    return launch_unchecked(launch, cause);
+    return starts_unchecked(launch, cause) ? exec_unchanged(launch) : EXIT_STOPPED;
 }
 
 static const char *why_unwrappable(const struct launch *launch)
@@ -154,17 +148,6 @@ static bool has_word(const struct launch *launch, const char *words, const char 
     return false;
 }
 
-static int start_with_coordinator(struct launch *launch)
-{
-    struct error error;
-    int link = -1;
-
-    if (!start_coordinator(launch, &link, &error))
-        return launch_without_coordinator(launch, error.text);
-    return options_stall_ms(&launch->request.job_config.options, 0) && link >= 0 ? supervise_starter(launch, link)
-                                                                                 : exec_starter(launch, true);
-}
-
 static int launch_checked(struct launch *launch)
 {
     const struct process_starter *starter = launch->starter;
@@ -173,6 +156,7 @@ static int launch_checked(struct launch *launch)
     const bool has_program = launch->segments[launch->segment_count - 1].program.count > 0;
     struct strings hosts = {0};
     struct error error;
+    int link = -1;
 
     if (unwrappable)
         return launch_unwrapped(launch, unwrappable);
@@ -183,6 +167,8 @@ static int launch_checked(struct launch *launch)
         return exec_starter(launch, false);
     if (!has_program)
         return usage_error("there is no program after the options of %s", launch->starter_path);
+    if (launch->policy.broken)
+        return exec_without_coordinator(launch);
     if ((starter->prepare && !starter->prepare(launch, &error)) ||
         (starter->find_hosts && !starter->find_hosts(launch, &hosts, &error)))
         return exit_error(EXIT_STOPPED, "%s", error.text);
@@ -194,11 +180,13 @@ static int launch_checked(struct launch *launch)
     if (starter->set_daemon_network && options->mode != MODE_OBSERVE)
         starter->set_daemon_network(launch, &hosts);
     launch->request.binding_options = starter->user_binding(launch);
+    if (!launch->dry_run && !start_coordinator(launch, &link, &error))
+        return starts_unchecked(launch, error.text) ? exec_without_coordinator(launch) : EXIT_STOPPED;
     /* The starter's own binding ignores GPUs, and would hide from each task which CPUs the others have. */
     if (*starter->no_binding && options->mode != MODE_OBSERVE && !options->bind_none &&
         !launch->request.binding_options.binds_cpus)
         ARGUMENTS_ADD(launch->arena, &launch->added_options, starter->no_binding[0], starter->no_binding[1]);
-    return launch->dry_run ? exec_starter(launch, true) : start_with_coordinator(launch);
+    return options_stall_ms(options, 0) && link >= 0 ? supervise_starter(launch, link) : exec_starter(launch, true);
 }
 
 const char *own_path(struct arena *arena)
@@ -244,8 +232,10 @@ static int run_launch(char **operands)
     if (launch.policy.broken)
         report_bad_config(launch.policy.cause.text, &launch.request.job_config.options, env_number("SLURM_JOB_ID", 0),
                           0);
-    return launch.policy.broken || launch.request.job_config.options.mode == MODE_OFF ? exec_unchanged(&launch)
-                                                                                      : launch_checked(&launch);
+
+    const struct options *options = &launch.request.job_config.options;
+    return options->mode == MODE_OFF || (launch.policy.broken && !options->torch) ? exec_unchanged(&launch)
+                                                                                  : launch_checked(&launch);
 }
 
 static const struct command_option launch_options[] = {

@@ -56,6 +56,24 @@ MASK='echo "$SLURMD_NODENAME task $SLURM_LOCALID gpu $COMM_TUNE_GPU numa $COMM_T
     says 'task 1 gpu 0 numa 0 .*\s0-3$'
 }
 
+# From Slurm 25.05 on, only the tasks' cgroups are killed with a step.
+@test "cgroup v2: the agent is in its task's cgroup, is frozen with the job, and ends with it" {
+    drop_on_n2 'tcp dport 40000-40009'
+    guests on n1 sh -c 'OMPI_MCA_btl_tcp_port_min_v4=40000 OMPI_MCA_btl_tcp_port_range_v4=9 srun -N2 --comm-tune=timeout=300 true' 3>&- &
+    group_of_agent() { group=$(guests on n2 sh -c 'cut -d: -f3 /proc/$(pgrep -f "comm-tune agent$")/cgroup'); }
+    eventually group_of_agent
+    [[ $group == */job_*/step_0/user/task_0 ]]
+    job=$(guests on n1 squeue -h -o %i)
+    guests on n1 scontrol suspend "$job"
+    eventually guests on n2 grep -x 'frozen 1' "/sys/fs/cgroup$group/cgroup.events"
+    guests on n1 scontrol resume "$job"
+    guests on n1 scancel "$job"
+    wait $! || true
+    eventually guests on n2 test ! -e "/sys/fs/cgroup$group"
+    guests on n2 sh -c '! pgrep -x comm-tune && nft delete table inet f'
+    [ -z "$(guests on n1 sinfo -h -R)" ]
+}
+
 drop_on_n2() { guests on n2 nft "add table inet f; add chain inet f i { type filter hook input priority 0; }; add rule inet f i $1 drop"; }
 
 both() {

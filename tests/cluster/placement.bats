@@ -133,9 +133,20 @@ bindings() { # OPTIONS SRUN-ARGS...
 @test "a wrapper that binds its task with numactl works as it does without comm-tune" {
     printf '#!/bin/sh\nexec numactl -C $SLURM_LOCALID "$@"\n' >wrapper
     chmod +x wrapper
-    for options in off ignore=one-cpu; do
-        run tuned "$options" -N1 -n2 --gres=gpu:2 -- ./wrapper sh -c 'echo $SLURM_LOCALID $(grep Cpus_allowed_list /proc/self/status)'
+    mkdir bin && cp wrapper bin/pin
+    printf '#!/bin/sh\nexec pin "$@"\n' >outer
+    for start in 'off ./wrapper' 'ignore=one-cpu ./wrapper' 'ignore=one-cpu sh outer'; do
+        # shellcheck disable=SC2086 # one or two words
+        PATH=$PATH:$PWD/bin run tuned "${start%% *}" -N1 -n2 --gres=gpu:2 -- ${start#* } sh -c 'echo $SLURM_LOCALID $(grep Cpus_allowed_list /proc/self/status)'
         succeeded
         lines_with 2 '^([01]) Cpus_allowed_list: \1$'
     done
+}
+
+@test "tasks keep their CPUs where a variable names CPUs by number" {
+    masks() { tuned "$1" -N1 -n2 --gres=gpu:2 --label -- grep Cpus_allowed_list /proc/self/status | sort; }
+    stock=$(masks off)
+    [ "$(OMP_PLACES=cores masks ignore=one-cpu)" != "$stock" ]
+    [ "$(OMP_PLACES='{0},{1}' masks ignore=one-cpu)" = "$stock" ]
+    [ "$(GOMP_CPU_AFFINITY=0-1 masks ignore=one-cpu)" = "$stock" ]
 }

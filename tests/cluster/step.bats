@@ -17,7 +17,6 @@ agents() { on head pgrep "$@" -f "^$RIG/build/[^ ]* agent"; }
 has_agent() { agents >/dev/null; }
 has_stopped_agent() { agents -r T >/dev/null; }
 
-
 @test "a job that is suspended during a prolog, for longer than any timeout, is still checked" {
     start_with_prolog
     plugin_arguments join_timeout=5
@@ -93,6 +92,30 @@ restart_slurmd() {
     done
 }
 
+@test "torch's variables are set when the coordinator cannot start, and when the site's policy is invalid" {
+    start_rig
+    ranks() { VIA=$1 variable torch RANK && succeeded && says '^n1 0$' && says '^n2 1$' && one_message warning "$2"; }
+    echo nonsense >"$RIG/comm-tune.conf"
+    ranks plugin bad-config
+    ranks launcher bad-config
+    : >"$RIG/comm-tune.conf"
+    run slurm sh -c 'ulimit -n 30; exec comm-tune --tune=torch srun -N2 printenv RANK'
+    one_message warning not-checked
+    lines_with 2 '^[01]$'
+}
+
+@test "a user cannot read the memory of a task that waits, which is a copy of slurmstepd's" {
+    start_rig
+    fault_only_slurm_ports_open
+    slurm setpriv --reuid=65534 --regid=65534 --clear-groups srun -N2 --comm-tune=timeout=100 true 3>&- &
+    eventually is_probing
+    task=$(on head ps -o ppid= -p "$(agents -n)" | xargs)
+    [ "$(on head ps -o ruid=,euid=,suid= -p "$task" | xargs)" = '65534 65534 65534' ]
+    [ "$(on head stat -c %u "/proc/$task/mem")" = 0 ]
+    slurm scancel 1
+    wait $! || true
+}
+
 # With this timeout, waiting for the node would outlast the test's limit.
 launch_without_waiting() { LIMIT=30 variable "timeout=120${1:+,$1}" GLOO_SOCKET_IFNAME -n4; }
 
@@ -124,8 +147,8 @@ launch_without_waiting() { LIMIT=30 variable "timeout=120${1:+,$1}" GLOO_SOCKET_
 
 logged() { [ "$(grep -c "$2" "$RIG/syslog")" = "$1" ]; }
 
-@test "a node without the plugin is noticed at once" {
-    start_rig
+@test "a node without the plugin is noticed at once, also at a site with a prolog at allocation" {
+    RIG_CONF=$'Prolog=/bin/true\nPrologFlags=Alloc' start_rig
     for node in n1 n2; do
         on "$node" mount --bind /dev/null "$RIG/plugstack.conf"
         launch_without_waiting

@@ -153,6 +153,9 @@ TEST(a_program_is_seen_through_prefixes_and_its_scripts_are_read)
     assert_string_equal(program.variables, "NCCL_SOCKET_IFNAME");
     assert_false(INSPECT("sh", "-c", "echo $(taskset -pc $$ | cut -c9-); numactl --show").binds_itself);
     assert_true(INSPECT("sh", "-c", "taskset -pc 3 $$").binds_itself && INSPECT("taskset", "1", "true").binds_itself);
+    assert_true(INSPECT("python3", "-c", "psutil.Process().cpu_affinity([0])").binds_itself);
+    assert_false(INSPECT("python3", "-c", "print(psutil.Process().cpu_affinity())").binds_itself);
+    assert_false(INSPECT("/usr/bin/python3", "-m", "train").binds_itself);
     program = INSPECT(python);
     assert_string_equal(program.libraries, "torch.distributed torch.gloo ");
     assert_true(program_may_set(&program, "UCX_TLS") && !program_may_set(&program, "GLOO_SOCKET_IFNAME"));

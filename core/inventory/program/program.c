@@ -53,6 +53,32 @@ static bool links_only_known_libraries(const char *libraries)
     return true;
 }
 
+/* Python has these calls too, for its os module. */
+static bool sets_own_cpus(const struct elf *elf)
+{
+    static const char *const calls = "sched_setaffinity pthread_setaffinity_np hwloc_set_cpubind numa_run_on_node "
+                                     "numa_sched_setaffinity numa_parse_cpustring";
+
+    return elf->symbols && elf_may_call(elf, calls) && !elf_may_call(elf, "Py_BytesMain Py_Main");
+}
+
+/* These give a runtime CPUs by number, and it skips or refuses those outside the task's mask. */
+static bool names_cpus(const struct environment *job)
+{
+    static const struct {
+        const char *variable, *mark;
+    } lists[] = {{"GOMP_CPU_AFFINITY", ""},        {"OMP_PLACES", "{"},       {"KMP_AFFINITY", "proclist"},
+                 {"I_MPI_PIN_PROCESSOR_LIST", ""}, {"I_MPI_PIN_DOMAIN", "["}, {"MV2_CPU_MAPPING", ""}};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const char *value = environment_get(job, lists[i].variable);
+
+        if (!is_empty(value) && strstr(value, lists[i].mark))
+            return true;
+    }
+    return false;
+}
+
 static struct program inspect_elf(const struct elf *elf)
 {
     const bool runs_others =
@@ -63,7 +89,7 @@ static struct program inspect_elf(const struct elf *elf)
         .is_compiled = true,
         .is_self_contained = !runs_others && !elf_may_call(elf, "dlopen") && links_only_known_libraries(elf->libraries),
         .sets_only_variables = !elf_may_call(elf, "setenv putenv clearenv"),
-        .binds_itself = elf->symbols && elf_may_call(elf, "numa_parse_cpustring"),
+        .binds_itself = sets_own_cpus(elf),
     };
 }
 
@@ -109,5 +135,6 @@ struct program inspect_program(struct arena *arena, const struct environment *jo
     text_add(&text, " %s %s %s %s", path ? path : "", own_prolog ? own_prolog : "",
              slurm_conf_get("slurm.conf", "TaskProlog").text, source ? source : "");
     scan_scripts(arena, job, text.string, &program);
+    program.binds_itself |= names_cpus(job);
     return program;
 }

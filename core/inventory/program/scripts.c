@@ -43,7 +43,7 @@ static bool is_library_variable(const char *word)
     return starts_with_any(word, prefixes, COUNT_OF(prefixes));
 }
 
-/* A script is named by a path, by a name in the current folder, or by "$FOLDER/name". */
+/* A script is named by a path, by a name in the current folder or in PATH, or by "$FOLDER/name". */
 static const char *named_script(struct arena *arena, const struct environment *job, const char *word)
 {
     char name[PATH_MAX];
@@ -53,17 +53,24 @@ static const char *named_script(struct arena *arena, const struct environment *j
         word = arena_format(arena, "%s%s", environment_get(job, name), word + 1 + strlen(name));
     const char *script = read_script(arena, word);
 
+    if (!script && !strchr(word, '/') && find_program(arena, job, word))
+        script = read_script(arena, find_program(arena, job, word));
     return script && (starts_with(script, "#!") || streq(strrchr(word, '.'), ".sh")) ? script : NULL;
 }
 
 /* Whether a command sets CPUs, given the text after its name. Scripts also call these only to print their binding. */
 static bool binds_cpus(const char *name, const char *rest)
 {
-    static const char *const binders = "numactl taskset hwloc-bind likwid-pin os.sched_setaffinity";
+    static const char *const binders = "numactl taskset hwloc-bind likwid-pin";
     char line[256] = "", word[64];
     bool names_pid = false;
     size_t operands = 0;
 
+    /* Python's os and psutil, and the variables that list CPUs. */
+    if (list_has("sched_setaffinity cpu_affinity", " ", strrchr(name, '.') ? strrchr(name, '.') + 1 : name))
+        return !starts_with(rest, "()");
+    if (list_has("GOMP_CPU_AFFINITY I_MPI_PIN_PROCESSOR_LIST MV2_CPU_MAPPING", " ", name))
+        return true;
     if (!list_has(binders, " ", name))
         return false;
     string_append(line, sizeof line, "%.*s", (int)SMALLER(strcspn(rest, ";|&<>#)`\n"), sizeof line - 1), rest);
@@ -81,16 +88,19 @@ void scan_scripts(struct arena *arena, const struct environment *job, const char
     struct strings texts = {0}, tried = {0};
     struct text variables = text_new(arena);
     char word[PATH_MAX];
+    bool is_command_next = false;
 
     strings_add(arena, &texts, text);
     for (size_t i = 0; i < texts.count; i++) {
         for (const char *at = texts.items[i]; list_next(&at, " \t\r\n\"'`=;,()[]|&<>", word, sizeof word);) {
+            const bool is_command = is_command_next;
             const char *script = NULL;
 
+            is_command_next = list_has("exec source . sh bash", " ", path_name(word));
             program->binds_itself |= binds_cpus(path_name(word), at);
             if (is_library_variable(word) && !list_has(variables.string, " ", word))
                 text_item(&variables, " ", word);
-            if (!strchr(word, '/') && !streq(strrchr(word, '.'), ".sh"))
+            if (!is_command && !strchr(word, '/') && !streq(strrchr(word, '.'), ".sh"))
                 continue;
             if (texts.count <= MAX_SCRIPTS && tried.count < MAX_PATHS_TRIED && !strings_have(&tried, word)) {
                 strings_add(arena, &tried, arena_copy(arena, word));
