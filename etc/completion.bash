@@ -12,9 +12,10 @@ _comm_tune_words() { # --tune=WORD,...
     local word=${list##*,}
     case $word in
     bind=*) choices='auto none' ;;
+    scope=*) choices='step job' ;;
     gpus=* | nics=*) choices='all own' ;;
     *=*) return ;;
-    *) choices='on strict repair observe off verbose debug torch jax ignore= net= timeout= report= bind= gpus= nics= profile= watch kill=' ;;
+    *) choices='on strict repair observe off verbose debug torch jax ignore= net= timeout= report= bind= gpus= nics= scope= profile= watch kill=' ;;
     esac
     word=${word#*=}
     _comm_tune_offer "${replaced%"$word"}" "$choices" "$word"

@@ -16,6 +16,8 @@ int main(int argc, char **argv)
 
     if (streq(name, "coordinator"))
         return coordinator_main();
+    if (streq(name, "job-coordinator"))
+        return job_coordinator_main();
     if (streq(name, "agent"))
         return agent_main();
     if (streq(name, "task"))

@@ -128,10 +128,20 @@ static void take_proposal(void *context, const json_t *message)
         client_fail(&agent->client, error.text);
 }
 
+/* Under scope=job, the agent only answers its peers' probes until the next step starts. */
+static void take_idle(void *context, __attribute__((unused)) const json_t *message)
+{
+    struct agent *agent = context;
+
+    agent_stop_probes(agent);
+    agent->client.deadline = INT64_MAX;
+}
+
 static const struct handler handlers[] = {
     {"probe", take_probe},
     {"poll", take_poll},
     {"proposal", take_proposal},
+    {"idle", take_idle},
     {"measure", agent_take_measure},
     {"placement", agent_take_placement},
     {"watch", agent_take_watch},

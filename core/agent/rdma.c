@@ -55,7 +55,7 @@ static void read_and_open(void *context)
 
 void agent_read_rdma(struct agent *agent)
 {
-    rdma.multi_node = agent->request.share.tasks < agent->request.world_size;
+    rdma.multi_node = agent->request.share.tasks < agent->request.world_size || session_has_flag(&agent->job, "job");
     rdma.inventory.libfabric.is_used = rdma.multi_node && job_asks_for_libfabric(&agent->inventory);
     if (!rdma.inventory.libfabric.is_used && list_folder(&agent->arena, "/sys/class/infiniband").count == 0)
         return;

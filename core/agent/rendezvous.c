@@ -64,7 +64,7 @@ static void read_command(void *context)
         if (streq(nodes.items[i], request->node))
             task.node_index = (uint32_t)i;
     stage->rendezvous = find_rendezvous(&stage->arena, job, &task, agent_command(stage->agent, &stage->arena));
-    if (stage->rendezvous.framework && !environment_get(job, "SLURM_HET_SIZE"))
+    if ((stage->rendezvous.framework || session_has_flag(job, "job")) && !environment_get(job, "SLURM_HET_SIZE"))
         stage->rendezvous.job_nodes = (uint32_t)node_list(&stage->arena, job, "SLURM_JOB_NODELIST").count;
 }
 

@@ -89,6 +89,7 @@ static const struct option {
     {"bind", "auto|none", FLAG(bind_none)},
     {"gpus", "all|own", FLAG(own_gpus)},
     {"nics", "all|own", FLAG(own_nics)},
+    {"scope", "step|job", FLAG(job_scope)},
     {"profile", "NAME", options_add_profile},
 };
 

@@ -120,7 +120,11 @@ static bool is_cancelled_soon(struct coordinator *coordinator)
 static void coordinate(struct coordinator *coordinator)
 {
     const struct options *options = &coordinator->step.options;
-    const bool agreed = coordinator_gather(coordinator) && coordinator_probe(coordinator) && propose(coordinator);
+    const bool gathered = coordinator_gather(coordinator);
+
+    if (gathered && options->job_scope)
+        coordinator_ask_job(coordinator);
+    const bool agreed = gathered && coordinator_probe(coordinator) && propose(coordinator);
     const bool cancelled = agreed ? coordinator->cancelled : is_cancelled_soon(coordinator);
 
     if (!agreed && !coordinator->lacks_installation) {

@@ -82,7 +82,14 @@ bool coordinator_build_step(struct coordinator *coordinator);
 
 /* Leaves the plan in `plan`. False if a node or comm-tune itself failed. */
 bool coordinator_probe(struct coordinator *coordinator);
-void coordinator_send_peer_lists(struct coordinator *coordinator);
+/* To all nodes, or with `probers` to those marked there. */
+void coordinator_send_peer_lists(struct coordinator *coordinator, const bool *probers);
+
+/* Has only the nodes marked in `probers` probe again. True if they find no fault that the plan does not know. */
+bool coordinator_confirm_results(struct coordinator *coordinator, const bool *probers);
+
+/* job/client.c. Fills in `step.job`, where the job has more nodes than the step. */
+void coordinator_ask_job(struct coordinator *coordinator);
 
 /* Describes which nodes failed to take part, and lists them. */
 const char *describe_launch_failure(struct coordinator *coordinator, struct strings *nodes);
@@ -102,3 +109,4 @@ bool coordinator_measure(void *context, struct check *check, const struct slot *
 json_t *coordinator_ask_placement(struct coordinator *coordinator);
 
 int coordinator_main(void);
+int job_coordinator_main(void);

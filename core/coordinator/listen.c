@@ -53,6 +53,7 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
                {options->site_enabled, "site"},
                {request->is_check, "check"},
                {options->debug, "debug"},
+               {options->job_scope, "job"},
                {!request->is_check && options_stall_ms(options, request->node_count), "watch"}};
     struct text list = text_new(arena);
 

@@ -9,7 +9,7 @@
 
 enum { FIRST_POLL_MS = 40, LONGEST_POLL_MS = 250 };
 
-void coordinator_send_peer_lists(struct coordinator *coordinator)
+void coordinator_send_peer_lists(struct coordinator *coordinator, const bool *probers)
 {
     const struct step *step = &coordinator->step;
     struct arena scratch = {0};
@@ -24,6 +24,8 @@ void coordinator_send_peer_lists(struct coordinator *coordinator)
     /* Each node's entry goes to many nodes, so the messages are put together from their text. */
     struct text message = text_new(&scratch);
     for (size_t node = 0; node < step->node_count; node++) {
+        if (probers && !probers[node])
+            continue;
         const size_t peer_count = choose_peers(node, step->node_count, peers);
 
         message.length = 0;
@@ -44,7 +46,7 @@ static bool is_settled(const struct member *member)
 
 static bool has_answered_poll(const struct member *member)
 {
-    return NODE_STATE(member)->results.poll == COORDINATOR_OF(member)->poll;
+    return NODE_STATE(member)->results.poll >= COORDINATOR_OF(member)->poll;
 }
 
 static bool has_resources(const struct member *member)
@@ -133,7 +135,7 @@ static bool run_probes(struct coordinator *coordinator)
     struct probe_progress before = {.failures = SIZE_MAX};
     uint32_t progress_ms = 0;
 
-    coordinator_send_peer_lists(coordinator);
+    coordinator_send_peer_lists(coordinator, NULL);
     while (run_round(coordinator, next_round_ms(coordinator), !before.settled)) {
         const struct probe_progress now = sum_progress(&coordinator->server);
 
@@ -151,6 +153,41 @@ static bool run_probes(struct coordinator *coordinator)
         }
     }
     return false;
+}
+
+static bool finds_new_fault(const struct coordinator *coordinator, const bool *probers)
+{
+    for (size_t i = 0; i < coordinator->step.node_count; i++)
+        if (probers[i] && has_new_fault(&NODE_STATE(coordinator->server.members[i])->results.probe_results,
+                                        &coordinator->step.nodes[i].probe_results))
+            return true;
+    return false;
+}
+
+bool coordinator_confirm_results(struct coordinator *coordinator, const bool *probers)
+{
+    enum { RETRY_MS = 300 };
+    struct server *server = &coordinator->server;
+    const int64_t began = now_ms();
+    const uint32_t probed_ms = coordinator->step.probed_ms;
+    bool holds = false, may_change = true, settled = false;
+
+    /* The plan's results are copies, so these may be replaced. A node that does not probe has nothing to wait for. */
+    for (size_t i = 0; i < server->member_count; i++)
+        NODE_STATE(server->members[i])->results =
+            (struct results_message){.poll = probers[i] ? 0 : UINT32_MAX, .settled = !probers[i]};
+    coordinator->takes_results = true;
+    coordinator_send_peer_lists(coordinator, probers);
+    while (!holds && may_change && run_round(coordinator, FIRST_POLL_MS, !settled)) {
+        const struct probe_progress now = sum_progress(server);
+
+        settled = now.settled;
+        holds = !now.busy && !finds_new_fault(coordinator, probers);
+        may_change = now_ms() - began < (now.busy ? coordinator->deadlines.probe : RETRY_MS);
+    }
+    coordinator->takes_results = false;
+    coordinator->step.probed_ms = probed_ms;
+    return holds && server->failed_count == 0;
 }
 
 static void trace_failure(const struct step *step, const struct node *node, const char *transport, size_t peer,

@@ -14,6 +14,7 @@ static void read_ray(const struct command *command, struct rendezvous *rendezvou
         first_given(find_variable(command, "VLLM_HOST_IP"), find_option(&options, "--node-ip-address"));
     if (find_option(&options, "--head").value) {
         rendezvous->server = SERVER_RANK_ZERO;
+        rendezvous->spans_steps = true;
         rendezvous->rank = (struct parameter){"--head", "0"};
         rendezvous->is_doubtful = true; /* an external Redis server may hold the port */
         set_address(rendezvous, command->arena, (struct parameter){0},

@@ -20,6 +20,7 @@ struct options {
     enum mode mode;
     bool verbose, debug, torch, jax;
     bool hccl;
+    bool job_scope;
     bool bind_none, own_gpus, own_nics;
     bool ignored[FINDING_KINDS];
     struct net_list nets;

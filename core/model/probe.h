@@ -128,6 +128,9 @@ struct probe_results {
     size_t libfabric_outcome_count;
 };
 
+/* Whether a probe failed, or a link was slow or lost packets, that was fine before. */
+bool has_new_fault(const struct probe_results *now, const struct probe_results *before);
+
 struct destination {
     uint32_t from, to; /* nodes */
     struct address address;

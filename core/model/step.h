@@ -11,6 +11,14 @@ struct node {
     struct probe_results probe_results;
 };
 
+/* All the nodes of the job, with the results of their probes, for a step that has fewer under scope=job. */
+struct job_nodes {
+    struct node *nodes;
+    size_t count;
+    uint32_t probed_ms;
+    const char *failure; /* why there are none, although they are needed */
+};
+
 struct step {
     struct options options;
     struct profile profile;
@@ -22,4 +30,8 @@ struct step {
     uint32_t probed_ms;  /* how long they have taken */
     struct node *nodes;  /* in the order of their ranks */
     size_t node_count;
+    struct job_nodes job;
 };
+
+/* An index, or NONE. */
+size_t find_node(const struct node *nodes, size_t count, const char *name);

@@ -11,9 +11,8 @@ static struct network_set choose_networks(struct planner *planner)
     return best_networks(planner, &candidates);
 }
 
-static struct network_set plan_networks(struct planner *planner)
+struct network_set plan_networks(struct planner *planner)
 {
-
     evaluate_networks(planner);
 
     const struct network_set chosen = choose_networks(planner);
@@ -58,6 +57,7 @@ struct plan make_plan(struct arena *arena, const struct step *step, const struct
     count_failures(&planner);
     if (is_within_limits(&planner) && !targets->one_host)
         chosen = plan_networks(&planner);
+    plan_job_networks(&planner);
     plan_rendezvous(&planner, &chosen);
     plan_hccl(&planner, &chosen);
     plan_profile(&planner);

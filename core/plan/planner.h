@@ -93,6 +93,8 @@ struct network_set best_networks(struct planner *planner, const struct network_s
 const char *interface_names(struct planner *planner, const struct network_set *set, size_t node);
 
 /* Each of these adds its findings and variables to the plan. */
+struct network_set plan_networks(struct planner *planner);
+void plan_job_networks(struct planner *planner);
 void explain_no_network(struct planner *planner);
 void explain_choice(struct planner *planner, const struct network_set *chosen);
 void check_routes(struct planner *planner);

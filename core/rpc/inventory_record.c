@@ -45,7 +45,7 @@ static const struct field resolved_name_fields[] = {
 
 static const struct field rendezvous_fields[] = {
     OPTIONAL_TEXTS(struct rendezvous, framework, host),
-    FIELDS(struct rendezvous, server, is_launcher, is_doubtful, exports_ranks, host_name_use),
+    FIELDS(struct rendezvous, server, is_launcher, is_doubtful, exports_ranks, host_name_use, spans_steps),
     FIELDS(struct rendezvous, port_number, min_size, max_size, outside, job_nodes),
     RECORD_FIELD(struct rendezvous, address, parameter_fields),
     RECORD_FIELD(struct rendezvous, port, parameter_fields),

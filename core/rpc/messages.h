@@ -7,6 +7,7 @@
  * `resources` follows the inventory when the topology has been read, at any time before the proposal.
  * If some node does not join, the coordinator asks `who` should have, and gets `nodes`.
  * `check` has no proposal. It sends `measure` and gets a `measurement`, asks for the `placement`, and may probe again.
+ * Under scope=job, the job's session has no proposal either. It sends `idle`, and probes again for each step.
  * An agent may send `trace` or `fault` at any time, and the coordinator `verdict`. `join`, `fault`, `verdict` and
  * `done` are the same in every release, so that two releases can agree to start the job without checks.
  */

@@ -139,8 +139,7 @@ void local_tasks_receive(const struct task_setup *setup, struct node_plan *plan)
          connect(fd, (struct sockaddr *)&address, size) != 0 && now_ms() < connect_deadline;
          pause = SMALLER(2 * pause, LONGEST_PAUSE_US))
         usleep(pause);
-    /* A signal ends the tasks one after another. If it has ended the first, this one is next. */
-    if (is_own_user(fd) && send_whole(fd, &own, sizeof own, deadline) && !receive_plan(fd, plan, deadline))
-        sleep(SIGNAL_SPREAD_S);
+    if (is_own_user(fd) && send_whole(fd, &own, sizeof own, deadline))
+        receive_plan(fd, plan, deadline);
     close_fd(&fd);
 }

@@ -261,6 +261,7 @@ const struct subcommand launch_command = {
              "  bind=auto|none       bind tasks near their GPU and NIC, or keep the binding of srun or mpirun\n"
              "  gpus=all|own         show each task all of the step's GPUs, or only its own\n"
              "  nics=all|own         give UCX all working ports, or only the task's nearest\n"
+             "  scope=step|job       choose the network for this step's nodes, or for all of the job's\n"
              "  profile=NAME         add a named set of variables\n"
              "  watch[=SECONDS]      stay with the step, and report a fault or a stall of that length (default 60)\n"
              "  kill=SECONDS         watch, and end the step with status 70 once a fault has lasted that long\n"

@@ -162,7 +162,7 @@ void probe_job_networks(struct coordinator *coordinator)
     if (coordinator->targets.one_host || server->member_count < 2)
         return;
     coordinator->takes_results = true;
-    coordinator_send_peer_lists(coordinator);
+    coordinator_send_peer_lists(coordinator, NULL);
     watch_wait(coordinator, is_settled, now_ms() + coordinator->deadlines.probe);
     watch_broadcast(coordinator, "poll", json_pack("{sI}", "poll", (json_int_t)++coordinator->poll));
     watch_wait(coordinator, has_answered_poll, now_ms() + coordinator->deadlines.reply);

@@ -111,5 +111,6 @@ void plan_placement(struct planner *planner, const struct network_set *chosen)
         .verbose = step->options.verbose,
     };
     for (size_t i = 0; chosen->count > 0 && i < step->node_count; i++)
-        planner->plan.variables[i].interfaces = interface_names(planner, chosen, i);
+        if (!planner->plan.variables[i].interfaces) /* else the job's, under scope=job */
+            planner->plan.variables[i].interfaces = interface_names(planner, chosen, i);
 }

@@ -10,7 +10,7 @@
 static int open_socket(const char *name, bool listens)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "comm-tune/%.32s", name);
+    const int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "comm-tune/%.96s", name);
     const socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
@@ -30,10 +30,15 @@ int local_connect(const char *name)
     return open_socket(name, false);
 }
 
-bool peer_is_own_user(int fd)
+uid_t peer_uid(int fd)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
 
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.uid : (uid_t)-1;
+}
+
+bool peer_is_own_user(int fd)
+{
+    return peer_uid(fd) == geteuid();
 }

@@ -1,0 +1,109 @@
+/*
+ * Under scope=job, a step gets the variables that it would get if it ran on all of the job's nodes. So steps that talk
+ * to each other, such as Ray's, use the same network.
+ */
+#include "core/plan/planner.h"
+
+#include "core/util/string.h"
+
+/* A node outside the step is taken to run the same program with the same settings. */
+static struct node job_node(const struct step *step, const struct node *probed)
+{
+    const size_t index = find_node(step->nodes, step->node_count, probed->inventory.name);
+    const struct node *own = &step->nodes[index == NONE ? 0 : index];
+    struct node node = {probed->first_rank, 1, index == NONE ? probed->inventory : own->inventory, own->resources,
+                        probed->probe_results};
+
+    node.inventory.own_name = probed->inventory.own_name;
+    node.inventory.settings = own->inventory.settings;
+    node.inventory.setting_count = own->inventory.setting_count;
+    node.inventory.files_seen = own->inventory.files_seen;
+    return node;
+}
+
+static bool has_finding(const struct plan *plan, size_t count, enum finding_kind kind)
+{
+    for (size_t i = 0; i < count; i++)
+        if (plan->findings[i]->kind == kind)
+            return true;
+    return false;
+}
+
+/* The other nodes' real settings are unknown, and their own steps check them. */
+static bool is_about_others_setting(const struct step *step, const struct finding *finding)
+{
+    for (size_t i = 0; i < step->node_count; i++)
+        if (strings_have(&finding->nodes, step->nodes[i].inventory.name))
+            return false;
+    return finding->summary.setting && finding->nodes.count > 0;
+}
+
+/* Nothing shows that the step talks to the others, so no finding is certain to make it fail. */
+static void add_findings(struct planner *planner, const struct plan *job)
+{
+    struct plan *plan = &planner->plan;
+    const size_t own_count = plan->finding_count;
+
+    for (size_t i = 0; i < job->finding_count; i++) {
+        struct finding *finding = job->findings[i];
+
+        if (has_finding(plan, own_count, finding->kind) || is_about_others_setting(planner->step, finding))
+            continue;
+        limit_by_use(planner, finding, USE_POSSIBLE);
+        finding->provisional = false;
+        *ARENA_PUSH(planner->arena, plan->findings, plan->finding_count) = finding;
+    }
+}
+
+static void use_job_plan(struct planner *planner)
+{
+    const struct step *step = planner->step;
+    struct step whole = *step;
+
+    whole.nodes = ARENA_NEW(planner->arena, struct node, step->job.count);
+    whole.node_count = step->job.count;
+    whole.probed_ms = step->job.probed_ms;
+    for (size_t i = 0; i < whole.node_count; i++)
+        whole.nodes[i] = job_node(step, &step->job.nodes[i]);
+
+    const struct targets targets = find_targets(planner->arena, &whole);
+    struct planner job = {.arena = planner->arena, .step = &whole, .targets = &targets};
+    struct network_set chosen = {0};
+
+    job.plan.variables = ARENA_NEW(planner->arena, struct node_variables, whole.node_count);
+    count_failures(&job);
+    if (is_within_limits(&job) && !targets.one_host)
+        chosen = plan_networks(&job);
+    add_findings(planner, &job.plan);
+    for (size_t i = 0; chosen.count > 0 && i < whole.node_count; i++) {
+        const size_t own = find_node(step->nodes, step->node_count, whole.nodes[i].inventory.name);
+
+        job.plan.variables[i].interfaces = interface_names(&job, &chosen, i);
+        if (own != NONE)
+            planner->plan.variables[own] = job.plan.variables[i];
+    }
+}
+
+/* Only the step with the first rank says so, which makes it one note for the job. */
+static void suggest_job_scope(struct planner *planner)
+{
+    const struct step *step = planner->step;
+    const struct rendezvous *first = &step->nodes[0].inventory.rendezvous;
+    const bool waits_for_others = first->spans_steps || (first->is_launcher && first->min_size > 1 &&
+                                                         step->node_count == 1 && step->nodes[0].tasks == 1);
+
+    if (first->job_nodes > step->node_count && waits_for_others && rendezvous_rank(first) == 0)
+        add_finding(planner, FINDING_STEP_SCOPE, FACT(STEP_SCOPE, .name = first->framework));
+}
+
+void plan_job_networks(struct planner *planner)
+{
+    const struct step *step = planner->step;
+
+    if (step->job.failure)
+        add_finding(planner, FINDING_JOB_NOT_PROBED, FACT(JOB_NOT_PROBED, .error.text = step->job.failure));
+    else if (step->job.count > 0)
+        use_job_plan(planner);
+    else if (!step->options.job_scope)
+        suggest_job_scope(planner);
+}
