@@ -21,6 +21,7 @@ static void read_vllm(const struct command *command, struct rendezvous *rendezvo
         return;
     rendezvous->server = SERVER_RANK_ZERO;
     rendezvous->is_launcher = true;
+    rendezvous->spans_steps = rendezvous->max_size > command->task->tasks;
     rendezvous->is_doubtful = true; /* no test runs vLLM, so it is never stopped */
     rendezvous->rank = or_default(find_option(&options, "--node-rank"), "--node-rank", "0");
     set_address(rendezvous, command->arena,

@@ -89,10 +89,8 @@ static void suggest_job_scope(struct planner *planner)
 {
     const struct step *step = planner->step;
     const struct rendezvous *first = &step->nodes[0].inventory.rendezvous;
-    const bool waits_for_others = first->spans_steps || (first->is_launcher && first->min_size > 1 &&
-                                                         step->node_count == 1 && step->nodes[0].tasks == 1);
 
-    if (first->job_nodes > step->node_count && waits_for_others && rendezvous_rank(first) == 0)
+    if (first->job_nodes > step->node_count && first->spans_steps && rendezvous_rank(first) == 0)
         add_finding(planner, FINDING_STEP_SCOPE, FACT(STEP_SCOPE, .name = first->framework));
 }
 

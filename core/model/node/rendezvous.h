@@ -36,7 +36,7 @@ struct rendezvous {
     const char *framework; /* NULL where none was recognised */
     enum rendezvous_server server;
     bool is_launcher;   /* it runs once on each node, and starts that node's workers */
-    bool spans_steps;   /* any number of nodes may join, each from a step of its own */
+    bool spans_steps;   /* more nodes may join, from steps of their own */
     bool is_doubtful;   /* the job may not use this rendezvous */
     bool exports_ranks; /* it sets RANK, MASTER_ADDR and the like, and fails if they are already set */
 
