@@ -125,10 +125,12 @@ SPANK_CALLBACK(slurm_spank_task_init)
 SPANK_CALLBACK(slurm_spank_task_exit)
 {
     pid_t pid = 0;
+    uid_t user = 0;
     int status = 0;
 
-    if (is_watched && spank_get_item(spank, S_TASK_PID, &pid) == ESPANK_SUCCESS &&
+    if (is_watched && spank_get_item(spank, S_JOB_UID, &user) == ESPANK_SUCCESS &&
+        spank_get_item(spank, S_TASK_PID, &pid) == ESPANK_SUCCESS &&
         spank_get_item(spank, S_TASK_EXIT_STATUS, &status) == ESPANK_SUCCESS)
-        is_watched = exit_status_send(socket_name, (struct exit_status){(uint32_t)pid, (uint32_t)status});
+        is_watched = exit_status_send(socket_name, user, (struct exit_status){(uint32_t)pid, (uint32_t)status});
     return 0;
 }

@@ -4,14 +4,13 @@
 #include "core/spawn/session_env.h"
 #include "core/spawn/spawn.h"
 #include "core/util/clock.h"
+#include "core/util/net/local_socket.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 struct task_description {
@@ -19,28 +18,6 @@ struct task_description {
     struct bitset cpus, gpus;
     bool is_bound;
 };
-
-/* An abstract name leaves no file behind, and reaches into a container. */
-static socklen_t socket_address(const struct task_setup *setup, struct sockaddr_un *address)
-{
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    const int length =
-        snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "comm-tune/%.32s", setup->socket_name);
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-}
-
-static int local_socket(void)
-{
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
-static bool is_own_user(int fd)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
 
 static void describe_self(const struct task_setup *setup, struct task_description *own)
 {
@@ -52,15 +29,9 @@ static void describe_self(const struct task_setup *setup, struct task_descriptio
 
 void local_tasks_listen(struct local_tasks *others, const struct task_setup *setup)
 {
-    struct sockaddr_un address;
-    const socklen_t size = socket_address(setup, &address);
-
     others->count = 0;
     others->any_is_bound = false;
-    others->listen_fd = setup->task.local_size > 1 ? local_socket() : -1;
-    if (others->listen_fd >= 0 &&
-        (bind(others->listen_fd, (struct sockaddr *)&address, size) != 0 || listen(others->listen_fd, SOMAXCONN) != 0))
-        close_fd(&others->listen_fd);
+    others->listen_fd = setup->task.local_size > 1 ? local_listen(setup->socket_name) : -1;
     others->listen_errno = errno;
 }
 
@@ -94,7 +65,7 @@ bool local_tasks_gather(struct local_tasks *others, const struct task_setup *set
         if (fd < 0 && (errno == EMFILE || errno == ENFILE))
             return FAIL(error, "the first task on %s cannot reach the others: accept failed: %s", request->node,
                         strerror(errno));
-        if (fd < 0 || !is_own_user(fd) || !receive_whole(fd, &task, sizeof task, deadline)) {
+        if (fd < 0 || !peer_is_own_user(fd) || !receive_whole(fd, &task, sizeof task, deadline)) {
             close_fd(&fd);
             continue;
         }
@@ -123,23 +94,20 @@ void local_tasks_release(struct local_tasks *others, const struct task_setup *se
 
 void local_tasks_receive(const struct task_setup *setup, struct node_plan *plan)
 {
-    enum { FIRST_PAUSE_US = 250, LONGEST_PAUSE_US = 20000, SIGNAL_SPREAD_S = 1 };
+    enum { FIRST_PAUSE_US = 250, LONGEST_PAUSE_US = 20000 };
     const struct deadlines deadlines = session_deadlines(setup->job);
     const int64_t connect_deadline = now_ms() + deadlines.join,
                   deadline = connect_deadline + deadlines_total(&deadlines);
     struct task_description own;
-    struct sockaddr_un address;
-    const socklen_t size = socket_address(setup, &address);
+    int fd = -1;
 
     if (setup->task.local_size > MAX_TASKS_A_NODE)
         return;
-    int fd = local_socket();
     describe_self(setup, &own);
-    for (useconds_t pause = FIRST_PAUSE_US;
-         connect(fd, (struct sockaddr *)&address, size) != 0 && now_ms() < connect_deadline;
+    for (useconds_t pause = FIRST_PAUSE_US; (fd = local_connect(setup->socket_name)) < 0 && now_ms() < connect_deadline;
          pause = SMALLER(2 * pause, LONGEST_PAUSE_US))
         usleep(pause);
-    if (is_own_user(fd) && send_whole(fd, &own, sizeof own, deadline))
+    if (peer_is_own_user(fd) && send_whole(fd, &own, sizeof own, deadline))
         receive_plan(fd, plan, deadline);
     close_fd(&fd);
 }
