@@ -30,8 +30,7 @@ add_fault() {
     pick "${names[@]}"
     case $((RANDOM % 9)) in
     0) add firewall "n$node" "'iifname $picked $NOT_SLURM $verdict'" ;;
-    # Two ranks that both start to send get by on one direction, which few real programs would.
-    1) ((NODES == 2)) || add firewall "n$node" "'iifname != lo $NOT_SLURM tcp flags syn / syn,ack $verdict'" ;;
+    1) add firewall "n$node" "'iifname != lo $NOT_SLURM tcp flags syn / syn,ack $verdict'" ;;
     2) add firewall "n$node" "'ip saddr & 0.0.0.255 == 0.0.0.$other iifname != lo $NOT_SLURM $verdict'" ;;
     3) add firewall "n$node" "'ip saddr 10.78.0.$other iifname data0 $verdict'" ;;
     4) add throttle "n$node" data0 500mbit ;;
