@@ -6,6 +6,7 @@
 #include "launcher/site.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 static struct arena arena;
@@ -90,6 +91,22 @@ static const char *as_table(json_t *rows)
     return table.string;
 }
 
+/* The plugin's arguments are meant to override the file, but within one source it is probably a mistake. */
+static void warn_of_repeated_keys(const struct entries *entries)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct entry *entry = &entries->items[i];
+        const struct entry *earlier =
+            entries_find(&(struct entries){entries->items, i}, entry->section, entry->owner, entry->key);
+
+        if (earlier && streq(earlier->source.file, entry->source.file))
+            fprintf(stderr, "comm-tune: warning: %s\n",
+                    printable(&arena,
+                              arena_format(&arena, "%s:%zu: %s is repeated, so its value on line %zu has no effect",
+                                           entry->source.file, entry->source.line, entry->key, earlier->source.line)));
+    }
+}
+
 static int run_config(char **operands)
 {
     static struct policy policy;
@@ -97,6 +114,7 @@ static int run_config(char **operands)
     load_site_policy(&policy, *operands);
     if (policy.broken)
         return exit_error(EXIT_FAILED, "%s", policy.cause.text);
+    warn_of_repeated_keys(&policy.entries);
 
     json_t *rows = json_object();
     for (const struct key *key = site_keys; key < site_keys + SITE_KEYS; key++) {

@@ -150,11 +150,14 @@ struct link_faults find_link_faults(struct arena *arena, const struct check *che
                             ARENA_NEW(arena, struct link_fault *, count)};
     struct link_faults link_faults = {0};
 
-    blame_nodes(&search, find_parts(&search));
+    const uint32_t largest = find_parts(&search);
+
+    blame_nodes(&search, largest);
     assign_links(&search);
     for (size_t i = 0; i < search.found_count; i++) {
         struct link_fault *fault = search.found[i];
 
+        fault->others_pass = search.sizes[largest] > 1;
         for (size_t j = 0; j < fault->link_count; j++)
             fault->confirmed |= fault->links[j]->confirmed_bad;
         if (fault->link_count > 0)

@@ -96,7 +96,8 @@ struct check plan_check(struct arena *arena, const struct step *step, const stru
         for (size_t i = 0; i < plan->network_count; i++) {
             const struct network *ip = &plan->networks[i];
 
-            if (ip->chosen == chosen && ip->wanted && ip->passed_somewhere && !shares_a_network(&check, ip))
+            if (ip->chosen == chosen && ip->wanted && ip->passed_somewhere && !ip->is_direct_links &&
+                !shares_a_network(&check, ip))
                 add_network(&check,
                             (struct tested_network){ip->name, ip, NULL, usual_speed(arena, step, ip), ip->chosen});
         }

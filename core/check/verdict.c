@@ -43,6 +43,12 @@ static void add_link_fault(struct arena *arena, struct verdict *verdict, const s
     *ARENA_PUSH(arena, suspect->faults, suspect->fault_count) = fault;
 }
 
+/* Where no pair of many passes, as in a ring of direct cables, the probes' finding says more than a list of links. */
+static bool is_fault_of_all(const struct verdict *verdict, const struct link_fault *fault)
+{
+    return !fault->others_pass && verdict->step->node_count > 2 && fault->network->ip && !fault->network->ip->passed;
+}
+
 static void add_failed_nodes(struct arena *arena, struct verdict *verdict, const struct failed_nodes *failed_nodes)
 {
     for (size_t i = 0; i < failed_nodes->count; i++) {
@@ -62,7 +68,8 @@ static bool is_shown_by_measurements(const struct verdict *verdict, const struct
     const enum finding_kind kind = finding->kind;
 
     for (size_t i = 0; i < link_faults->count; i++)
-        if (link_faults->items[i].network->is_used && link_faults->items[i].links[0]->best.result == MEASUREMENT_FAILED)
+        if (link_faults->items[i].network->is_used && link_faults->items[i].others_pass &&
+            link_faults->items[i].links[0]->best.result == MEASUREMENT_FAILED)
             return kind == FINDING_NO_NETWORK || kind == FINDING_NET_UNUSABLE || kind == FINDING_NETWORK_FALLBACK ||
                    kind == FINDING_MTU_BLACK_HOLE;
     return false;
@@ -91,7 +98,7 @@ static size_t count_links_of(const struct verdict *verdict, const char *name)
     return count;
 }
 
-/* One end of a link is enough: the one that is in more faults, or else the later. */
+/* One end of a link is enough: the one that is in more faults, or else the later. Other pairs must have passed. */
 static const char *nodes_to_exclude(struct arena *arena, const struct verdict *verdict)
 {
     struct strings exclude = {0};
@@ -105,7 +112,8 @@ static const char *nodes_to_exclude(struct arena *arena, const struct verdict *v
                 continue;
             for (size_t node = 0; !of_links && node < suspect->nodes.count; node++)
                 strings_add(arena, &exclude, names[node]);
-            if (of_links && !strings_have(&exclude, names[0]) && !strings_have(&exclude, names[1]))
+            if (of_links && suspect->faults[0]->others_pass && !strings_have(&exclude, names[0]) &&
+                !strings_have(&exclude, names[1]))
                 strings_add(arena, &exclude,
                             names[count_links_of(verdict, names[0]) <= count_links_of(verdict, names[1])]);
         }
@@ -132,7 +140,8 @@ void reach_verdict(struct arena *arena, struct verdict *verdict, const struct fa
 {
     add_failed_nodes(arena, verdict, failed_nodes);
     for (size_t i = 0; i < verdict->check->link_faults.count; i++)
-        add_link_fault(arena, verdict, &verdict->check->link_faults.items[i]);
+        if (!is_fault_of_all(verdict, &verdict->check->link_faults.items[i]))
+            add_link_fault(arena, verdict, &verdict->check->link_faults.items[i]);
     add_findings(arena, verdict);
     if (failed_nodes->has_unknown && !verdict->failure)
         verdict->failure = "some tasks never joined";

@@ -99,6 +99,8 @@ static bool read_header(char *line, struct entry *current, struct error *error)
     char *name = trim(line + 1), *close = strchr(name, ']');
     size_t section = 0;
 
+    if (has_curly_quote(line))
+        return FAIL(error, "the header has curly quotes: replace them with straight ones");
     if (!close || close[1] != '\0')
         return FAIL(error, "a section's header must end with ']'");
     *close = '\0';
@@ -118,6 +120,8 @@ static bool read_assignment(struct entries *entries, char *line, struct entry en
 {
     char *equals = strchr(line, '=');
 
+    if (has_curly_quote(line))
+        return FAIL(error, "the line has curly quotes: replace them with straight ones");
     if (!equals)
         return FAIL(error, "'%.60s' is not in the form KEY = VALUE", line);
     *equals = '\0';
@@ -157,8 +161,8 @@ bool entries_read_file(struct entries *entries, const char *file, enum section f
         return add_file_and_line((struct place_in_file){file}, error);
     if (strlen(rest) < size)
         return FAIL(error, "%.400s: it is binary or UTF-16: save it as UTF-8", file);
-    blank_out(rest, "\xef\xbb\xbf");
-    blank_out(rest, "\xc2\xa0");
+    blank_out(rest, BYTE_ORDER_MARK);
+    blank_out(rest, NO_BREAK_SPACE);
     while (*rest) {
         char *line = rest, *end = rest + strcspn(rest, "\r\n");
 
@@ -199,6 +203,18 @@ bool entries_read_argument(struct entries *entries, const char *argument, struct
 
     return (copy && split_prefix(&copy, &entry, error) && read_assignment(entries, copy, entry, error)) ||
            add_file_and_line(source, error);
+}
+
+const struct entry *entries_find(const struct entries *entries, enum section section, const char *owner,
+                                 const char *key)
+{
+    for (size_t i = entries->count; i-- > 0;) {
+        const struct entry *entry = &entries->items[i];
+
+        if (entry->section == section && same_word(entry->owner, owner) && same_word(entry->key, key))
+            return entry;
+    }
+    return NULL;
 }
 
 void entries_free(struct entries *entries)

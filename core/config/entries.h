@@ -36,6 +36,9 @@ bool entries_add(struct entries *entries, const struct entry *entry, struct erro
 bool entries_read_argument(struct entries *entries, const char *argument, struct place_in_file source,
                            struct error *error);
 
+/* The last entry with this key, or NULL. */
+const struct entry *entries_find(const struct entries *entries, enum section section, const char *owner,
+                                 const char *key);
 void entries_free(struct entries *entries);
 
 extern const char *const section_names[SECTIONS];

@@ -14,24 +14,12 @@ void policy_add_argument(struct policy *policy, const char *argument, struct pla
         policy->broken = !entries_read_argument(&policy->arguments, argument, source, &policy->cause);
 }
 
-static const struct entry *find_in(const struct entries *entries, enum section section, const char *owner,
-                                   const char *key)
-{
-    for (size_t i = entries->count; i-- > 0;) {
-        const struct entry *entry = &entries->items[i];
-
-        if (entry->section == section && same_word(entry->owner, owner) && same_word(entry->key, key))
-            return entry;
-    }
-    return NULL;
-}
-
 const struct entry *policy_find(const struct policy *policy, enum section section, const char *partition,
                                 const char *key)
 {
-    const struct entry *entry = partition ? find_in(&policy->entries, SECTION_PARTITION, partition, key) : NULL;
+    const struct entry *entry = partition ? entries_find(&policy->entries, SECTION_PARTITION, partition, key) : NULL;
 
-    return entry ? entry : find_in(&policy->entries, section, "", key);
+    return entry ? entry : entries_find(&policy->entries, section, "", key);
 }
 
 /* Beside slurm.conf. A configless node's copy of that is in a cache, so the usual folder is tried too. */
@@ -82,7 +70,7 @@ static bool check(const struct policy *policy, size_t in_file, struct error *err
 
 void policy_load(struct policy *policy, const char *path)
 {
-    const struct entry *named = find_in(&policy->arguments, SECTION_SITE, "", "config");
+    const struct entry *named = entries_find(&policy->arguments, SECTION_SITE, "", "config");
     struct error *cause = &policy->cause;
 
     if (path || named)

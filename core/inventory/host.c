@@ -37,22 +37,21 @@ const char *labelled_value(struct arena *arena, const char *path, const char *la
     return value ? arena_copy(arena, trim(value + 1)) : NULL;
 }
 
-static const char *find_library(struct arena *arena, const struct environment *job, const char *name)
+static const char *find_library(struct arena *arena, const char *folders, const char *name)
 {
     static const char *const usual = "/usr/local/lib:/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
                                      "/usr/lib/powerpc64le-linux-gnu:/usr/lib";
     struct file_path found, real;
 
-    if (!find_task_file(environment_get(job, "LD_LIBRARY_PATH"), name, R_OK, &found) &&
-        !find_task_file(usual, name, R_OK, &found))
+    if (!find_task_file(folders, name, R_OK, &found) && !find_task_file(usual, name, R_OK, &found))
         return NULL;
     return task_real_path(found.text, &real) ? arena_copy(arena, real.text) : NULL;
 }
 
 /* The version in the library's file name. A name with only the ABI number, as in a Python wheel, gives NULL. */
-static const char *library_version(struct arena *arena, const struct environment *job, const char *name)
+static const char *library_version(struct arena *arena, const char *folders, const char *name)
 {
-    const char *path = find_library(arena, job, name);
+    const char *path = find_library(arena, folders, name);
     const char *suffix = path ? strstr(path_name(path), ".so.") : NULL;
 
     return suffix && strchr(suffix + strlen(".so."), '.') ? suffix + strlen(".so.") : NULL;
@@ -60,10 +59,12 @@ static const char *library_version(struct arena *arena, const struct environment
 
 void inventory_read_stack(struct arena *arena, const struct environment *job, struct inventory *inventory)
 {
-    const char *plugin = find_library(arena, job, "libnccl-net.so") ?: find_library(arena, job, "librccl-net.so");
+    const char *folders = environment_get(job, "LD_LIBRARY_PATH");
+    const char *plugin =
+        find_library(arena, folders, "libnccl-net.so") ?: find_library(arena, folders, "librccl-net.so");
     struct stat status;
 
-    inventory->nccl_version = library_version(arena, job, "libnccl.so.2");
+    inventory->nccl_version = library_version(arena, folders, "libnccl.so.2");
     if (plugin && stat(task_file(plugin).text, &status) == 0)
         inventory->nccl_plugin = arena_format(arena, "%s (%jd bytes)", path_name(plugin), (intmax_t)status.st_size);
     inventory->nccl_plugin_links_libfabric = plugin && strstr(read_elf(arena, plugin).libraries, "libfabric.");
@@ -90,5 +91,6 @@ void inventory_read_mpi(struct arena *arena, const struct environment *job, cons
     host->has_pmi = has_pmi_plugin || environment_get(job, "PMIX_RANK") || environment_get(job, "PMI_RANK") ||
                     environment_get(job, "I_MPI_PMI_LIBRARY") || program_has(program, "libpmi.so");
     for (size_t i = 0; (host->is_mpi_program || host->has_pmi) && !host->mpi_version && i < COUNT_OF(names); i++)
-        host->mpi_version = library_version(arena, job, names[i]);
+        host->mpi_version = library_version(arena, program->library_path, names[i]);
+    host->open_mpi_version = library_version(arena, program->library_path, names[0]);
 }

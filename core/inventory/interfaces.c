@@ -23,6 +23,8 @@ static void read_link(int fd, struct interface *interface)
     string_copy(request.ifr_name, sizeof request.ifr_name, interface->name);
     if (ioctl(fd, SIOCGIFMTU, &request) == 0)
         interface->mtu = (uint32_t)request.ifr_mtu;
+    if (ioctl(fd, SIOCGIFINDEX, &request) == 0)
+        interface->index = (uint32_t)request.ifr_ifindex;
     request.ifr_data = (char *)&driver;
     interface->bridge = ioctl(fd, SIOCETHTOOL, &request) == 0 && streq(driver.driver, "bridge");
     request.ifr_data = (char *)&link;
@@ -37,10 +39,8 @@ static size_t add_interface(struct arena *arena, struct inventory *inventory, co
     const char *name = arena_format(arena, "%.*s", (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
     const size_t known = inventory_find_interface(inventory, name);
 
-    if (known != NONE) {
-        inventory->interfaces[known].has_alias |= !streq(name, entry->ifa_name);
+    if (known != NONE)
         return known;
-    }
     *ARENA_PUSH(arena, inventory->interfaces, inventory->interface_count) = (struct interface){
         .name = name,
         .up = entry->ifa_flags & IFF_UP,
@@ -61,8 +61,9 @@ static struct address read_address(const struct ifaddrs *entry)
     return address;
 }
 
-/* Whether another interface in the endpoint's subnet has the route, found by asking for the route to a neighbour. */
-static bool is_shadowed(const struct inventory *inventory, const struct endpoint *endpoint)
+/* Finds out whether another interface in the endpoint's subnet has the route, by asking for the route to a neighbour.
+ */
+static void read_route(const struct inventory *inventory, struct endpoint *endpoint)
 {
     bool shares_subnet = false;
 
@@ -77,10 +78,14 @@ static bool is_shadowed(const struct inventory *inventory, const struct endpoint
             continue;
         const struct address source = route_source(&neighbour);
         const size_t routed = inventory_find_endpoint(inventory, &source);
-        if (routed != NONE)
-            return inventory->endpoints[routed].interface != endpoint->interface;
+        if (routed == NONE)
+            continue;
+        endpoint->shadowed = inventory->endpoints[routed].interface != endpoint->interface;
+        const uint32_t device = endpoint->shadowed ? route_device(&endpoint->address, &neighbour) : 0;
+
+        endpoint->misrouted = device != 0 && device != inventory->interfaces[endpoint->interface].index;
+        return;
     }
-    return false;
 }
 
 static void describe_endpoints(struct inventory *inventory)
@@ -95,7 +100,7 @@ static void describe_endpoints(struct inventory *inventory)
             continue;
         if (interface->mtu == 0)
             read_link(fd, interface);
-        endpoint->shadowed = is_shadowed(inventory, endpoint);
+        read_route(inventory, endpoint);
     }
     close_fd(&fd);
 }
@@ -112,8 +117,8 @@ bool inventory_read_interfaces(struct arena *arena, struct inventory *inventory,
         const struct address address = read_address(entry);
 
         if (address.family != AF_UNSPEC && (entry->ifa_flags & IFF_UP))
-            *ARENA_PUSH(arena, inventory->endpoints, inventory->endpoint_count) =
-                (struct endpoint){.address = address, .interface = interface};
+            *ARENA_PUSH(arena, inventory->endpoints, inventory->endpoint_count) = (struct endpoint){
+                .address = address, .interface = interface, .is_alias = strchr(entry->ifa_name, ':') != NULL};
         fits = inventory->interface_count <= MAX_INTERFACES && inventory->endpoint_count <= MAX_ENDPOINTS;
     }
     freeifaddrs(entries);

@@ -21,13 +21,14 @@ struct reader {
     bool is_incomplete; /* some lines of a file were left out for their size */
 };
 
-/* Only the libraries' and the rendezvous variables leave the node. The rest of the environment may hold secrets. */
+/* Only the variables that the plan judges leave the node. The rest of the environment may hold secrets. */
 static bool is_wanted(const char *name)
 {
-    static const char *const rendezvous[] = {"MASTER_ADDR", "MASTER_PORT", "PET_",
-                                             "RANK=",       "WORLD_SIZE=", "JAX_COORDINATOR_ADDRESS"};
+    static const char *const others[] = {"OMP_PROC_BIND", "OMP_PLACES",  "GOMP_CPU_AFFINITY",
+                                         "MASTER_ADDR",   "MASTER_PORT", "PET_",
+                                         "RANK=",         "WORLD_SIZE=", "JAX_COORDINATOR_ADDRESS"};
 
-    return is_library_setting(name) || starts_with_any(name, rendezvous, COUNT_OF(rendezvous));
+    return is_library_setting(name) || starts_with_any(name, others, COUNT_OF(others));
 }
 
 static void add(struct reader *reader, struct setting setting)
@@ -55,12 +56,14 @@ static void read_config_file(struct reader *reader, const struct library *librar
     for (char *rest = contents; rest;)
         strings_add(&scratch, &lines, strsep(&rest, "\n"));
     for (size_t i = 0; i < lines.count; i++) {
-        char *line = (char *)lines.items[library->first_line_wins ? i : lines.count - 1 - i];
+        const size_t index = library->first_line_wins ? i : lines.count - 1 - i;
+        char *line = (char *)lines.items[index];
         const char *name = library->parse_line(&scratch, &line);
 
-        if (line && is_wanted(name))
-            add(reader,
-                (struct setting){arena_copy(reader->arena, name), arena_copy(reader->arena, line), path, locked});
+        /* A name behind a byte-order mark matches no other, and is kept for the warning about it. */
+        if (line && is_wanted(name + (starts_with(name, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0)))
+            add(reader, (struct setting){arena_copy(reader->arena, name), arena_copy(reader->arena, line), path, locked,
+                                         .line = (uint32_t)index + 1});
     }
     arena_free(&scratch);
     free(contents);

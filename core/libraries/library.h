@@ -42,8 +42,9 @@ struct library {
     const char *family_variable;
     const char *only_ipv4, *only_ipv6; /* its values */
 
-    bool prefers_ipv4;       /* many builds know no other family */
-    bool uses_all_addresses; /* and not just an interface's first */
+    bool prefers_ipv4;            /* many builds know no other family */
+    bool uses_both_families;      /* and not just an interface's first address */
+    bool mistakes_second_address; /* in old releases; see core/plan/variables/second_address.c */
     bool binds_source;
     bool lists_rdma_ports; /* in the same list, so a list with only interfaces turns RDMA off */
     bool skips_loopback;

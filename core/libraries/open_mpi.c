@@ -107,9 +107,10 @@ static void find_files(struct config_files *files)
     add_config_file(files, etc, "/openmpi-mca-params.conf");
 }
 
-/* A line is "NAME = VALUE", where quotes are part of the value, or in a tuning file "-mca NAME VALUE". */
+/* "NAME = VALUE", where quotes and a carriage return are part of the value, or in a tuning file "-mca NAME VALUE". */
 static const char *parse_line(struct arena *arena, char **line)
 {
+    const bool has_return = strchr(*line, '\r') != NULL;
     char *start = trim(*line);
     const bool flag = starts_with(start, "-mca") || starts_with(start, "--mca");
 
@@ -117,6 +118,8 @@ static const char *parse_line(struct arena *arena, char **line)
     char *name = strsep(line, flag ? " \t" : "=");
     if (*line)
         *line = trim(flag ? unquote(trim(*line)) : *line);
+    if (*line && has_return && !flag)
+        *line = arena_format(arena, "%s\r", *line);
     return arena_format(arena, "OMPI_MCA_%s", trim(name));
 }
 
@@ -197,7 +200,8 @@ const struct library library_open_mpi = {
     .only_ipv4 = "6",
     .only_ipv6 = "4",
     .prefers_ipv4 = true,
-    .uses_all_addresses = true,
+    .uses_both_families = true,
+    .mistakes_second_address = true,
     .binds_source = true,
 
     .only_where_worse = true,

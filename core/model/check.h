@@ -42,6 +42,7 @@ struct link_fault {
     struct link **links; /* the bad ones that it explains */
     size_t link_count;
     bool confirmed;
+    bool others_pass; /* some pair of nodes works in both directions on this network */
 };
 
 struct link_faults {

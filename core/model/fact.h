@@ -30,6 +30,13 @@ struct fact {
 
 #define FACT(id, ...) ((struct fact){.kind = FACT_##id, __VA_ARGS__})
 
+/* Two nodes that fail with each other, where nothing shows which of them is at fault. */
+struct node_pair {
+    const char *first, *second;
+};
+
+enum { MAX_NODE_PAIRS = 64 };
+
 struct finding {
     enum finding_kind kind;
     enum severity severity;
@@ -38,6 +45,8 @@ struct finding {
     struct fact summary;
     struct fact *details;
     size_t detail_count;
-    enum fact_kind cause; /* the fact whose likely cause applies, where that is not the summary */
-    bool provisional;     /* more time for the probes could clear it */
+    enum fact_kind cause;            /* the fact whose likely cause applies, where that is not the summary */
+    bool provisional;                /* more time for the probes could clear it */
+    struct node_pair *pairs;         /* the first MAX_NODE_PAIRS failures that `nodes` does not explain */
+    size_t pair_count, failed_pairs; /* the second counts all */
 };

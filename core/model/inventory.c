@@ -150,3 +150,11 @@ bool looks_like_fabric(const char *interface)
 
     return starts_with_any(interface, prefixes, COUNT_OF(prefixes));
 }
+
+bool inventory_is_on_subnet(const struct inventory *inventory, const struct address *subnet)
+{
+    for (size_t i = 0; i < inventory->endpoint_count; i++)
+        if (address_within(&inventory->endpoints[i].address, subnet))
+            return true;
+    return false;
+}

@@ -12,14 +12,16 @@ struct interface {
     uint32_t mtu;
     uint32_t speed; /* link speed in Mb/s; 0 where unknown */
     bool up, carrier, loopback, bridge;
-    bool has_alias; /* one of its addresses has a label, such as eth0:1 */
+    uint32_t index; /* the kernel's */
 };
 
 /* One address of an interface that is up. They keep the kernel's order, because libraries choose by it. */
 struct endpoint {
     struct address address;
     size_t interface;
-    bool shadowed; /* another interface in the same subnet has the route */
+    bool shadowed;  /* another interface in the same subnet has the route */
+    bool misrouted; /* and keeps it for a socket that is bound to this address */
+    bool is_alias;  /* it has a label, such as eth0:1 */
 };
 
 /* A variable, or a line of a library's configuration file under the name of its variable. */
@@ -29,6 +31,7 @@ struct setting {
     bool locked;        /* the environment cannot override it */
     bool of_profile;    /* it takes effect only once comm-tune sets it */
     const char *origin; /* optional, for a variable: what sets it, such as a container image */
+    uint32_t line;      /* of the file; 0 where unknown */
 };
 
 /* The blocks that comm-tune picks from lie above the usual ephemeral ports. */
@@ -135,6 +138,7 @@ struct host {
 
     const char *cpu_model, *gpu_model;
     const char *driver_version, *mpi_version;
+    const char *open_mpi_version; /* of the libmpi that the program would load, if it used Open MPI */
     bool is_mpi_program, has_pmi;
 };
 
@@ -163,6 +167,7 @@ struct port_range inventory_job_ports(const struct inventory *inventory, bool op
 /* Indexes, or NONE. */
 size_t inventory_find_interface(const struct inventory *inventory, const char *name);
 size_t inventory_find_endpoint(const struct inventory *inventory, const struct address *address);
+bool inventory_is_on_subnet(const struct inventory *inventory, const struct address *subnet);
 
 const struct interface *endpoint_interface(const struct inventory *inventory, size_t endpoint);
 

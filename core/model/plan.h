@@ -39,7 +39,8 @@ struct network {
     bool wanted;    /* net= does not rule it out */
     bool preferred; /* by the site */
     bool chosen;
-    const char *remark; /* why it was chosen or not */
+    const char *remark;   /* why it was chosen or not */
+    bool is_direct_links; /* cables between neighbours, so that it is no fault if other pairs fail */
 };
 
 struct rail {

@@ -113,12 +113,19 @@ struct rdma_outcome {
     bool pending; /* it is RDMA_UNTESTED only because it has not finished */
 };
 
+/* An address of this node whose interface received next to nothing while the peers were probing it. */
+struct idle_endpoint {
+    uint32_t endpoint;
+};
+
 struct probe_results {
     uint32_t passed;
     struct probe_failure *failures;
     size_t failure_count;
     struct rate *rates;
     size_t rate_count;
+    struct idle_endpoint *idle;
+    size_t idle_count;
     struct bad_name *bad_names;
     size_t bad_name_count;
     struct rdma_outcome *rdma_outcomes; /* of all probes but the expected pairs that passed */

@@ -43,6 +43,18 @@ void blame(struct planner *planner, struct finding *finding, size_t node)
     finding->on_all_nodes = finding->nodes.count >= planner->step->node_count;
 }
 
+void add_pair(struct planner *planner, struct finding *finding, size_t first, size_t second)
+{
+    const struct node_pair pair = {node_name(planner, SMALLER(first, second)),
+                                   node_name(planner, LARGER(first, second))};
+
+    for (size_t i = 0; i < finding->pair_count; i++)
+        if (finding->pairs[i].first == pair.first && finding->pairs[i].second == pair.second)
+            return;
+    if (finding->failed_pairs++ < MAX_NODE_PAIRS)
+        *ARENA_PUSH(planner->arena, finding->pairs, finding->pair_count) = pair;
+}
+
 struct variable *set_variable(struct planner *planner, size_t node, const char *name, const char *value,
                               const char *reason)
 {

@@ -43,6 +43,7 @@ void offer_variable(struct planner *planner, size_t node, const char *name, cons
 struct finding *add_finding(struct planner *planner, enum finding_kind kind, struct fact summary);
 void add_detail(struct planner *planner, struct finding *finding, struct fact detail);
 void blame(struct planner *planner, struct finding *finding, size_t node);
+void add_pair(struct planner *planner, struct finding *finding, size_t first, size_t second);
 void limit_severity(struct finding *finding, enum severity most); /* takes NULL too */
 
 /* Adds a node to a finding, which the first call makes. */
@@ -72,6 +73,7 @@ void limit_by_use(const struct planner *planner, struct finding *finding, enum u
 void limit_findings_by_use(const struct planner *planner, size_t first, enum use use);
 
 /* network/partition.c: on one network, or with NULL on all together */
+bool node_reaches(const struct planner *planner, size_t from, size_t to, const size_t *endpoints);
 bool is_partitioned(const struct planner *planner, const size_t *endpoints, bool needs_both_directions);
 
 /* network/results.c */
@@ -85,6 +87,7 @@ enum fact_kind fact_of_result(enum result result);
 void evaluate_networks(struct planner *planner);
 const struct rate *rate_into(const struct planner *planner, const struct network *network, size_t node); /* or NULL */
 
+bool network_carries_less(const struct network *network, const struct network *than);
 bool network_is_slower(const struct network *network, const struct network *than);
 size_t network_interface(const struct planner *planner, const struct network *network, size_t node);
 bool set_has_interface(const struct planner *planner, const struct network_set *set, size_t node, size_t interface);

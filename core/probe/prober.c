@@ -74,6 +74,8 @@ static void retry(void *context)
         if (probe->result != RESULT_PASSED)
             start_connection(probe);
     speed_ranking_run(prober);
+    if (prober->settled < prober->probe_count)
+        receive_counters_start(prober);
     rail_prober_run(prober, true);
     timer_set(&prober->retry, SMALLER(LARGER(pause, FIRST_RETRY_MS), MAX_RETRY_MS));
 }
@@ -216,6 +218,7 @@ struct probe_results prober_results(const struct prober *prober, struct arena *a
     struct probe_results results = {.busy = prober->ranking.current != NULL};
 
     collect_failures(prober, arena, &results);
+    receive_counters_results(prober, arena, &results);
     collect_bad_names(prober, arena, &results);
     rail_prober_results(&prober->rails, arena, &results);
     speed_ranking_results(&prober->ranking, arena, &results);

@@ -42,6 +42,12 @@ struct speed_ranking {
     int64_t started_ms;
 };
 
+/* The packets that the interface of each own address had received at the first retry. */
+struct receive_counters {
+    uint32_t *packets;
+    int64_t read_ms;
+};
+
 struct rail_prober {
     struct rail_peer *peers;
     size_t peer_count;
@@ -63,6 +69,7 @@ struct prober {
     int64_t started_ms;
     bool stopped;
     struct speed_ranking ranking;
+    struct receive_counters received;
     struct rail_prober rails;
     struct loop_worker resolver;
     struct bad_name *names; /* of all peers; the resolver fills in their addresses */
@@ -89,6 +96,10 @@ void speed_ranking_results(const struct speed_ranking *ranking, struct arena *ar
 /* packet_loss.c. The first gives the test that needs another transfer, if any. */
 struct loss_test *next_loss_test(struct ranked_link *link);
 void add_loss_result(const struct ranked_link *link, struct rate *rate);
+
+/* receive_counters.c */
+void receive_counters_start(struct prober *prober);
+void receive_counters_results(const struct prober *prober, struct arena *arena, struct probe_results *results);
 
 /* rails/run.c. A peer's RDMA probes wait for a TCP path to it. A retry also repeats those that failed. */
 void rail_prober_start(struct prober *prober);

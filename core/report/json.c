@@ -32,6 +32,16 @@ static void add_fact(json_t *finding, const struct fact *fact)
                                         json_text(fact->error.text)));
 }
 
+static json_t *pairs_json(const struct finding *finding)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < finding->pair_count; i++)
+        json_array_append_new(
+            list, json_pack("[oo]", json_text(finding->pairs[i].first), json_text(finding->pairs[i].second)));
+    return list;
+}
+
 json_t *findings_json(const struct plan *plan)
 {
     json_t *list = json_array();
@@ -45,6 +55,7 @@ json_t *findings_json(const struct plan *plan)
                       line_or_null(finding_cause(finding).text), "advice", line_or_null(finding_advice(finding).text),
                       "devices", "measurements", "errors");
 
+        json_object_set_new(object, "pairs", pairs_json(finding));
         add_fact(object, &finding->summary);
         for (size_t j = 0; j < finding->detail_count; j++) {
             json_array_append_new(json_object_get(object, "details"), json_text(finding_detail(finding, j).text));

@@ -1,11 +1,12 @@
 #include "core/rpc/inventory_record.h"
 
 static const struct field interface_fields[] = {
-    FIELDS(struct interface, name, mtu, speed, up, carrier, loopback, has_alias, bridge), END_OF_FIELDS};
+    FIELDS(struct interface, name, mtu, speed, up, carrier, loopback, index, bridge), END_OF_FIELDS};
 
-static const struct field endpoint_fields[] = {FIELDS(struct endpoint, address, interface, shadowed), END_OF_FIELDS};
+static const struct field endpoint_fields[] = {
+    FIELDS(struct endpoint, address, interface, shadowed, misrouted, is_alias), END_OF_FIELDS};
 
-static const struct field setting_fields[] = {FIELDS(struct setting, name, value, locked, of_profile),
+static const struct field setting_fields[] = {FIELDS(struct setting, name, value, locked, of_profile, line),
                                               OPTIONAL_TEXTS(struct setting, file, origin), END_OF_FIELDS};
 
 static const struct field gid_fields[] = {FIELDS(struct gid, index, address, routable, netdev), END_OF_FIELDS};
@@ -88,7 +89,8 @@ bool inventory_from_json(struct arena *arena, const json_t *json, struct invento
 const struct field host_fields[] = {
     FIELDS(struct host, memlock_kib, open_files, shm_free_mib, granted_gpus, gpudirect, fabric_manager, is_mpi_program,
            has_pmi),
-    OPTIONAL_TEXTS(struct host, acs_bridge, cpu_model, gpu_model, driver_version, mpi_version), END_OF_FIELDS};
+    OPTIONAL_TEXTS(struct host, acs_bridge, cpu_model, gpu_model, driver_version, mpi_version, open_mpi_version),
+    END_OF_FIELDS};
 
 static const struct field program_fields[] = {
     OPTIONAL_TEXTS(struct program, libraries, variables),

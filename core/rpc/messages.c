@@ -41,6 +41,8 @@ static const struct field probe_failure_fields[] = {FIELDS(struct probe_failure,
 static const struct field rate_fields[] = {FIELDS(struct rate, interface, mbps, slow, loss_percent, lossy_end),
                                            END_OF_FIELDS};
 
+static const struct field idle_fields[] = {FIELDS(struct idle_endpoint, endpoint), END_OF_FIELDS};
+
 static const struct field bad_name_fields[] = {FIELDS(struct bad_name, node, name, resolved), END_OF_FIELDS};
 
 static const struct field end_fields[] = {FIELDS(struct rdma_end, port, gid), END_OF_FIELDS};
@@ -61,6 +63,7 @@ static const struct field probe_results_fields[] = {
     LIST_FIELD(struct probe_results, failures, failure_count, probe_failure_fields,
                (size_t)MAX_PEERS *MAX_PROBED_ENDPOINTS *PATHS),
     LIST_FIELD(struct probe_results, rates, rate_count, rate_fields, MAX_PROBED_ENDPOINTS),
+    LIST_FIELD(struct probe_results, idle, idle_count, idle_fields, MAX_PROBED_ENDPOINTS),
     LIST_FIELD(struct probe_results, bad_names, bad_name_count, bad_name_fields, MAX_PEERS + 1),
     END_OF_FIELDS,
 };

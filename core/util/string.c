@@ -182,3 +182,11 @@ bool strings_have(const struct strings *list, const char *string)
             return true;
     return false;
 }
+
+bool has_curly_quote(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "\xe2\x80")); at++)
+        if ((unsigned char)at[2] >= 0x98 && (unsigned char)at[2] <= 0x9f)
+            return true;
+    return false;
+}

@@ -45,3 +45,9 @@ const char *path_name(const char *path);
 
 /* How many letters must be added, dropped or replaced, with no regard to case. Only the first 64 count. */
 size_t edit_distance(const char *a, const char *b);
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* Single or double, in UTF-8. Word processors and web pages put them in place of straight ones. */
+bool has_curly_quote(const char *text);

@@ -322,7 +322,8 @@ setup() {
     exchange
     ran
     one_message warning network-fallback
-    says 'data0 is unreachable on n2,n4'
+    says 'data0 is unreachable between n2 and n4;'
+    never_says --exclude
 }
 
 @test "four nodes: two halves on different switches, on each network in another way" {

@@ -19,6 +19,8 @@ count_traffic() { # NODE NAME CMD...
     megabytes=$((($(sent_bytes "$1" "$2") - before) / 1000000))
 }
 
+stock_fails() { run slurm srun -N2 --mpi=pmix --kill-on-bad-exit ./exchange 4 2 && failed && never_says exchange-ok; }
+
 long_exchange() { run slurm srun -N"${NODES:-2}" --mpi=pmix "$@" ./exchange 40; }
 
 # A node that is too busy to send faster than the slow link cannot rank it. That launch keeps each library's own choice.
@@ -77,4 +79,122 @@ check_warns_of_data() {
     one_message warning packet-loss
     never_says 'falling back|--exclude'
     lines_with 2 '^n[12] =mgmt0$'
+}
+
+@test "virtual_ip, blocked_second_subnet: a stop names the node and the address" {
+    fault_virtual_ip
+    stock_fails
+    exchange timeout=0.5
+    stopped second-address
+    says 'mgmt0 on n2, because of its second address 192.168.9.2,'
+    variable on GLOO_SOCKET_IFNAME
+    lines_with 2 '^n[12] mgmt0$'
+    on n2 ip addr del 192.168.9.2/24 dev mgmt0
+    block_second_subnet
+    stock_fails
+    exchange timeout=0.5
+    stopped second-address
+    says 'n2 has 10.77.0.2 and 192.168.7.2'
+}
+
+@test "virtual_ip_with_a_way_out: the job runs on the slower network" {
+    fault_virtual_ip_with_a_way_out
+    stock_fails
+    exchange
+    ran
+    one_message warning second-address
+    says 'falling back to data0'
+}
+
+@test "two_nics_in_one_subnet: a warning gives the routes that cure it" {
+    fault_two_nics_in_one_subnet
+    count_traffic n1 data1 long_exchange
+    ran
+    [ "$megabytes" = 0 ]
+    exchange
+    ran
+    one_message warning shared-subnet
+    [ "$(grep -c 'ip rule add' <<<"$output")" = 2 ]
+    for node in n1 n2; do
+        on "$node" sysctl -qw net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2
+        on "$node" sh -ec "$(sed -n "s/.*on $node: //p" <<<"$output"); ip neigh flush all"
+    done
+    count_traffic n1 data1 long_exchange --comm-tune=strict
+    ran
+    silent
+    [ "$megabytes" -gt 8 ]
+}
+
+@test "three nodes, dead_switch_port: the cause is n2's link, which a firewall on n2 is not taken for" {
+    exchange
+    fault_dead_switch_port
+    stock_never_finishes
+    exchange
+    ran
+    one_message warning network-fallback
+    says 'data0 is unreachable on n2;'
+    says 'likely cause: the link of n2'
+    inside switch ip link set data-n2 master data
+    for node in n1 n2 n3; do on "$node" ip neigh flush all; done
+    fault_data_firewalled
+    exchange
+    says 'data0 is unreachable on n2;'
+    says 'likely cause: a firewall'
+}
+
+@test "three nodes, ring_of_three: nobody is blamed" {
+    fault_ring_of_three
+    exchange report=report.json
+    ran
+    never_says '--exclude'
+    jq -e 'all(.findings[]; .nodes == [])' report.json
+    run_json slurm comm-tune check --json --tune=timeout=0.5 -- -N3
+    holds '.suspects == [] and .exclude == ""'
+}
+
+@test "two nodes that fail with each other are a pair" {
+    fault_data_firewalled
+    exchange report=report.json
+    says 'data0 is unreachable between n1 and n2;'
+    never_says '--exclude'
+    jq -e '.findings[0] | .nodes == [] and .pairs == [["n1", "n2"]]' report.json
+}
+
+quick_check() { run slurm comm-tune check --quick "$@" -- -N2; }
+check_finds_gloo_slow() { quick_check && says 'without comm-tune, Gloo would be slow: it uses mgmt0, and data0 is faster'; }
+
+@test "check --quick says what a job without comm-tune would meet" {
+    quick_check
+    succeeded
+    never_says untuned-job
+    fault_slow_management
+    in_three_launches check_finds_gloo_slow
+    fault_own_name_is_loopback
+    quick_check
+    says 'Gloo would hang or fail: it uses the host name'
+    says 'export GLOO_SOCKET_IFNAME=data0'
+    GLOO_SOCKET_IFNAME=data0 quick_check
+    never_says 'Gloo would'
+}
+
+@test "a carriage return in Open MPI's file: the message names the line" {
+    mkdir .openmpi
+    printf '# ours\r\nbtl_tcp_if_include = data0\r\n' >.openmpi/mca-params.conf
+    stock_fails
+    exchange
+    stopped setting-no-interface
+    says 'btl_tcp_if_include=data0\\r '
+    says 'line 2 of .*mca-params.conf ends with a carriage return'
+}
+
+@test "OMP_PROC_BIND leaves PyTorch one CPU, and a note says so" {
+    [ "$(nproc)" -gt 1 ] || skip "needs two CPUs"
+    cat >cpus.py <<'PYTHON'
+import os, torch.distributed
+torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+print("cpus", len(os.sched_getaffinity(0)))
+PYTHON
+    OMP_PROC_BIND=true run tuned on -N1 -- "$PYTHON" cpus.py
+    says '^cpus 1$'
+    one_message note openmp-binding
 }

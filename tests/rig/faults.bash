@@ -28,6 +28,9 @@ attach() { # BRIDGE NODE NAME CIDR
 cable() { # NODE NAME CIDR NODE NAME CIDR
     inside "$1" ip link add "$2" type veth peer name "$5" netns "$(<"$RIG/$4.holder")"
     address "$1" "$2" "$3" && address "$4" "$5" "$6"
+    # The kernel can take a second to report the carrier.
+    inside "$1" timeout 10 sh -c "until ip link show $2 | grep -q 'state UP'; do sleep 0.1; done"
+    inside "$4" timeout 10 sh -c "until ip link show $5 | grep -q 'state UP'; do sleep 0.1; done"
 }
 
 remove_data() { for node; do inside "$node" ip link del data0; done; }
@@ -97,8 +100,9 @@ fault_slower_second_network() { throttle n1 data0 2gbit && throttle n2 data0 2gb
 fault_virtual_ip() { remove_data n1 n2 && address n2 mgmt0 192.168.9.2/24; }
 fault_virtual_ip_with_a_way_out() { address n2 mgmt0 192.168.9.2/24 && throttle n1 data0 200mbit && throttle n2 data0 200mbit; }
 
-fault_blocked_second_subnet() {
-    remove_data n1 n2
+fault_blocked_second_subnet() { remove_data n1 n2 && block_second_subnet; }
+
+block_second_subnet() {
     for i in 1 2; do
         address "n$i" mgmt0 "192.168.7.$i/24"
         drop "n$i" 'ip daddr 192.168.7.0/24'

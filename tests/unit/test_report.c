@@ -34,6 +34,9 @@ TEST(every_text_names_only_members_that_exist)
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         const struct finding finding = {
             .nodes = {&node, 1},
+            .pairs = &(struct node_pair){"@", "n2"},
+            .pair_count = 1,
+            .failed_pairs = 1,
             .summary = {facts[i].kind,
                         "@",
                         "@",
@@ -67,7 +70,7 @@ TEST(optional_parts_are_left_out_and_users_text_stays_text)
     assert_string_equal(finding_summary(&finding).text, "[{node}? is unreachable on n2; falling back to eth0");
     assert_string_equal(finding_advice(&finding).text, "--exclude=n2, and tell your administrator");
     finding.on_all_nodes = true;
-    assert_string_equal(finding_advice(&finding).text, "");
+    assert_string_equal(finding_advice(&finding).text, "tell your administrator");
 }
 
 TEST(json_has_the_devices_measurements_and_failed_calls)

@@ -39,7 +39,7 @@ TEST(open_mpi_goes_from_the_override_file_to_the_sites)
     const struct environment job = job_with_folders();
 
     scratch_file("etc/openmpi-mca-params.conf", "btl_tcp_if_include = first\n\tbtl_tcp_if_include=site\r\n");
-    assert_string_equal(inventory_value(settings_of(&job), name), "site");
+    assert_string_equal(inventory_value(settings_of(&job), name), "site\r");
     scratch_file(".openmpi/mca-params.conf", "# a comment\nbtl_tcp_if_include = \"home\"");
     assert_string_equal(inventory_value(settings_of(&job), name), "\"home\"");
     environment_set(&job, "OMPI_MCA_mca_base_envar_file_prefix",

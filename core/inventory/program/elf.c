@@ -5,6 +5,7 @@
 #include "core/util/os/task_files.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,13 +33,32 @@ static uint64_t read_dynamic_section(int fd, ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRI
     return 0;
 }
 
+/* As the dynamic loader reads it, with $ORIGIN for the file's own folder. */
+static const char *read_search_path(struct arena *arena, int fd, uint64_t offset, const char *path)
+{
+    char list[4 * PATH_MAX] = "", folder[PATH_MAX];
+    struct text folders = text_new(arena);
+    struct file_path real;
+
+    if (pread(fd, list, sizeof list - 1, (off_t)offset) <= 0 || !task_real_path(path, &real))
+        return "";
+    for (const char *rest = list; list_next(&rest, ":", folder, sizeof folder);) {
+        const size_t origin = starts_with(folder, "$ORIGIN")     ? strlen("$ORIGIN")
+                              : starts_with(folder, "${ORIGIN}") ? strlen("${ORIGIN}")
+                                                                 : 0;
+
+        text_add(&folders, "%.*s%s:", origin ? (int)(path_name(real.text) - real.text) : 0, real.text, folder + origin);
+    }
+    return folders.string;
+}
+
 struct elf read_elf(struct arena *arena, const char *path)
 {
     ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES + 1] = {0};
     int fd = path ? open(task_file(path).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     const uint64_t strings = read_dynamic_section(fd, dynamic);
     struct text names = text_new(arena);
-    struct elf elf = {0};
+    struct elf elf = {.rpath = "", .runpath = ""};
 
     for (const ElfW(Dyn) *entry = dynamic; strings && entry->d_tag != DT_NULL; entry++) {
         char name[128] = "";
@@ -48,9 +68,14 @@ struct elf read_elf(struct arena *arena, const char *path)
         if (entry->d_tag == DT_STRSZ && entry->d_un.d_val <= MAX_STRING_TABLE) {
             char *symbols = arena_alloc(arena, entry->d_un.d_val, 1);
 
-            if (pread(fd, symbols, entry->d_un.d_val, (off_t)strings) == (ssize_t)entry->d_un.d_val)
-                elf = (struct elf){.symbols = symbols, .symbols_size = entry->d_un.d_val};
+            if (pread(fd, symbols, entry->d_un.d_val, (off_t)strings) == (ssize_t)entry->d_un.d_val) {
+                elf.symbols = symbols;
+                elf.symbols_size = entry->d_un.d_val;
+            }
         }
+        if (entry->d_tag == DT_RPATH || entry->d_tag == DT_RUNPATH)
+            *(entry->d_tag == DT_RPATH ? &elf.rpath : &elf.runpath) =
+                read_search_path(arena, fd, strings + entry->d_un.d_val, path);
     }
     close_fd(&fd);
     elf.libraries = names.string;

@@ -124,6 +124,13 @@ struct program inspect_program(struct arena *arena, const struct environment *jo
     struct program program = *elf.libraries ? inspect_elf(&elf) : (struct program){0};
     struct text text = text_new(arena);
 
+    const char *own_path = environment_get(job, "LD_LIBRARY_PATH");
+
+    /* The libraries of a Python environment are beside its interpreter. */
+    program.library_path = arena_format(arena, "%s%s:%s", elf.rpath, own_path ? own_path : "",
+                                        source && path_name(path) != path
+                                            ? arena_format(arena, "%.*s../lib", (int)(path_name(path) - path), path)
+                                            : elf.runpath);
     if (source)
         scan_python(arena, source, &program);
     for (size_t i = 0; i < command.count; i++) {

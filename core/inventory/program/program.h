@@ -20,6 +20,7 @@ struct elf {
     const char *libraries; /* each followed by a blank; "" for a file that is not a dynamic executable */
     const char *symbols;   /* NULL where they cannot be read */
     size_t symbols_size;
+    const char *rpath, *runpath; /* folders with colons between, or "" */
 };
 
 struct elf read_elf(struct arena *arena, const char *path);

@@ -10,6 +10,7 @@ struct program {
     bool is_self_contained;   /* it starts no other program, and loads nothing but `libraries` */
     bool sets_only_variables; /* it can change no variable that `variables` lacks */
     bool binds_itself;
+    const char *library_path; /* where it finds libraries before the system's folders. It does not leave the node */
 };
 
 enum mpi_kind { MPI_NONE, MPI_OPEN_MPI, MPI_MPICH };

@@ -56,6 +56,25 @@ static struct fact has_far_cpus(const struct step *step, const struct node *node
     return remote > 0 && !step->binding_options.binds_cpus ? FACT(FAR_CPUS, .measured = remote) : FACT(NONE);
 }
 
+/* OpenMP binds the main thread when PyTorch loads it, and every later thread and child process inherits that. */
+static struct fact binds_main_thread(const struct step *step, const struct node *node)
+{
+    static const char *const names[] = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"};
+    const char *places = inventory_value(&node->inventory, "OMP_PLACES");
+    const bool has_one_anyway = node->resources.cpus > 0 && node->resources.cpus <= node->tasks;
+
+    if (container_is_unseen(step, node) || !program_has(&node->resources.program, "torch") || has_one_anyway ||
+        (places && !starts_with(places, "cores") && !starts_with(places, "threads")))
+        return FACT(NONE);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct setting *setting = inventory_setting(&node->inventory, names[i]);
+
+        if (setting)
+            return same_word(setting->value, "false") ? FACT(NONE) : FACT(OPENMP_BINDING, .setting = setting);
+    }
+    return FACT(NONE);
+}
+
 static void check_binding(struct planner *planner)
 {
     check_nodes(planner, FINDING_NO_TOPOLOGY, lacks_topology);
@@ -71,6 +90,7 @@ static void check_binding(struct planner *planner)
         limit_severity(lost, SEVERITY_NOTE);
     check_nodes(planner, FINDING_ONE_CPU, has_one_cpu);
     check_nodes(planner, FINDING_FAR_CPUS, has_far_cpus);
+    check_nodes(planner, FINDING_OPENMP_BINDING, binds_main_thread);
 }
 
 /* pyxis sets LOCAL_RANK in PyTorch images. After comm-tune, that would select a GPU which the task no longer sees. */

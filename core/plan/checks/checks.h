@@ -11,5 +11,6 @@ void check_versions(struct planner *planner);
 void check_copied_settings(struct planner *planner);
 void check_comm_id(struct planner *planner);
 void check_spelling(struct planner *planner);
+void check_characters(struct planner *planner); /* after all others that judge a setting */
 
 uint64_t world_size(const struct step *step);

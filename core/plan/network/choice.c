@@ -20,14 +20,6 @@ static bool is_node_local(const struct planner *planner, const struct network *n
            (furthest != RESULT_SILENT || network->family == AF_INET6 || streq(network->subnet, "routed"));
 }
 
-static bool lacks_carrier_everywhere(const struct planner *planner, const struct network *network)
-{
-    for (size_t node = 0; node < planner->step->node_count; node++)
-        if (planner->targets->endpoints[node][network->endpoints[node]].status != ENDPOINT_NO_CARRIER)
-            return false;
-    return true;
-}
-
 /* On a routed RoCE fabric, often only the port's own address has a route. The RDMA probes judge such a port. */
 static bool is_for_roce_only(const struct planner *planner, const struct network *network)
 {
@@ -69,8 +61,13 @@ static void explain_failed(struct planner *planner, struct network *network, con
                                  .device = network->name,
                                  .alternative = interface_names(planner, chosen, 0)};
 
-    explain_failures(planner, add_finding(planner, loss ? lost : FINDING_DEAD_INTERFACE, summary),
-                     &(const struct network_set){&network, 1});
+    struct finding *finding = add_finding(planner, loss ? lost : FINDING_DEAD_INTERFACE, summary);
+
+    explain_failures(planner, finding, &(const struct network_set){&network, 1});
+    if (loss && network->is_direct_links) {
+        finding->summary.kind = FACT_DIRECT_LINKS;
+        finding->cause = FACT_NONE;
+    }
     if (!loss)
         return;
     extend_wait(planner, EQUAL_TIMEOUT_MS);
@@ -123,10 +120,14 @@ static void explain_passed(struct planner *planner, struct network *network, con
         explain_packet_loss(planner, network, network->chosen ? NULL : interface_names(planner, chosen, 0));
 }
 
-static bool is_on_subnet(const struct inventory *inventory, const struct address *subnet)
+/* Whether the node has a subnet of its own with some other nodes, as in a ring of direct cables. */
+static bool has_direct_link(const struct planner *planner, size_t node)
 {
+    const struct inventory *inventory = node_inventory(planner, node);
+
     for (size_t i = 0; i < inventory->endpoint_count; i++)
-        if (address_within(&inventory->endpoints[i].address, subnet))
+        if (planner->targets->endpoints[node][i].network == NONE && endpoint_was_reached(planner, node, i) &&
+            !endpoint_passed(planner, node, i, PATH_ROUTED))
             return true;
     return false;
 }
@@ -150,8 +151,10 @@ static bool explain_partial(struct planner *planner, const struct inventory *hol
         const struct inventory *inventory = node_inventory(planner, node);
         const size_t twin = inventory_find_interface(inventory, interface->name);
 
-        if (is_on_subnet(inventory, subnet))
+        if (inventory_is_on_subnet(inventory, subnet))
             continue;
+        if (has_direct_link(planner, node))
+            return false;
         blame(planner, &found, node);
         has_interface &= twin != NONE && !set_has_interface(planner, chosen, node, twin);
         const enum fact_kind kind = twin == NONE                     ? FACT_NO_INTERFACE

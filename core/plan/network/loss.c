@@ -25,4 +25,11 @@ void explain_packet_loss(struct planner *planner, const struct network *network,
     for (size_t node = 0; has_clean_link && node < count; node++)
         if (at_fault[node])
             blame(planner, finding, node);
+    for (size_t node = 0; node < count; node++) {
+        const struct rate *rate = rate_into(planner, network, node);
+        const size_t sender = (node + count - 1) % count;
+
+        if (rate && rate->loss_percent > 0 && !(has_clean_link && (at_fault[node] || at_fault[sender])))
+            add_pair(planner, finding, sender, node);
+    }
 }

@@ -34,6 +34,9 @@ static void explain_net_option(struct planner *planner, const struct network_set
 /* Where the nodes have no subnet and no interface name in common. */
 static void explain_unmatched_addresses(struct planner *planner, struct finding *finding)
 {
+    const struct pair_table table = new_pair_table(planner);
+    bool *at_fault = ARENA_NEW(planner->arena, bool, planner->step->node_count);
+
     for (size_t node = 0; node < planner->step->node_count; node++) {
         const struct inventory *inventory = node_inventory(planner, node);
         size_t shown = NONE;
@@ -48,10 +51,14 @@ static void explain_unmatched_addresses(struct planner *planner, struct finding 
         }
         if (reached)
             continue;
-        blame(planner, finding, node);
+        for (size_t i = 0; i < table.peer_count; i++)
+            if (!node_reaches(planner, table.peers[node * table.peer_count + i], node, NULL))
+                mark_failed(&table, table.peers[node * table.peer_count + i], node);
         if (shown != NONE)
             add_detail(planner, finding, endpoint_failure(planner, node, shown, PATH_ROUTED));
     }
+    find_suspects(planner, &table, at_fault);
+    assign_blame(planner, finding, &table, at_fault);
     finding->provisional = true;
 }
 

@@ -1,7 +1,7 @@
 /* Whether the probes show that no job can get through, whichever side connects and however small its messages are. */
 #include "core/plan/planner.h"
 
-static bool reaches(const struct planner *planner, size_t from, size_t to, const size_t *endpoints)
+bool node_reaches(const struct planner *planner, size_t from, size_t to, const size_t *endpoints)
 {
     const struct probe_results *results = &planner->step->nodes[from].probe_results;
 
@@ -35,7 +35,7 @@ bool is_partitioned(const struct planner *planner, const size_t *endpoints, bool
 
         for (size_t i = choose_peers(node, count, peers); i-- > 0;) {
             if (!seen[peers[i]] &&
-                reaches(planner, node, peers[i], endpoints) + reaches(planner, peers[i], node, endpoints) >
+                node_reaches(planner, node, peers[i], endpoints) + node_reaches(planner, peers[i], node, endpoints) >
                     needs_both_directions) {
                 seen[peers[i]] = true;
                 queue[found++] = peers[i];

@@ -49,6 +49,29 @@ static void add_link(const struct planner *planner, struct network *network, siz
         network->subnet = "routed";
 }
 
+/*
+ * Interfaces of one name look like a routed network, also where each is a cable to a neighbour. There, a subnet that
+ * only some nodes have ends at an interface outside the network.
+ */
+static bool is_direct_links(const struct planner *planner, const size_t *endpoints)
+{
+    enum { MAX_CABLED_NODES = 64 };
+    const size_t count = planner->step->node_count;
+
+    for (size_t node = 0; count <= MAX_CABLED_NODES && node < count; node++) {
+        const struct address *subnet = &node_inventory(planner, node)->endpoints[endpoints[node]].address;
+        size_t holders = 0, members = 0;
+
+        for (size_t peer = 0; peer < count; peer++) {
+            holders += inventory_is_on_subnet(node_inventory(planner, peer), subnet);
+            members += address_within(&node_inventory(planner, peer)->endpoints[endpoints[peer]].address, subnet);
+        }
+        if (members < holders && holders < count)
+            return true;
+    }
+    return false;
+}
+
 static const struct network *add_network(struct planner *planner, const size_t *endpoints)
 {
     const struct inventory *first = node_inventory(planner, 0);
@@ -67,6 +90,7 @@ static const struct network *add_network(struct planner *planner, const size_t *
     };
     for (size_t node = 0; node < planner->step->node_count; node++)
         add_link(planner, network, node);
+    network->is_direct_links = !network->passed && is_direct_links(planner, endpoints);
     return network;
 }
 
@@ -107,7 +131,7 @@ void evaluate_networks(struct planner *planner)
     }
 }
 
-static bool network_carries_less(const struct network *network, const struct network *than)
+bool network_carries_less(const struct network *network, const struct network *than)
 {
     if (network->speed != 0 && than->speed != 0 && network->speed != than->speed)
         return network->speed < than->speed;

@@ -55,6 +55,39 @@ static bool check_subnet(struct planner *planner, const struct address *subnet)
     return finding != NULL;
 }
 
+/* Only an interface that jobs would use counts. RDMA picks its port itself, so there it costs nothing. */
+static void check_shared_subnets(struct planner *planner)
+{
+    struct finding *finding = NULL;
+
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const struct inventory *inventory = node_inventory(planner, node);
+
+        for (size_t i = 0; i < planner->plan.network_count; i++) {
+            const struct network *network = &planner->plan.networks[i];
+            const struct endpoint *endpoint = &inventory->endpoints[network->endpoints[node]];
+            const size_t routed = network->chosen && endpoint->misrouted
+                                      ? routed_endpoint(inventory, &endpoint->address, &(bool){false})
+                                      : NONE;
+
+            if (routed == NONE)
+                continue;
+            struct fact fact =
+                FACT(SHARED_SUBNET, .node = inventory->name, .device = inventory->interfaces[endpoint->interface].name,
+                     .alternative = endpoint_interface(inventory, routed)->name,
+                     .address = arena_copy(planner->arena, address_host(&endpoint->address).text),
+                     .subnet = arena_copy(planner->arena, address_subnet(&endpoint->address).text));
+
+            note_node(planner, &finding, FINDING_SHARED_SUBNET, node, fact);
+            fact.kind = FACT_SOURCE_ROUTE;
+            add_detail(planner, finding, fact);
+            break;
+        }
+    }
+    if (planner->plan.rdma == CHECK_PASSED)
+        limit_by_use(planner, finding, USE_NONE);
+}
+
 void check_routes(struct planner *planner)
 {
     const struct inventory *first = node_inventory(planner, 0);
@@ -63,4 +96,5 @@ void check_routes(struct planner *planner)
         if (planner->targets->endpoints[0][i].network != NONE && !first->endpoints[i].shadowed &&
             check_subnet(planner, &first->endpoints[i].address))
             return;
+    check_shared_subnets(planner);
 }

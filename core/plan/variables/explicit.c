@@ -53,7 +53,7 @@ static struct health_counts count_health(const struct library_plan *library_plan
                                        : HEALTH_UNUSED;
 
         counts.good += health == HEALTH_GOOD;
-        counts.unsure += health == HEALTH_UNSURE;
+        counts.unsure += health == HEALTH_UNSURE || health == HEALTH_SECOND_ADDRESS;
         if (health != HEALTH_BAD)
             continue;
         /* Newer libraries pass over a link without carrier, and Open MPI over one that has no partner on the peer. */

@@ -128,6 +128,21 @@ static void remove_if_empty(struct planner *planner, size_t node, const char *na
         set_variable(planner, node, name, NULL, "an empty value counts as unset");
 }
 
+/* Open MPI pairs two nodes' interfaces in order, so what one node excludes, the others must exclude too. */
+static bool selects_failed_interface(const struct library_plan *library_plan)
+{
+    const struct planner *planner = library_plan->planner;
+
+    for (size_t node = 0; node < planner->step->node_count; node++)
+        for (size_t i = 0;
+             library_plan->nodes[node].role != ROLE_IDLE && i < node_inventory(planner, node)->interface_count; i++)
+            if (library_plan->nodes[node].selection.interfaces[i] &&
+                !set_has_interface(planner, &library_plan->chosen, node, i) &&
+                interface_health(library_plan, node, i, library_plan->family, NULL) != HEALTH_GOOD)
+                return true;
+    return false;
+}
+
 /*
  * Preferences alone can still send a byte to a failed interface, so that one is also excluded, but only for a program
  * that cannot set a conflicting include list after comm-tune.
@@ -140,7 +155,6 @@ static void set_preferences(const struct library_plan *library_plan, size_t node
     const struct program *program = node_program(planner, node);
     enum preference *interfaces = ARENA_NEW(planner->arena, enum preference, inventory->interface_count);
     struct assignments variables = {0};
-    bool has_failed = false;
 
     if (!*names_to_avoid(library_plan, node) ||
         !keeps_chosen(library_plan, node, &library_plan->nodes[node].selection, false))
@@ -153,13 +167,12 @@ static void set_preferences(const struct library_plan *library_plan, size_t node
         interfaces[i] = set_has_interface(planner, &library_plan->chosen, node, i) ? PREFERENCE_CHOSEN
                         : works                                                    ? PREFERENCE_WORKING
                                                                                    : PREFERENCE_FAILED;
-        has_failed |= interfaces[i] == PREFERENCE_FAILED;
     }
     library->prefer(planner->arena, inventory, interfaces, &variables);
     for (size_t i = 0; i < variables.count; i++)
         offer_variable(planner, node, variables.items[i].name, variables.items[i].value,
                        "so that it prefers the fastest working network");
-    if (has_failed && library_plan->nodes[node].role == ROLE_UNSET && program->is_compiled &&
+    if (library_plan->selects_failed && library_plan->nodes[node].role == ROLE_UNSET && program->is_compiled &&
         program_uses_mpi(program) && !program_may_set(program, library->variable) &&
         !inventory_file_line(inventory, library->variable))
         extend_exclusion(library_plan, node, "");
@@ -216,7 +229,12 @@ static void set_library_variables(struct planner *planner, const struct library 
     const bool worse = sets_only_where_worse(&library_plan) && own_choice_is_worse(&library_plan);
     bool active = false;
 
+    library_plan.selects_failed = library->prefer && selects_failed_interface(&library_plan);
     check_explicit_settings(&library_plan);
+    if (planner->step->is_check)
+        explain_untuned_job(&library_plan);
+    if (check_second_addresses(&library_plan))
+        return;
     if (library->most_names > 1 && library_plan.chosen.count > library->most_names) {
         add_finding(planner, FINDING_LIMIT_EXCEEDED,
                     FACT(TOO_MANY_NETWORKS, .name = library->name, .measured = (double)library_plan.chosen.count,

@@ -22,15 +22,17 @@ enum health interface_health(const struct library_plan *library_plan, size_t nod
                              size_t *failed)
 {
     const struct inventory *inventory = node_inventory(library_plan->planner, node);
-    const bool all = library_plan->library->uses_all_addresses;
+    const bool all = library_plan->library->uses_both_families;
     enum health health = HEALTH_UNUSED;
+    bool has_ipv4 = false;
 
     for (size_t i = 0; i < inventory->endpoint_count; i++) {
         const struct endpoint *endpoint = &inventory->endpoints[i];
 
         if (endpoint->interface != interface || (family != AF_UNSPEC && endpoint->address.family != family) ||
-            (all && address_needs_scope(&endpoint->address)))
+            (all && address_needs_scope(&endpoint->address)) || (has_ipv4 && endpoint->address.family == AF_INET))
             continue;
+        has_ipv4 |= endpoint->address.family == AF_INET;
         const enum health own = endpoint_health(library_plan, node, i);
         if (own == HEALTH_BAD && failed)
             *failed = i;
@@ -38,8 +40,9 @@ enum health interface_health(const struct library_plan *library_plan, size_t nod
         if (!all)
             break;
     }
-    /* Open MPI does not support aliases, and can hang on them. */
-    return all && health == HEALTH_GOOD && inventory->interfaces[interface].has_alias ? HEALTH_UNSURE : health;
+    return has_ipv4 && health != HEALTH_BAD && fails_on_second_address(library_plan, node, interface)
+               ? HEALTH_SECOND_ADDRESS
+               : health;
 }
 
 bool interface_is_fast(const struct library_plan *library_plan, size_t node, size_t interface)
@@ -130,22 +133,14 @@ static void choose_family(struct library_plan *library_plan, enum requirement re
     }
 }
 
-static bool has_alias(const struct planner *planner, const struct network *network)
-{
-    for (size_t node = 0; node < planner->step->node_count; node++)
-        if (endpoint_interface(node_inventory(planner, node), network->endpoints[node])->has_alias)
-            return true;
-    return false;
-}
-
-/* Open MPI copes with a unreachable second address on an interface, if that interface is its only one. */
+/* Open MPI copes with an interface on which only one address family works, if that interface is its only one. */
 static void consider_doubtful_networks(struct library_plan *library_plan)
 {
     const struct network_set doubtful =
         best_usable(library_plan, library_plan->family ? library_plan->family : AF_INET, REQUIRE_NOT_BAD, true);
 
     if (doubtful.count > 0 && library_plan->chosen.count > 0 &&
-        !has_alias(library_plan->planner, doubtful.networks[0]) &&
+
         network_is_slower(library_plan->chosen.networks[0], doubtful.networks[0]))
         library_plan->chosen = doubtful;
     for (size_t i = 0; i < library_plan->chosen.count; i++)
@@ -220,7 +215,7 @@ struct library_plan view_library(struct planner *planner, const struct library *
         choose_family(&library_plan, requirement, true);
     for (enum requirement requirement = 0; requirement < REQUIREMENTS && library_plan.chosen.count == 0; requirement++)
         choose_family(&library_plan, requirement, false);
-    if (library->uses_all_addresses)
+    if (library->uses_both_families)
         consider_doubtful_networks(&library_plan);
     keep_own_choice(&library_plan);
     return library_plan;

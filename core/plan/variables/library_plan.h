@@ -25,9 +25,10 @@ struct library_plan {
     uint8_t given_family;       /* by the job's own setting */
     uint8_t family;             /* the one that the library is to be restricted to, if any */
     struct network_set chosen;  /* the best networks that the library can use */
+    bool selects_failed;        /* left to itself, it would use an interface that did not pass on some node */
 };
 
-enum health { HEALTH_UNUSED, HEALTH_GOOD, HEALTH_UNSURE, HEALTH_BAD };
+enum health { HEALTH_UNUSED, HEALTH_GOOD, HEALTH_UNSURE, HEALTH_SECOND_ADDRESS, HEALTH_BAD };
 
 /* Of an interface, as the library would use it when restricted to `family`. `failed` is the endpoint that failed. */
 enum health interface_health(const struct library_plan *library_plan, size_t node, size_t interface, uint8_t family,
@@ -43,3 +44,10 @@ bool own_choice_is_worse(const struct library_plan *library_plan);
 
 /* Adds a finding for each explicit setting that selects something that failed its probes. */
 void check_explicit_settings(struct library_plan *library_plan);
+
+/* second_address.c. The second returns whether it found that the library has no interface left. */
+bool fails_on_second_address(const struct library_plan *library_plan, size_t node, size_t interface);
+bool check_second_addresses(const struct library_plan *library_plan);
+
+/* untuned.c: for `check`, what the library would meet in a job that comm-tune does not tune. */
+void explain_untuned_job(const struct library_plan *library_plan);

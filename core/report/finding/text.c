@@ -64,10 +64,26 @@ static struct line setting_text(const struct setting *setting)
 {
     const bool is_parameter = setting->file && !setting->of_profile && starts_with(setting->name, "OMPI_MCA_");
 
-    return format_line("%s=%.200s (from %s)", setting->name + (is_parameter ? strlen("OMPI_MCA_") : 0), setting->value,
+    const size_t length = SMALLER(strcspn(setting->value, "\r"), 200);
+
+    return format_line("%s=%.*s%s (from %s)", setting->name + (is_parameter ? strlen("OMPI_MCA_") : 0), (int)length,
+                       setting->value, setting->value[length] == '\r' ? "\\r" : "",
                        setting->file     ? setting->file
                        : setting->origin ? setting->origin
                                          : "the environment");
+}
+
+static struct line pairs_text(const struct finding *finding)
+{
+    const size_t more = finding->failed_pairs - 1;
+
+    if (finding->pair_count == 0)
+        return format_line("the nodes");
+    struct line line = format_line("%.200s and %.200s", finding->pairs[0].first, finding->pairs[0].second);
+
+    if (more > 0)
+        string_append(line.text, sizeof line.text, " (and %zu more pair%s)", more, more > 1 ? "s" : "");
+    return line;
 }
 
 static struct line member_text(const struct finding *finding, const struct fact *fact, const char *key)
@@ -100,6 +116,15 @@ static struct line member_text(const struct finding *finding, const struct fact 
     if (streq(key, "unset") && setting)
         return setting->file ? format_line("remove its line from %s", setting->file)
                              : format_line("unset %s", setting->name);
+    if (streq(key, "line") && setting)
+        return setting->line ? format_line("line %u of %s", setting->line, setting->file)
+                             : format_line("the line that sets %s", setting->name);
+    if (streq(key, "pairs"))
+        return pairs_text(finding);
+    if (streq(key, "where"))
+        return finding->nodes.count > 0
+                   ? format_line("on %s", node_list(&finding->nodes, HOSTLIST_BRIEF, &is_whole).text)
+                   : format_line("between %s", pairs_text(finding).text);
     if (streq(key, "nodes"))
         return node_list(&finding->nodes, HOSTLIST_BRIEF, &is_whole);
     if (!streq(key, "exclude") || finding->nodes.count == 0 || finding->on_all_nodes)

@@ -35,6 +35,8 @@ void reset_on_close(int fd);
 
 /* The source address that the routing table picks for `target`, if any. Sends nothing. */
 struct address route_source(const struct address *target);
+/* route.c. The index of the interface by which a socket that is bound to `source` sends; 0 if that is unknown. */
+uint32_t route_device(const struct address *source, const struct address *target);
 
 /* A name's first address. It blocks for as long as the resolver does. */
 struct address resolve_name(const char *name);
