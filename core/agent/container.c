@@ -111,8 +111,11 @@ void agent_use_program_files(const struct agent *agent)
 
 struct program agent_inspect_program(const struct agent *agent, struct arena *arena)
 {
-    const struct program outer = inspect_program(arena, &agent->job, agent_command(agent, arena));
+    const struct strings command = agent_command(agent, arena);
+    struct program outer = inspect_program(arena, &agent->job, command);
 
+    if (agent->request.world_size > 1 && agent->inventory.files_seen == FILES_OF_HOST)
+        outer.loading = inspect_loading(arena, &agent->job, command, &outer);
     if (!agent->apptainer || agent->apptainer->command.count == 0)
         return outer;
     agent_use_program_files(agent);

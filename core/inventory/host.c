@@ -90,6 +90,8 @@ void inventory_read_mpi(struct arena *arena, const struct environment *job, cons
     }
     host->has_pmi = has_pmi_plugin || environment_get(job, "PMIX_RANK") || environment_get(job, "PMI_RANK") ||
                     environment_get(job, "I_MPI_PMI_LIBRARY") || program_has(program, "libpmi.so");
+    host->pmis = (environment_get(job, "PMIX_RANK") ? PMI_X : 0) |
+                 (environment_get(job, "PMI_FD") || environment_get(job, "PMI_PORT") ? PMI_2 : 0);
     for (size_t i = 0; (host->is_mpi_program || host->has_pmi) && !host->mpi_version && i < COUNT_OF(names); i++)
         host->mpi_version = library_version(arena, program->library_path, names[i]);
     host->open_mpi_version = library_version(arena, program->library_path, names[0]);

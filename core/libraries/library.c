@@ -5,8 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-const struct library *const all_libraries[] = {&library_nccl,      &library_open_mpi, &library_ucx,  &library_gloo,
-                                               &library_libfabric, &library_mpich,    &library_hccl, NULL};
+const struct library *const all_libraries[] = {&library_nccl,  &library_open_mpi,  &library_ucx,
+                                               &library_gloo,  &library_libfabric, &library_libfabric_sockets,
+                                               &library_mpich, &library_hccl,      NULL};
 
 bool is_library_setting(const char *name)
 {
@@ -96,4 +97,33 @@ enum use use_below_mpi(const struct node *node)
     const struct program *program = &node->resources.program;
 
     return program_uses_mpi(program) ? USE_POSSIBLE : use_without_evidence(program);
+}
+
+bool has_fabric(const struct inventory *inventory)
+{
+    return inventory->rdma.port_count > 0 || inventory->rdma.untested || inventory->has_slingshot;
+}
+
+bool leaves_no_network(const struct inventory *inventory, const char *list, const char *over_ip, const char *local)
+{
+    char name[MAX_ENTRY];
+
+    if (is_empty(list))
+        return false;
+    /* Names also come with additions, as in "tcp;ofi_rxm". */
+    while (list_next(&over_ip, " ", name, sizeof name))
+        if (*list == '^' ? !list_has(list + 1, ", ", name) : strcasestr(list, name) != NULL)
+            return false;
+    while (has_fabric(inventory) && list_next(&list, ", ", name, sizeof name))
+        if (!list_has(local, " ", name))
+            return false;
+    return true;
+}
+
+bool mpich_links_only(const struct program *program, const char *library, const char *other)
+{
+    const char *below = program->loading.below_mpi;
+
+    return below && program->libraries && linked_mpi(program->libraries) == MPI_MPICH && strstr(below, library) &&
+           !strstr(below, other);
 }

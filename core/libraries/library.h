@@ -61,6 +61,9 @@ struct library {
 
     /* What the node's program and GPUs say. */
     enum use (*use)(const struct node *node);
+    /* Optional, but both or neither. Whether the job needs a transport between nodes that this list leaves out. */
+    const char *transport_variable;
+    enum use (*needs_unlisted_transport)(const struct node *node);
     /* Optional. Sets per-interface preferences, for a library whose interface lists could conflict with later ones. */
     void (*prefer)(struct arena *arena, const struct inventory *inventory, const enum preference *interfaces,
                    struct assignments *variables);
@@ -73,8 +76,8 @@ struct library {
     const char *(*extend)(struct arena *arena, const char *list, const char *names);
 };
 
-extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric, library_mpich,
-    library_hccl;
+extern const struct library library_nccl, library_open_mpi, library_ucx, library_gloo, library_libfabric,
+    library_libfabric_sockets, library_mpich, library_hccl;
 
 /* Ends with NULL. */
 extern const struct library *const all_libraries[];
@@ -107,6 +110,13 @@ void select_running(const struct inventory *inventory, struct selection *selecti
 
 /* Whether a component list such as "self,tcp" or "^openib" allows one of `names`. An unset list allows all. */
 bool list_allows(const char *list, const char *names);
+
+/* Whether a list of transports has none that leaves a node. One that is in neither `over_ip` nor `local` needs a
+ * fabric. */
+bool leaves_no_network(const struct inventory *inventory, const char *list, const char *over_ip, const char *local);
+bool has_fabric(const struct inventory *inventory);
+/* Whether the program's MPI is MPICH, built with the first library and without the second. */
+bool mpich_links_only(const struct program *program, const char *library, const char *other);
 
 /* NCCL's four forms: "eth" (prefixes), "=eth0" (exact names), and either after "^" (an exclusion). */
 bool nccl_list_matches(const char *list, const char *name, unsigned port);

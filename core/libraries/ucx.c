@@ -38,6 +38,20 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
     return *list == '^' ? arena_format(arena, "%s,%s", list, names) : NULL;
 }
 
+static enum use needs_unlisted_transport(const struct node *node)
+{
+    const struct inventory *inventory = &node->inventory;
+    const char *list = inventory_value(inventory, "UCX_TLS");
+
+    if (!leaves_no_network(
+            inventory, list, list && *list == '^' ? "tcp" : "tcp all",
+            "self sm shm mm posix sysv xpmem cma knem cuda cuda_copy cuda_ipc gdr_copy rocm rocm_copy rocm_ipc"))
+        return USE_NONE;
+    if (streq(inventory_value(inventory, "OMPI_MCA_pml"), "ucx"))
+        return library_open_mpi.use(node);
+    return mpich_links_only(&node->resources.program, "libucp", "libfabric") ? USE_CERTAIN : USE_NONE;
+}
+
 static void find_files(struct config_files *files)
 {
     add_config_file(files, ".", "/ucx.conf");
@@ -69,6 +83,8 @@ const struct library library_ucx = {
     .survives_dead = true,
     .uses_tcp = uses_tcp,
     .use = use_below_mpi,
+    .transport_variable = "UCX_TLS",
+    .needs_unlisted_transport = needs_unlisted_transport,
     .select = select_interfaces,
     .extend = extend,
     .lists_rdma_ports = true,

@@ -140,6 +140,7 @@ struct host {
     const char *driver_version, *mpi_version;
     const char *open_mpi_version; /* of the libmpi that the program would load, if it used Open MPI */
     bool is_mpi_program, has_pmi;
+    uint32_t pmis; /* those that a task is known to be offered */
 };
 
 /* What the coordinator needs for its warnings. The topology itself stays on the node. */

@@ -79,6 +79,7 @@ struct binding_options {
     bool gpus_per_task;          /* each task is shown only some of the step's GPUs */
     bool shares_gpus;            /* and no cgroup keeps it from the others */
     bool in_container;           /* so that the files and variables of the host say little about the tasks */
+    bool names_mpi;              /* srun was given --mpi */
     bool by_mpirun;              /* and not by srun */
     bool starts_daemons;         /* each task is a daemon, whose ranks inherit its variables */
     uint32_t lost_cpus_per_task; /* what sbatch or salloc was given, where srun was not */

@@ -89,12 +89,20 @@ bool inventory_from_json(struct arena *arena, const json_t *json, struct invento
 const struct field host_fields[] = {
     FIELDS(struct host, memlock_kib, open_files, shm_free_mib, granted_gpus, gpudirect, fabric_manager, is_mpi_program,
            has_pmi),
+    FIELDS(struct host, pmis),
     OPTIONAL_TEXTS(struct host, acs_bridge, cpu_model, gpu_model, driver_version, mpi_version, open_mpi_version),
     END_OF_FIELDS};
+
+static const struct field loading_fields[] = {
+    OPTIONAL_TEXTS(struct loading, missing_library, below_mpi),
+    FIELDS(struct loading, is_complete, pmis),
+    END_OF_FIELDS,
+};
 
 static const struct field program_fields[] = {
     OPTIONAL_TEXTS(struct program, libraries, variables),
     FIELDS(struct program, is_compiled, is_self_contained, sets_only_variables, binds_itself),
+    RECORD_FIELD(struct program, loading, loading_fields),
     END_OF_FIELDS,
 };
 

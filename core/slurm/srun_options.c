@@ -211,6 +211,7 @@ struct binding_options srun_binding_options(char *const *arguments, size_t count
                           *setting(&line, "--ntasks-per-gpu", "SLURM_NTASKS_PER_GPU") ||
                           *setting(&line, "--gpus-per-task", "SLURM_GPUS_PER_TASK") || strstr(per_task, "gpu")),
         .shares_gpus = strstr(setting(&line, "--gres-flags", "SLURM_GRES_FLAGS"), "allow-task-sharing"),
+        .names_mpi = srun_option(arguments, count, "--mpi") != NULL,
         .in_container = runs_in_container(&line),
         .lost_cpus_per_task =
             has_cpu_count ? 0 : (uint32_t)environment_number(environment, "SLURM_CPUS_PER_TASK", UINT16_MAX, 0),

@@ -118,7 +118,9 @@ static struct arguments rank_command(const struct launch *launch)
 
     ARGUMENTS_ADD(launch->arena, &command, "env", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=localhost");
     for (char **entry = environ; *entry; entry++)
-        if (is_library_setting(*entry) && (strstr(*entry, "=^") || getenv("SLURM_EXPORT_ENV")))
+        if (getenv("SLURM_EXPORT_ENV") ? is_library_setting(*entry) || entry_has_name(*entry, "PATH") ||
+                                             entry_has_name(*entry, "LD_LIBRARY_PATH")
+                                       : is_library_setting(*entry) && strstr(*entry, "=^"))
             arguments_add(launch->arena, &command, *entry);
     add_variable_options(launch, &command, "genv");
     if (launch->segment_count > 1 || launch->unclear_option || find_unwrappable(launch) ||

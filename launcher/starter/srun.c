@@ -2,6 +2,7 @@
 #include "launcher/starter/starter.h"
 
 #include "core/inventory/program/program.h"
+#include "core/report/finding/print.h"
 #include "core/runtime/text.h"
 #include "core/slurm/conf.h"
 #include "core/util/os/file.h"
@@ -59,12 +60,17 @@ static bool srun_can_load(struct launch *launch, const char *option)
     return answer.status >= 0 && !strcasestr(answer.output, "mpi");
 }
 
+static struct strings last_command(const struct launch *launch)
+{
+    const struct arguments *typed = &launch->segments[launch->segment_count - 1].program;
+
+    return (struct strings){(const char **)typed->items, typed->count};
+}
+
 /* A script links no MPI, so the MPI in PATH is assumed. */
 static enum mpi_kind mpi_of_job(struct launch *launch)
 {
-    const struct arguments *typed = &launch->segments[launch->segment_count - 1].program;
-    const struct strings program = skip_prefix_commands(launch->arena, &process_environment,
-                                                        (struct strings){(const char **)typed->items, typed->count});
+    const struct strings program = skip_prefix_commands(launch->arena, &process_environment, last_command(launch));
     const char *libraries =
         read_elf(launch->arena,
                  program.count ? find_program(launch->arena, &process_environment, program.items[0]) : NULL)
@@ -81,13 +87,47 @@ static enum mpi_kind mpi_of_job(struct launch *launch)
     return access(beside, X_OK) == 0 ? MPI_OPEN_MPI : MPI_MPICH;
 }
 
+/* The one that the job or the site has named, or NULL. */
+static const char *named_mpi(struct launch *launch)
+{
+    const char *name = NULL;
+
+    for (size_t i = 0; !name && i < launch->segment_count; i++)
+        name = srun_option(launch->segments[i].options.items, launch->segments[i].options.count, "--mpi");
+    if (name || !is_empty(name = getenv("SLURM_MPI_TYPE")))
+        return name;
+    name = cluster_setting(launch, "MpiDefault");
+    return is_empty(name) || streq(name, "none") || streq(name, "(null)") ? NULL : name;
+}
+
+/* Replaces an --mpi that the program's MPI library cannot use. The last one counts. */
+static void correct_mpi_option(struct launch *launch)
+{
+    const char *named = named_mpi(launch);
+
+    if (!named || !starts_with(named, "pmi") || launch->segment_count > 1)
+        return;
+    const struct program program = inspect_program(launch->arena, &process_environment, last_command(launch));
+    const enum pmi other = starts_with(named, "pmix") ? PMI_2 : PMI_X;
+    const char *option = other == PMI_X ? "--mpi=pmix" : "--mpi=pmi2";
+
+    if (launch->request.job_config.options.ignored[FINDING_WRONG_MPI] || !program_uses_mpi(&program) ||
+        inspect_loading(launch->arena, &process_environment, last_command(launch), &program).pmis != other ||
+        !srun_can_load(launch, option))
+        return;
+    if (has_option(launch, "--mpi"))
+        print_finding(
+            STDERR_FILENO,
+            &(struct finding){FINDING_WRONG_MPI, SEVERITY_NOTE,
+                              .summary = FACT(PMI_REPLACED, .name = other == PMI_X ? "Open MPI" : "MPICH or Intel MPI",
+                                              .found = named, .wanted = option)},
+            OUTCOME_PLAN);
+    arguments_add(launch->arena, &launch->segments->options, option);
+}
+
 const char *mpi_option_for(struct launch *launch)
 {
-    if (has_option(launch, "--mpi") || !is_empty(getenv("SLURM_MPI_TYPE")))
-        return NULL;
-
-    const char *usual = cluster_setting(launch, "MpiDefault");
-    if (!is_empty(usual) && !streq(usual, "none") && !streq(usual, "(null)"))
+    if (named_mpi(launch))
         return NULL;
 
     /* Open MPI before 5 can fall back on PMI-2, and an MPI that is not installed here may be on the nodes. */
@@ -162,11 +202,14 @@ static bool leave_to_plugin(struct launch *launch)
 static bool prepare(struct launch *launch, struct error *error)
 {
     const char *program = launch->segments[launch->segment_count - 1].program.items[0];
-    const char *mpi = launch->request.job_config.options.mode == MODE_OBSERVE ? NULL : mpi_option_for(launch);
+    const bool may_change = launch->request.job_config.options.mode != MODE_OBSERVE;
+    const char *mpi = may_change ? mpi_option_for(launch) : NULL;
 
     read_srun_ports(launch);
     if (mpi)
         arguments_add(launch->arena, &launch->added_options, mpi);
+    else if (may_change)
+        correct_mpi_option(launch);
     /* squeue would show the wrapper's name. */
     if (!getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_NAME") && !has_option(launch, "--jobid") &&
         !has_option(launch, "--job-name"))

@@ -175,6 +175,7 @@ TEST(a_setting_of_a_transport_that_is_off_stops_nothing)
 
     add_setting(step, EVERY, INCLUDE, "ib0", "/site.conf");
     add_setting(step, EVERY, "OMPI_MCA_btl", "^tcp,openib", NULL);
+    step->nodes[0].inventory.has_slingshot = step->nodes[1].inventory.has_slingshot = true;
     assert_int_equal(plan_for(step).outcome, OUTCOME_PLAN);
 }
 

@@ -13,7 +13,7 @@
 enum { MAX_SEGMENTS = 64, MAX_DYNAMIC_ENTRIES = 256, MAX_STRING_TABLE = 1024 * 1024 };
 
 /* Reads the dynamic section, and converts the address of its strings to a file offset. Returns 0 on failure. */
-static uint64_t read_dynamic_section(int fd, ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES])
+static uint64_t read_dynamic_section(int fd, ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES], struct file_path *loader)
 {
     ElfW(Phdr) segments[MAX_SEGMENTS] = {0};
     ElfW(Ehdr) header;
@@ -22,9 +22,11 @@ static uint64_t read_dynamic_section(int fd, ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRI
         header.e_phentsize != sizeof *segments ||
         pread(fd, segments, SMALLER(header.e_phnum, MAX_SEGMENTS) * sizeof *segments, (off_t)header.e_phoff) <= 0)
         return 0;
-    for (size_t i = 0; i < MAX_SEGMENTS; i++)
-        if (segments[i].p_type == PT_DYNAMIC &&
-            pread(fd, dynamic, MAX_DYNAMIC_ENTRIES * sizeof *dynamic, (off_t)segments[i].p_offset) <= 0)
+    for (const ElfW(Phdr) *segment = segments; segment < segments + MAX_SEGMENTS; segment++)
+        if ((segment->p_type == PT_DYNAMIC &&
+             pread(fd, dynamic, MAX_DYNAMIC_ENTRIES * sizeof *dynamic, (off_t)segment->p_offset) <= 0) ||
+            (segment->p_type == PT_INTERP &&
+             pread(fd, loader->text, sizeof loader->text - 1, (off_t)segment->p_offset) <= 0))
             return 0;
     for (const ElfW(Dyn) *entry = dynamic; entry->d_tag != DT_NULL; entry++)
         for (size_t i = 0; entry->d_tag == DT_STRTAB && i < MAX_SEGMENTS; i++)
@@ -56,7 +58,8 @@ struct elf read_elf(struct arena *arena, const char *path)
 {
     ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES + 1] = {0};
     int fd = path ? open(task_file(path).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    const uint64_t strings = read_dynamic_section(fd, dynamic);
+    struct file_path loader = {""};
+    const uint64_t strings = read_dynamic_section(fd, dynamic, &loader);
     struct text names = text_new(arena);
     struct elf elf = {.rpath = "", .runpath = ""};
 
@@ -79,6 +82,7 @@ struct elf read_elf(struct arena *arena, const char *path)
     }
     close_fd(&fd);
     elf.libraries = names.string;
+    elf.loader = arena_copy(arena, loader.text);
     return elf;
 }
 

@@ -15,9 +15,14 @@ bool is_prefix_command(const char *name);
 
 struct program inspect_program(struct arena *arena, const struct environment *job, struct strings command);
 
+/* loading.c. This asks the program's dynamic loader, so it cannot tell for a container. */
+struct loading inspect_loading(struct arena *arena, const struct environment *job, struct strings command,
+                               const struct program *program);
+
 /* elf.c */
 struct elf {
     const char *libraries; /* each followed by a blank; "" for a file that is not a dynamic executable */
+    const char *loader;    /* its interpreter, or "" */
     const char *symbols;   /* NULL where they cannot be read */
     size_t symbols_size;
     const char *rpath, *runpath; /* folders with colons between, or "" */

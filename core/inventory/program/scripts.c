@@ -37,8 +37,8 @@ const char *read_script(struct arena *arena, const char *path)
 
 static bool is_library_variable(const char *word)
 {
-    static const char *const prefixes[] = {"NCCL_", "OMPI_MCA_", "GLOO_", "UCX_",   "FI_",
-                                           "MPIR_", "MPICH_",    "HCCL_", "MASTER_"};
+    static const char *const prefixes[] = {"NCCL_",  "OMPI_MCA_", "GLOO_",   "UCX_",   "FI_", "MPIR_",
+                                           "MPICH_", "HCCL_",     "MASTER_", "I_MPI_", "LD_"};
 
     return starts_with_any(word, prefixes, COUNT_OF(prefixes));
 }

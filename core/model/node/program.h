@@ -3,6 +3,17 @@
 
 #include "core/util/base.h"
 
+/* How ranks find each other, as bits. PMI_2 also stands for PMI-1, since Slurm's plugin and Hydra serve both. */
+enum pmi { PMI_2 = 1, PMI_X = 2 };
+
+/* What the dynamic loader finds for a program. */
+struct loading {
+    bool is_complete;
+    const char *missing_library;
+    const char *below_mpi; /* the libraries that its MPI library links */
+    uint32_t pmis;         /* all that this library can use; 0 where unknown */
+};
+
 struct program {
     const char *libraries; /* the shared libraries that it links, or the Python modules that it uses; blanks between */
     const char *variables; /* the libraries' variables that its arguments, scripts or a task prolog name */
@@ -11,6 +22,7 @@ struct program {
     bool sets_only_variables; /* it can change no variable that `variables` lacks */
     bool binds_itself;
     const char *library_path; /* where it finds libraries before the system's folders. It does not leave the node */
+    struct loading loading;
 };
 
 enum mpi_kind { MPI_NONE, MPI_OPEN_MPI, MPI_MPICH };

@@ -12,8 +12,8 @@ uint64_t world_size(const struct step *step)
 void run_checks(struct planner *planner)
 {
     static void (*const checks[])(struct planner *) = {
-        check_program,  check_limits,          check_shared_memory, check_gpu_stack,  check_versions,
-        check_spelling, check_copied_settings, check_comm_id,       check_characters,
+        check_program,  check_transports, check_forwarding,      check_limits,  check_shared_memory, check_gpu_stack,
+        check_versions, check_spelling,   check_copied_settings, check_comm_id, check_characters,
     };
 
     for (size_t i = 0; i < COUNT_OF(checks); i++)

@@ -4,6 +4,8 @@
 #include "core/plan/planner.h"
 
 void check_program(struct planner *planner);
+void check_transports(struct planner *planner);
+void check_forwarding(struct planner *planner);
 void check_limits(struct planner *planner);
 void check_shared_memory(struct planner *planner);
 void check_gpu_stack(struct planner *planner);

@@ -1,0 +1,129 @@
+/* Which libraries a program would load on this node, and how its MPI library can be started. */
+#include "core/inventory/program/program.h"
+
+#include "core/runtime/command.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A slow file system must not delay the launch for this. */
+enum { LOADER_TIMEOUT_MS = 500 };
+
+static const char *entry_of(struct arena *arena, const struct environment *job, const char *name)
+{
+    return arena_format(arena, "%s=%s", name, environment_get(job, name) ?: "");
+}
+
+static const char *folder_of(struct arena *arena, const char *path)
+{
+    return arena_format(arena, "%.*s", (int)(path_name(path) - path), path);
+}
+
+/* NULL unless this interpreter has exactly one. */
+static const char *find_mpi4py(struct arena *arena, const struct environment *job, const char *python)
+{
+    const char *folders = arena_format(
+        arena, "%s:%s/.local/lib/python3*/*-packages:%s../{,local/}lib/python3*/*-packages",
+        environment_get(job, "PYTHONPATH") ?: "", environment_get(job, "HOME") ?: "", folder_of(arena, python));
+    glob_t found = {0};
+
+    for (char folder[PATH_MAX]; list_next(&folders, ":", folder, sizeof folder);)
+        glob(arena_format(arena, "%s/mpi4py/MPI.*so", folder), GLOB_BRACE | (found.gl_pathc ? GLOB_APPEND : 0), NULL,
+             &found);
+    const char *module = found.gl_pathc == 1 ? arena_copy(arena, found.gl_pathv[0]) : NULL;
+
+    globfree(&found);
+    return module;
+}
+
+/* The loader prints lines of "NAME => PATH (ADDRESS)". */
+static bool find_mpi_library(struct arena *arena, const char *list, char real[PATH_MAX])
+{
+    const char *line = strstr(list, "\tlibmpi.so") ?: strstr(list, "\tlibmpich.so");
+    const char *start = line ? strstr(line, "=> ") : NULL, *end = start ? strstr(start, " (0x") : NULL;
+
+    return end && realpath(arena_format(arena, "%.*s", (int)(end - start - 3), start + 3), real);
+}
+
+/* Before version 5, a build for Slurm's own PMI has a component for it. */
+static bool open_mpi_needs_pmix(struct arena *arena, const char *library)
+{
+    const char *folders = "openmpi openmpi/lib/openmpi3 openmpi3", *minor = strstr(path_name(library), ".so.40.");
+
+    if (minor && strtoul(minor + strlen(".so.40."), NULL, 10) >= 40)
+        return true;
+    for (char folder[32]; list_next(&folders, " ", folder, sizeof folder);) {
+        const char *component = arena_format(arena, "%s%s/mca_pmix_", folder_of(arena, library), folder);
+
+        if (access(arena_format(arena, "%sisolated.so", component), F_OK) == 0)
+            return access(arena_format(arena, "%ss1.so", component), F_OK) != 0 &&
+                   access(arena_format(arena, "%ss2.so", component), F_OK) != 0;
+    }
+    return false;
+}
+
+/* MPICH can be built with PMIx or another PMI library, and Intel MPI can be told to load one. */
+static bool mpich_needs_pmi2(const struct environment *job, const struct program *program, const struct elf *library,
+                             const char *list)
+{
+    const char *variables = "I_MPI_PMI I_MPI_PMI_LIBRARY MPIR_CVAR_PMI_VERSION";
+
+    for (char name[32]; list_next(&variables, " ", name, sizeof name);)
+        if (environment_get(job, name) || program_names(program, name))
+            return false;
+    return !strstr(list, "\tlibpmi") && !elf_may_call(library, "PMIx_Init");
+}
+
+static void inspect_mpi(struct arena *arena, const struct environment *job, const struct program *program,
+                        const char *list, struct loading *loading)
+{
+    char path[PATH_MAX];
+
+    if (!find_mpi_library(arena, list, path))
+        return;
+    const struct elf library = read_elf(arena, path);
+
+    loading->below_mpi = library.libraries;
+    if (linked_mpi(path_name(path)) == MPI_MPICH)
+        loading->pmis = mpich_needs_pmi2(job, program, &library, list) ? PMI_2 : 0;
+    else
+        loading->pmis =
+            !strstr(list, "\tlibpmi2.") && !strstr(list, "\tlibpmi.") && open_mpi_needs_pmix(arena, path) ? PMI_X : 0;
+}
+
+struct loading inspect_loading(struct arena *arena, const struct environment *job, struct strings command,
+                               const struct program *program)
+{
+    static const char failure[] = "error while loading shared libraries: ";
+    const struct strings inner = skip_prefix_commands(arena, job, command);
+    const char *path = inner.count ? find_program(arena, job, inner.items[0]) : NULL;
+    const bool is_python = path && !program->is_compiled && program_has(program, "mpi4py");
+    struct loading loading = {0};
+    char real[PATH_MAX];
+
+    /* The list of a program with only the system's libraries would show nothing. */
+    if (!path || !(is_python || program->is_compiled) || (program->is_self_contained && !program_uses_mpi(program)) ||
+        environment_get(job, "LD_AUDIT") || strstr(program->variables, "LD_"))
+        return loading;
+    const char *loader = read_elf(arena, path).loader, *file = is_python ? find_mpi4py(arena, job, path) : path;
+
+    if (!starts_with(path_name(loader), "ld") || !file || !realpath(file, real))
+        return loading;
+    struct arguments arguments = {0};
+
+    ARGUMENTS_ADD(arena, &arguments, "/usr/bin/env", entry_of(arena, job, "LD_LIBRARY_PATH"),
+                  entry_of(arena, job, "LD_PRELOAD"), loader, "--list", real);
+    const struct command list = command_run(arena, &arguments, now_ms() + LOADER_TIMEOUT_MS);
+    const char *missing = strstr(list.output, failure);
+
+    loading.is_complete = list.status == 0;
+    if (missing)
+        loading.missing_library = arena_format(
+            arena, "%.*s", (int)SMALLER(strcspn(missing + strlen(failure), ":\n"), 200), missing + strlen(failure));
+    if (loading.is_complete && program_uses_mpi(program))
+        inspect_mpi(arena, job, program, list.output, &loading);
+    return loading;
+}
