@@ -171,23 +171,32 @@ blames() { reported "[.findings[] | select(.severity != \"info\") | .nodes[]] | 
     reported '[.rdma.rails[] | select(.result == "not tested") | .name] == ["mlx5_5:1"]'
 }
 
+fi_pingpong_finishes() {
+    local test='timeout 3 fi_pingpong -p tcp -e rdm -d data0 -I 1 -S 64'
+    on n2 $test >/dev/null 3>&- &
+    eventually on n2 sh -c 'ss -Hltn | grep -q :47592'
+    on n1 $test 10.77.0.2
+}
+
 @test "libfabric: its real tcp provider passes; a failure is a warning that changes no setting, and stops only strict" {
     export NCCL_NET='AWS Libfabric' FI_PROVIDER=tcp FI_TCP_IFACE=data0 FI_TCP_PORT_LOW_RANGE=30000 FI_TCP_PORT_HIGH_RANGE=30099
     export OMPI_MCA_btl_tcp_port_min_v4=31000 # keeps the TCP probes off libfabric's ports
-    job strict,timeout=6
+    job strict,net=data0,timeout=6
     succeeded
     silent
     reported '.rdma.libfabric == "passed"'
-    healthy=$(jq -c '.nodes[].variables | del(.NCCL_SOCKET_IFNAME, .UCX_NET_DEVICES, .GLOO_SOCKET_IFNAME) | keys' plan.json)
+    healthy=$(jq -c '[.nodes[].variables]' plan.json)
+    fi_pingpong_finishes
     drop n2 'tcp dport 30000-30099'
     drop n2 'tcp sport 30000-30099'
-    job timeout=6
+    run fi_pingpong_finishes
+    failed
+    job net=data0,timeout=4
     succeeded
     one_message warning libfabric-failed
     says 'n1 data0 -> n2 data0'
     blames '["n2"]'
-    lines_with 3 ' hca unset cross unset net AWS Libfabric off unset$'
-    [ "$(jq -c '.nodes[].variables | del(.NCCL_SOCKET_IFNAME, .UCX_NET_DEVICES, .GLOO_SOCKET_IFNAME) | keys' plan.json)" = "$healthy" ]
-    job strict
+    reported "[.nodes[].variables] == $healthy"
+    job strict,net=data0,timeout=4
     stopped libfabric-failed
 }

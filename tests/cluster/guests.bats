@@ -112,6 +112,21 @@ rdma_variables() { TIMEOUT=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     lines_with 2 ' hca  off 1 .* ucx [a-z0-9,]*$'
 }
 
+@test "RDMA: libfabric's verbs provider passes, and its failure is a warning that changes no setting" {
+    local plugin=('NCCL_NET=AWS Libfabric' FI_PROVIDER=verbs)
+    TIMEOUT=40 in_guests "${plugin[@]}" strict,report=libfabric.json -N2 true
+    succeeded
+    silent
+    jq -e '.rdma.libfabric == "passed"' "$GUESTS/libfabric.json"
+    drop_on_n2 'udp dport 4791'
+    in_guests "${plugin[@]}" on -N2 sh -c "$RDMA"
+    guests on n2 nft flush ruleset
+    succeeded
+    one_message warning libfabric-failed
+    says 'n1 rxe0 -> n2 rxe0'
+    lines_with 2 ' hca  off  gid  '
+}
+
 @test "RDMA: a GID index that is wrong on one node stops the job, and the message names the right one" {
     # Index 1 is unreachable, 2 is empty, and 3 works.
     guests on n2 sh -c 'ip -4 addr flush data0; sleep 1; for net in 80 79 78; do ip addr add 10.$net.0.2/24 dev data0; sleep 1; done
