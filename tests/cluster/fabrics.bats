@@ -171,11 +171,11 @@ blames() { reported "[.findings[] | select(.severity != \"info\") | .nodes[]] | 
     reported '[.rdma.rails[] | select(.result == "not tested") | .name] == ["mlx5_5:1"]'
 }
 
-fi_pingpong_finishes() {
-    local test='timeout 3 fi_pingpong -p tcp -e rdm -d data0 -I 1 -S 64'
-    on n2 $test >/dev/null 3>&- &
+pingpong_finishes() { # SECONDS
+    local pingpong=(fi_pingpong -p tcp -e rdm -d data0 -I 1 -S 64)
+    on n2 setsid -f "${pingpong[@]}" &>/dev/null 3>&-
     eventually on n2 sh -c 'ss -Hltn | grep -q :47592'
-    on n1 $test 10.77.0.2
+    on n1 timeout "$1" "${pingpong[@]}" 10.77.0.2
 }
 
 @test "libfabric: its real tcp provider passes; a failure is a warning that changes no setting, and stops only strict" {
@@ -186,10 +186,10 @@ fi_pingpong_finishes() {
     silent
     reported '.rdma.libfabric == "passed"'
     healthy=$(jq -c '[.nodes[].variables]' plan.json)
-    fi_pingpong_finishes
+    pingpong_finishes 60
     drop n2 'tcp dport 30000-30099'
     drop n2 'tcp sport 30000-30099'
-    run fi_pingpong_finishes
+    run pingpong_finishes 2
     failed
     job net=data0,timeout=4
     succeeded
