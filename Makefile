@@ -20,6 +20,7 @@ PMIX_FLAGS := $(call as_system,$(shell pkg-config --cflags pmix 2>/dev/null))
 CUDA_FLAGS := -isystem $(CUDA_HOME)/include -isystem $(NCCL_HOME)/include
 HAVE_SLURM := $(call has_header,slurm/spank.h)
 HAVE_PMIX := $(call has_header,pmix.h,$(PMIX_FLAGS))
+HAVE_LIBFABRIC := $(call has_header,rdma/fi_endpoint.h)
 HAVE_CUDA := $(and $(wildcard $(CUDA_HOME)/bin/nvcc),$(call has_header,nccl.h,$(CUDA_FLAGS)))
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
@@ -46,6 +47,7 @@ GPU_PROGRAMS := $(addprefix $(BUILD)/examples/,allreduce_mpi allreduce_pmix prod
 all: $(BUILD)/comm-tune $(BUILD)/libcommtune.so $(BUILD)/commtune.pc $(if $(HAVE_SLURM),$(BUILD)/comm_tune.so)
 	$(if $(HAVE_SLURM),,@echo "Skipped the plugin: slurm/spank.h was not found. The launcher does not need it.")
 	$(if $(HAVE_PMIX),,@echo "Skipped commtune_init_pmix: pmix.h was not found.")
+	$(if $(HAVE_LIBFABRIC),,@echo "Skipped the probes of EFA and Slingshot: libfabric's headers were not found.")
 
 examples: all $(if $(HAVE_CUDA),$(GPU_PROGRAMS))
 	$(if $(HAVE_CUDA),,@echo "Skipped the GPU examples: nvcc or nccl.h was not found. Set CUDA_HOME and NCCL_HOME.")

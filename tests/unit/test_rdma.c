@@ -76,6 +76,9 @@ TEST(twelve_adapters_get_an_exact_list_and_a_loose_prefix_a_warning)
     assert_string_equal(planned(&plan, 1, HCA), "unset");
     assert_contains(message(step), "is a prefix that also matches a bad port");
     step->nodes[0].inventory.settings[0].value = step->nodes[1].inventory.settings[0].value = "=mlx5_1,mlx5_10";
+    assert_int_equal(plan_for(step).outcome, OUTCOME_PLAN); /* its one GPU may be next to mlx5_1 */
+    assert_contains(message(step), "selects a port that does not work");
+    step->nodes[0].resources.gpus = step->nodes[1].resources.gpus = 2;
     assert_int_equal(plan_for(step).outcome, OUTCOME_STOP);
     step->nodes[0].inventory.settings[0].value = step->nodes[1].inventory.settings[0].value = "^=mlx5_0";
     plan = plan_for(step);

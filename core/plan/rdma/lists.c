@@ -47,6 +47,7 @@ static void note_failed_port(struct planner *planner, struct failed_ports *faile
 struct hca_findings {
     struct failed_ports dead, doubtful;
     struct finding *unwanted, *empty;
+    bool uses_dead_port;
 };
 
 /* "mlx5_1" also matches mlx5_10. Such a match is an accident, and only a warning. */
@@ -57,6 +58,7 @@ static void check_node(struct planner *planner, const struct rail_set *nccl, siz
     const struct fact accident =
         FACT(PREFIX_MATCHES_BAD_PORT, .setting = setting, .alternative = rail_names(planner, nccl, node));
     size_t selected = 0;
+    bool selects_dead_port = false;
 
     for (size_t i = 0; i < rdma->port_count; i++) {
         const struct rdma_port *port = &rdma->ports[i];
@@ -66,6 +68,7 @@ static void check_node(struct planner *planner, const struct rail_set *nccl, siz
         if (!port_is_active(port) || !nccl_list_matches(setting->value, port->device, port->number))
             continue;
         selected++;
+        selects_dead_port |= has_failed(planner, node, i) && (exactly || nccl->count == 0);
         if (planner->targets->rails.ports[node][i].forbidden)
             note_forbidden(planner, node, setting, port->device);
         else if (has_failed(planner, node, i) && (exactly || nccl->count == 0))
@@ -78,6 +81,9 @@ static void check_node(struct planner *planner, const struct rail_set *nccl, siz
                        FACT(PORT_UNUSED, .node = node_name(planner, node), .device = port_name(planner, port),
                             .measured = rail->rate, .found = verdict_text(nccl->verdicts[rail - planner->plan.rails])));
     }
+    /* NCCL takes the ports nearest to its GPUs, so a step with fewer GPUs than ports may never use the dead one. */
+    findings->uses_dead_port |= selects_dead_port && (nccl->count == 0 || planner->step->is_check ||
+                                                      planner->step->nodes[node].resources.gpus >= selected);
     if (selected == 0)
         note_node(planner, &findings->empty, FINDING_SETTING_NO_INTERFACE, node,
                   FACT(SELECTS_NO_PORT, .setting = setting));
@@ -95,6 +101,8 @@ void check_nccl_list(struct planner *planner, const struct rail_set *nccl)
     }
     blame_marked(planner, findings.dead.finding, findings.dead.at_fault);
     blame_marked(planner, findings.doubtful.finding, findings.doubtful.at_fault);
+    if (!findings.uses_dead_port)
+        limit_by_use(planner, findings.dead.finding, USE_POSSIBLE);
     /* With no port on any node, NCCL still runs, on TCP. */
     if (findings.empty && findings.empty->on_all_nodes)
         limit_severity(findings.empty, SEVERITY_WARNING);

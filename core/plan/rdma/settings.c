@@ -98,6 +98,19 @@ static void set_gids(struct planner *planner, const struct rail_set *set, size_t
         offer_variable(planner, node, "NCCL_IB_ADDR_FAMILY", "AF_INET6", reason);
 }
 
+/* So that the warning about a lost rail does not claim that NCCL has been kept off it. */
+static void note_kept_setting(struct planner *planner, const struct setting *setting)
+{
+    for (size_t i = 0; i < planner->plan.finding_count; i++) {
+        struct finding *finding = planner->plan.findings[i];
+
+        if (finding->summary.kind == FACT_RAIL_FAILED && finding->summary.alternative) {
+            finding->summary.alternative = NULL;
+            add_detail(planner, finding, FACT(SETTING_KEPT, .setting = setting));
+        }
+    }
+}
+
 /*
  * NCCL falls back by itself only on a node with no active port, and the others would then wait for it. Plugins ignore
  * NCCL_IB_DISABLE, and a container may bring one.
@@ -113,6 +126,7 @@ static void keep_nccl_on_tcp(struct planner *planner, size_t node, struct findin
     } else if (!*needs_rdma) {
         *needs_rdma = add_finding(planner, FINDING_SETTING_UNREACHABLE, FACT(NEEDS_RDMA, .setting = net));
         (*needs_rdma)->provisional = true;
+        note_kept_setting(planner, net);
     }
 }
 
@@ -160,14 +174,6 @@ static void keep_traffic_on_its_rail(struct planner *planner)
     }
 }
 
-/* So that the warning about a lost rail does not claim that NCCL has been kept off it. */
-static void note_kept_list(struct planner *planner, const struct setting *setting, size_t node)
-{
-    for (size_t i = 0; node == 0 && i < planner->plan.finding_count; i++)
-        if (planner->plan.findings[i]->summary.kind == FACT_RAIL_FAILED)
-            add_detail(planner, planner->plan.findings[i], FACT(SETTING_KEPT, .setting = setting));
-}
-
 static void set_nccl_variables(struct planner *planner, const struct rail_set *set)
 {
     const struct rail_set nccl = choose_rails(planner, true);
@@ -185,7 +191,7 @@ static void set_nccl_variables(struct planner *planner, const struct rail_set *s
         const struct setting *setting = inventory_setting(node_inventory(planner, node), "NCCL_IB_HCA");
 
         if (setting && *setting->value != '^') {
-            note_kept_list(planner, setting, node);
+            note_kept_setting(planner, setting);
         } else if (nccl.count == 0) {
             keep_nccl_on_tcp(planner, node, &needs_rdma);
         } else if (setting) {
