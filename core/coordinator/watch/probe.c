@@ -62,22 +62,27 @@ static void add_tcp_failure(struct coordinator *coordinator, size_t from, const 
             failure->error);
 }
 
-/* A port may pass with another GID than the first that was tried. */
-static bool rdma_port_failed(const struct probe_results *results, const struct rdma_outcome *outcome)
+/* A pair may pass with other GIDs than the first that were tried. */
+static bool rdma_pair_failed(const struct probe_results *results, const struct rdma_outcome *outcome)
 {
     for (const struct rdma_outcome *other = results->rdma_outcomes;
          other < results->rdma_outcomes + results->rdma_outcome_count; other++)
-        if (other->result == RDMA_PASSED && other->node == outcome->node && other->from.port == outcome->from.port)
+        if (other->result == RDMA_PASSED && other->node == outcome->node && other->from.port == outcome->from.port &&
+            other->to.port == outcome->to.port)
             return false;
     return outcome->result > RDMA_UNTESTED;
 }
 
-static bool was_chosen(const struct plan *launch, size_t node, uint32_t port)
+/* A probe from one rail to another fails on many healthy clusters. */
+static bool is_on_job_rail(const struct coordinator *coordinator, size_t from, const struct rdma_outcome *outcome)
 {
-    for (size_t i = 0; i < launch->rail_count; i++)
-        if (launch->rails[i].chosen && launch->rails[i].ends[node].port == port)
-            return true;
-    return !launch->variables;
+    const struct plan *launch = &coordinator->plan;
+    struct port_target *const *ports = coordinator->targets.rails.ports;
+
+    for (const struct rail *rail = launch->rails; rail < launch->rails + launch->rail_count; rail++)
+        if (rail->chosen && rail->ends[from].port == outcome->from.port)
+            return rail->ends[outcome->node].port == outcome->to.port;
+    return !launch->variables && ports[from][outcome->from.port].rail == ports[outcome->node][outcome->to.port].rail;
 }
 
 static void add_rdma_failures(struct coordinator *coordinator, size_t from, const struct probe_results *results)
@@ -91,7 +96,7 @@ static void add_rdma_failures(struct coordinator *coordinator, size_t from, cons
             outcome->node < step->node_count ? &step->nodes[outcome->node].inventory.rdma : NULL;
 
         if (peer && outcome->from.port < own->port_count && outcome->to.port < peer->port_count &&
-            rdma_port_failed(results, outcome) && was_chosen(&coordinator->plan, from, outcome->from.port))
+            rdma_pair_failed(results, outcome) && is_on_job_rail(coordinator, from, outcome))
             add_path(coordinator, from,
                      (struct failed_path){outcome->node, own->ports[outcome->from.port].device,
                                           peer->ports[outcome->to.port].device},
