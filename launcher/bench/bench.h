@@ -55,6 +55,9 @@ struct bandwidths {
 
 /* run.c */
 struct run run_ranks(struct bench *bench, const struct run_options *options);
+/* False once the run has failed. */
+bool take_rank_message(struct bench *bench, const struct run_options *options, struct run *run, int ranks_input,
+                       const json_t *message);
 struct bandwidths summarize_rows(const struct run *run, enum collective only); /* COLLECTIVES for all */
 
 /* allocation.c. Outside a job, it gets one and enters it, so that all steps run on the same nodes. */

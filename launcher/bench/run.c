@@ -59,16 +59,15 @@ static void take_row(struct bench *bench, const struct run_options *options, str
         options->changed(bench, run);
 }
 
-/* False once the run has failed. */
-static bool take_message(struct bench *bench, const struct run_options *options, struct run *run,
-                         const struct srun_child *srun, const json_t *message)
+bool take_rank_message(struct bench *bench, const struct run_options *options, struct run *run, int ranks_input,
+                       const json_t *message)
 {
     struct arena *arena = &bench->arena;
     const char *type = json_get_text(arena, message, "type", ""),
                *text = printable(arena, json_get_text(arena, message, "text", ""));
 
     if (streq(type, "relay")) {
-        write_all(srun->input, text, strlen(text));
+        write_all(ranks_input, text, strlen(text));
     } else if (streq(type, "backend") && run->backend && !streq(run->backend, text)) {
         fail(run, "some tasks have a GPU and others have none; --backend mpi measures them all");
         return false;
@@ -102,7 +101,7 @@ static bool follow(struct bench *bench, const struct run_options *options, struc
         json_t *message = mark ? json_loads(mark + strlen(MESSAGE_PREFIX), 0, NULL) : NULL;
 
         if (message)
-            going = take_message(bench, options, run, srun, message);
+            going = take_rank_message(bench, options, run, srun->input, message);
         else if (!options->quiet)
             write_all(STDERR_FILENO, arena_format(&bench->arena, "%s\n", line), strlen(line) + 1);
         json_decref(message);

@@ -77,6 +77,11 @@ hold_port() { # NODE PORT
     eventually is_held "$1" "$2"
 }
 
+build_hccl_program() {
+    cc -shared -x c /dev/null -o libhccl.so
+    cc -x c - -Wl,--no-as-needed,-rpath,"$PWD" -L. -lhccl -o uses_hccl <<<'int main(void) { return 0; }'
+}
+
 @test "HCCL gets a proven interface, its address, and a block of ports that is free on every node" {
     fault_slow_management
     variable on HCCL_IF_IP
@@ -93,8 +98,7 @@ hold_port() { # NODE PORT
     HCCL_SOCKET_IFNAME='=virbr0' variable profile=hccl,timeout=0.5 HCCL_IF_IP
     succeeded
     one_message warning setting-unreachable
-    cc -shared -x c /dev/null -o libhccl.so
-    cc -x c - -Wl,--no-as-needed,-rpath,"$PWD" -L. -lhccl -o uses_hccl <<<'int main(void) { return 0; }'
+    build_hccl_program
     HCCL_SOCKET_IFNAME='=virbr0' run tuned profile=hccl,timeout=0.5 -N2 -- ./uses_hccl
     stopped setting-unreachable
     HCCL_IF_IP=10.78.0.1 variable profile=hccl HCCL_IF_IP
@@ -103,6 +107,11 @@ hold_port() { # NODE PORT
     HCCL_IF_BASE_PORT=20000 run tuned profile=hccl -N2 -- ./uses_hccl
     stopped hccl-port-taken
     says 'port 20007 is taken on n2'
+}
+
+@test "Atlas 800T A2: with HCCL_HOST_SOCKET_PORT_RANGE, a taken base port does not stop the job" {
+    build_hccl_program
+    hold_port n2 20007
     HCCL_HOST_SOCKET_PORT_RANGE=auto HCCL_IF_BASE_PORT=20000 run tuned profile=hccl -N2 -- ./uses_hccl
     succeeded
     silent

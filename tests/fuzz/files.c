@@ -184,6 +184,18 @@ TARGET(kfd)
     place_on(&machine, size);
 }
 
+/* One text as a wrapper script, which can name itself, and as a Python program. */
+TARGET(program)
+{
+    const struct environment job = environment_of("HERE=.");
+    struct program program = {0};
+
+    put_file("job.sh", text, size);
+    scan_scripts(&arena, &job, "bash ./job.sh", &program);
+    scan_python(&arena, text, &program);
+    assert(!strchr(program.variables, '\n'));
+}
+
 TARGET(elf)
 {
     linked_mpi(read_elf(&arena, put_file("program", text, size)).libraries);

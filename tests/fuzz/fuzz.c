@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -66,6 +67,15 @@ const char *put_file(const char *name, const char *bytes, size_t size)
         abort();
     close(fd);
     return name;
+}
+
+struct socket_pair open_socket_pair(void)
+{
+    int fds[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) != 0)
+        abort();
+    return (struct socket_pair){fds[0], fds[1]};
 }
 
 const struct machine *sample_machine(void)

@@ -34,6 +34,13 @@
     X(container, 25, 1024)   \
     X(kfd, 10, 384)          \
     X(sysfs, 25, 512)        \
+    X(bootstrap, 25, 256)    \
+    X(session, 10, 1024)     \
+    X(probe, 10, 384)        \
+    X(bench, 25, 2048)       \
+    X(nccl_log, 25, 512)     \
+    X(slurm_output, 25, 256) \
+    X(program, 25, 512)      \
     X(elf, 100, 2048)
 
 #define DECLARE_TARGET(name, share, longest) TARGET(name);
@@ -54,3 +61,14 @@ const char *put_file(const char *name, const char *bytes, size_t size);
 
 /* Eight CPUs, two GPUs and two NICs. */
 const struct machine *sample_machine(void);
+
+struct socket_pair {
+    int product, peer;
+};
+
+struct socket_pair open_socket_pair(void);
+
+/* host.c. The product's next connection takes this socket over, and any other fails. */
+extern int next_connection;
+/* What a program that the product runs seems to print. With NULL, it seems to be missing. */
+extern const char *command_output;

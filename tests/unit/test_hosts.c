@@ -131,7 +131,7 @@ TEST(switching_a_passed_fabric_off_is_kept_and_noted)
     assert_string_equal(message(step), "");
 }
 
-TEST(the_settings_that_cloud_vendors_recommend_get_no_advice)
+TEST(the_settings_that_azure_oci_and_aws_recommend_get_no_advice)
 {
     static const char *const recommended[][2] = {{"NCCL_IB_QPS_PER_CONNECTION", "4"},
                                                  {"NCCL_IB_PCI_RELAXED_ORDERING", "1"},
@@ -164,7 +164,7 @@ TEST(cray_mpichs_numa_policy_confines_the_tasks_also_where_a_wrapper_sets_it)
     assert_true(plan_for(step).binding_plan.one_numa_node);
 }
 
-RUN(CASE(the_settings_that_cloud_vendors_recommend_get_no_advice),
+RUN(CASE(the_settings_that_azure_oci_and_aws_recommend_get_no_advice),
     CASE(cray_mpichs_numa_policy_confines_the_tasks_also_where_a_wrapper_sets_it),
     CASE(gpudirect_needs_a_module_or_dma_buf_and_only_gpu_steps_hear_of_it),
     CASE(acs_on_a_switch_is_named_except_in_a_guest_and_on_grace_with_connectx_8),

@@ -46,13 +46,9 @@ static const char *devices_of(struct arena *arena, const char *log, const char *
 }
 
 /* Each connection has a line such as "Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA". */
-void report_transports(void)
+struct strings find_transports(struct arena *arena, const char *log)
 {
-    enum { LONGEST_LOG = 256 * 1024 * 1024 };
-    struct arena arena = {0};
-    struct text seen = text_new(&arena);
-    struct error ignored;
-    char *log = read_fd(log_fd, LONGEST_LOG, NULL, &ignored);
+    struct strings seen = {0}, transports = {0};
 
     for (const char *at = log; at && (at = strstr(at, " via "));) {
         char path[128];
@@ -61,18 +57,30 @@ void report_transports(void)
         /* A plugin's name may hold blanks. */
         if (!list_next(&at, starts_with(at, "NET/") ? "\n" : " \n", path, sizeof path) ||
             !starts_with_any(path, (const char *const[]){"NET/", "P2P/", "SHM", "COLLNET/"}, 4) ||
-            list_has(seen.string, "\n", path))
+            strings_have(&seen, path))
             continue;
-        text_item(&seen, "\n", path);
+        strings_add(arena, &seen, arena_copy(arena, path));
 
         const bool on_net = starts_with(path, "NET/"), direct = strstr(path, "GDRDMA");
         if (on_net)
             path[strlen("NET/") + strcspn(path + strlen("NET/"), "/")] = '\0';
-        send_to_bench("transport",
-                      arena_format(&arena, "%s%s%s", path, on_net ? devices_of(&arena, log, path) : "",
-                                   direct ? " with GPUDirect" : ""),
-                      NULL);
+        strings_add(arena, &transports,
+                    arena_format(arena, "%s%s%s", path, on_net ? devices_of(arena, log, path) : "",
+                                 direct ? " with GPUDirect" : ""));
     }
+    return transports;
+}
+
+void report_transports(void)
+{
+    enum { LONGEST_LOG = 256 * 1024 * 1024 };
+    struct arena arena = {0};
+    struct error ignored;
+    char *log = read_fd(log_fd, LONGEST_LOG, NULL, &ignored);
+    const struct strings transports = find_transports(&arena, log);
+
+    for (size_t i = 0; i < transports.count; i++)
+        send_to_bench("transport", transports.items[i], NULL);
     if (log && user_wants_log)
         write_all(STDERR_FILENO, log, strlen(log));
     free(log);

@@ -1,6 +1,7 @@
 /* `comm-tune rank`: one of bench's tasks. It is a program of its own, and any failure ends it. */
 #pragma once
 
+#include "core/util/string.h"
 #include "launcher/bench/workload.h"
 #include "launcher/commands.h"
 #include "lib/library.h"
@@ -30,6 +31,7 @@ commtune_bootstrap_transport start_ranks(uint32_t gpus_per_task, int *device);
 void wait_for_ranks(void);
 /* nccl_log.c. NCCL has no call that names its transports, so they are read from its log. */
 void capture_nccl_log(void);
+struct strings find_transports(struct arena *arena, const char *log);
 void report_transports(void);
 /* measure.c */
 void measure_workload(struct arena *arena, const struct backend *backend, const struct workload *workload);
