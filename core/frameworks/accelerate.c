@@ -9,7 +9,7 @@ struct launch_settings {
     const char *config; /* the file's text, or NULL */
 };
 
-static void read_config(const struct command *command, struct launch_settings *settings)
+static void read_config(const struct parsed_command *command, struct launch_settings *settings)
 {
     const struct parameter hub = find_variable(command, "HF_HOME"), cache = find_variable(command, "XDG_CACHE_HOME");
     const struct parameter folder = first_given(hub, first_given(cache, find_variable(command, "HOME")));
@@ -65,9 +65,9 @@ static bool calls_torchrun(const struct launch_settings *settings)
     return parse_number(find_variable(options->command, "SLURM_GPUS_ON_NODE").value, UINT32_MAX, &gpus) && gpus > 1;
 }
 
-static void read_accelerate(const struct command *command, struct rendezvous *rendezvous)
+static void read_accelerate(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
-    struct command launch = *command;
+    struct parsed_command launch = *command;
 
     if (streq(command->program, "accelerate")) {
         if (launch.arguments.count == 0 || !streq(without_marks(command->arena, launch.arguments.items[0]), "launch"))

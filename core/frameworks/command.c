@@ -48,7 +48,7 @@ static bool is_flag(const char *flags, const char *typed)
     return false;
 }
 
-struct parsed_options parse_options(const struct command *command, const char *flags, bool ends_at_script)
+struct parsed_options parse_options(const struct parsed_command *command, const char *flags, bool ends_at_script)
 {
     struct arena *arena = command->arena;
     const struct strings *words = &command->arguments;
@@ -91,7 +91,7 @@ struct parameter find_option(const struct parsed_options *options, const char *n
     return found;
 }
 
-struct parameter find_variable(const struct command *command, const char *name)
+struct parameter find_variable(const struct parsed_command *command, const char *name)
 {
     const char *value = command->variable(command->context, name);
     const struct parameter found = new_parameter(command->arena, name, value ? value : "", NULL);
@@ -119,7 +119,7 @@ struct parameter or_settable(struct parameter parameter, const char *variable, c
     return parameter;
 }
 
-const char *number_text(const struct command *command, uint32_t number)
+const char *number_text(const struct parsed_command *command, uint32_t number)
 {
     return arena_format(command->arena, "%u", number);
 }
@@ -179,7 +179,7 @@ void set_size(struct rendezvous *rendezvous, struct parameter size)
     }
 }
 
-void set_task_ranks(struct rendezvous *rendezvous, const struct command *command)
+void set_task_ranks(struct rendezvous *rendezvous, const struct parsed_command *command)
 {
     rendezvous->server = SERVER_RANK_ZERO;
     rendezvous->rank = (struct parameter){"SLURM_PROCID", number_text(command, command->task->rank)};

@@ -20,7 +20,7 @@ struct task_context {
     bool has_accelerator;
 };
 
-struct command {
+struct parsed_command {
     struct arena *arena;
     const struct task_context *task;
     const char *program;      /* without its folder; for Python, the script or the module */
@@ -35,7 +35,7 @@ struct command {
 };
 
 struct parsed_options {
-    const struct command *command;
+    const struct parsed_command *command;
     struct parameter *items;
     size_t count;
     bool is_incomplete; /* an unknown word could hold more options */
@@ -46,22 +46,22 @@ struct parsed_options {
 const char *without_marks(struct arena *arena, const char *text);
 
 /* `flags` take no value, and have blanks between. With `ends_at_script`, the first operand ends the options. */
-struct parsed_options parse_options(const struct command *command, const char *flags, bool ends_at_script);
+struct parsed_options parse_options(const struct parsed_command *command, const char *flags, bool ends_at_script);
 
 /* These give a parameter without a name where the job does not set it. Options match in any spelling of argparse's. */
 struct parameter find_option(const struct parsed_options *options, const char *name);
-struct parameter find_variable(const struct command *command, const char *name);
+struct parameter find_variable(const struct parsed_command *command, const char *name);
 struct parameter first_given(struct parameter parameter, struct parameter fallback);
 
 /* For a parameter that the job does not set. */
 struct parameter or_default(struct parameter parameter, const char *name, const char *value);
 struct parameter or_settable(struct parameter parameter, const char *variable, const char *value);
 
-const char *number_text(const struct command *command, uint32_t number);
+const char *number_text(const struct parsed_command *command, uint32_t number);
 
 void set_address(struct rendezvous *rendezvous, struct arena *arena, struct parameter host, struct parameter port);
 void set_endpoint(struct rendezvous *rendezvous, struct arena *arena, struct parameter endpoint, uint16_t default_port);
 void set_size(struct rendezvous *rendezvous, struct parameter size); /* "N" or "MIN:MAX" */
 
 /* For a program whose ranks are the step's tasks. */
-void set_task_ranks(struct rendezvous *rendezvous, const struct command *command);
+void set_task_ranks(struct rendezvous *rendezvous, const struct parsed_command *command);

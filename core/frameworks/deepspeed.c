@@ -1,7 +1,7 @@
 /* `deepspeed --no_ssh` runs once on each node. Without that option, it starts the other nodes itself, over ssh. */
 #include "core/frameworks/framework.h"
 
-static void read_deepspeed(const struct command *command, struct rendezvous *rendezvous)
+static void read_deepspeed(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
     const struct parsed_options options =
         parse_options(command,

@@ -20,7 +20,7 @@ const struct framework *framework_by_program(const char *program)
     return NULL;
 }
 
-const struct framework *find_framework(const struct command *command)
+const struct framework *find_framework(const struct parsed_command *command)
 {
     const struct framework *found = framework_by_program(command->program);
 

@@ -9,9 +9,9 @@ struct framework {
     /* Its commands and Python modules, with blanks between. One that ends with a dot covers a whole package. */
     const char *programs;
     /* Optional: recognises it by the Python source, the variables or comm-tune's options. */
-    bool (*is_used_by)(const struct command *command);
+    bool (*is_used_by)(const struct parsed_command *command);
     /* Fills in what the command shows. What stays zero is not checked. */
-    void (*read)(const struct command *command, struct rendezvous *rendezvous);
+    void (*read)(const struct parsed_command *command, struct rendezvous *rendezvous);
 };
 
 extern const struct framework framework_accelerate, framework_deepspeed, framework_jax, framework_lightning,
@@ -19,4 +19,4 @@ extern const struct framework framework_accelerate, framework_deepspeed, framewo
 
 /* NULL where no framework has a command or module of that name. */
 const struct framework *framework_by_program(const char *program);
-const struct framework *find_framework(const struct command *command);
+const struct framework *find_framework(const struct parsed_command *command);

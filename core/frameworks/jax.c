@@ -5,13 +5,13 @@
 
 enum { FIRST_PORT = 61440, PORTS = 4096 };
 
-static bool is_used_by(const struct command *command)
+static bool is_used_by(const struct parsed_command *command)
 {
     return python_has(command->python, "jax.distributed.initialize(") || (command->task->jax && !*command->program);
 }
 
 /* On CPUs, collectives run on Gloo. JAX does not read GLOO_SOCKET_IFNAME, and connects only at the first collective. */
-static enum use gloo_use(const struct command *command)
+static enum use gloo_use(const struct parsed_command *command)
 {
     const struct parameter collectives = find_variable(command, "JAX_CPU_COLLECTIVES_IMPLEMENTATION");
     const char *platforms = find_variable(command, "JAX_PLATFORMS").value;
@@ -25,7 +25,7 @@ static enum use gloo_use(const struct command *command)
                : USE_POSSIBLE;
 }
 
-static void read_jax(const struct command *command, struct rendezvous *rendezvous)
+static void read_jax(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
     const struct task_context *task = command->task;
     const struct parameter port = or_default(find_variable(command, "JAX_COORDINATOR_PORT"), "JAX_COORDINATOR_PORT",

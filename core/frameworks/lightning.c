@@ -7,7 +7,7 @@
 
 enum { FIRST_PORT = 15000, PORTS = 10000 };
 
-static bool is_used_by(const struct command *command)
+static bool is_used_by(const struct parsed_command *command)
 {
     const char *python = command->python;
 
@@ -17,7 +17,7 @@ static bool is_used_by(const struct command *command)
 }
 
 /* The first node of the job, which need not be in this step. */
-static const char *default_host(const struct command *command)
+static const char *default_host(const struct parsed_command *command)
 {
     const char *list = find_variable(command, "SLURM_NODELIST").value;
     struct strings nodes = {0};
@@ -27,7 +27,7 @@ static const char *default_host(const struct command *command)
                                                                                           : command->task->first_node;
 }
 
-static void read_lightning(const struct command *command, struct rendezvous *rendezvous)
+static void read_lightning(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
     const struct task_context *task = command->task;
     const char *job_name = find_variable(command, "SLURM_JOB_NAME").value;

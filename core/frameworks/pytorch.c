@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-static bool is_used_by(const struct command *command)
+static bool is_used_by(const struct parsed_command *command)
 {
     return python_has(command->python, "init_process_group(") || (command->task->torch && !*command->program);
 }
 
-static struct parameter given(const struct command *command, const char *variable)
+static struct parameter given(const struct parsed_command *command, const char *variable)
 {
     struct parameter parameter = find_variable(command, variable);
 
@@ -16,7 +16,7 @@ static struct parameter given(const struct command *command, const char *variabl
     return parameter;
 }
 
-static void read_pytorch(const struct command *command, struct rendezvous *rendezvous)
+static void read_pytorch(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
     const struct parameter size = given(command, "WORLD_SIZE");
 

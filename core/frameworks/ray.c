@@ -1,7 +1,7 @@
 /* `ray start` runs once on each node, usually in a step of its own. The workers connect to the head. */
 #include "core/frameworks/framework.h"
 
-static void read_ray(const struct command *command, struct rendezvous *rendezvous)
+static void read_ray(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
     const struct parsed_options options = parse_options(command, "--head --block --disable-usage-stats -v", false);
     const struct parameter address = find_option(&options, "--address");

@@ -3,13 +3,13 @@
 
 #include <string.h>
 
-static bool is_used_by(const struct command *command)
+static bool is_used_by(const struct parsed_command *command)
 {
     return strstr(command->python, "TorchDistributedEnvironment") != NULL;
 }
 
 /* The submitted function is a pickle, which does not show whether it calls export(). */
-static void read_submitit(const struct command *command, struct rendezvous *rendezvous)
+static void read_submitit(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
     rendezvous->exports_ranks = true;
     if (command->task->tasks == 1 || (!command->task->torch && !is_used_by(command)))

@@ -12,7 +12,7 @@ static struct parameter given(const struct parsed_options *options, const char *
 
 static void read_static(const struct parsed_options *options, struct parameter endpoint, struct rendezvous *rendezvous)
 {
-    const struct command *command = options->command;
+    const struct parsed_command *command = options->command;
     const struct task_context *task = command->task;
     const bool is_whole_step = task->tasks == task->nodes && rendezvous->max_size == task->nodes;
     /* The `torch` option sets the node rank, and passes MASTER_ADDR and MASTER_PORT on. */
@@ -54,7 +54,7 @@ static void read_c10d(const struct parsed_options *options, struct parameter end
         rendezvous->server_config = or_settable(config, "PET_RDZV_CONF", "is_host=1");
 }
 
-static void read_torchrun(const struct command *command, struct rendezvous *rendezvous)
+static void read_torchrun(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
     const struct parsed_options options = parse_options(
         command, "--standalone -m --module --no_python --run_path --use_env --virtual_local_rank -h --help", true);

@@ -3,13 +3,13 @@
 
 #include <string.h>
 
-static bool is_used_by(const struct command *command)
+static bool is_used_by(const struct parsed_command *command)
 {
     return strstr(command->python, "import vllm") || strstr(command->python, "from vllm") ||
            (!*command->program && !command->task->torch && find_variable(command, "VLLM_HOST_IP").name);
 }
 
-static void read_vllm(const struct command *command, struct rendezvous *rendezvous)
+static void read_vllm(const struct parsed_command *command, struct rendezvous *rendezvous)
 {
     const struct parsed_options options = parse_options(command, "--headless", false);
 

@@ -259,7 +259,11 @@ TARGET(session)
 {
     static const struct secret secret;
     struct loop loop;
-    struct server server = {&arena, &loop, &secret, &(const struct handler){0}, .member_size = sizeof(struct member),
+    struct server server = {&arena,
+                            &loop,
+                            &secret,
+                            &(const struct handler){0},
+                            .member_size = sizeof(struct member),
                             .cancelled = &(const bool){false}};
     json_t *nodes = json_loadb(text, size, 0, NULL), *node = NULL;
     size_t index = 0;

@@ -39,11 +39,11 @@ static bool is_launch(const struct rendezvous *rendezvous)
            rendezvous->own_address.name || rendezvous->host_name_use != USE_NONE;
 }
 
-static void recognise(struct shell *shell, struct command command, struct shell_place place)
+static void recognise(struct shell *shell, struct parsed_command command, struct shell_place place)
 {
-    command = (struct command){shell->arena,      shell->task,  command.program,
-                               command.arguments, place.source, command.python ? command.python : "",
-                               get_variable,      get_file,     shell};
+    command = (struct parsed_command){shell->arena,      shell->task,  command.program,
+                                      command.arguments, place.source, command.python ? command.python : "",
+                                      get_variable,      get_file,     shell};
     const struct framework *framework = find_framework(&command);
     struct rendezvous rendezvous = {0};
 
@@ -87,9 +87,9 @@ static void run_python(struct shell *shell, struct strings words, struct shell_p
             const char *operand = without_marks(shell->arena, words.items[i + 1]);
 
             recognise(shell,
-                      (struct command){.program = last == 'm' ? operand : "python",
-                                       .arguments = strings_from(words, i + 2),
-                                       .python = last == 'c' ? operand : NULL},
+                      (struct parsed_command){.program = last == 'm' ? operand : "python",
+                                              .arguments = strings_from(words, i + 2),
+                                              .python = last == 'c' ? operand : NULL},
                       place);
             return;
         }
@@ -97,9 +97,9 @@ static void run_python(struct shell *shell, struct strings words, struct shell_p
     }
     if (i < words.count && *program_name(shell, words.items[i]))
         recognise(shell,
-                  (struct command){.program = program_name(shell, words.items[i]),
-                                   .arguments = strings_from(words, i + 1),
-                                   .python = shell_read_file(shell, words.items[i])},
+                  (struct parsed_command){.program = program_name(shell, words.items[i]),
+                                          .arguments = strings_from(words, i + 1),
+                                          .python = shell_read_file(shell, words.items[i])},
                   place);
 }
 
@@ -162,9 +162,10 @@ static void run_file(struct shell *shell, struct strings words, struct shell_pla
     if (!text || !*path_name(name))
         return;
     if (starts_with(interpreter, "#!") && strstr(interpreter, "python"))
-        recognise(shell,
-                  (struct command){.program = path_name(name), .arguments = strings_from(words, 1), .python = text},
-                  place);
+        recognise(
+            shell,
+            (struct parsed_command){.program = path_name(name), .arguments = strings_from(words, 1), .python = text},
+            place);
     else if (!starts_with(interpreter, "#!") || strstr(interpreter, "sh"))
         run_child_shell(shell, text, words, shell_place_in_file(shell, place, words.items[0]));
 }
@@ -216,7 +217,7 @@ void shell_run_command(struct shell *shell, struct strings words, struct shell_p
         return;
     shell->may_have_tunnel |= list_has("ssh autossh socat", " ", name);
     if (framework_by_program(name))
-        recognise(shell, (struct command){.program = name, .arguments = strings_from(inner, 1)}, place);
+        recognise(shell, (struct parsed_command){.program = name, .arguments = strings_from(inner, 1)}, place);
     else if (starts_with(name, "python"))
         run_python(shell, inner, place);
     else if (is_shell(name))
@@ -249,6 +250,6 @@ struct rendezvous find_rendezvous(struct arena *arena, const struct environment 
     shell_run_command(&shell, command, place);
     /* The options and variables can still show a framework. */
     if (!shell.rendezvous.framework)
-        recognise(&shell, (struct command){.program = "", .python = shell.python}, place);
+        recognise(&shell, (struct parsed_command){.program = "", .python = shell.python}, place);
     return shell.rendezvous;
 }
