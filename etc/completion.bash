@@ -15,7 +15,7 @@ _comm_tune_words() { # --tune=WORD,...
     scope=*) choices='step job' ;;
     gpus=* | nics=*) choices='all own' ;;
     *=*) return ;;
-    *) choices='on strict repair observe off verbose debug torch jax ignore= net= timeout= report= bind= gpus= nics= scope= profile= watch kill=' ;;
+    *) choices='on strict repair observe off verbose debug torch jax ignore= net= timeout= report= capture= bind= gpus= nics= scope= profile= watch kill=' ;;
     esac
     word=${word#*=}
     _comm_tune_offer "${replaced%"$word"}" "$choices" "$word"
@@ -27,17 +27,17 @@ _comm_tune() {
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $word in
         -- | srun | mpirun | mpiexec) return ;;
-        check | why | bench | plan | snapshot | config) command=${command:-$word} ;;
+        check | why | bench | plan | snapshot | replay | config) command=${command:-$word} ;;
         esac
     done
     case $command in
     check) choices='--quick --json --html --all-pairs --tune= --' ;;
-    why) choices='--json' ;;
+    why | replay) choices='--json' ;;
     bench) choices='--json --sweep --budget --save --collective --backend --tune= -b -e -f -g -n -w --' ;;
     plan) choices='--topology --ntasks --cpus-per-task --all-ports --json' ;;
     config) choices='--partition --json' ;;
     snapshot) choices='' ;;
-    *) choices='srun mpirun mpiexec check why bench plan snapshot config --tune= --dry-run --help --version' ;;
+    *) choices='srun mpirun mpiexec check why bench plan snapshot replay config --tune= --dry-run --help --version' ;;
     esac
     if [[ $typed == --tune=* ]]; then
         _comm_tune_words "$typed"

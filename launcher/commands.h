@@ -30,7 +30,7 @@ struct subcommand {
 };
 
 extern const struct subcommand launch_command, check_command, why_command, bench_command, plan_command,
-    snapshot_command, config_command, *const subcommands[];
+    snapshot_command, replay_command, config_command, *const subcommands[];
 
 /* comm-tune runs these itself. */
 int task_main(char **arguments);

@@ -8,7 +8,7 @@
 #include "core/util/string.h"
 
 const struct subcommand *const subcommands[] = {
-    &check_command, &why_command, &bench_command, &plan_command, &snapshot_command, &config_command, NULL};
+    &check_command, &why_command, &bench_command, &plan_command, &snapshot_command, &replay_command, &config_command, NULL};
 
 int main(int argc, char **argv)
 {

@@ -74,7 +74,11 @@ void agent_report_resources(struct agent *agent)
     task->usable = task->worker.done && task->machine && !task->result.failure;
     const struct resources *result = task->worker.done ? &task->result : &too_slow;
     TRACE("topology: %u CPU(s), %u GPU(s); %s", result->cpus, result->gpus, result->failure ? result->failure : "ok");
-    channel_send(agent->client.channel, "resources", record_to_json(resources_fields, result));
+    json_t *message = record_to_json(resources_fields, result);
+
+    if (task->usable && agent->request.first_rank == 0 && session_has_flag(&agent->job, "capture"))
+        json_object_set_new(message, "snapshot", snapshot_to_json(NULL, task->machine));
+    channel_send(agent->client.channel, "resources", message);
 }
 
 static bool has_nic(const struct topology *topology, const char *name)

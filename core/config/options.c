@@ -61,10 +61,20 @@ static bool take_kill(struct options *options, const char *value, struct error *
     return parse_stall(value, &options->kill_ms, error);
 }
 
+static bool take_path(char path[MAX_REPORT_PATH], const char *value, struct error *error)
+{
+    return (*value && string_copy(path, MAX_REPORT_PATH, value)) ||
+           FAIL(error, "takes a file name of 1 to %d characters", MAX_REPORT_PATH - 1);
+}
+
 static bool take_report(struct options *options, const char *value, struct error *error)
 {
-    return (*value && string_copy(options->report, sizeof options->report, value)) ||
-           FAIL(error, "takes a file name of 1 to %d characters", MAX_REPORT_PATH - 1);
+    return take_path(options->report, value, error);
+}
+
+static bool take_capture(struct options *options, const char *value, struct error *error)
+{
+    return take_path(options->capture, value, error);
 }
 
 #define FLAG(member) .flag = offsetof(struct options, member)
@@ -86,6 +96,7 @@ static const struct option {
     {"watch", "SECONDS", take_watch},
     {"kill", "SECONDS", take_kill},
     {"report", "FILE", take_report},
+    {"capture", "FILE", take_capture},
     {"bind", "auto|none", FLAG(bind_none)},
     {"gpus", "all|own", FLAG(own_gpus)},
     {"nics", "all|own", FLAG(own_nics)},

@@ -13,5 +13,5 @@ bool parse_stall(const char *value, uint32_t *ms, struct error *error);
 /* For help texts and errors. The first is the default. */
 #define OPTIONS_IN_BRIEF                                                                                             \
     "on, strict, repair, observe, off, verbose, debug, torch, jax, ignore=FINDING, net=NAME|CIDR, timeout=SECONDS, " \
-    "report=FILE, bind=auto|none, gpus=all|own, nics=all|own, scope=step|job, profile=NAME, watch[=SECONDS], "       \
-    "kill=SECONDS"
+    "report=FILE, capture=FILE, bind=auto|none, gpus=all|own, nics=all|own, scope=step|job, profile=NAME, "          \
+    "watch[=SECONDS], kill=SECONDS"

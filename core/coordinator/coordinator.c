@@ -180,6 +180,7 @@ void coordinator_close(struct coordinator *coordinator)
     for (size_t i = 0; i < coordinator->server.connection_count; i++)
         arena_free(&NODE_STATE(coordinator->server.connections[i])->results_arena);
     json_decref(coordinator->placement);
+    json_decref(coordinator->snapshot);
     watch_free(coordinator);
     watch_stop(&coordinator->parent);
     watch_stop(&coordinator->interrupts);

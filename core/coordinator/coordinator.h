@@ -43,6 +43,7 @@ struct coordinator {
     bool plan_is_stale; /* results or resources have come since it was made */
     uint32_t poll, slot;
     json_t *placement; /* once an agent has been asked for it */
+    json_t *snapshot;  /* the first node's topology, for a capture */
 
     struct step_watch watch;
     struct step step;
@@ -66,8 +67,9 @@ bool coordinator_listen(struct coordinator *coordinator, struct session_ports *p
 /* Whether one more srun could take ports that another needs. */
 bool srun_ports_are_scarce(const struct coordinator_request *request);
 
-/* Writes the report, prints the message and logs the findings. A write that stalls goes on in the background. */
+/* Writes the capture and the report, prints the message and logs the findings. A write that stalls goes on in the background. */
 void coordinator_publish(struct coordinator *coordinator, bool silent);
+void coordinator_write_capture(struct coordinator *coordinator);
 void coordinator_print(struct coordinator *coordinator, const char *text);
 /* Logs a fault of the running step, and writes the report again with it as the first finding. */
 void coordinator_record_fault(struct coordinator *coordinator, struct finding *fault);

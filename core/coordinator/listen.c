@@ -54,6 +54,7 @@ static const char *flags(struct arena *arena, const struct coordinator_request *
                {request->is_check, "check"},
                {options->debug, "debug"},
                {options->job_scope, "job"},
+               {*options->capture, "capture"},
                {!request->is_check && options_stall_ms(options, request->node_count), "watch"}};
     struct text list = text_new(arena);
 
@@ -100,10 +101,13 @@ static void take_inventory(void *context, const json_t *message)
 static void take_resources(void *context, const json_t *message)
 {
     struct node_state *node = context;
+    struct coordinator *coordinator = COORDINATOR_OF(&node->member);
 
+    if (!coordinator->snapshot)
+        coordinator->snapshot = json_deep_copy(json_object_get(message, "snapshot"));
     if (!node->has_resources)
         member_read(context, node->member.server->arena, resources_fields, message, &node->resources);
-    node->has_resources = COORDINATOR_OF(&node->member)->plan_is_stale = true;
+    node->has_resources = coordinator->plan_is_stale = true;
 }
 
 static void take_results(void *context, const json_t *message)

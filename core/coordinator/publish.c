@@ -1,7 +1,7 @@
-/* Writes the step's report and its message. Neither a stalled file system nor a full pipe delays the verdict for long.
- */
+/* Writes the step's files and its message. Neither a stalled file system nor a full pipe holds the verdict up long. */
 #include "core/coordinator/coordinator.h"
 
+#include "core/capture/capture.h"
 #include "core/report/report.h"
 #include "core/util/clock.h"
 #include "core/util/os/file.h"
@@ -9,12 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* %j, %s and %% are Slurm's own patterns, and let every step of a job keep its report. */
-static const char *report_path(struct arena *arena, const struct step *step)
+/* %j, %s and %% are Slurm's own patterns, and let every step of a job keep its file. */
+static const char *expand_path(struct arena *arena, const struct step *step, const char *pattern)
 {
     struct text path = text_new(arena);
 
-    for (const char *at = step->options.report; *at; at++) {
+    for (const char *at = pattern; *at; at++) {
         if (at[0] != '%' || !at[1] || !strchr("js%", at[1]))
             text_add(&path, "%c", *at);
         else if (*++at == '%')
@@ -54,22 +54,36 @@ static const char *write_with_timeout(struct coordinator *coordinator, const cha
     return output->written ? NULL : output->error.text;
 }
 
-static void write_report(struct coordinator *coordinator)
+static void write_step_file(struct coordinator *coordinator, const char *what, const char *pattern, const char *text)
 {
     struct arena *arena = &coordinator->arena;
     const struct step *step = &coordinator->step;
     struct plan *plan = &coordinator->plan;
-    const char *path = report_path(arena, step);
-    const char *failure = write_with_timeout(coordinator, path, json_pretty(arena, report_json(step, plan)));
+    const char *path = expand_path(arena, step, pattern);
+    const char *failure = text ? write_with_timeout(coordinator, path, text) : "the step was not checked";
     const enum outcome outcome = plan->outcome;
 
     if (!failure)
         return;
     plan_add_finding(arena, &step->options, plan, FINDING_REPORT_UNWRITABLE)->summary =
-        FACT(REPORT_UNWRITABLE, .name = path, .error.text = failure);
+        FACT(REPORT_UNWRITABLE, .found = what, .name = path, .error.text = failure);
     /* The nodes have agreed on the outcome, so it stays. */
     plan_conclude(plan, step->options.mode);
     plan->outcome = outcome;
+}
+
+void coordinator_write_capture(struct coordinator *coordinator)
+{
+    struct arena *arena = &coordinator->arena;
+    const struct step *step = &coordinator->step;
+    const struct plan *plan = &coordinator->plan;
+
+    if (!*step->options.capture)
+        return;
+    json_t *capture = plan->variables ? capture_to_json(step, plan, coordinator->snapshot) : NULL;
+
+    write_step_file(coordinator, "capture", step->options.capture,
+                    capture ? arena_format(arena, "%s\n", json_compact(arena, capture)) : NULL);
 }
 
 void coordinator_publish(struct coordinator *coordinator, bool silent)
@@ -79,8 +93,9 @@ void coordinator_publish(struct coordinator *coordinator, bool silent)
     const struct plan *plan = &coordinator->plan;
     struct text out = text_new(arena);
 
+    coordinator_write_capture(coordinator);
     if (*step->options.report)
-        write_report(coordinator);
+        write_step_file(coordinator, "report", step->options.report, json_pretty(arena, report_json(step, plan)));
     if (step->options.verbose && plan->variables)
         text_add(&out, "%s", report_plan(arena, step, plan));
     text_add(&out, "%s", report_message(arena, step, plan));
@@ -108,5 +123,5 @@ void coordinator_record_fault(struct coordinator *coordinator, struct finding *f
     plan.findings = ARENA_NEW(arena, struct finding *, ++plan.finding_count);
     for (size_t i = 0; i < plan.finding_count; i++)
         plan.findings[i] = i == 0 ? fault : coordinator->plan.findings[i - 1];
-    write_with_timeout(coordinator, report_path(arena, step), json_pretty(arena, report_json(step, &plan)));
+    write_with_timeout(coordinator, expand_path(arena, step, step->options.report), json_pretty(arena, report_json(step, &plan)));
 }

@@ -9,6 +9,9 @@ bool inventory_read_interfaces(struct arena *arena, struct inventory *inventory,
 bool inventory_read_settings(struct arena *arena, struct inventory *inventory, const struct environment *job,
                              struct error *error);
 
+/* Only the variables that the plan judges leave the node. The rest of the environment may hold secrets. */
+bool is_inventory_setting(const char *name);
+
 /* The two halves of inventory_read_settings. The first can block on a file system or a name service. */
 struct library;
 struct library_files {

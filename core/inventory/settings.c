@@ -21,14 +21,12 @@ struct reader {
     bool is_incomplete; /* some lines of a file were left out for their size */
 };
 
-/* Only the variables that the plan judges leave the node. The rest of the environment may hold secrets. */
-static bool is_wanted(const char *name)
+bool is_inventory_setting(const char *name)
 {
-    static const char *const others[] = {"OMP_PROC_BIND", "OMP_PLACES",  "GOMP_CPU_AFFINITY",
-                                         "MASTER_ADDR",   "MASTER_PORT", "PET_",
-                                         "RANK=",         "WORLD_SIZE=", "JAX_COORDINATOR_ADDRESS"};
+    static const char *const others =
+        "OMP_PROC_BIND OMP_PLACES GOMP_CPU_AFFINITY MASTER_ADDR MASTER_PORT RANK WORLD_SIZE JAX_COORDINATOR_ADDRESS";
 
-    return is_library_setting(name) || starts_with_any(name, others, COUNT_OF(others));
+    return is_library_setting(name) || starts_with(name, "PET_") || list_has(others, " ", name);
 }
 
 static void add(struct reader *reader, struct setting setting)
@@ -61,7 +59,7 @@ static void read_config_file(struct reader *reader, const struct library *librar
         const char *name = library->parse_line(&scratch, &line);
 
         /* A name behind a byte-order mark matches no other, and is kept for the warning about it. */
-        if (line && is_wanted(name + (starts_with(name, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0)))
+        if (line && is_inventory_setting(name + (starts_with(name, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0)))
             add(reader, (struct setting){arena_copy(reader->arena, name), arena_copy(reader->arena, line), path, locked,
                                          .line = (uint32_t)index + 1});
     }
@@ -114,11 +112,11 @@ bool inventory_merge_settings(struct arena *arena, struct inventory *inventory, 
     for (size_t i = 0; i < count; i++)
         add_file_lines(&reader, &files[i], true);
     for (char *const *entry = job->entries(job->context); *entry; entry++) {
-        char *value = is_wanted(*entry) ? arena_copy(arena, *entry) : NULL;
-        const char *name = strsep(&value, "=");
+        const char *equals = strchr(*entry, '=');
+        const char *name = equals ? arena_format(arena, "%.*s", (int)(equals - *entry), *entry) : "";
 
-        if (value)
-            add(&reader, (struct setting){.name = name, .value = value});
+        if (equals && is_inventory_setting(name))
+            add(&reader, (struct setting){.name = name, .value = arena_copy(arena, equals + 1)});
     }
     for (size_t i = 0; i < count; i++)
         add_file_lines(&reader, &files[i], false);

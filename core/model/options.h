@@ -27,7 +27,7 @@ struct options {
     uint32_t timeout_ms; /* 0 for the default */
     bool sets_watch;     /* the job has chosen `watch_ms`, and not the site */
     uint32_t watch_ms, kill_ms;
-    char report[MAX_REPORT_PATH];
+    char report[MAX_REPORT_PATH], capture[MAX_REPORT_PATH];
     char profiles[MAX_PROFILES][MAX_PROFILE_NAME];
     size_t profile_count;
 

@@ -1,5 +1,7 @@
 #include "core/rpc/inventory_record.h"
 
+#include "core/rpc/messages.h"
+
 static const struct field interface_fields[] = {
     FIELDS(struct interface, name, mtu, speed, up, carrier, loopback, index, bridge), END_OF_FIELDS};
 
@@ -77,8 +79,11 @@ const struct field inventory_fields[] = {
 
 bool inventory_from_json(struct arena *arena, const json_t *json, struct inventory *inventory, struct error *error)
 {
-    if (!record_from_json(arena, inventory_fields, json, inventory, error))
-        return false;
+    return record_from_json(arena, inventory_fields, json, inventory, error) && inventory_is_valid(inventory, error);
+}
+
+bool inventory_is_valid(const struct inventory *inventory, struct error *error)
+{
     for (size_t i = 0; i < inventory->endpoint_count; i++)
         if (inventory->endpoints[i].interface >= inventory->interface_count ||
             inventory->endpoints[i].address.family == AF_UNSPEC)
@@ -111,5 +116,13 @@ const struct field resources_fields[] = {
     FIELDS(struct resources, gpus, cpus, remote_tasks, devices_constrained, has_gpu_slices),
     RECORD_FIELD(struct resources, host, host_fields),
     RECORD_FIELD(struct resources, program, program_fields),
+    END_OF_FIELDS,
+};
+
+const struct field node_fields[] = {
+    FIELDS(struct node, first_rank, tasks),
+    RECORD_FIELD(struct node, inventory, inventory_fields),
+    RECORD_FIELD(struct node, resources, resources_fields),
+    RECORD_FIELD(struct node, probe_results, probe_results_fields),
     END_OF_FIELDS,
 };

@@ -55,7 +55,7 @@ static const struct field outcome_fields[] = {
     END_OF_FIELDS,
 };
 
-static const struct field probe_results_fields[] = {
+const struct field probe_results_fields[] = {
     LIST_FIELD(struct probe_results, rdma_outcomes, rdma_outcome_count, outcome_fields, 2 * MAX_PEERS * MAX_RDMA_PORTS),
     LIST_FIELD(struct probe_results, libfabric_outcomes, libfabric_outcome_count, outcome_fields,
                MAX_LIBFABRIC_DOMAINS),

@@ -62,7 +62,7 @@ struct measurement_message {
 
 extern const struct field bandwidth_test_message_fields[], measurement_message_fields[];
 extern const struct field join_fields[], peer_info_fields[], peer_list_fields[], results_message_fields[],
-    proposal_fields[];
+    probe_results_fields[], proposal_fields[];
 
 /* Reads the request that the plugin or the launcher gave to this process (core/spawn/request.h). */
 bool request_read(struct arena *arena, void *request, size_t request_size, struct environment *job,

@@ -131,6 +131,7 @@ static void run_phases(struct check_run *run, struct srun_child *srun, enum dept
 
     if (coordinator_probe_survivors(coordinator, failed_nodes)) {
         verdict->placement = coordinator_ask_placement(coordinator);
+        coordinator_write_capture(coordinator);
         measure_links(run, depth);
         coordinator_list_failed_nodes(coordinator, failed_nodes);
     } else {

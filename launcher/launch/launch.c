@@ -267,6 +267,7 @@ const struct subcommand launch_command = {
              "  kill=SECONDS         watch, and end the step with status 70 once a fault has lasted that long\n"
              "  timeout=SECONDS      how long a probe may take\n"
              "  report=FILE          write the plan and the findings as JSON\n"
+             "  capture=FILE         write all inputs of the decision, for replay and bug reports\n"
              "  ignore=FINDING       do not report this finding, or stop for it\n"
              "\nOther subcommands, each with its own --help:\n",
     .forwards_operands = true,

@@ -18,6 +18,7 @@
     X(channel, 100, 512)     \
     X(records, 100, 2048)    \
     X(step, 50, 6144)        \
+    X(capture, 25, 12288)    \
     X(words, 200, 1024)      \
     X(hostlist, 50, 512)     \
     X(scalars, 100, 256)     \

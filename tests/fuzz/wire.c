@@ -3,6 +3,7 @@
 
 #include "core/bind/apply.h"
 #include "core/bind/undo_log.h"
+#include "core/capture/capture.h"
 #include "core/config/options.h"
 #include "core/inventory/gpu/vendor.h"
 #include "core/plan/plan.h"
@@ -124,7 +125,7 @@ static bool read_node(const json_t *json, struct node *node)
            record_from_json(&arena, resources_fields, json, &node->resources, &error);
 }
 
-static void coordinate(const struct step *step)
+static struct plan coordinate(const struct step *step)
 {
     const struct targets targets = find_targets(&arena, step);
     const struct plan plan = make_plan(&arena, step, &targets);
@@ -146,6 +147,7 @@ static void coordinate(const struct step *step)
     assert(lines <= MAX_MESSAGE_LINES);
     assert(!strchr(report_plan(&arena, step, &plan), '\033'));
     json_pretty(&arena, report_json(step, &plan));
+    return plan;
 }
 
 /* What the coordinator does with the nodes' messages. Each node lists only how it differs from the one before. */
@@ -171,6 +173,21 @@ TARGET(step)
         coordinate(&step);
     json_decref(node);
     json_decref(json);
+}
+
+/* Whatever is accepted can be planned, and captured again. */
+TARGET(capture)
+{
+    struct capture *capture = ARENA_NEW(&arena, struct capture, 1);
+
+    if (!capture_parse(&arena, text, size, capture, &error))
+        return;
+    json_decref(capture->decision);
+    const struct plan plan = coordinate(&capture->step);
+    const char *again = json_compact(&arena, capture_to_json(&capture->step, &plan, NULL));
+
+    assert(capture_parse(&arena, again, strlen(again), capture, &error));
+    json_decref(capture->decision);
 }
 
 static struct node_plan *sample_plan(void)

@@ -1,5 +1,6 @@
 #include "tests/unit/fixture.h"
 
+#include "core/capture/capture.h"
 #include "core/runtime/text.h"
 #include "core/util/os/file.h"
 
@@ -147,11 +148,38 @@ void add_failure(struct step *step, size_t from, size_t node, const char *interf
     }
 }
 
-struct plan plan_for(const struct step *step)
+static struct plan make(const struct step *step)
 {
     const struct targets targets = find_targets(&arena, step);
 
     return make_plan(&arena, step, &targets);
+}
+
+/* This fails where the planner reads a member that the tables of core/rpc/ or core/capture/ leave out. */
+static void assert_replays(const struct step *step, const struct plan *plan)
+{
+    const char *text = json_compact(&arena, capture_to_json(step, plan, NULL));
+    struct capture *capture = ARENA_NEW(&arena, struct capture, 1);
+    struct error error;
+
+    if (!capture_parse(&arena, text, strlen(text), capture, &error))
+        fail_msg("the step's capture cannot be read: %s", error.text);
+    const struct plan again = make(&capture->step);
+
+    assert_string_equal(json_compact(&arena, decision_json(&capture->step, &again)),
+                        json_compact(&arena, capture->decision));
+    assert_memory_equal(&again.binding_plan, &plan->binding_plan, sizeof again.binding_plan);
+}
+
+struct plan plan_for(const struct step *step)
+{
+    enum { MOST_NODES_REPLAYED = 8, MOST_REPLAYS = 200 };
+    static size_t replays;
+    const struct plan plan = make(step);
+
+    if (step->node_count <= MOST_NODES_REPLAYED && replays++ < MOST_REPLAYS)
+        assert_replays(step, &plan);
+    return plan;
 }
 
 const char *planned(const struct plan *plan, size_t node, const char *name)

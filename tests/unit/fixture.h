@@ -50,6 +50,7 @@ struct step *new_rail_step(size_t node_count);
 /* Probes to every address of an interface have failed. */
 void add_failure(struct step *step, size_t from, size_t node, const char *interface, enum result result);
 
+/* For a small step, it also checks that a capture gives the same plan. */
 struct plan plan_for(const struct step *step);
 
 /* "unset" where the plan leaves the variable alone, and "removed" where it removes it. */

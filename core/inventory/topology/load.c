@@ -22,7 +22,8 @@ static bool read_snapshot(const char *bytes, size_t size, struct machine *machin
         return FAIL(error, "it is nested too deeply");
     if (!json)
         return FAIL(error, "line %d: %s", cause.line, cause.text);
-    const bool read = snapshot_from_json(json, machine, error);
+    const json_t *of_capture = json_object_get(json, "snapshot");
+    const bool read = snapshot_from_json(of_capture ? of_capture : json, machine, error);
     json_decref(json);
     return read;
 }
