@@ -15,8 +15,8 @@ _Static_assert(LINK_ETHERNET == 2 && FILES_IN_PART == 2 && PRESENT == 2 && PATH_
                "Captures hold these enums as numbers, so a new value must come last.");
 
 static const struct field binding_option_fields[] = {FIELDS(struct binding_options, binds_cpus, gpus_per_task,
-                                                            shares_gpus, in_container, names_mpi, by_mpirun, starts_daemons,
-                                                            lost_cpus_per_task),
+                                                            shares_gpus, in_container, names_mpi, by_mpirun,
+                                                            starts_daemons, lost_cpus_per_task),
                                                      END_OF_FIELDS};
 
 static const struct field job_fields[] = {

@@ -67,7 +67,8 @@ bool coordinator_listen(struct coordinator *coordinator, struct session_ports *p
 /* Whether one more srun could take ports that another needs. */
 bool srun_ports_are_scarce(const struct coordinator_request *request);
 
-/* Writes the capture and the report, prints the message and logs the findings. A write that stalls goes on in the background. */
+/* Writes the capture and the report, prints the message and logs the findings. A write that stalls goes on in the
+ * background. */
 void coordinator_publish(struct coordinator *coordinator, bool silent);
 void coordinator_write_capture(struct coordinator *coordinator);
 void coordinator_print(struct coordinator *coordinator, const char *text);

@@ -123,5 +123,6 @@ void coordinator_record_fault(struct coordinator *coordinator, struct finding *f
     plan.findings = ARENA_NEW(arena, struct finding *, ++plan.finding_count);
     for (size_t i = 0; i < plan.finding_count; i++)
         plan.findings[i] = i == 0 ? fault : coordinator->plan.findings[i - 1];
-    write_with_timeout(coordinator, expand_path(arena, step, step->options.report), json_pretty(arena, report_json(step, &plan)));
+    write_with_timeout(coordinator, expand_path(arena, step, step->options.report),
+                       json_pretty(arena, report_json(step, &plan)));
 }

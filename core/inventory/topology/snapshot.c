@@ -44,8 +44,9 @@ json_t *snapshot_to_json(const struct inventory *inventory, const struct machine
     for (size_t i = 0; i < machine->gpus.count; i++)
         json_array_append_new(visible, json_integer(machine->gpus.gpus[i]));
     return json_pack("{ss si ss so* s{so so so} ss so}", "format", SNAPSHOT_FORMAT, "version", SNAPSHOT_VERSION,
-                     "release", COMM_TUNE_VERSION, "survey", inventory ? record_to_json(inventory_fields, inventory) : NULL, "topology",
-                     "cpus", cpus, "gpus", devices_to_json(topology->gpus, topology->gpu_count), "nics",
+                     "release", COMM_TUNE_VERSION, "survey",
+                     inventory ? record_to_json(inventory_fields, inventory) : NULL, "topology", "cpus", cpus, "gpus",
+                     devices_to_json(topology->gpus, topology->gpu_count), "nics",
                      devices_to_json(topology->nics, topology->nic_count), "allowed_cpus",
                      bitset_format(&machine->cpus).text, "visible_gpus", visible);
 }
