@@ -91,7 +91,7 @@ static void register_rank(struct root_sockets *server, size_t slot)
     server->peers[rank].known = true;
     server->sockets[rank].fd = server->sockets[slot].fd;
     server->sockets[slot].fd = -1;
-    server->deadline = SMALLER(server->deadline, now_ms() + server->peers[rank].message.timeout_ms);
+    server->deadline = SMALLER(server->deadline, now_ms() + SMALLER(server->peers[rank].message.timeout_ms, INT32_MAX));
     send_message(server->sockets[rank].fd, &server->root, &(struct message){.kind = MESSAGE_ACK});
 }
 

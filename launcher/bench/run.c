@@ -49,7 +49,7 @@ static void take_row(struct bench *bench, const struct run_options *options, str
     struct row row;
 
     if (!record_from_json(&bench->arena, row_fields, message, &row, &ignored) || row.collective >= COLLECTIVES ||
-        run->ranks == 0)
+        run->ranks == 0 || !run->backend)
         return;
     *ARENA_PUSH(&bench->arena, run->rows, run->row_count) = row;
     if (row.out_of_place.wrong + row.in_place.wrong > 0)

@@ -282,7 +282,7 @@ TARGET(session)
         next_connection = pair.peer;
         channel_connect(&agent, &loop, &secret, &(struct address){0}, 0);
         admit_node(&server, &pair);
-        for (size_t i = 0; i < json_array_size(node); i++)
+        for (size_t i = 0; json_is_object(json_array_get(node, i)); i++)
             channel_send_text(&agent, json_compact(&arena, json_incref(json_array_get(node, i))));
         run_until_idle(&loop);
         channel_close(&agent);
