@@ -27,7 +27,7 @@ _comm_tune() {
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $word in
         -- | srun | mpirun | mpiexec) return ;;
-        check | why | bench | plan | snapshot | replay | config) command=${command:-$word} ;;
+        check | why | stats | bench | plan | snapshot | replay | config) command=${command:-$word} ;;
         esac
     done
     case $command in
@@ -37,7 +37,7 @@ _comm_tune() {
     plan) choices='--topology --ntasks --cpus-per-task --all-ports --json' ;;
     config) choices='--partition --json' ;;
     snapshot) choices='' ;;
-    *) choices='srun mpirun mpiexec check why bench plan snapshot replay config --tune= --dry-run --help --version' ;;
+    *) choices='srun mpirun mpiexec check why stats bench plan snapshot replay config --tune= --dry-run --help --version' ;;
     esac
     if [[ $typed == --tune=* ]]; then
         _comm_tune_words "$typed"

@@ -29,7 +29,7 @@ struct subcommand {
     int (*run)(char **operands); /* returns the exit status */
 };
 
-extern const struct subcommand launch_command, check_command, why_command, bench_command, plan_command,
+extern const struct subcommand launch_command, check_command, why_command, stats_command, bench_command, plan_command,
     snapshot_command, replay_command, config_command, *const subcommands[];
 
 /* comm-tune runs these itself. */

@@ -20,13 +20,13 @@ static const struct {
     const char *key, *value, *meaning;
 } meanings[] = {
     {"enabled", "yes", "the plugin acts on jobs that ask for it, and on others as `default` says"},
-    {"enabled", "no", "the plugin is off for every job; `comm-tune srun` still works"},
+    {"enabled", "no", "the plugin and the launcher are off for every job; `comm-tune check` still works"},
     {"default", "off", "jobs that do not ask for comm-tune are left alone; those that ask still get it"},
     {"bind", "none", "jobs that do not ask keep Slurm's binding; those that ask are still bound"},
     {"bind", "auto", "also binds the GPU tasks of jobs that do not ask"},
     {"tell", "faults", "jobs that do not ask see faults and errors, but no advice"},
     {"tell", "nothing", "jobs that do not ask still see why they were stopped"},
-    {"log", "yes", "a launch is written to the system log only if it has a finding"},
+    {"log", "yes", "the same as `findings`: a launch is logged only if it has a finding or needs a repair"},
     {"never", NULL, "a job that selects one of these in its own variables keeps it, with a warning"},
     {"ports", "", "SrunPortRange and the job's own port ranges are used"},
     {"timeout", NULL, "seconds for the network probes; it does not limit the job"},

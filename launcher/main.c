@@ -7,8 +7,9 @@
 #include "core/spawn/fork_agent.h"
 #include "core/util/string.h"
 
-const struct subcommand *const subcommands[] = {&check_command,    &why_command,    &bench_command,  &plan_command,
-                                                &snapshot_command, &replay_command, &config_command, NULL};
+const struct subcommand *const subcommands[] = {&check_command,  &why_command,    &stats_command,
+                                                &bench_command,  &plan_command,   &snapshot_command,
+                                                &replay_command, &config_command, NULL};
 
 int main(int argc, char **argv)
 {

@@ -22,7 +22,7 @@ static bool any_partition_covers_mpirun(void)
 
     for (size_t i = 0; i < entries->count; i++)
         if (same_word(entries->items[i].key, site_keys[KEY_MPIRUN].name) && same_word(entries->items[i].value, "yes"))
-            return !policy_for_partition(&site_policy, NULL).disabled;
+            return !policy_is_disabled(&site_policy);
     return false;
 }
 

@@ -103,7 +103,7 @@ static void note_once(const struct options *options, spank_t spank, enum fact_ki
     if (step_id != 0 || options->ignored[FINDING_MPIRUN_DAEMONS])
         return;
     if (!options->unlogged)
-        log_findings(job_id, 0, OUTCOME_UNCHANGED, &(struct finding *){&note}, 1);
+        log_finding(LOG_LAUNCH, job_id, 0, OUTCOME_UNCHANGED, &note);
     if (!options->site_enabled || options->verbosity == VERBOSITY_ALL)
         print_finding(STDERR_FILENO, &note, OUTCOME_UNCHANGED);
 }

@@ -72,7 +72,7 @@ bool option_resolve(const char *partition, struct job_config *job_config)
     all[0] = (struct layer){"COMM_TUNE", variable};
     const size_t first = is_empty(variable), count = 1 + typed_count - first;
 
-    if (policy_for_partition(&site_policy, NULL).disabled) {
+    if (policy_is_disabled(&site_policy)) {
         job_config->options.mode = MODE_OFF;
         job_config->options.torch = list_has(variable, ",", "torch");
         for (size_t i = 1; i <= typed_count; i++)

@@ -143,10 +143,8 @@ SPANK_CALLBACK(slurm_spank_local_user_init)
         return 0;
     if (site_policy.broken)
         report_bad_config(site_policy.cause.text, options, job_id, step_id);
-    if (options->torch && policy_for_partition(&site_policy, NULL).disabled)
-        print_finding(STDERR_FILENO,
-                      &(struct finding){FINDING_NOT_CHECKED, SEVERITY_WARNING, .summary = FACT(TORCH_DISABLED)},
-                      OUTCOME_PLAN);
+    if (policy_is_disabled(&site_policy))
+        report_disabled(options);
     if (site_policy.broken || options->mode == MODE_OFF)
         return 0;
     const enum daemon_kind daemon = find_daemon_kind(spank);

@@ -13,10 +13,11 @@ $(BUILD)/tests/plan_bench $(BUILD)/tests/crowd: $(BUILD)/tests/%: $(call objects
 
 $(BUILD)/tests/test_%: $(call objects,tests/unit/test_%.c) $(FIXTURE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -o $@
 
 $(BUILD)/tests/test_fabric_soak: LINK += -Wl,--wrap=link_test_start
 
+$(BUILD)/tests/test_log: $(call objects,$(filter-out %/stats.c,$(wildcard launcher/stats/*.c)))
 $(BUILD)/tests/test_sweep: $(call objects,launcher/bench/candidates.c)
 
 $(BUILD)/tests/fake_gpu.so: $(wildcard tests/programs/fake_gpu/*)

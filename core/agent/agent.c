@@ -189,7 +189,7 @@ static void log_other_version(const struct agent *agent)
         session_has_flag(&agent->job, "unlogged"))
         return;
     finding.summary = FACT(OTHER_VERSION, .node = agent->request.node, .name = COMM_TUNE_VERSION);
-    log_findings(agent->request.job_id, agent->request.step_id, OUTCOME_UNCHANGED, &(struct finding *){&finding}, 1);
+    log_finding(LOG_NODE, agent->request.job_id, agent->request.step_id, OUTCOME_UNCHANGED, &finding);
 }
 
 static bool run_session(struct agent *agent, struct error *error)

@@ -12,7 +12,7 @@ const struct key site_keys[] = {
     [KEY_DEFAULT] = {"default", "off", {"off", "observe", "repair", "on", "strict"}},
     [KEY_BIND] = {"bind", "none", {"none", "auto"}},
     [KEY_TELL] = {"tell", "faults", {"faults", "all", "nothing"}},
-    [KEY_LOG] = {"log", "yes", {"yes", "no"}},
+    [KEY_LOG] = {"log", "yes", {"yes", "no", "findings", "all"}},
     [KEY_PREFER] = {"prefer", ""},
     [KEY_NEVER] = {"never", ""},
     [KEY_PORTS] = {"ports", ""},
@@ -68,6 +68,7 @@ static bool take_value(struct site *site, enum key_id key, const char *value, si
         return true;
     case KEY_LOG:
         options->unlogged = choice == 1;
+        options->logs_all = choice == 3;
         return true;
     case KEY_PREFER:
     case KEY_NEVER:

@@ -104,6 +104,11 @@ struct site policy_for_partition(const struct policy *policy, const char *partit
     return site;
 }
 
+bool policy_is_disabled(const struct policy *policy)
+{
+    return policy_for_partition(policy, NULL).disabled;
+}
+
 bool policy_job_config(const struct policy *policy, const char *partition, const struct layer *layers, size_t count,
                        struct job_config *job_config, struct error *error)
 {

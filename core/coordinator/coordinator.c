@@ -39,6 +39,7 @@ bool coordinator_gather(struct coordinator *coordinator)
     coordinator->lacks_installation = find_missing_installation(coordinator, deadline);
     const bool complete = server_wait_for_joins(server, coordinator->lacks_installation ? 0 : deadline) &&
                           !coordinator->lacks_installation;
+    coordinator->complete_ms = complete ? now_ms() : 0;
     TRACE_PHASE("join", "%zu node(s)%s", server->member_count, complete ? "" : ", and some are missing");
     return complete && coordinator_build_step(coordinator);
 }
@@ -131,7 +132,8 @@ static void coordinate(struct coordinator *coordinator)
         struct strings nodes = {0};
         const char *cause = describe_launch_failure(coordinator, &nodes);
 
-        coordinator->plan = plan_unchecked(&coordinator->arena, options, cause, nodes);
+        coordinator->plan =
+            plan_unchecked(&coordinator->arena, options, cause, nodes, agents_failed_to_start(coordinator));
     }
     if (cancelled && coordinator->server.member_count > 0)
         coordinator->plan.outcome = OUTCOME_STOP;

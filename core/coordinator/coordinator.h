@@ -35,7 +35,8 @@ struct coordinator {
     struct secret secret;
     struct watch parent, interrupts;
     struct watch port_timer;
-    int64_t began_ms; /* when the first node joined */
+    int64_t began_ms;    /* when the first node joined */
+    int64_t complete_ms; /* and the last; 0 if some never did */
     int64_t interrupted_ms;
     bool cancelled;
     struct server server;
@@ -96,6 +97,8 @@ void coordinator_ask_job(struct coordinator *coordinator);
 
 /* Describes which nodes failed to take part, and lists them. */
 const char *describe_launch_failure(struct coordinator *coordinator, struct strings *nodes);
+/* Whether each of those nodes has reported that itself. A node that is only missing or silent may be healthy. */
+bool agents_failed_to_start(const struct coordinator *coordinator);
 
 /* Waits for the joins to stop. True, with a plan that says so, where missing nodes lack the plugin or the wrapper. */
 bool find_missing_installation(struct coordinator *coordinator, int64_t deadline);

@@ -72,3 +72,15 @@ const char *describe_launch_failure(struct coordinator *coordinator, struct stri
         return arena_format(arena, "comm-tune's helper on %s stopped answering", hostlist_brief(arena, &lost));
     return coordinator->failure ? coordinator->failure : "the launch was delayed or cancelled";
 }
+
+bool agents_failed_to_start(const struct coordinator *coordinator)
+{
+    const struct server *server = &coordinator->server;
+    size_t faulty = 0, without_agent = 0;
+
+    for (size_t i = 0; i < server->member_count; i++) {
+        faulty += server->members[i]->fault != NULL;
+        without_agent += server->members[i]->lacks_agent;
+    }
+    return faulty > 0 && faulty == without_agent;
+}

@@ -115,7 +115,7 @@ static void plan_without_plugin(struct coordinator *coordinator, struct strings 
     /* The other ranks would wait for those tasks until PyTorch's timeout. */
     if (options.torch && options.mode == MODE_ON)
         options.mode = MODE_STRICT;
-    coordinator->plan = plan_unchecked(arena, &options, cause, nodes);
+    coordinator->plan = plan_unchecked(arena, &options, cause, nodes, true);
 }
 
 /* srun only says that such tasks have failed, and the others would start and wait for them for ever. */

@@ -99,8 +99,8 @@ void coordinator_publish(struct coordinator *coordinator, bool silent)
     if (step->options.verbose && plan->variables)
         text_add(&out, "%s", report_plan(arena, step, plan));
     text_add(&out, "%s", report_message(arena, step, plan));
-    if (!silent && plan->finding_count > 0 && !step->options.unlogged)
-        log_findings(step->job_id, step->step_id, plan->outcome, plan->findings, plan->finding_count);
+    if (!silent && !step->options.unlogged)
+        log_launch(arena, step, plan, (uint32_t)(now_ms() - LARGER(coordinator->began_ms, coordinator->complete_ms)));
     if (!silent && out.length > 0)
         write_with_timeout(coordinator, NULL, out.string);
 }
@@ -117,7 +117,7 @@ void coordinator_record_fault(struct coordinator *coordinator, struct finding *f
     struct plan plan = coordinator->plan;
 
     if (!step->options.unlogged)
-        log_findings(step->job_id, step->step_id, plan.outcome, &fault, 1);
+        log_finding(LOG_WATCH, step->job_id, step->step_id, plan.outcome, fault);
     if (!*step->options.report)
         return;
     plan.findings = ARENA_NEW(arena, struct finding *, ++plan.finding_count);

@@ -49,4 +49,6 @@ struct finding {
     bool provisional;                /* more time for the probes could clear it */
     struct node_pair *pairs;         /* the first MAX_NODE_PAIRS failures that `nodes` does not explain */
     size_t pair_count, failed_pairs; /* the second counts all */
+    bool is_observed;                /* so the plan was not applied */
+    bool is_own_error;               /* of not-checked: comm-tune's installation on `nodes` failed */
 };

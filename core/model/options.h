@@ -35,7 +35,7 @@ struct options {
     bool site_enabled;  /* the mode is the site's default, so only what the job needs is changed */
     bool covers_mpirun; /* that default also applies to a plain mpirun */
     enum verbosity verbosity;
-    bool unlogged;
+    bool unlogged, logs_all;
     struct {
         bool is_set;
         enum severity to;

@@ -14,6 +14,7 @@ struct variable {
     const char *seen;  /* its value in the environment at the inventory, if any */
     const char *rival; /* a variable that it must not stand beside, if any */
     const char *reason;
+    bool of_profile;
 };
 
 struct node_variables {

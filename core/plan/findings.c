@@ -27,19 +27,23 @@ static void sort_findings(struct plan *plan)
 void plan_conclude(struct plan *plan, enum mode mode)
 {
     sort_findings(plan);
+    for (size_t i = 0; i < plan->finding_count; i++)
+        plan->findings[i]->is_observed = mode == MODE_OBSERVE;
     if (plan->finding_count > 0 && mode_stops_on(mode, plan->findings[0]->severity))
         plan->outcome = OUTCOME_STOP;
     else
         plan->outcome = mode == MODE_OBSERVE || !plan->variables ? OUTCOME_UNCHANGED : OUTCOME_PLAN;
 }
 
-struct plan plan_unchecked(struct arena *arena, const struct options *options, const char *cause, struct strings nodes)
+struct plan plan_unchecked(struct arena *arena, const struct options *options, const char *cause, struct strings nodes,
+                           bool is_own_error)
 {
     struct plan plan = {0};
     struct finding *finding = plan_add_finding(arena, options, &plan, FINDING_NOT_CHECKED);
 
     finding->summary = FACT(FAILURE, .error.text = arena_copy(arena, cause));
     finding->nodes = nodes;
+    finding->is_own_error = is_own_error;
     plan_conclude(&plan, options->mode);
     return plan;
 }

@@ -19,4 +19,5 @@ struct finding *plan_add_finding(struct arena *arena, const struct options *opti
 void plan_conclude(struct plan *plan, enum mode mode);
 
 /* The plan when comm-tune itself has failed. */
-struct plan plan_unchecked(struct arena *arena, const struct options *options, const char *cause, struct strings nodes);
+struct plan plan_unchecked(struct arena *arena, const struct options *options, const char *cause, struct strings nodes,
+                           bool is_own_error);

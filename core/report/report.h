@@ -20,5 +20,8 @@ const char *report_diagnosis(struct arena *arena, const struct finding *finding,
 /* The lines below a finding's summary: its first details, its likely cause and its advice. */
 struct strings finding_body(struct arena *arena, const struct finding *finding, size_t most_details, bool with_advice);
 
+/* Writes the launch's line to the system log, if it has anything to say or the site logs all launches. */
+void log_launch(struct arena *arena, const struct step *step, const struct plan *plan, uint32_t cost_ms);
+
 json_t *report_json(const struct step *step, const struct plan *plan);
 json_t *findings_json(const struct plan *plan);

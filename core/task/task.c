@@ -72,10 +72,8 @@ static void obtain_plan(const struct task_setup *setup, struct fallback fallback
     else
         local_tasks_receive(setup, plan);
 
-    /* The step has one message, but each node logs its own failure. */
-    fallback.quiet |= setup->task.rank != 0;
-    if (plan->outcome == OUTCOME_UNKNOWN && (setup->task.rank == 0 || failed_here))
-        report_unchecked(fallback, plan->failure, setup->job);
+    if (plan->outcome == OUTCOME_UNKNOWN)
+        report_no_verdict(fallback, plan->failure, setup->job, setup->task.rank == 0, failed_here);
 }
 
 bool prepare_task(const struct task_setup *setup)

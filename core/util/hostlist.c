@@ -22,15 +22,31 @@ static bool read_bound(const char **at, unsigned long *number, int *digits)
     return *digits > 0 && *digits <= MAX_DIGITS;
 }
 
+/* snprintf would cost several times as much, and a log holds millions of lists. Returns the new length. */
+static size_t add_number(struct walk *walk, size_t length, unsigned long number, int width)
+{
+    size_t digits = 1;
+
+    for (unsigned long rest = number / 10; rest > 0; rest /= 10)
+        digits++;
+    const size_t end = length + LARGER(digits, (size_t)width);
+
+    for (size_t at = end; end <= MAX_NODE_NAME && at-- > length; number /= 10)
+        walk->name[at] = (char)('0' + number % 10);
+    return end;
+}
+
 /* Expands the rest of a pattern after the first `length` characters of the name. Returns its end, or NULL. */
 static const char *expand(struct walk *walk, const char *at, size_t length, int brackets)
 {
-    const int plain = (int)strcspn(at, "[],");
+    const size_t plain = strcspn(at, "[],");
     const char *close = at[plain] == '[' ? strchr(at + plain, ']') : NULL, *end = NULL;
     unsigned long low = 0, high = 0;
     int width = 0, unused = 0;
 
-    length += (size_t)snprintf(walk->name + length, sizeof walk->name - length, "%.*s", plain, at);
+    if (length + plain <= MAX_NODE_NAME)
+        *(char *)mempcpy(walk->name + length, at, plain) = '\0';
+    length += plain;
     at += plain;
     if (length > MAX_NODE_NAME || (*at && *at != ',' && (!close || brackets == MAX_BRACKETS)))
         return NULL;
@@ -43,8 +59,7 @@ static const char *expand(struct walk *walk, const char *at, size_t length, int 
         if ((*at == '-' && (at++, !read_bound(&at, &high, &unused))) || high < low || (*at != ',' && at != close))
             return NULL;
         for (; low <= high; low++) {
-            const size_t longer =
-                length + (size_t)snprintf(walk->name + length, sizeof walk->name - length, "%0*lu", width, low);
+            const size_t longer = add_number(walk, length, low, width);
 
             if (longer > MAX_NODE_NAME || !(end = expand(walk, close + 1, longer, brackets + 1)))
                 return NULL;

@@ -4,6 +4,7 @@
 #include "core/config/entries.h"
 #include "core/util/string.h"
 #include "launcher/commands.h"
+#include "launcher/site.h"
 #include "launcher/starter/starter.h"
 
 #include <ctype.h>
@@ -97,12 +98,17 @@ static int measure(void)
 static int run_bench(char **operands)
 {
     enum { RELEASE_MS = 3000 };
+    static struct policy policy;
     struct srun_child holder = {.command.output_fd = -1, .input = -1, .output = -1};
     struct error error;
 
     if (!complete_workload(&error) || !take_srun_options(&bench.step, operands, &error) ||
         (bench.sweeps && !prepare_profile_folder(&bench, &error)))
         return usage_error("%s", error.text);
+    load_site_policy(&policy, NULL);
+    if (policy_is_disabled(&policy))
+        return exit_error(EXIT_FAILED,
+                          "the site has disabled comm-tune (enabled = no), so no job gets the settings to measure");
     interruption_fd();
 
     int status = hold_allocation(&bench, &holder);

@@ -236,8 +236,7 @@ bool check_hosts(struct launch *launch, const struct strings *hosts)
     struct finding finding = {FINDING_HOST_UNUSABLE, severity, .summary = FACT(FAILURE, .error.text = error.text)};
 
     if (!options->unlogged)
-        log_findings(env_number("SLURM_JOB_ID", 0), 0, stops ? OUTCOME_STOP : OUTCOME_PLAN,
-                     &(struct finding *){&finding}, 1);
+        log_finding(LOG_LAUNCH, env_number("SLURM_JOB_ID", 0), 0, stops ? OUTCOME_STOP : OUTCOME_PLAN, &finding);
     if (severity > SEVERITY_INFO)
         print_finding(STDERR_FILENO, &finding, stops ? OUTCOME_STOP : OUTCOME_PLAN);
     return !stops;

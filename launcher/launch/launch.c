@@ -221,7 +221,7 @@ static int run_launch(char **operands)
     if (launch.starter == &unknown_starter)
         ARENA_PUSH(&arena, launch.segments, launch.segment_count)->program = rest;
     if ((!launch.segments && !split_command(&launch, rest.items, rest.count, &error)) ||
-        !start_request(&launch, &choices.tunes, &error))
+        (!start_request(&launch, &choices.tunes, &error) && !policy_is_disabled(&launch.policy)))
         return usage_error("%s", error.text);
     if (!launch.dry_run && strchr(path, '/') && access(path, X_OK) != 0)
         return exit_error(EXIT_STOPPED, "cannot find %s: access failed: %s", path, strerror(errno));
@@ -229,6 +229,10 @@ static int run_launch(char **operands)
         return exit_error(EXIT_STOPPED, "cannot find %s in PATH", path);
     session_env_remove(&process_environment);
     undo_log_restore(&process_environment);
+    if (policy_is_disabled(&launch.policy)) {
+        report_disabled(&launch.request.job_config.options);
+        return exec_unchanged(&launch);
+    }
     if (launch.policy.broken)
         report_bad_config(launch.policy.cause.text, &launch.request.job_config.options, env_number("SLURM_JOB_ID", 0),
                           0);

@@ -197,16 +197,18 @@ fake_rdma() { # NUMBER
     NCCL_SOCKET_IFNAMES=eth0 run tuned timeout=0.5,report=repair.json -N2 -- sh -c 'exit 7'
     exits 7
     says '^comm-tune: warning: .* \[network-fallback\]$'
-    output=$(<repair.json) matches report-repair.json "$stable"
+    # The release blamed both nodes of a pair that failed. They are now listed as a pair.
+    with_pairs='.findings[] |= (.nodes += (.pairs | flatten))'
+    output=$(jq "$with_pairs" repair.json) matches report-repair.json "$stable"
     fault_only_slurm_ports_open
     for VIA in plugin launcher; do
         run tuned "timeout=0.5,report=$VIA.json" -N2 --mpi=pmix -- ./exchange
         stopped no-network
     done
-    output=$(<plugin.json) matches report-stop.json "$stable"
+    output=$(jq "$with_pairs" plugin.json) matches report-stop.json "$stable"
     eventually grep -q job=3 "$RIG/syslog"
     # Each field that the release lacks is left out, and the others keep their order.
-    output=$(perl -pe 's/\[\d+\]/[PID]/; s/(\w+)="[^"]+"/$1="TEXT"/g;
+    output=$(perl -pe 's/\[\d+\]/[PID]/; s/(\w+)="[^"]+"/$1="TEXT"/g; s/nodes=-(.* pairs=[\w-]+:n1.n2 )/nodes=n1,n2$1/;
         s/ (?!(job|step|uid|verdict|finding|severity|nodes|also|message)=)\w+=\S*//g' "$RIG/syslog")
     has_lines_of syslog.txt
 }

@@ -48,7 +48,7 @@ plugin_arguments() { echo "required $RIG/build/comm_tune.so $*" >"$RIG/plugstack
 # Gives every node a /dev of its own, whose log socket fills $RIG/syslog.
 capture_log() {
     local node
-    for node in head n1 n2; do
+    for node in head $(slurm sinfo -h -N -o %N); do
         # shellcheck disable=SC2016 # the node's shell expands them
         on "$node" sh -ec 'mkdir -p "$RIG/dev" && mount -t tmpfs dev "$RIG/dev" && cd /dev &&
             cp -a null zero random urandom fd std* "$RIG/dev" && mkdir -m 1777 "$RIG/dev/shm" &&
@@ -60,6 +60,18 @@ log.bind(sys.argv[1])
 while True:
     print(*(line for line in [log.recv(65536).decode() + "\n"] if "comm-tune[" in line), end="")' "$RIG/log" >"$RIG/syslog" 2>&1 3>&-
     eventually test -S "$RIG/log"
+    chmod 666 "$RIG/log"
+}
+
+# After capture_log: a journald on the head node, with nothing of the host's journal. Its socket is $RIG/journal/dev-log.
+start_journal() {
+    mkdir "$RIG/journal"
+    # shellcheck disable=SC2016 # the node's shell expands them
+    on head sh -ec 'mount -t tmpfs run /run && mount -t tmpfs log /var/log && mkdir -p /run/systemd/journal /run/log/journal &&
+        mount --bind "$RIG/journal" /run/systemd/journal && systemd-id128 new >/run/id && mount --bind /run/id /etc/machine-id &&
+        printf "[Journal]\nReadKMsg=no\nAudit=\n" >/run/conf && mount --bind /run/conf /etc/systemd/journald.conf
+        mount -r -t cgroup2 none /sys/fs/cgroup && setsid -f /lib/systemd/systemd-journald' >"$RIG/journald.log" 2>&1 3>&-
+    eventually test -S "$RIG/journal/dev-log"
 }
 
 slurm() { on head timeout -k 5 "${LIMIT:-60}" "$@"; }

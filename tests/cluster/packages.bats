@@ -27,7 +27,7 @@ setup() { export DEB_BUILD_OPTIONS=noopt CFLAGS=-O0 OUT=$BATS_TEST_TMPDIR; }
     silent
 }
 
-@test "the rpm builds, and needs the Slurm release that it was built for" {
+@test "the rpm needs its Slurm release, runs a job once installed, and keeps a site's edits" {
     printf '%%optflags -O0\n' >"$OUT/.rpmmacros"
     HOME=$OUT make -s -C "$ROOT" rpm BUILD="$OUT" >"$OUT/log" 2>&1 || fail "$(tail -n 30 "$OUT/log")"
     run rpm --query --package --list --requires "$OUT"/*.rpm
@@ -35,6 +35,22 @@ setup() { export DEB_BUILD_OPTIONS=noopt CFLAGS=-O0 OUT=$BATS_TEST_TMPDIR; }
         libcommtune.3 completions/comm-tune '^slurm >= [0-9]' '^slurm < [0-9]'; do
         says "$part"
     done
+    needs_namespaces
+    cp "$ROOT"/tests/rig/{rig,faults.bash} "$ROOT/tests/programs/installed-job" "$ROOT/examples/scatter/scatter.py" "$OUT"
+    chmod 755 "$OUT"
+    # The tree is Debian's, so rpm knows none of the packages in it.
+    # shellcheck disable=SC2016 # the tree's shell expands it
+    SHARE=$OUT run "$ROOT/tests/rig/tree" clean sh -ec '
+        rpm --install --nodeps ./*.rpm && rpm --verify --nodeps comm-tune
+        echo "default = repair" >>/etc/slurm/comm-tune.conf
+        rpm --reinstall --nodeps ./*.rpm && ./installed-job /etc/slurm variable
+        rpm --erase comm-tune && ./installed-job /etc/slurm variable
+        find /etc/slurm /usr -name "*comm[-_]tune*"'
+    succeeded
+    lines_with 2 '^n[12] .*data0'
+    lines_with 2 '^n[12] unset'
+    lines_with 1 '^/'
+    says '^/etc/slurm/comm-tune.conf.rpmsave$'
 }
 
 @test "after git clone and make install the same job runs; a site's edits survive a reinstall and the uninstall" {

@@ -62,7 +62,7 @@ task_state() { # SRUN-ARGS...
     run cat "$RIG/syslog"
     lines_with 3 .
     says 'job=1 step=0 uid=0 verdict=plan finding=misspelt-setting severity=warning nodes=- '
-    says 'job=2 .* finding=network-fallback severity=warning nodes=[n1,]*n2 also=misspelt-setting: message="data0 [^"]*"$'
+    says 'job=2 .* finding=network-fallback severity=warning nodes=- also=misspelt-setting: message="data0 [^"]*" .* pairs=network-fallback:n1/n2 '
 }
 
 @test "a partition has its own default, through srun, sbatch and a list of partitions" {
@@ -83,9 +83,19 @@ task_state() { # SRUN-ARGS...
 
 @test "enabled=no switches every job off, and still takes the option" {
     site 'default = repair' 'enabled = no'
-    variable torch RANK
-    lines_with 2 unset
-    one_message warning not-checked # for `torch`, which the job would miss
+    fault_island_bridge
+    for VIA in plugin launcher; do
+        variable strict,profile=unknown UCX_NET_DEVICES
+        lines_with 2 unset
+        silent
+        variable torch RANK
+        lines_with 2 unset
+        one_message warning not-checked # for `torch`, which the job would miss
+    done
+    run slurm comm-tune bench -- -N2
+    failed
+    says 'enabled = no'
+    slurm comm-tune check --quick -- -N2
 }
 
 @test "prefer and never choose the network, for the plugin and the launcher; a job's own setting is kept" {

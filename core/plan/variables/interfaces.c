@@ -61,6 +61,20 @@ bool own_choice_is_worse(const struct library_plan *library_plan)
     return false;
 }
 
+static const char *why_own_choice_is_worse(const struct library_plan *library_plan)
+{
+    struct planner *planner = library_plan->planner;
+
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        const char *names = library_plan->nodes[node].role == ROLE_UNSET ? names_to_avoid(library_plan, node) : "";
+
+        if (*names)
+            return arena_format(planner->arena, "the library's own choice of %s on %s would fail or be slower", names,
+                                node_name(planner, node));
+    }
+    return "the library's own choice would fail or be slower";
+}
+
 static bool excludes_port(const struct library_plan *library_plan, size_t node, const struct rdma_port *port)
 {
     const struct setting *setting = library_plan->nodes[node].setting;
@@ -113,7 +127,9 @@ static void extend_exclusion(const struct library_plan *library_plan, size_t nod
     if (longer.value && !library->excludes_lately)
         library->select(planner->arena, inventory, &longer, &left);
     if (keeps_chosen(library_plan, node, &left, !library->exclude_variable))
-        set_variable(planner, node, variable, longer.value, "the job's exclusion, and what is unreachable or slower")
+        set_variable(planner, node, variable, longer.value,
+                     *list ? "the job's exclusion, and what is unreachable or slower"
+                           : "so that it avoids what is unreachable")
             ->rival = library->exclude_variable ? library->variable : NULL;
     else if (!library->exclude_variable)
         include_chosen(library_plan, node, "the fastest working network that the job's setting leaves");
@@ -147,7 +163,7 @@ static bool selects_failed_interface(const struct library_plan *library_plan)
  * Preferences alone can still send a byte to a failed interface, so that one is also excluded, but only for a program
  * that cannot set a conflicting include list after comm-tune.
  */
-static void set_preferences(const struct library_plan *library_plan, size_t node)
+static void set_preferences(const struct library_plan *library_plan, size_t node, const char *reason)
 {
     const struct library *library = library_plan->library;
     struct planner *planner = library_plan->planner;
@@ -170,8 +186,7 @@ static void set_preferences(const struct library_plan *library_plan, size_t node
     }
     library->prefer(planner->arena, inventory, interfaces, &variables);
     for (size_t i = 0; i < variables.count; i++)
-        offer_variable(planner, node, variables.items[i].name, variables.items[i].value,
-                       "so that it prefers the fastest working network");
+        offer_variable(planner, node, variables.items[i].name, variables.items[i].value, reason);
     if (library_plan->selects_failed && library_plan->nodes[node].role == ROLE_UNSET && program->is_compiled &&
         program_uses_mpi(program) && !program_may_set(program, library->variable) &&
         !inventory_file_line(inventory, library->variable))
@@ -183,7 +198,8 @@ static bool sets_only_where_worse(const struct library_plan *library_plan)
     return library_plan->library->only_where_worse || library_plan->planner->step->options.site_enabled;
 }
 
-static void set_node_variables(const struct library_plan *library_plan, size_t node, bool worse)
+/* `worse` says why the library's own choice is worse, or is NULL. */
+static void set_node_variables(const struct library_plan *library_plan, size_t node, const char *worse)
 {
     const struct library *library = library_plan->library;
     const struct node_view *view = &library_plan->nodes[node];
@@ -195,11 +211,10 @@ static void set_node_variables(const struct library_plan *library_plan, size_t n
     } else if (view->role == ROLE_UNSET && (worse || !sets_only_where_worse(library_plan)) &&
                !(library->lists_rdma_ports && inventory->rdma.untested && inventory->rdma.port_count == 0)) {
         if (!library->prefer && !program_names(node_program(library_plan->planner, node), library->rival))
-            include_chosen(library_plan, node,
-                           worse ? "its own choice would fail or be slower" : "the fastest working network");
+            include_chosen(library_plan, node, worse ? worse : "the fastest working network");
     }
     if (library->prefer && view->role != ROLE_INCLUSION && (worse || view->role == ROLE_EXCLUSION))
-        set_preferences(library_plan, node);
+        set_preferences(library_plan, node, worse ? worse : "so that it prefers the fastest working network");
     if (library_plan->family != library_plan->given_family)
         set_variable(library_plan->planner, node, library->family_variable,
                      library_plan->family == AF_INET ? library->only_ipv4 : library->only_ipv6,
@@ -226,7 +241,9 @@ static void explain_no_usable_network(const struct library_plan *library_plan)
 static void set_library_variables(struct planner *planner, const struct library *library)
 {
     struct library_plan library_plan = view_library(planner, library);
-    const bool worse = sets_only_where_worse(&library_plan) && own_choice_is_worse(&library_plan);
+    const char *worse = sets_only_where_worse(&library_plan) && own_choice_is_worse(&library_plan)
+                            ? why_own_choice_is_worse(&library_plan)
+                            : NULL;
     bool active = false;
 
     library_plan.selects_failed = library->prefer && selects_failed_interface(&library_plan);

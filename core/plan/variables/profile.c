@@ -82,7 +82,7 @@ void plan_profile(struct planner *planner)
 
             if (setting->of_profile && inventory_setting(inventory, setting->name) == setting &&
                 !is_planned(&planner->plan.variables[node], setting->name))
-                set_variable(planner, node, setting->name, setting->value, "from a profile");
+                set_variable(planner, node, setting->name, setting->value, "from a profile")->of_profile = true;
         }
     }
     check_traits(planner);

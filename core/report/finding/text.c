@@ -14,7 +14,7 @@ static const struct {
 #undef TEXT
 };
 
-PRINTF_LIKE(1, 2) static struct line format_line(const char *format, ...)
+struct line format_line(const char *format, ...)
 {
     struct line line;
     va_list arguments;
@@ -43,7 +43,7 @@ struct line call_error_text(const struct call_error *error)
     return error->call ? format_line("%s failed: %s", error->call, text) : format_line("%s", text);
 }
 
-static struct line node_list(const struct strings *nodes, enum hostlist_form form, bool *is_whole)
+struct line node_list_text(const struct strings *nodes, enum hostlist_form form, bool *is_whole)
 {
     struct line line = {""};
     FILE *out = fmemopen(line.text, sizeof line.text - 1, "w");
@@ -52,11 +52,6 @@ static struct line node_list(const struct strings *nodes, enum hostlist_form for
     if (out)
         fclose(out);
     return line;
-}
-
-struct line finding_logged_nodes(const struct finding *finding)
-{
-    return node_list(&finding->nodes, HOSTLIST_LOG, &(bool){false});
 }
 
 /* As the user wrote it: Open MPI's files have no prefix. */
@@ -123,25 +118,43 @@ static struct line member_text(const struct finding *finding, const struct fact 
         return pairs_text(finding);
     if (streq(key, "where"))
         return finding->nodes.count > 0
-                   ? format_line("on %s", node_list(&finding->nodes, HOSTLIST_BRIEF, &is_whole).text)
+                   ? format_line("on %s", node_list_text(&finding->nodes, HOSTLIST_BRIEF, &is_whole).text)
                    : format_line("between %s", pairs_text(finding).text);
     if (streq(key, "nodes"))
-        return node_list(&finding->nodes, HOSTLIST_BRIEF, &is_whole);
+        return node_list_text(&finding->nodes, HOSTLIST_BRIEF, &is_whole);
     if (!streq(key, "exclude") || finding->nodes.count == 0 || finding->on_all_nodes)
         return (struct line){""};
-    const struct line nodes = node_list(&finding->nodes, HOSTLIST_BRIEF, &is_whole);
+    const struct line nodes = node_list_text(&finding->nodes, HOSTLIST_BRIEF, &is_whole);
 
     return is_whole ? format_line("--exclude=%s", nodes.text)
                     : format_line("--exclude with the nodes that report=FILE lists");
 }
 
+/* Under `observe` nothing is changed, so no text may say that something was. */
+static struct line as_observed(const char *template)
+{
+    static const char *const phrases[][2] = {{"falling back to", "repair would use"},
+                                             {"is not used", "would not be used by repair"},
+                                             {"comm-tune then", "with --comm-tune, comm-tune then"}};
+
+    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
+        const char *found = strstr(template, phrases[i][0]);
+
+        if (found)
+            return format_line("%.*s%s%s", (int)(found - template), template, phrases[i][1],
+                               found + strlen(phrases[i][0]));
+    }
+    return format_line("%s", template);
+}
+
 static struct line expand(const struct finding *finding, const struct fact *fact, const char *template)
 {
+    const struct line observed = finding->is_observed && template ? as_observed(template) : (struct line){""};
     struct line line = {""};
     size_t optional_start = 0;
     bool lacks_member = false;
 
-    for (const char *at = template ? template : ""; *at; at++) {
+    for (const char *at = template && !finding->is_observed ? template : observed.text; *at; at++) {
         if (*at == '[') {
             optional_start = strlen(line.text);
             lacks_member = false;
