@@ -26,11 +26,11 @@ struct port_design {
 enum health { HEALTHY, DOWN, MISSING, DEAD };
 
 static struct machine_design {
-    size_t node_count, port_count, compute_count;
+    size_t node_count, port_count, compute_count, fault_count;
     struct port_design ports[MOST_PORTS];
     enum health health[MOST_NODES][MOST_PORTS];
     size_t design_of[MOST_NODES][MOST_PORTS]; /* by node, then by its inventory's port */
-    bool node_has_fault[MOST_NODES], has_fault, has_gpus, has_two_makes, storage_is_evident;
+    bool node_has_fault[MOST_NODES], has_gpus, has_two_makes, storage_is_evident;
 } design;
 
 static unsigned short random_state[3];
@@ -80,7 +80,7 @@ static void design_ports(void)
 static void break_port(size_t node, size_t port, enum health health)
 {
     design.health[node][port] = health;
-    design.has_fault = design.node_has_fault[node] = design.ports[port].has_fault = true;
+    design.node_has_fault[node] = design.ports[port].has_fault = true;
 }
 
 static void add_fault(void)
@@ -140,7 +140,7 @@ static struct step *generate(unsigned long seed)
     memcpy(random_state, &(uint64_t){(seed + 1) * 0x9e3779b97f4a7c15 >> 16}, sizeof random_state);
     design = (struct machine_design){.node_count = below(100) ? 2 + below(5) : MOST_NODES};
     design_ports();
-    for (size_t faults = below(3); faults > 0; faults--)
+    for (size_t faults = design.fault_count = below(3); faults > 0; faults--)
         add_fault();
     struct step *step = new_step(design.node_count, "on");
 
@@ -250,7 +250,7 @@ static bool lacks_healthy_rail(const bool *is_given)
     return missing > (design.has_two_makes && !design.has_gpus ? substitutes : 0);
 }
 
-static const char *check_node(const struct step *step, const struct plan *plan, size_t node)
+static const char *check_node(const struct step *step, const struct plan *plan, size_t node, bool is_silent)
 {
     size_t first[MOST_PORTS], own[MOST_PORTS];
     const size_t count = given_ports(step, plan, node, own);
@@ -267,8 +267,12 @@ static const char *check_node(const struct step *step, const struct plan *plan, 
     }
     if (lacks_healthy_rail(is_given))
         return "a healthy compute rail is lost";
+    /* After two faults, what is left of a rail can look like some node's extra port. */
+    for (size_t i = 0; is_silent && design.fault_count < 2 && i < design.compute_count; i++)
+        if (design.health[node][i] == HEALTHY && !is_given[i])
+            return "a working compute port is left out in silence";
     for (size_t i = design.compute_count; i < design.port_count; i++)
-        if (!design.has_fault && design.storage_is_evident && is_given[i])
+        if (design.fault_count == 0 && design.storage_is_evident && is_given[i])
             return "a storage or management port is used as a rail";
     for (size_t i = 0; i < plan->finding_count; i++)
         if (!design.node_has_fault[node] && strings_have(&plan->findings[i]->nodes, step->nodes[node].inventory.name))
@@ -276,31 +280,44 @@ static const char *check_node(const struct step *step, const struct plan *plan, 
     return NULL;
 }
 
-static bool reports_a_cost(const struct plan *plan)
+static double reported_cost(const struct plan *plan)
 {
+    double cost = 0;
+
     for (size_t i = 0; i < plan->finding_count; i++)
         for (size_t j = 0; j < plan->findings[i]->detail_count; j++)
-            if (plan->findings[i]->details[j].measured > 0)
-                return true;
-    return false;
+            if (plan->findings[i]->details[j].kind == FACT_RDMA_COST ||
+                plan->findings[i]->details[j].kind == FACT_PORT_UNUSED)
+                cost += plan->findings[i]->details[j].measured;
+    return cost;
+}
+
+/* The bandwidth of a node's active ports that NCCL does not get. */
+static double removed_rate(const struct step *step, const struct plan *plan, size_t node)
+{
+    const struct rdma_inventory *rdma = &step->nodes[node].inventory.rdma;
+    size_t given[MOST_PORTS];
+    double rate = 0;
+
+    for (size_t i = 0; i < rdma->port_count; i++)
+        rate += rdma->ports[i].rate;
+    for (size_t i = given_ports(step, plan, node, given); i-- > 0;)
+        rate -= rdma->ports[given[i]].rate;
+    return rate;
 }
 
 static const char *check_plan(const struct step *step, const struct plan *plan)
 {
+    const bool is_silent = !*report_message(&arena, step, plan);
     const char *broken = NULL;
-    size_t ports[MOST_PORTS];
 
     if (plan->outcome != OUTCOME_PLAN || plan->awaits_rdma)
         return "the job does not start";
-    if (!design.has_fault && *report_message(&arena, step, plan))
+    if (design.fault_count == 0 && !is_silent)
         return "a healthy machine gives a message";
-    if (design.node_count > 2 && given_ports(step, plan, 0, ports) > 0 &&
-        given_ports(step, plan, 0, ports) < design.compute_count && !reports_a_cost(plan))
-        for (size_t node = 0; node < step->node_count; node++)
-            if (!design.node_has_fault[node])
-                return "a removal is not reported with its cost";
     for (size_t node = 0; !broken && node < step->node_count; node++)
-        broken = check_node(step, plan, node);
+        broken = removed_rate(step, plan, node) > reported_cost(plan) ? "a removal is not reported with its cost"
+                                                                      : check_node(step, plan, node, is_silent);
     return broken;
 }
 

@@ -55,6 +55,21 @@ static bool most_nodes_have_a_spare_port(const struct planner *planner)
     return 2 * holders >= planner->step->node_count;
 }
 
+/* Where the ports that failed have more bandwidth than the set, they were the compute rails, and it is for storage. */
+static bool is_outweighed(const struct planner *planner, const struct rail_set *set)
+{
+    double failed = 0;
+
+    for (size_t port = 0; port < node_inventory(planner, 0)->rdma.port_count; port++) {
+        const struct position *position = position_of_port(planner, 0, port);
+
+        if (position && position->class.verdict == RAIL_USED && position->active == planner->step->node_count &&
+            port_is_unused(planner, 0, port))
+            failed += position->class.rate;
+    }
+    return failed > total_rate(set);
+}
+
 /* Whether it would have been a compute rail. */
 static bool is_a_loss(const struct planner *planner, const struct position_results *all, const struct rail_set *set)
 {
@@ -71,7 +86,7 @@ static bool is_a_loss(const struct planner *planner, const struct position_resul
     }
     if (class->verdict != RAIL_USED || (any_next_to_gpu && class->gpu == 0))
         return false;
-    if (class->preferred || (class->gpu != 0 && !shares_gpu))
+    if (class->preferred || (class->gpu != 0 && !shares_gpu) || is_outweighed(planner, set))
         return true;
     /* Ports that reach nothing on any node are for management, unless they are as fast as the rails. */
     const bool reaches_nothing = !all->any_passed && all->position->active == planner->step->node_count;

@@ -56,7 +56,7 @@ static void describe_positions(const struct step *step, struct rdma_targets *tar
 
         position->active++;
         position->class =
-            (struct rail_class){port->link_layer, LARGER(position->class.rate, port->rate), position->port->gpu,
+            (struct rail_class){port->link_layer, LARGER(position->class.rate, port->rate), LARGER(position->class.gpu, port->gpu),
                                 position->class.preferred || lists_port(&step->options.preferred, port)};
         listed[rail - 1] |= job_lists_port(inventory, port);
     }
