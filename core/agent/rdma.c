@@ -42,8 +42,12 @@ static void read_and_open(void *context)
     struct rdma_inventory *inventory = &own->inventory;
     bool any_active = false;
 
+    if (!own->multi_node) {
+        inventory_list_rdma_ports(&own->arena, inventory, "");
+        return;
+    }
     inventory_read_rdma(&own->arena, inventory, "");
-    for (size_t i = 0; own->multi_node && i < inventory->port_count; i++) {
+    for (size_t i = 0; i < inventory->port_count; i++) {
         any_active |= port_is_active(&inventory->ports[i]);
         inventory->libfabric.is_used |= port_needs_libfabric(&inventory->ports[i]);
     }

@@ -31,7 +31,8 @@ void inventory_read_hccl(struct inventory *inventory);
 
 /* Whether the job was allocated GPUs of any vendor. Always true outside Slurm. */
 bool job_may_have_gpus(const struct environment *job);
-/* It reads only sysfs, below `root`. A driver can block such a read. */
+/* They read only sysfs, below `root`. A driver can block such a read. The second adds rates, GIDs and GPUs. */
+void inventory_list_rdma_ports(struct arena *arena, struct rdma_inventory *rdma, const char *root);
 void inventory_read_rdma(struct arena *arena, struct rdma_inventory *rdma, const char *root);
 
 /* The entries of a folder, with numbers in numeric order (mlx5_2 before mlx5_10). Empty where it cannot be read. */

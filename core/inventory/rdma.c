@@ -87,12 +87,6 @@ static void read_port(struct arena *arena, const char *device, const char *folde
                            : streq(text, "Ethernet") ? LINK_ETHERNET
                                                      : LINK_OTHER;
     port->iwarp = node_type == NODE_TYPE_IWARP;
-    if (!port_is_active(port))
-        return;
-    port->rate = read_number(folder, "rate", 1000);
-    port->pcie_width = read_number(device, "device/current_link_width", 1);
-    port->pcie_max_width = read_number(device, "device/max_link_width", 1);
-    read_gids(arena, folder, port);
 }
 
 static const char *real_path(struct arena *arena, const char *path)
@@ -166,12 +160,21 @@ static int compare_ports(const void *left, const void *right)
     return by_address ? by_address : by_name ? by_name : a->number - b->number;
 }
 
-static void read_device(struct arena *arena, struct rdma_inventory *rdma, const char *device,
-                        const struct strings *gpus)
+static const char *device_folder(struct arena *arena, const char *root, const char *device)
+{
+    return arena_format(arena, "%s/sys/class/infiniband/%s", root, device);
+}
+
+static const char *pci_function_folder(struct arena *arena, const char *device)
+{
+    return real_path(arena, arena_format(arena, "%s/device", device));
+}
+
+static void list_ports(struct arena *arena, struct rdma_inventory *rdma, const char *device)
 {
     const struct strings ports = list_folder(arena, "%s/ports", device);
-    const char *function = real_path(arena, arena_format(arena, "%s/device", device));
-    const bool is_pci = set_pci_address(&(struct device){0}, path_name(function));
+    const char *address = path_name(pci_function_folder(arena, device));
+    const bool is_pci = set_pci_address(&(struct device){0}, address);
     uint64_t number = 0;
 
     for (size_t i = 0; i < ports.count && rdma->port_count < MAX_RDMA_PORTS; i++) {
@@ -179,21 +182,36 @@ static void read_device(struct arena *arena, struct rdma_inventory *rdma, const 
             continue;
         struct rdma_port *port = ARENA_PUSH(arena, rdma->ports, rdma->port_count);
 
-        *port = (struct rdma_port){.device = path_name(device),
-                                   .number = (uint8_t)number,
-                                   .pci = is_pci ? path_name(function) : NULL,
-                                   .gpu = nearest_gpu(gpus, function)};
+        *port = (struct rdma_port){path_name(device), (uint8_t)number, .pci = is_pci ? address : NULL};
         read_port(arena, device, arena_format(arena, "%s/ports/%s", device, ports.items[i]), port);
     }
 }
 
-void inventory_read_rdma(struct arena *arena, struct rdma_inventory *rdma, const char *root)
+void inventory_list_rdma_ports(struct arena *arena, struct rdma_inventory *rdma, const char *root)
 {
-    const struct strings devices = list_folder(arena, "%s/sys/class/infiniband", root);
-    const struct strings gpus = devices.count > 1 ? find_gpu_folders(arena, root) : (struct strings){0};
+    const struct strings devices = list_folder(arena, "%s", device_folder(arena, root, ""));
 
     for (size_t i = 0; i < devices.count; i++)
-        read_device(arena, rdma, arena_format(arena, "%s/sys/class/infiniband/%s", root, devices.items[i]), &gpus);
+        list_ports(arena, rdma, device_folder(arena, root, devices.items[i]));
     if (rdma->port_count > 0)
         qsort(rdma->ports, rdma->port_count, sizeof *rdma->ports, compare_ports);
+}
+
+void inventory_read_rdma(struct arena *arena, struct rdma_inventory *rdma, const char *root)
+{
+    inventory_list_rdma_ports(arena, rdma, root);
+    const struct strings gpus = rdma->port_count > 1 ? find_gpu_folders(arena, root) : (struct strings){0};
+
+    for (struct rdma_port *port = rdma->ports; port < rdma->ports + rdma->port_count; port++) {
+        const char *device = device_folder(arena, root, port->device);
+        const char *folder = arena_format(arena, "%s/ports/%u", device, port->number);
+
+        port->gpu = gpus.count > 0 ? nearest_gpu(&gpus, pci_function_folder(arena, device)) : 0;
+        if (!port_is_active(port))
+            continue;
+        port->rate = read_number(folder, "rate", 1000);
+        port->pcie_width = read_number(device, "device/current_link_width", 1);
+        port->pcie_max_width = read_number(device, "device/max_link_width", 1);
+        read_gids(arena, folder, port);
+    }
 }

@@ -25,6 +25,13 @@ def rails():
             f"{full * 1000:.1f} ms, one rail {single * 1000:.1f} ms")
         row("the same with timeout=60, against timeout=2", patient / full, "x", 1.05, f"{patient * 1000:.1f} ms")
 
+        for rig in one, eight:
+            for port in rig.folder.glob("sys-n*/class/infiniband/*/ports/1"):
+                (port / "open_ms").write_text("10\n")
+        single, full = medians(30, lambda: launch(one, 1), lambda: launch(eight, 8))
+        row("eight against one, if an adapter opens in 10 ms", full / single, "x", 1.2,
+            f"{full * 1000:.1f} ms, one rail {single * 1000:.1f} ms")
+
 
 def other_ports():
     with cluster(2, MACHINES + "machine_nd_h100_v5") as plain:

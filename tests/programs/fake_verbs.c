@@ -161,6 +161,8 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     struct adapter *adapter = calloc(1, sizeof *adapter);
 
+    if (port_number(device, "open_ms") > 0)
+        usleep(1000 * port_number(device, "open_ms"));
     *adapter = (struct adapter){
         .context = {.device = device, .ops = {.poll_cq = poll_cq, .post_send = post_send, .post_recv = post_recv}},
         .fabric = port_number(device, "fabric"),

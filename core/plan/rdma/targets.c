@@ -55,9 +55,9 @@ static void describe_positions(const struct step *step, struct rdma_targets *tar
         struct position *position = &targets->positions[rail - 1];
 
         position->active++;
-        position->class =
-            (struct rail_class){port->link_layer, LARGER(position->class.rate, port->rate), LARGER(position->class.gpu, port->gpu),
-                                position->class.preferred || lists_port(&step->options.preferred, port)};
+        position->class = (struct rail_class){port->link_layer, LARGER(position->class.rate, port->rate),
+                                              LARGER(position->class.gpu, port->gpu),
+                                              position->class.preferred || lists_port(&step->options.preferred, port)};
         listed[rail - 1] |= job_lists_port(inventory, port);
     }
 }

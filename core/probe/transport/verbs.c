@@ -5,6 +5,7 @@
 #include "core/probe/transport/echo.h"
 
 #include "core/util/clock.h"
+#include "core/util/os/worker.h"
 #include "core/util/string.h"
 
 #include <dlfcn.h>
@@ -57,6 +58,15 @@ static struct {
     VERBS(DECLARE)
 } verbs;
 
+/* Opening an adapter waits for its firmware, so each gets a thread. */
+struct opening {
+    struct ibv_device **devices;
+    struct rdma_port *listed;
+    struct verbs_port *port;
+    struct worker *worker;
+    struct call_error error;
+};
+
 /* Returns the call that failed, with errno set, or NULL. */
 static const char *open_port(struct ibv_device **devices, struct rdma_port *listed, struct verbs_port *port)
 {
@@ -75,11 +85,43 @@ static const char *open_port(struct ibv_device **devices, struct rdma_port *list
     return port->domain ? NULL : "ibv_alloc_pd";
 }
 
+static void run_opening(void *context, const struct worker *worker)
+{
+    struct opening *opening = context;
+    const char *call = open_port(opening->devices, opening->listed, opening->port);
+
+    (void)worker;
+    if (call)
+        opening->error = errno_error(call, errno);
+}
+
+static struct call_error open_ports(struct arena *arena, struct rdma_inventory *rdma, struct verbs_port *ports)
+{
+    struct ibv_device **devices = verbs.ibv_get_device_list(NULL);
+    struct opening *openings = ARENA_NEW(arena, struct opening, rdma->port_count);
+    struct call_error error = {0};
+
+    for (size_t i = 0; i < rdma->port_count; i++) {
+        openings[i] = (struct opening){devices, &rdma->ports[i], &ports[i]};
+        if (port_is_active(&rdma->ports[i]) && !(openings[i].worker = worker_start(run_opening, NULL, &openings[i])))
+            run_opening(&openings[i], NULL);
+    }
+    for (size_t i = 0; i < rdma->port_count; i++) {
+        if (openings[i].worker) {
+            worker_wait(openings[i].worker, INT64_MAX);
+            worker_release(openings[i].worker);
+        }
+        error = error.call ? error : openings[i].error;
+    }
+    if (devices)
+        verbs.ibv_free_device_list(devices);
+    return error;
+}
+
 static const void *verbs_discover(struct arena *arena, struct rdma_inventory *rdma)
 {
     struct verbs_port *ports = ARENA_NEW(arena, struct verbs_port, MAX_RDMA_PORTS);
     void *library = dlopen("libibverbs.so.1", RTLD_NOW);
-    const char *failure = NULL;
     struct rlimit locked;
     bool any = false;
 
@@ -91,19 +133,13 @@ static const void *verbs_discover(struct arena *arena, struct rdma_inventory *rd
     }
     if (getrlimit(RLIMIT_MEMLOCK, &locked) == 0)
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){locked.rlim_max, locked.rlim_max});
-    struct ibv_device **devices = verbs.ibv_get_device_list(NULL);
+    const struct call_error error = open_ports(arena, rdma, ports);
 
-    for (size_t i = 0; i < rdma->port_count; i++) {
-        const char *call = port_is_active(&rdma->ports[i]) ? open_port(devices, &rdma->ports[i], &ports[i]) : NULL;
-
-        if (call)
-            failure = arena_format(arena, "libibverbs can open none of its devices (%s failed: %m)", call);
+    for (size_t i = 0; i < rdma->port_count; i++)
         any |= ports[i].domain != NULL;
-    }
-    if (devices)
-        verbs.ibv_free_device_list(devices);
-    if (!any)
-        rdma->untested = failure;
+    if (!any && error.call)
+        rdma->untested =
+            arena_format(arena, "libibverbs can open none of its devices (%s failed: %s)", error.call, error.text);
     return ports;
 }
 
