@@ -6,14 +6,18 @@ load helpers
 
 setup() { needs_namespaces; }
 
-# Runs standard input as a batch script. `show NODE` prints a one-node step's interface, and `pause N` waits for `resume N`.
-submit() { # SBATCH-ARGS...
+# Makes a script of standard input. `show NODE` prints a one-node step's interface, and `pause N` waits for `resume N`.
+write_job() {
     {
         echo '#!/bin/bash'
         echo 'show() { ${LAUNCH:-} srun -N1 -n1 -w "$1" sh -c "echo \$SLURMD_NODENAME \${GLOO_SOCKET_IFNAME-unset} step \$SLURM_STEP_ID"; }'
         echo 'pause() { touch "paused$1"; until [ -e "go$1" ]; do sleep 0.05; done; }'
         cat
     } >job
+}
+
+submit() { # SBATCH-ARGS...
+    write_job
     rm -f out paused? go?
     slurm ${AS:+setpriv --reuid="$AS" --regid="$AS" --clear-groups} sbatch -Q -N"${NODES:-2}" -o out "$@" job
 }
@@ -67,8 +71,9 @@ nothing_runs() { ! on head pgrep -x 'comm-tune|srun'; }
 @test "scope=job never stops a step for the network between other steps, and survives a signal to the job's steps" {
     start_rig
     fault_only_slurm_ports_open
-    submit --comm-tune=scope=job,timeout=0.3 <<<'show n1; scancel --signal=USR1 $SLURM_JOB_ID; show n2'
-    finish
+    # With this fault, no srun on a node could reach the other one.
+    write_job <<<'show n1; scancel --signal=USR1 $SLURM_JOB_ID; show n2'
+    run slurm salloc -Q -N2 --comm-tune=scope=job,timeout=0.3 bash job
     lines_with 2 '^n. unset '
     lines_with 2 'comm-tune: warning: .*\[no-network\]'
 }
@@ -113,7 +118,7 @@ except ConnectionError:
     printf '#!/bin/sh\necho ray ${NCCL_SOCKET_IFNAME-unset}\n' >"$RIG/build/ray"
     chmod +x "$RIG/build/ray"
     steps='srun -N1 -n1 -w n1 ray start --head --block & srun -N1 -n1 -w n2 ray start --address=n1:6379 --block & wait'
-    submit --comm-tune <<<"$steps"
+    submit --comm-tune=timeout=20 <<<"$steps"
     finish
     one_message note step-scope
     lines_with 2 '^ray unset$'
