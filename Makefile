@@ -30,7 +30,7 @@ DEFINES := -D_GNU_SOURCE -DCOMM_TUNE_VERSION='"$(VERSION)"' -DCOMM_TUNE_BINDIR='
 COMPILE := -std=gnu11 -I. -Iinclude $(DEFINES) $(WARNINGS) $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null) $(PMIX_FLAGS)
 HARDEN := -fPIC -fvisibility=hidden -fstack-protector-strong -ffunction-sections -fdata-sections
 LINK := -pthread -Wl,-z,relro,-z,now,--gc-sections,--as-needed
-LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -ldl -lm
+LIBS := $(shell pkg-config --libs $(filter-out expat hwloc,$(PACKAGES)) 2>/dev/null) -ldl -lm
 WITH_LIBRARY := -L$(BUILD) -lcommtune -Wl,-rpath,'$$ORIGIN/..'
 WITH_CUDA := $(CUDA_FLAGS) -L$(CUDA_HOME)/lib64 -L$(NCCL_HOME)/lib -lnccl -lcudart
 

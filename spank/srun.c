@@ -22,7 +22,7 @@
 enum { EXIT_WAIT_MS = 1000 };
 
 static bool under_launcher; /* which does the work itself */
-static bool started, had_fork_agent;
+static bool started, has_session, had_fork_agent;
 static struct coordinator_request request = {.header = REQUEST_HEADER(struct coordinator_request)};
 static struct child coordinator;
 static struct worker *reaper;
@@ -60,9 +60,18 @@ static void reap_coordinator(void *unused, const struct worker *worker)
         _exit(EXIT_ENDED_BY_WATCH);
 }
 
+static void drop_unused_coordinator(void)
+{
+    struct error ignored;
+
+    if (!has_session)
+        child_finish(&coordinator, now_ms(), &ignored);
+}
+
 SPANK_CALLBACK(slurm_spank_exit)
 {
     (void)spank;
+    drop_unused_coordinator();
     if (!reaper)
         return 0;
     shutdown(link_copy, SHUT_RDWR);
@@ -111,6 +120,7 @@ int start_coordinator(spank_t spank)
     spank_get_item(spank, S_JOB_NNODES, &request.node_count);
     if (!can_run_coordinator(spank, &error) || !spawn_coordinator(helper_path(), &request, &coordinator, &error))
         return start_unchecked(&request.job_config.options, error.text);
+    has_session = true;
     link_copy = fcntl(coordinator.link, F_DUPFD_CLOEXEC, 0);
     reaper = link_copy < 0 ? NULL : worker_start(reap_coordinator, NULL, NULL);
     return 0;
@@ -127,11 +137,18 @@ int srun_post_opt(spank_t spank)
     /* What local_user_init puts into the environment reaches only the first part of a heterogeneous step, and srun
      * --async never calls it. */
     const bool wanted = request.job_config.options.mode != MODE_OFF && !site_policy.broken;
-    return wanted && (may_be_heterogeneous() || is_asynchronous(spank)) ? start_coordinator(spank) : 0;
+    struct error ignored;
+
+    if (wanted && (may_be_heterogeneous() || is_asynchronous(spank)))
+        return start_coordinator(spank);
+    /* The program loads while srun asks for the job and the step. */
+    if (wanted && coordinator.pid == 0 && limits_have_headroom(0, &ignored))
+        preload_coordinator(helper_path(), &coordinator, &ignored);
+    return 0;
 }
 
 /* Only now is the partition known for sure. */
-SPANK_CALLBACK(slurm_spank_local_user_init)
+static int start_for_step(spank_t spank)
 {
     const struct options *options = &request.job_config.options;
     uint32_t job_id = 0, step_id = 0;
@@ -151,4 +168,12 @@ SPANK_CALLBACK(slurm_spank_local_user_init)
 
     return daemon == DAEMON_NONE ? start_coordinator(spank)
                                  : start_for_daemons(spank, &request, daemon, had_fork_agent);
+}
+
+SPANK_CALLBACK(slurm_spank_local_user_init)
+{
+    const int result = start_for_step(spank);
+
+    drop_unused_coordinator();
+    return result;
 }

@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -265,7 +266,8 @@ static void release(struct agent *agent)
 {
     if (agent->client.channel)
         channel_close(agent->client.channel);
-    if (workers_remain())
+    /* The first task waits for this exit. */
+    if (!IS_SANITIZED || agent->loop.busy_count > 0)
         _exit(0);
     json_decref(agent->reported);
     loop_close(&agent->loop);
@@ -277,9 +279,12 @@ static void release(struct agent *agent)
 int agent_main(void)
 {
     enum { EXIT_BAD_REQUEST = 76 };
-    struct agent agent = {.probe_fd = -1, .master_fd = -1, .loop.epoll = -1};
+    static struct agent agent; /* these two are large, and most of their pages are never touched */
+    static struct node_plan answer;
     struct error error;
 
+    mallopt(M_ARENA_MAX, 1); /* a heap for each thread takes longer to set up than it saves */
+    agent.probe_fd = agent.master_fd = agent.loop.epoll = -1;
     agent.prober = ARENA_NEW(&agent.arena, struct prober, 1);
     if (!request_read(&agent.arena, &agent.request, sizeof agent.request, &agent.job, &error)) {
         write_all(STDERR_FILENO, error.text, strlen(error.text));
@@ -291,7 +296,7 @@ int agent_main(void)
     prepare_discovery(&agent.job);
     agent_prepare_libfabric(&agent);
     agent.deadlines = session_deadlines(&agent.job);
-    agent.answer = ARENA_NEW(&agent.arena, struct node_plan, 1);
+    agent.answer = &answer;
 
     const bool running = loop_open(&agent.loop, &error) &&
                          (timer_open(&agent.heartbeat, &agent.loop, send_heartbeat, &agent.heartbeat) ||

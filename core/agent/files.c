@@ -49,8 +49,10 @@ static void read_linked_libraries(void *context)
         read_elf(arena, command.count ? find_program(arena, job, command.items[0]) : NULL).libraries;
 }
 
+/* Each gets a head start on the next, so one thread serves them all unless a file system is slow. */
 static struct file_reader *start_reader(struct agent *agent, void (*work)(void *), const struct library *library)
 {
+    enum { HEAD_START_MS = 3 };
     struct file_reader *reader = ARENA_NEW(&agent->arena, struct file_reader, 1);
 
     *reader = (struct file_reader){.agent = agent, .library = library, .next = agent->file_readers};
@@ -58,6 +60,7 @@ static struct file_reader *start_reader(struct agent *agent, void (*work)(void *
         reader->files.inventory = agent->inventory;
     agent->file_readers = reader;
     loop_worker_run(&reader->worker, &agent->loop, work, reader);
+    loop_worker_wait(&reader->worker, now_ms() + HEAD_START_MS);
     return reader;
 }
 

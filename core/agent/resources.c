@@ -40,14 +40,14 @@ struct strings agent_command(const struct agent *agent, struct arena *arena)
 
 static void work(void *context)
 {
+    static struct machine machine;
     struct agent *agent = context;
     struct resources_worker *task = &agent->resources;
-
     const struct program program = agent_inspect_program(agent, &task->arena);
 
     /* Where only the site enabled comm-tune, a job without GPUs is never bound, and need not wait for hwloc. */
     if (!session_has_flag(&agent->job, "site") || job_may_have_gpus(&agent->job))
-        task->machine = ARENA_NEW(&task->arena, struct machine, 1);
+        task->machine = &machine;
     agent_use_program_files(agent);
     task->result = inventory_read_resources(&task->arena, &agent->job, &agent->inventory, &agent->request.share,
                                             &program, task->machine);
@@ -126,7 +126,7 @@ void agent_store_resources(struct agent *agent, const struct proposal *proposal)
     if (!agent->resources.usable)
         return;
     answer->binding_plan = proposal->binding_plan;
-    answer->topology = agent->resources.machine->topology;
+    topology_copy(&answer->topology, &agent->resources.machine->topology);
     answer->devices_constrained = agent->resources.result.devices_constrained;
     answer->step_gpus = agent->resources.machine->gpus;
     if (proposal->node.interfaces)

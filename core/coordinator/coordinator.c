@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -152,7 +153,7 @@ static void coordinate(struct coordinator *coordinator)
 static void finish_writes(struct coordinator *coordinator)
 {
     server_close(&coordinator->server);
-    while (workers_remain() && server_turn(&coordinator->server, INT64_MAX))
+    while (coordinator->loop.busy_count > 0 && server_turn(&coordinator->server, INT64_MAX))
         continue;
 }
 
@@ -187,7 +188,7 @@ void coordinator_close(struct coordinator *coordinator)
     watch_stop(&coordinator->parent);
     watch_stop(&coordinator->interrupts);
     watch_stop(&coordinator->port_timer);
-    if (workers_remain())
+    if (coordinator->loop.busy_count > 0)
         return;
     loop_close(&coordinator->loop);
     arena_free(&coordinator->plan_arena);
@@ -201,6 +202,10 @@ static bool start(struct coordinator *coordinator, struct error *error)
 
     if (!request_read(&coordinator->arena, &coordinator->request, sizeof coordinator->request, &job, error))
         return false;
+    /* The plugin starts this process before srun has its step. */
+    for (char *const *entry = job.entries(job.context); *entry; entry++)
+        if (starts_with(*entry, "SLURM"))
+            putenv(*entry);
     /* The launcher becomes srun or mpirun, which would never reap a child that they did not start. */
     if (coordinator->request.starter != STARTER_NONE && fork() > 0)
         _exit(0);
@@ -232,7 +237,7 @@ int coordinator_main(void)
         dprintf(CHILD_PARENT_FD, SESSION_ENV_PREFIX "ERROR=%s%c%c", error.text, '\0', '\0');
     }
     coordinator_close(&coordinator);
-    if (workers_remain())
+    if (coordinator.loop.busy_count > 0)
         _exit(0);
     return 0;
 }

@@ -6,11 +6,7 @@
 #include <string.h>
 
 /* AddressSanitizer sees an overrun only where each allocation has a block of its own. */
-#ifdef COMM_TUNE_SANITIZED
-enum { BLOCK_SIZE = 0 };
-#else
-enum { BLOCK_SIZE = 32 * 1024 };
-#endif
+enum { BLOCK_SIZE = IS_SANITIZED ? 0 : 32 * 1024 };
 
 struct arena_block {
     struct arena_block *next;

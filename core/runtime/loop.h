@@ -2,12 +2,14 @@
 #pragma once
 
 #include "core/util/base.h"
-#include "core/util/os/worker.h"
 
 #include <sys/epoll.h>
 
 struct loop {
     int epoll;
+    struct loop_thread *idle_threads;
+    size_t idle_count;
+    size_t busy_count; /* while it is not 0, the process must end with _exit and free nothing */
 };
 
 struct watch {
@@ -37,10 +39,9 @@ bool timer_open(struct watch *timer, struct loop *loop, void (*ready)(void *), v
 void timer_set(struct watch *timer, int64_t delay_ms);
 void timer_clear(struct watch *timer);
 
-/* A worker thread whose end is an event. Until it is done, it and its context must stay allocated. */
+/* Work on another thread, whose end is an event. Until it is done, it and its context must stay allocated. */
 struct loop_worker {
-    struct watch watch;
-    struct worker *thread;
+    struct loop *loop; /* NULL unless it is running */
     void (*work)(void *context);
     void (*ended)(void *context); /* optional; runs on the loop's thread */
     void *context;

@@ -49,41 +49,42 @@ bool send_request(struct child *child, const void *request, size_t size, const s
     return sent;
 }
 
-/* Most of a plan's tables are empty, so only the blocks that hold anything are sent, after a map of them. */
-enum { BLOCK_SIZE = 2048, BLOCKS = (sizeof(struct node_plan) + BLOCK_SIZE - 1) / BLOCK_SIZE };
+/* Most of a plan's tables are empty. Only the parts in use are sent, after a list of them, so the rest is never
+ * touched. */
+enum { PLAN_PARTS = 5 };
 
-static size_t block_size(size_t block)
-{
-    return SMALLER(BLOCK_SIZE, sizeof(struct node_plan) - block * BLOCK_SIZE);
-}
+struct plan_part {
+    size_t start, end;
+};
+
+#define AT(member) offsetof(struct node_plan, member)
 
 bool send_plan(int fd, const struct node_plan *plan, int64_t deadline)
 {
-    static const char zeros[BLOCK_SIZE];
-    static char message[BLOCKS + sizeof *plan];
-    size_t size = BLOCKS;
+    const struct topology *topology = &plan->topology;
+    const struct plan_part parts[PLAN_PARTS] = {
+        {0, AT(strings) + SMALLER(plan->strings_used + 1, NODE_PLAN_STRINGS)},
+        {AT(binding_plan), AT(topology.cpus) + SMALLER(topology->cpu_count, MAX_CPUS) * sizeof(struct cpu)},
+        {AT(topology.gpus), AT(topology.gpus) + SMALLER(topology->gpu_count, MAX_GPUS) * sizeof(struct device)},
+        {AT(topology.nics), AT(topology.nics) + SMALLER(topology->nic_count, MAX_NICS) * sizeof(struct device)},
+        {AT(topology.aliases), sizeof *plan},
+    };
+    static char message[sizeof parts + sizeof *plan];
+    char *end = mempcpy(message, parts, sizeof parts);
 
-    for (size_t i = 0; i < BLOCKS; i++) {
-        const char *block = (const char *)plan + i * BLOCK_SIZE;
-
-        message[i] = (char)(memcmp(block, zeros, block_size(i)) != 0);
-        if (message[i]) {
-            memcpy(message + size, block, block_size(i));
-            size += block_size(i);
-        }
-    }
-    return send_whole(fd, message, size, deadline);
+    for (size_t i = 0; i < PLAN_PARTS; i++)
+        end = mempcpy(end, (const char *)plan + parts[i].start, parts[i].end - parts[i].start);
+    return send_whole(fd, message, (size_t)(end - message), deadline);
 }
 
 bool receive_plan(int fd, struct node_plan *plan, int64_t deadline)
 {
-    uint8_t is_sent[BLOCKS];
+    struct plan_part parts[PLAN_PARTS];
+    bool whole = receive_whole(fd, parts, sizeof parts, deadline);
 
-    if (plan->outcome != OUTCOME_UNKNOWN)
-        memset(plan, 0, sizeof *plan);
-    bool whole = receive_whole(fd, is_sent, sizeof is_sent, deadline);
-    for (size_t i = 0; whole && i < BLOCKS; i++)
-        whole = !is_sent[i] || receive_whole(fd, (char *)plan + i * BLOCK_SIZE, block_size(i), deadline);
+    for (const struct plan_part *part = parts; whole && part < parts + PLAN_PARTS; part++)
+        whole = part->start <= part->end && part->end <= sizeof *plan &&
+                receive_whole(fd, (char *)plan + part->start, part->end - part->start, deadline);
     if (!whole)
         plan->outcome = OUTCOME_UNKNOWN;
     return whole;
@@ -122,15 +123,21 @@ bool receive_session_env(int fd, int64_t deadline)
     return true;
 }
 
+bool preload_coordinator(const char *helper, struct child *coordinator, struct error *error)
+{
+    const struct process process = {.arguments = (char *[]){(char *)helper, "coordinator", NULL},
+                                    .fds = {[STDERR_FILENO] = FD_INHERIT, [CHILD_TASK_ROOT_FD] = FD_NULL}};
+
+    return child_start(coordinator, process, error) || FAIL(error, "comm-tune's helper %s", error->text);
+}
+
 bool spawn_coordinator(const char *helper, const struct coordinator_request *request, struct child *coordinator,
                        struct error *error)
 {
     const int64_t deadline = now_ms() + 2 * (int64_t)deadlines_from(request->job_config.options.timeout_ms, 0).reply;
-    const struct process process = {.arguments = (char *[]){(char *)helper, "coordinator", NULL},
-                                    .fds = {[STDERR_FILENO] = FD_INHERIT, [CHILD_TASK_ROOT_FD] = FD_NULL}};
 
-    if (!child_start(coordinator, process, error))
-        return FAIL(error, "comm-tune's helper %s", error->text);
+    if (coordinator->pid == 0 && !preload_coordinator(helper, coordinator, error))
+        return false;
     if (!send_request(coordinator, request, sizeof *request, &process_environment, deadline) ||
         !receive_session_env(coordinator->link, deadline)) {
         struct error cause = {"gave no answer"};

@@ -4,8 +4,11 @@
 #include "core/spawn/request.h"
 #include "core/util/os/process.h"
 
-/* Puts the session's variables into this process's environment. The coordinator ends when its link closes, at the
- * latest. */
+/* Optional: starts the program, which then waits for its request. */
+bool preload_coordinator(const char *helper, struct child *coordinator, struct error *error);
+
+/* Puts the session's variables into this process's environment. `coordinator` is zeroed or preloaded, and ends when its
+ * link closes, at the latest. */
 bool spawn_coordinator(const char *helper, const struct coordinator_request *request, struct child *coordinator,
                        struct error *error);
 

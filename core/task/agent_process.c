@@ -73,6 +73,11 @@ bool agent_run(struct agent_process *agent, const struct agent_request *request,
     const bool sent = send_request(&agent->child, request, sizeof *request, job, deadline);
     const bool released = sent ? receive_answers(agent->child.link, job, plan) : now_ms() < deadline;
 
+    /* The agent exits while the tasks apply their plan. */
+    if (released && plan->outcome != OUTCOME_UNKNOWN) {
+        close_fd(&errors);
+        return true;
+    }
     error_set(error, released ? "ended without an answer" : "did not answer in time");
     if (agent->stays && !released)
         kill(agent->child.pid, SIGKILL);
@@ -84,9 +89,9 @@ bool agent_run(struct agent_process *agent, const struct agent_request *request,
            FAIL(error, "comm-tune's helper on %s %s", request->node, error->text);
 }
 
-void agent_stop(struct agent_process *agent)
+void agent_reap(struct agent_process *agent)
 {
     struct error ignored;
 
-    child_finish(&agent->child, now_ms(), &ignored);
+    child_finish(&agent->child, now_ms() + EXIT_WAIT_MS, &ignored);
 }

@@ -19,5 +19,5 @@ bool agent_start(struct agent_process *agent, const struct task_setup *setup, st
 bool agent_run(struct agent_process *agent, const struct agent_request *request, const struct environment *job,
                struct node_plan *plan, struct error *error);
 
-/* Kills an agent that was started and never run. */
-void agent_stop(struct agent_process *agent);
+/* Leaves the task's program no child. An agent that was started and never run exits now. */
+void agent_reap(struct agent_process *agent);

@@ -14,6 +14,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
+static struct agent_process agent; /* in the first task */
+
 static void describe_step(const struct task_setup *setup, struct agent_request *request)
 {
     request->header = REQUEST_HEADER(struct agent_request);
@@ -37,7 +39,6 @@ static bool run_first_task(const struct task_setup *setup, struct node_plan *pla
 {
     static struct agent_request request;
     struct local_tasks others;
-    struct agent_process agent;
     struct error error;
     struct rlimit files;
 
@@ -50,7 +51,6 @@ static bool run_first_task(const struct task_setup *setup, struct node_plan *pla
     const bool gathered = local_tasks_gather(&others, setup, &request, &error);
     const bool worked = started && gathered && agent_run(&agent, &request, setup->job, plan, &error);
 
-    agent_stop(&agent);
     if (!worked) {
         string_copy(plan->failure, sizeof plan->failure, error.text);
         failure_report_send(setup->job, &request, error.text);
@@ -87,5 +87,8 @@ bool prepare_task(const struct task_setup *setup)
     session_env_remove(setup->job);
     if (torch && plan.outcome != OUTCOME_PLAN)
         set_torch_fallback(setup);
-    return apply(&plan, fallback, &setup->task, setup->job);
+    const bool starts = apply(&plan, fallback, &setup->task, setup->job);
+
+    agent_reap(&agent);
+    return starts;
 }

@@ -28,3 +28,9 @@ void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same for a call that set errno: "CALL failed: REASON". */
 void error_set_call(struct error *error, const char *call);
 #define FAIL_CALL(error, call) (error_set_call(error, call), false)
+
+#ifdef COMM_TUNE_SANITIZED
+enum { IS_SANITIZED = 1 };
+#else
+enum { IS_SANITIZED = 0 };
+#endif

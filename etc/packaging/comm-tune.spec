@@ -9,6 +9,7 @@ BuildRequires:  gcc make pkgconfig elfutils-devel expat-devel hwloc-devel jansso
 # A required plugin that does not match its Slurm breaks srun for every user.
 Requires:       slurm >= %{slurm_release}
 Requires:       slurm < %{next_slurm_release}
+Requires:       expat hwloc-libs
 Recommends:     elfutils-libs libibverbs
 
 %global folders PREFIX=%{_prefix} LIBDIR=%{_libdir} SLURMCONFDIR=%{_sysconfdir}/slurm

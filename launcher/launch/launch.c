@@ -76,7 +76,7 @@ static int exec_unchanged(const struct launch *launch)
 static bool start_coordinator(struct launch *launch, int *link, struct error *error)
 {
     enum { HIGH_FD = 100, FORK_WAIT_MS = 1000 };
-    struct child coordinator;
+    struct child coordinator = {0};
 
     if (!limits_have_headroom(0, error) || !spawn_coordinator(launch->self, &launch->request, &coordinator, error))
         return false;

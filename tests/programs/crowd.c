@@ -149,7 +149,7 @@ int main(int argc, char **argv)
                                                  .job_config.options = {MODE_ON, .unlogged = true}};
     struct rlimit files;
     struct rusage usage = {0};
-    struct child coordinator;
+    struct child coordinator = {0};
     struct error error;
 
     assert_true(argc >= 3 && getrlimit(RLIMIT_NOFILE, &files) == 0);

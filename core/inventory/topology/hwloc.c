@@ -1,9 +1,26 @@
 /* Turns hwloc's tree of objects into a flat topology. */
 #include "core/inventory/gpu/vendor.h"
 
+#include "core/util/os/shared_library.h"
+
 #include <hwloc.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define HWLOC(X)                                                                                                       \
+    X(hwloc_bitmap_last)                                                                                               \
+    X(hwloc_bitmap_to_ith_ulong)                                                                                       \
+    X(hwloc_get_obj_by_depth) X(hwloc_topology_destroy) X(hwloc_topology_get_allowed_cpuset)                           \
+        X(hwloc_topology_get_topology_cpuset) X(hwloc_topology_init) X(hwloc_topology_load)                            \
+            X(hwloc_topology_set_cache_types_filter) X(hwloc_topology_set_flags) X(hwloc_topology_set_io_types_filter) \
+                X(hwloc_topology_set_type_filter) X(hwloc_topology_set_xmlbuffer)
+
+LAZY_LIBRARY(load_api, api, "libhwloc.so.15", HWLOC)
+
+bool load_hwloc(struct error *error)
+{
+    return load_api(error);
+}
 
 void prepare_discovery(const struct environment *job)
 {
@@ -39,7 +56,7 @@ static struct bitset to_bitset(hwloc_const_bitmap_t bitmap)
     struct bitset set;
 
     for (unsigned i = 0; i < COUNT_OF(set.words); i++)
-        set.words[i] = hwloc_bitmap_to_ith_ulong(bitmap, i);
+        set.words[i] = api.hwloc_bitmap_to_ith_ulong(bitmap, i);
     return set;
 }
 
@@ -128,19 +145,20 @@ static bool load(hwloc_topology_t hwloc, const char *xml, bool devices, struct e
 #if HWLOC_API_VERSION >= 0x20800
     flags |= HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS;
 #endif
-    hwloc_topology_set_flags(hwloc, flags);
+    api.hwloc_topology_set_flags(hwloc, flags);
     if (devices)
-        hwloc_topology_set_io_types_filter(hwloc, xml ? HWLOC_TYPE_FILTER_KEEP_ALL : HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+        api.hwloc_topology_set_io_types_filter(hwloc,
+                                               xml ? HWLOC_TYPE_FILTER_KEEP_ALL : HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if (!xml) {
         /* Caches are slow to discover. A device that is local to one gets a group in its place. */
-        hwloc_topology_set_cache_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
-        hwloc_topology_set_type_filter(hwloc, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
-    } else if (hwloc_topology_set_xmlbuffer(hwloc, xml, (int)strlen(xml) + 1) != 0) {
+        api.hwloc_topology_set_cache_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
+        api.hwloc_topology_set_type_filter(hwloc, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
+    } else if (api.hwloc_topology_set_xmlbuffer(hwloc, xml, (int)strlen(xml) + 1) != 0) {
         return FAIL_CALL(error, "hwloc_topology_set_xmlbuffer");
     }
-    if (hwloc_topology_load(hwloc) != 0)
+    if (api.hwloc_topology_load(hwloc) != 0)
         return FAIL_CALL(error, "hwloc_topology_load");
-    return hwloc_bitmap_last(hwloc_topology_get_topology_cpuset(hwloc)) < MAX_CPUS ||
+    return api.hwloc_bitmap_last(api.hwloc_topology_get_topology_cpuset(hwloc)) < MAX_CPUS ||
            FAIL(error, "it has a CPU number past the limit of %d CPUs", MAX_CPUS);
 }
 
@@ -150,15 +168,17 @@ bool read_with_hwloc(const char *xml, bool devices, struct machine *machine, str
     hwloc_topology_t hwloc = NULL;
 
     memset(machine, 0, sizeof *machine);
-    if (hwloc_topology_init(&hwloc) != 0)
+    if (!load_hwloc(error))
+        return false;
+    if (api.hwloc_topology_init(&hwloc) != 0)
         return FAIL_CALL(error, "hwloc_topology_init");
     const bool read = load(hwloc, xml, devices, error) &&
-                      read_object(&reader, hwloc_get_root_obj(hwloc), (struct ancestry){0}) &&
+                      read_object(&reader, api.hwloc_get_obj_by_depth(hwloc, 0, 0), (struct ancestry){0}) &&
                       finish_topology(&machine->topology, error);
-    const struct bitset allowed = read ? to_bitset(hwloc_topology_get_allowed_cpuset(hwloc)) : machine->cpus;
+    const struct bitset allowed = read ? to_bitset(api.hwloc_topology_get_allowed_cpuset(hwloc)) : machine->cpus;
     if (bitset_meets(&allowed, &machine->cpus))
         bitset_keep(&machine->cpus, &allowed);
     show_all_gpus(&machine->topology, &machine->gpus);
-    hwloc_topology_destroy(hwloc);
+    api.hwloc_topology_destroy(hwloc);
     return read;
 }

@@ -129,5 +129,5 @@ bool import_hwloc_xml(struct arena *arena, const struct element *root, struct ma
                           "nodeset=\"0x1\" complete_nodeset=\"0x1\"/></object>");
     }
     text_append(&xml, "</topology>");
-    return import_in_child(xml.string, machine, error);
+    return load_hwloc(error) && import_in_child(xml.string, machine, error);
 }

@@ -188,6 +188,12 @@ static bool has_these_gpus(const char *root, const struct topology *topology)
     return topology->gpu_count > 0;
 }
 
+static bool discover(const char *root, bool devices, struct machine *machine, struct error *error)
+{
+    return (!devices && !getenv("HWLOC_SYNTHETIC") && read_cpus_from_sysfs(root, machine)) ||
+           read_with_hwloc(NULL, devices, machine, error);
+}
+
 bool machine_from_node(const struct environment *job, const struct inventory *inventory, struct machine *machine,
                        struct error *error)
 {
@@ -197,8 +203,8 @@ bool machine_from_node(const struct environment *job, const struct inventory *in
 
     if (is_empty(file))
         file = getenv("HWLOC_XMLFILE");
-    if (!(!file || !*file ? read_with_hwloc(NULL, devices, machine, error)
-                          : machine_from_path(task_file(file).text, machine, error)))
+    if (!(is_empty(file) ? discover(root, devices, machine, error)
+                         : machine_from_path(task_file(file).text, machine, error)))
         return false;
     if (devices && (is_empty(file) || has_these_gpus(root, &machine->topology)))
         ask_drivers(root, job, &machine->topology);

@@ -38,14 +38,18 @@ bool machine_from_bytes(const char *bytes, size_t size, struct machine *machine,
 /* Applies an NCCL topology file, or NCCL's default one where `path` is NULL. */
 bool machine_correct(struct machine *machine, const char *path, struct error *error);
 
+/* `machine` starts out zeroed. */
 bool machine_from_node(const struct environment *job, const struct inventory *inventory, struct machine *machine,
                        struct error *error);
 
 /* hwloc.c. The first must run before any thread starts, since it sets hwloc's variables in this process. */
 void prepare_discovery(const struct environment *job);
+bool load_hwloc(struct error *error);
 #define FULL_ADDRESS_INFO "CommTunePCIAddress"
 /* Reads this node, or else the XML in hwloc's own syntax. */
 bool read_with_hwloc(const char *xml, bool devices, struct machine *machine, struct error *error);
+/* cpus.c. `machine` starts out zeroed. False where sysfs lacks a file, or has one that only hwloc can make sense of. */
+bool read_cpus_from_sysfs(const char *root, struct machine *machine);
 /* hwloc_import.c, nccl_xml.c */
 bool import_hwloc_xml(struct arena *arena, const struct element *root, struct machine *machine, struct error *error);
 bool read_nccl_xml(const struct element *root, struct topology *topology, struct error *error);

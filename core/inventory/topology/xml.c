@@ -1,10 +1,20 @@
 #include "core/inventory/topology/sources.h"
 
+#include "core/util/os/shared_library.h"
+
 #include <expat.h>
 #include <string.h>
 
 /* New releases of expat deprecate XML_GetCurrentLineNumber, and old ones lack its successor. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+#define EXPAT(X)                                                                                    \
+    X(XML_ErrorString)                                                                              \
+    X(XML_GetCurrentLineNumber)                                                                     \
+    X(XML_GetErrorCode) X(XML_Parse) X(XML_ParserCreate) X(XML_ParserFree) X(XML_SetElementHandler) \
+        X(XML_SetStartDoctypeDeclHandler) X(XML_SetUserData) X(XML_StopParser)
+
+LAZY_LIBRARY(load_expat, expat, "libexpat.so.1", EXPAT)
 
 struct builder {
     struct arena *arena;
@@ -17,7 +27,7 @@ struct builder {
 static void reject(struct builder *builder, const char *reason)
 {
     builder->reason = reason;
-    XML_StopParser(builder->parser, XML_FALSE);
+    expat.XML_StopParser(builder->parser, XML_FALSE);
 }
 
 static void open_element(void *context, const char *name, const char **attributes)
@@ -72,15 +82,17 @@ static const char *without_comments(struct arena *arena, const char *bytes, size
 
 const struct element *xml_parse(struct arena *arena, const char *bytes, size_t size, struct error *error)
 {
-    struct builder builder = {.arena = arena, .parser = must_have(XML_ParserCreate(NULL)), .link = &builder.root};
+    if (!load_expat(error))
+        return NULL;
+    struct builder builder = {.arena = arena, .parser = must_have(expat.XML_ParserCreate(NULL)), .link = &builder.root};
 
-    XML_SetUserData(builder.parser, &builder);
-    XML_SetElementHandler(builder.parser, open_element, close_element);
-    XML_SetStartDoctypeDeclHandler(builder.parser, open_doctype);
+    expat.XML_SetUserData(builder.parser, &builder);
+    expat.XML_SetElementHandler(builder.parser, open_element, close_element);
+    expat.XML_SetStartDoctypeDeclHandler(builder.parser, open_doctype);
     const bool parsed =
-        XML_Parse(builder.parser, without_comments(arena, bytes, size), (int)size, XML_TRUE) == XML_STATUS_OK;
-    const enum XML_Error code = XML_GetErrorCode(builder.parser);
-    const unsigned long line = XML_GetCurrentLineNumber(builder.parser);
+        expat.XML_Parse(builder.parser, without_comments(arena, bytes, size), (int)size, XML_TRUE) == XML_STATUS_OK;
+    const enum XML_Error code = expat.XML_GetErrorCode(builder.parser);
+    const unsigned long line = expat.XML_GetCurrentLineNumber(builder.parser);
 
     if (builder.reason)
         error_set(error, "%s", builder.reason);
@@ -89,8 +101,8 @@ const struct element *xml_parse(struct arena *arena, const char *bytes, size_t s
     else if (!parsed && !builder.root)
         error_set(error, "it is not hwloc XML, NCCL topology XML or a comm-tune snapshot");
     else if (!parsed)
-        error_set(error, "line %lu: %s", line, XML_ErrorString(code));
-    XML_ParserFree(builder.parser);
+        error_set(error, "line %lu: %s", line, expat.XML_ErrorString(code));
+    expat.XML_ParserFree(builder.parser);
     return parsed ? builder.root : NULL;
 }
 

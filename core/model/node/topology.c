@@ -42,6 +42,16 @@ size_t shared_bridges(const struct device *a, const struct device *b)
     return shared;
 }
 
+void topology_copy(struct topology *to, const struct topology *from)
+{
+    const size_t tail = offsetof(struct topology, aliases);
+
+    memcpy(to, from, offsetof(struct topology, cpus) + from->cpu_count * sizeof *from->cpus);
+    memcpy(to->gpus, from->gpus, from->gpu_count * sizeof *from->gpus);
+    memcpy(to->nics, from->nics, from->nic_count * sizeof *from->nics);
+    memcpy((char *)to + tail, (const char *)from + tail, sizeof *to - tail);
+}
+
 struct bitset topology_cpus(const struct topology *topology)
 {
     struct bitset cpus = {0};

@@ -101,6 +101,9 @@ size_t shared_bridges(const struct device *a, const struct device *b);
 
 struct bitset topology_cpus(const struct topology *topology);
 
+/* Copies only the entries in use. */
+void topology_copy(struct topology *to, const struct topology *from);
+
 /* Whether the counts and strings of a table from another process are within bounds. */
 bool topology_is_valid(const struct topology *topology);
 

@@ -116,7 +116,7 @@ static bool still_connected(ssize_t moved)
 
 bool receive_part(int fd, void *bytes, size_t size, size_t *received)
 {
-    const ssize_t got = recv(fd, (char *)bytes + *received, size - *received, 0);
+    const ssize_t got = recv(fd, (char *)bytes + *received, size - *received, MSG_DONTWAIT);
 
     *received += (size_t)LARGER(got, 0);
     return still_connected(got);
@@ -187,7 +187,8 @@ bool receive_whole(int fd, void *bytes, size_t size, int64_t deadline)
 {
     size_t received = 0;
 
-    while (received < size && wait_for_fd(fd, POLLIN, deadline) && receive_part(fd, bytes, size, &received))
+    while (received < size && receive_part(fd, bytes, size, &received) &&
+           (received == size || wait_for_fd(fd, POLLIN, deadline)))
         continue;
     return received == size;
 }
@@ -195,12 +196,11 @@ bool receive_whole(int fd, void *bytes, size_t size, int64_t deadline)
 bool send_whole(int fd, const void *bytes, size_t size, int64_t deadline)
 {
     for (size_t done = 0; done < size;) {
-        const ssize_t sent =
-            wait_for_fd(fd, POLLOUT, deadline) ? send(fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL) : -1;
+        const ssize_t sent = send(fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
 
-        if (sent < 0)
+        if (sent < 0 && (errno != EAGAIN || !wait_for_fd(fd, POLLOUT, deadline)))
             return false;
-        done += (size_t)sent;
+        done += (size_t)LARGER(sent, 0);
     }
     return true;
 }

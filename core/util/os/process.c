@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { EXIT_CANNOT_EXECUTE = 127, KILL_WAIT_MS = 1000 };
+enum { EXIT_CANNOT_EXECUTE = 127, KILL_WAIT_MS = 1000, EXEC_WAIT_MS = 6000 };
 
 /* Everything from here to exec runs after fork in a threaded process, and so is async-signal-safe. */
 /* It keeps the working directory. Outside a container, chroot fails for a user, and is not needed. */
@@ -45,14 +46,16 @@ static bool arrange_descriptors(const struct process *process)
     return true;
 }
 
-static void isolate(long open_max)
+static void isolate(long open_max, int exec_fd)
 {
+    const int first = CHILD_FDS + 1;
     bool closed = false;
 
+    dup3(exec_fd, CHILD_FDS, O_CLOEXEC);
 #ifdef SYS_close_range
-    closed = syscall(SYS_close_range, CHILD_FDS, ~0U, 0) == 0;
+    closed = syscall(SYS_close_range, first, ~0U, 0) == 0;
 #endif
-    for (int fd = CHILD_FDS; !closed && fd < open_max; fd++)
+    for (int fd = first; !closed && fd < open_max; fd++)
         close(fd);
     /* The terminal sends these three to the whole process group, and it is for the parent to act on them. */
     for (int number = 1; number < NSIG; number++)
@@ -64,12 +67,14 @@ struct start {
     const char *path;
     long open_max;
     pid_t parent;
+    int exec_fd; /* of an isolated process, which closes it by exec */
 };
 
 static int exec_child(void *context)
 {
     const struct start *start = context;
     const struct process *process = start->process;
+    const int exec_fd = process->isolated ? fcntl(start->exec_fd, F_DUPFD_CLOEXEC, CHILD_FDS + 1) : -1;
     sigset_t none;
 
     if (process->ends_with_parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != start->parent))
@@ -77,10 +82,10 @@ static int exec_child(void *context)
 
     if (process->root_fd > 0)
         change_root(process->root_fd);
-    if (!arrange_descriptors(process))
+    if ((process->isolated && exec_fd < 0) || !arrange_descriptors(process))
         _exit(EXIT_CANNOT_EXECUTE);
     if (process->isolated)
-        isolate(start->open_max);
+        isolate(start->open_max, exec_fd);
     if (process->own_group) {
         setpgid(0, 0);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -98,12 +103,46 @@ static int exec_child(void *context)
     _exit(EXIT_CANNOT_EXECUTE);
 }
 
-static pid_t start_sibling(struct start *start)
+/* Until exec, the child must run none of the caller's signal handlers. */
+static pid_t clone_child(struct start *start, int flags)
 {
     static _Alignas(16) char stack[64 * 1024];
+    sigset_t all, before;
 
-    start->parent = getppid();
-    return clone(exec_child, stack + sizeof stack, CLONE_PARENT | SIGCHLD, start);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t pid = clone(exec_child, stack + sizeof stack, flags | (IS_SANITIZED ? 0 : CLONE_VM), start);
+    if (pid < 0 && errno == EINVAL) /* an emulator */
+        pid = clone(exec_child, stack + sizeof stack, flags, start);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+/*
+ * Copying srun or slurmstepd takes about as long as exec, so the child borrows the caller's memory until then. vfork
+ * and posix_spawn do that too, but wait without a deadline where the program's file system stalls.
+ */
+static pid_t start_isolated(struct start *start, struct error *error)
+{
+    const bool is_sibling = start->process->is_sibling;
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return FAIL_CALL(error, "pipe2");
+    start->exec_fd = ends[1];
+    start->parent = is_sibling ? getppid() : getpid();
+    pid_t pid = clone_child(start, SIGCHLD | (is_sibling ? CLONE_PARENT : 0));
+
+    close_fd(&ends[1]);
+    if (pid < 0) {
+        pid = FAIL_CALL(error, "clone");
+    } else if (!wait_for_fd(ends[0], POLLIN, now_ms() + EXEC_WAIT_MS)) {
+        kill(pid, SIGKILL);
+        process_reap(pid, now_ms() + KILL_WAIT_MS, NULL);
+        pid = FAIL(error, "execve(%s) did not return in %d s", start->path, EXEC_WAIT_MS / 1000);
+    }
+    close_fd(&ends[0]);
+    return pid;
 }
 
 pid_t process_start(const struct process *process, struct error *error)
@@ -117,7 +156,10 @@ pid_t process_start(const struct process *process, struct error *error)
     if (!strchr(program, '/') && !find_in_path(folders ? folders : "/bin:/usr/bin", program, X_OK, found, sizeof found))
         return FAIL(error, "cannot find %s in PATH", program);
 
-    const pid_t pid = process->is_sibling ? start_sibling(&start) : fork();
+    if (process->isolated)
+        return start_isolated(&start, error);
+
+    const pid_t pid = fork();
     if (pid == 0)
         exec_child(&start);
     return pid > 0 ? pid : FAIL(error, "fork failed: %s", strerror(errno));

@@ -19,10 +19,10 @@ struct process {
     int fds[CHILD_FDS];       /* what its first `fd_count` descriptors become */
     size_t fd_count;
     int root_fd;           /* optional: its root directory, if the caller may use chroot(2) */
-    bool isolated;         /* it keeps no other descriptor, and no signal disposition */
+    bool isolated;         /* it keeps no other descriptor, and no signal disposition; one thread at a time */
     bool own_group;        /* Ctrl-C does not reach it, and it gets SIGTERM when the caller ends */
     bool ends_with_parent; /* by SIGKILL, so also while it is stopped */
-    bool is_sibling;       /* its parent is the caller's parent, so the caller cannot wait for it */
+    bool is_sibling;       /* if isolated: its parent is the caller's parent, so the caller cannot wait for it */
 };
 
 /* Returns 0 on failure. */

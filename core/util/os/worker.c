@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-static atomic_size_t running;
-
 void worker_release(struct worker *worker)
 {
     worker->abandoned = true;
@@ -29,7 +27,6 @@ static void *run(void *context)
 
     worker->work(worker->context, worker);
     worker->done = true;
-    running--;
     eventfd_write(worker->fd, 1);
     worker_release(worker);
     return NULL;
@@ -61,12 +58,10 @@ struct worker *worker_start(void (*work)(void *, const struct worker *), void (*
     *worker = (struct worker){work, discard, context, eventfd(0, EFD_CLOEXEC), .holders = 2};
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    running++;
     const int cause = worker->fd < 0 ? errno : start_thread(worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (cause == 0)
         return worker;
-    running--;
     close_fd(&worker->fd);
     free(worker);
     errno = cause;
@@ -76,9 +71,4 @@ struct worker *worker_start(void (*work)(void *, const struct worker *), void (*
 bool worker_wait(const struct worker *worker, int64_t deadline)
 {
     return worker->done || wait_for_fd(worker->fd, POLLIN, deadline);
-}
-
-bool workers_remain(void)
-{
-    return running > 0;
 }

@@ -21,6 +21,3 @@ struct worker {
 struct worker *worker_start(void (*work)(void *, const struct worker *), void (*discard)(void *), void *context);
 bool worker_wait(const struct worker *worker, int64_t deadline);
 void worker_release(struct worker *worker);
-
-/* Whether any thread is still running. If so, the process must end with _exit and free nothing. */
-bool workers_remain(void);
