@@ -31,7 +31,7 @@ _comm_tune() {
         esac
     done
     case $command in
-    check) choices='--quick --json --html --all-pairs --tune= --' ;;
+    check) choices='--quick --node --json --html --all-pairs --tune= --' ;;
     why | replay) choices='--json' ;;
     bench) choices='--json --sweep --budget --save --collective --backend --tune= -b -e -f -g -n -w --' ;;
     plan) choices='--topology --ntasks --cpus-per-task --all-ports --json' ;;

@@ -83,6 +83,11 @@ static void add_findings(struct arena *arena, struct verdict *verdict)
         if (finding->severity < SEVERITY_ERROR || !finding_is_fault(finding->kind) || finding->nodes.count == 0 ||
             finding->on_all_nodes || is_shown_by_measurements(verdict, finding))
             continue;
+        /* The limit is comm-tune's, so the node is untested and not at fault. */
+        if (finding->kind == FINDING_LIMIT_EXCEEDED) {
+            verdict->failure = verdict->failure ? verdict->failure : "a limit of comm-tune was exceeded";
+            continue;
+        }
         struct suspect *suspect = suspect_for(arena, verdict, LINK_FAULT_NODE, finding->nodes, true);
         suspect->finding = suspect->finding ? suspect->finding : finding;
         suspect->confirmed = true;
@@ -136,6 +141,37 @@ static const char *describe_unmeasured(struct arena *arena, const struct check *
     return NULL;
 }
 
+static bool has_tested_links(const struct verdict *verdict)
+{
+    return verdict->step->node_count > 1 && verdict->plan->network_count > 0;
+}
+
+/* A site may drain the node on this result, so a bad link or a split alone does not put it on the list. */
+static void judge_one_node(struct arena *arena, struct verdict *verdict, bool failed)
+{
+    struct strings bad_partners = {0};
+    bool is_at_fault = false;
+
+    for (size_t i = 0; i < verdict->suspect_count; i++) {
+        const struct suspect *suspect = &verdict->suspects[i];
+
+        if (!suspect_counts(verdict, suspect) || suspect->kind == LINK_FAULT_LINK)
+            continue;
+        is_at_fault |= suspect->kind != LINK_FAULT_SPLIT && strings_have(&suspect->nodes, verdict->node);
+        for (size_t node = 0; node < suspect->nodes.count; node++)
+            if (!streq(suspect->nodes.items[node], verdict->node))
+                strings_add(arena, &bad_partners, suspect->nodes.items[node]);
+    }
+    verdict->exclude = is_at_fault ? verdict->node : "";
+    if (is_at_fault || verdict->failure)
+        return;
+    verdict->bad_partners = bad_partners;
+    if (bad_partners.count > 0)
+        verdict->failure = arena_format(arena, "%s has no healthy partners to be tested against", verdict->node);
+    else if (!failed && !has_tested_links(verdict))
+        verdict->failure = arena_format(arena, "no link of %s was tested", verdict->node);
+}
+
 void reach_verdict(struct arena *arena, struct verdict *verdict, const struct failed_nodes *failed_nodes)
 {
     add_failed_nodes(arena, verdict, failed_nodes);
@@ -152,5 +188,7 @@ void reach_verdict(struct arena *arena, struct verdict *verdict, const struct fa
 
     for (size_t i = 0; i < verdict->suspect_count; i++)
         failed |= suspect_counts(verdict, &verdict->suspects[i]);
+    if (verdict->node)
+        judge_one_node(arena, verdict, failed);
     verdict->conclusion = verdict->failure ? CHECK_IS_INCOMPLETE : failed ? CHECK_IS_FAILED : CHECK_IS_PASSED;
 }

@@ -98,12 +98,14 @@ struct verdict {
     const struct check *check;
     const char *failure;            /* why the check did not finish, if so */
     const struct json_t *placement; /* the first node's tasks, or NULL */
+    const char *node;               /* that of --node, or NULL */
     double seconds;
 
     enum conclusion conclusion;
     struct suspect *suspects;
     size_t suspect_count;
-    const char *exclude; /* a node list, or "" */
+    const char *exclude;         /* a node list, or "" */
+    struct strings bad_partners; /* of `node`, where they keep it from being judged */
 };
 
 /* A link is slow below this share of a good one's rate; far less, where a CPU limited the measurement. */

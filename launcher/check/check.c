@@ -2,9 +2,10 @@
 #include "launcher/commands.h"
 
 #include "core/report/check/check.h"
+#include "core/util/message.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"
-#include "launcher/check/run.h"
+#include "launcher/check/partners.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 static struct {
     struct step_options step;
     uint32_t depth;
-    const char *page;
+    const char *node, *page;
     bool json;
 } choices = {.depth = DEPTH_FULL};
 
@@ -34,27 +35,72 @@ static int publish(struct arena *arena, const struct verdict *verdict)
     return print_result(result) == 0 ? status : EXIT_FAILED;
 }
 
+static struct check_run *new_run(struct arena *arena)
+{
+    struct check_run *run = ARENA_NEW(arena, struct check_run, 1);
+
+    run->node = choices.node;
+    run->shows_progress = is_color_terminal(STDERR_FILENO) && choices.depth != DEPTH_QUICK;
+    return run;
+}
+
+/* A bad partner can hide a network of the node, so the test is repeated without it. */
+static struct check_run *check_node(struct arena *arena)
+{
+    enum { MAX_ATTEMPTS = 3 };
+    struct partners partners = {choices.node};
+    struct check_run *run = new_run(arena);
+    struct error error;
+
+    if (!find_partners(arena, &choices.step, &partners, &error) ||
+        !(partners.candidates.count > 0 ||
+          FAIL(&error, "there is no idle node to test %s against; name partners with -- -w NODES", choices.node))) {
+        run->is_usage_error = partners.is_usage_error;
+        check_give_up(run, error.text);
+        return run;
+    }
+    for (int attempt = 1;; attempt++) {
+        const struct step_options step = partner_options(arena, &choices.step, &partners);
+        const struct strings *bad = &run->verdict.bad_partners;
+
+        check_run(run, &step, (enum depth)choices.depth);
+        drop_partners(&partners, bad);
+        if (bad->count == 0 || partners.candidates.count == 0 || attempt == MAX_ATTEMPTS || is_interrupted())
+            return run;
+        say("note", "testing again without %s: %s", hostlist_brief(arena, bad), first_fault(arena, &run->verdict));
+        coordinator_close(&run->coordinator);
+        run = new_run(arena);
+    }
+}
+
+static struct check_run *check_all(struct arena *arena)
+{
+    struct check_run *run = new_run(arena);
+
+    check_run(run, &choices.step, (enum depth)choices.depth);
+    return run;
+}
+
 static int run_check(char **operands)
 {
-    static struct check_run run;
+    static struct arena arena;
     struct error error;
 
     if (choices.page && !can_write_file(choices.page, &error))
         return usage_error("cannot write %.300s: %.300s", choices.page, error.text);
-    if (!take_srun_options(&choices.step, operands, &error))
+    if ((*operands || !choices.node) && !take_srun_options(&choices.step, operands, &error))
         return usage_error("%s", error.text);
-    run.shows_progress = is_color_terminal(STDERR_FILENO) && choices.depth != DEPTH_QUICK;
-    check_run(&run, &choices.step, (enum depth)choices.depth);
 
-    const int status =
-        run.is_usage_error ? usage_error("%s", run.verdict.failure) : publish(&run.coordinator.arena, &run.verdict);
-    coordinator_close(&run.coordinator);
+    struct check_run *run = choices.node ? check_node(&arena) : check_all(&arena);
+    const int status = run->is_usage_error ? usage_error("%s", run->verdict.failure) : publish(&arena, &run->verdict);
+    coordinator_close(&run->coordinator);
     return status;
 }
 
 static const struct command_option options[] = {
     {"quick", 0, NULL, "run only a launch's probes, and measure no bandwidth", .number = &choices.depth, DEPTH_QUICK},
     {"all-pairs", 0, NULL, "measure every pair of nodes, not a sample", .number = &choices.depth, DEPTH_ALL_PAIRS},
+    {"node", 0, "NAME", "test this node, also a drained one, against idle partners", .text = &choices.node},
     {"json", 0, NULL, "print JSON", .flag = &choices.json},
     {"html", 0, "FILE", "also write an HTML report", .text = &choices.page},
     {"tune", 0, "OPTION,...", "job options, as listed by comm-tune --help", .list = &choices.step.tunes},

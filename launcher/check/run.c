@@ -169,6 +169,21 @@ bool check_start(struct check_run *run, const struct step_options *step, struct 
     return started;
 }
 
+static struct verdict empty_verdict(const struct check_run *run)
+{
+    return (struct verdict){&run->coordinator.step, &run->coordinator.plan, &run->check, .node = run->node};
+}
+
+void check_give_up(struct check_run *run, const char *cause)
+{
+    struct arena *arena = &run->coordinator.arena;
+
+    run->coordinator.loop.epoll = -1;
+    run->verdict = empty_verdict(run);
+    run->verdict.failure = arena_copy(arena, cause);
+    reach_verdict(arena, &run->verdict, &(const struct failed_nodes){0});
+}
+
 void check_run(struct check_run *run, const struct step_options *step, enum depth depth)
 {
     struct coordinator *coordinator = &run->coordinator;
@@ -177,7 +192,7 @@ void check_run(struct check_run *run, const struct step_options *step, enum dept
     struct srun_child srun;
     struct error error;
 
-    run->verdict = (struct verdict){&coordinator->step, &coordinator->plan, &run->check};
+    run->verdict = empty_verdict(run);
     if (check_start(run, step, &srun, false, &error))
         run_phases(run, &srun, depth, &failed_nodes);
     else

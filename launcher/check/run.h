@@ -15,6 +15,7 @@ struct check_run {
     struct coordinator coordinator;
     struct check check;
     struct verdict verdict;
+    const char *node; /* the only one to be judged, or NULL */
     bool shows_progress;
     bool is_usage_error; /* --tune or srun's options were rejected */
 };
@@ -25,3 +26,5 @@ bool check_start(struct check_run *run, const struct step_options *step, struct 
 
 /* It always ends with a verdict, which lives until the coordinator is closed. */
 void check_run(struct check_run *run, const struct step_options *step, enum depth depth);
+/* In its place: the verdict of a check that could not start. */
+void check_give_up(struct check_run *run, const char *cause);

@@ -6,7 +6,7 @@ recipe() { # HEADING
     awk -v heading="$1" '
         /^```/ { if (inside && found) exit; inside = !inside; next }
         !inside && /^#+ / { sub(/^#+ /, ""); found = $0 == heading }
-        inside && found' "$ROOT/docs/guide.md" | grep '' || { echo "docs/guide.md has no recipe \"$1\"" >&2 && return 1; }
+        inside && found' "$ROOT/docs/${MANUAL:-guide}.md" | grep '' || { echo "docs/${MANUAL:-guide}.md has no recipe \"$1\"" >&2 && return 1; }
 }
 
 # Like `run`, for a batch script: sets $status and $output. A job that outlasts $LIMIT is cancelled, with status 124.

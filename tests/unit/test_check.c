@@ -123,6 +123,34 @@ TEST(a_sample_says_so_and_still_finds_nodes_and_splits)
     assert_string_equal(suspects(check(256, SAMPLED_ROUNDS, (struct fabric){slow_uplink, 5})), "split n[193-256]");
 }
 
+static const struct verdict *about(const char *node, const struct verdict *of_all)
+{
+    struct verdict *verdict = ARENA_NEW(&arena, struct verdict, 1);
+
+    *verdict = (struct verdict){of_all->step, of_all->plan, of_all->check, .node = node};
+    reach_verdict(&arena, verdict, &(const struct failed_nodes){0});
+    return verdict;
+}
+
+static uint32_t two_halves(size_t from, size_t to)
+{
+    return (from > 2) != (to > 2) ? 0 : healthy(from, to);
+}
+
+TEST(one_node_is_excluded_only_for_its_own_fault)
+{
+    const struct verdict *slow = check(4, SIZE_MAX, (struct fabric){two_slow_nodes}),
+                         *split = about("n3", check(4, SIZE_MAX, (struct fabric){two_halves}));
+
+    assert_string_equal(about("n2", slow)->exclude, "n2");
+    assert_string_equal(about("n1", slow)->exclude, "");
+    assert_string_equal(hostlist_compress(&arena, &about("n1", slow)->bad_partners), "n2");
+    assert_int_equal(about("n1", slow)->conclusion, CHECK_IS_INCOMPLETE);
+    assert_string_equal(split->exclude, "");
+    assert_string_equal(hostlist_compress(&arena, &split->bad_partners), "n4");
+    assert_int_equal(about("n1", check(1, SIZE_MAX, (struct fabric){healthy}))->conclusion, CHECK_IS_INCOMPLETE);
+}
+
 TEST(a_host_name_stays_text)
 {
     struct verdict *verdict = check(8, SIZE_MAX, (struct fabric){two_slow_nodes});
@@ -137,4 +165,4 @@ TEST(a_host_name_stays_text)
 
 RUN(CASE(the_rounds_cover_each_pair_once_for_any_number_of_nodes), CASE(noise_names_nobody_and_hides_nobody),
     CASE(a_slow_node_and_a_blocked_link_are_told_apart), CASE(a_sample_says_so_and_still_finds_nodes_and_splits),
-    CASE(a_host_name_stays_text))
+    CASE(one_node_is_excluded_only_for_its_own_fault), CASE(a_host_name_stays_text))

@@ -28,6 +28,7 @@ const char *cell_number(struct arena *arena, const struct cell *cell); /* in Gb/
 /* sentences.c */
 const char *conclusion_name(enum conclusion conclusion);
 const char *suspect_kind_name(enum link_fault_kind kind);
+const char *first_fault(struct arena *arena, const struct verdict *verdict); /* or NULL */
 const char *check_summary(struct arena *arena, const struct verdict *verdict);
 const char *check_coverage(struct arena *arena, const struct verdict *verdict);
 const char *suspect_summary(struct arena *arena, const struct suspect *suspect);

@@ -69,7 +69,7 @@ json_t *check_json(struct arena *arena, const struct verdict *verdict)
         names[i] = step->nodes[i].inventory.name;
     for (size_t i = 0; i < check->network_count; i++)
         json_array_append_new(networks, network_json(check, &check->networks[i]));
-    return json_pack("{ss si ss so so so so so sf ss sb so so so}", "format", "comm-tune check", "version", 1,
+    return json_pack("{ss si ss so so so so so sf ss sb so so so so}", "format", "comm-tune check", "version", 1,
                      "verdict", conclusion_name(verdict->conclusion), "summary",
                      json_text(check_summary(arena, verdict)), "exclude", json_text(verdict->exclude), "suspects",
                      suspects_json(arena, verdict, true), "asides", suspects_json(arena, verdict, false), "findings",
@@ -78,5 +78,6 @@ json_t *check_json(struct arena *arena, const struct verdict *verdict)
                      check->network_count ? check->rounds < rounds_for_all_pairs(step->node_count)
                                           : step->node_count > ALL_PAIRS_NODES,
                      "nodes", json_texts(names, step->node_count), "networks", networks, "placement",
-                     verdict->placement ? json_deep_copy(verdict->placement) : json_null());
+                     verdict->placement ? json_deep_copy(verdict->placement) : json_null(), "node",
+ verdict->node ? json_text(verdict->node) : json_null());
 }

@@ -123,7 +123,7 @@ const char *check_coverage(struct arena *arena, const struct verdict *verdict)
     return "all pairs, in both directions";
 }
 
-const char *check_summary(struct arena *arena, const struct verdict *verdict)
+const char *first_fault(struct arena *arena, const struct verdict *verdict)
 {
     const struct plan *plan = verdict->plan;
     const char *first = NULL;
@@ -134,8 +134,13 @@ const char *check_summary(struct arena *arena, const struct verdict *verdict)
             first = suspect_summary(arena, &verdict->suspects[i]);
     if (!first && plan->finding_count > 0 && plan->findings[0]->severity == SEVERITY_ERROR)
         first = arena_copy(arena, finding_summary(plan->findings[0]).text);
-    if (faults > 1)
-        first = arena_format(arena, "%s, and %zu more", first, faults - 1);
+    return faults > 1 ? arena_format(arena, "%s, and %zu more", first, faults - 1) : first;
+}
+
+const char *check_summary(struct arena *arena, const struct verdict *verdict)
+{
+    const char *first = first_fault(arena, verdict);
+
     if (verdict->failure)
         return first ? arena_format(arena, "%s; so far, %s", verdict->failure, first) : verdict->failure;
     return first ? first : "no fault on any network that jobs would use";
