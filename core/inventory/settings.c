@@ -58,8 +58,8 @@ static void read_config_file(struct reader *reader, const struct library *librar
         char *line = (char *)lines.items[index];
         const char *name = library->parse_line(&scratch, &line);
 
-        /* A name behind a byte-order mark matches no other, and is kept for the warning about it. */
-        if (line && is_inventory_setting(name + (starts_with(name, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0)))
+        /* A name behind stray characters matches no other, and is kept for the warning about it. */
+        if (line && is_inventory_setting(intended_name(name)))
             add(reader, (struct setting){arena_copy(reader->arena, name), arena_copy(reader->arena, line), path, locked,
                                          .line = (uint32_t)index + 1});
     }

@@ -127,3 +127,9 @@ bool mpich_links_only(const struct program *program, const char *library, const 
     return below && program->libraries && linked_mpi(program->libraries) == MPI_MPICH && strstr(below, library) &&
            !strstr(below, other);
 }
+
+const char *intended_name(const char *name)
+{
+    name += strspn(name, BYTE_ORDER_MARK " \t");
+    return starts_with(name, "export ") ? name + strlen("export") + strspn(name + strlen("export"), " ") : name;
+}

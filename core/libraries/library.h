@@ -82,6 +82,8 @@ extern const struct library library_nccl, library_open_mpi, library_ucx, library
 /* Ends with NULL. */
 extern const struct library *const all_libraries[];
 
+/* A name from a file, without a byte-order mark, blanks or "export" in front of it. */
+const char *intended_name(const char *name);
 bool is_library_setting(const char *name);
 
 /* For the libraries' own use. */

@@ -46,15 +46,17 @@ static bool lagged_once(const struct ranked_link *link, const struct ranked_link
     return are_comparable(link, other) && is_far_below(LARGER(link->best_mbps, link->delivery_mbps[0]), other);
 }
 
-static bool has_enough_rounds(const struct ranked_link *link)
+/* Transfers that give no result count against a link only if the other's all did, since a busy node fails both. */
+static bool has_enough_rounds(const struct ranked_link *link, const struct ranked_link *other)
 {
-    return link->rounds >= MIN_ROUNDS || link->tries == MAX_SPEED_ROUNDS;
+    return link->rounds >= MIN_ROUNDS || (link->tries == MAX_SPEED_ROUNDS && other->rounds == other->tries);
 }
 
 static bool is_slow(const struct speed_ranking *ranking, const struct ranked_link *link)
 {
     for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++)
-        if (lags(link, other) && has_enough_rounds(link) && has_enough_rounds(other))
+        if (lags(link, other) && has_enough_rounds(link, other) &&
+            (other->rounds >= MIN_ROUNDS || other->tries == MAX_SPEED_ROUNDS))
             return true;
     return false;
 }
@@ -65,7 +67,6 @@ static bool needs_round(const struct speed_ranking *ranking, const struct ranked
 
     for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++) {
         has_rival |= are_comparable(link, other);
-
         is_behind |= lagged_once(link, other);
         is_ahead |= other->rounds > 0 && lags(other, link);
     }

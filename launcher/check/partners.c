@@ -28,7 +28,8 @@ static const char *user_option(const struct step_options *step, const char *name
 
 static bool list_nodes(struct arena *arena, struct listed_nodes *nodes, struct error *error)
 {
-    const struct command sinfo = COMMAND_QUERY(arena, "sinfo", "--noheader", "--Node", "--all", "--format=%N|%T|%R|%c %G %f");
+    const struct command sinfo =
+        COMMAND_QUERY(arena, "sinfo", "--noheader", "--Node", "--all", "--format=%N|%T|%R|%c %G %f");
     char *rest = arena_copy(arena, sinfo.output);
 
     if (sinfo.status < 0)

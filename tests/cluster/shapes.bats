@@ -9,14 +9,12 @@ setup() {
     start_rig "${NODES:-2}"
 }
 
-sent_bytes() { on "$1" cat "/sys/class/net/$2/statistics/tx_bytes"; }
-
-# Runs a command, and sets $megabytes to what a node sent on an interface meanwhile.
-count_traffic() { # NODE NAME CMD...
+# Runs a command, and sets $megabytes to what n1 sent on an interface meanwhile.
+count_traffic() { # INTERFACE CMD...
     local before
-    before=$(sent_bytes "$1" "$2")
-    "${@:3}"
-    megabytes=$((($(sent_bytes "$1" "$2") - before) / 1000000))
+    before=$(sent_bytes "$1")
+    "${@:2}"
+    megabytes=$((($(sent_bytes "$1") - before) / 1000000))
 }
 
 stock_fails() { run slurm srun -N2 --mpi=pmix --kill-on-bad-exit ./exchange 4 2 && failed && never_says exchange-ok; }
@@ -26,7 +24,7 @@ long_exchange() { run slurm srun -N"${NODES:-2}" --mpi=pmix "$@" ./exchange 40; 
 # A node that is too busy to send faster than the slow link cannot rank it. That launch keeps each library's own choice.
 in_three_launches() { "$@" || "$@" || "$@"; }
 
-mpi_avoids_data() { count_traffic n1 data0 long_exchange --comm-tune=strict && ran && silent && [ "$megabytes" -lt 15 ]; }
+mpi_avoids_data() { count_traffic data0 long_exchange --comm-tune=strict && ran && silent && [ "$megabytes" -lt 15 ]; }
 
 lists_avoid_data() {
     run tuned on -N2 -- printenv NCCL_SOCKET_IFNAME GLOO_SOCKET_IFNAME UCX_NET_DEVICES
@@ -40,7 +38,7 @@ check_warns_of_data() {
 
 @test "slower_second_network: no library gets the slower one, and check says so" {
     fault_slower_second_network
-    count_traffic n1 data0 long_exchange
+    count_traffic data0 long_exchange
     [ "$megabytes" -gt 30 ]
     in_three_launches mpi_avoids_data
     in_three_launches lists_avoid_data
@@ -56,9 +54,9 @@ check_warns_of_data() {
 
 @test "three nodes, lossy_data: the job avoids it, and the warning names n2" {
     fault_lossy_data
-    count_traffic n1 data0 stock_exchange
+    count_traffic data0 stock_exchange
     [ "$megabytes" -gt 8 ]
-    count_traffic n1 data0 long_exchange --comm-tune
+    count_traffic data0 long_exchange --comm-tune
     ran
     one_message warning packet-loss
     says 'data0 loses packets on n2; falling back to mgmt0'
@@ -108,7 +106,7 @@ check_warns_of_data() {
 
 @test "two_nics_in_one_subnet: a warning gives the routes that cure it" {
     fault_two_nics_in_one_subnet
-    count_traffic n1 data1 long_exchange
+    count_traffic data1 long_exchange
     ran
     [ "$megabytes" = 0 ]
     exchange
@@ -119,7 +117,7 @@ check_warns_of_data() {
         on "$node" sysctl -qw net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2
         on "$node" sh -ec "$(sed -n "s/.*on $node: //p" <<<"$output"); ip neigh flush all"
     done
-    count_traffic n1 data1 long_exchange --comm-tune=strict
+    count_traffic data1 long_exchange --comm-tune=strict
     ran
     silent
     [ "$megabytes" -gt 8 ]

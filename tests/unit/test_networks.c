@@ -1,7 +1,10 @@
 /* Ranking, second addresses, and who is blamed. */
 #include "tests/unit/fixture.h"
 
+#include "core/inventory/inventory.h"
 #include "core/report/report.h"
+
+#include <stdlib.h>
 
 #define NCCL "NCCL_SOCKET_IFNAME"
 #define BANDWIDTH "OMPI_MCA_btl_tcp_bandwidth"
@@ -62,6 +65,52 @@ TEST(a_lossy_network_is_kept_only_if_the_other_is_slower)
     }
 }
 
-RUN(CASE(a_somewhat_slower_network_stays_with_the_libraries_that_split_their_traffic),
+TEST(the_node_whose_route_differs_from_most_is_named)
+{
+    for (size_t odd = 0; odd < 3; odd++) {
+        struct step *step = new_step(3, "on");
+
+        add_address(step, EVERY, "eth0", "10.0.0.#/24", 10000);
+        add_address(step, EVERY, "eth1", "10.0.0.1#/24", 10000);
+        for (size_t node = 0; node < 3; node++)
+            step->nodes[node].inventory.endpoints[node == odd ? 1 : 2].shadowed = true;
+        const struct plan plan = plan_for(step);
+        assert_string_equal(finding_names(&plan, SEVERITY_WARNING), "route-order");
+        assert_int_equal(plan.findings[0]->nodes.count, 1);
+        assert_string_equal(plan.findings[0]->nodes.items[0], step->nodes[odd].inventory.name);
+    }
+}
+
+TEST(a_line_of_nccl_conf_that_is_not_read_as_it_looks_has_its_cause_named)
+{
+    static const struct {
+        const char *line;
+        enum fact_kind cause;
+    } cases[] = {{NCCL "=eth1\r", FACT_CARRIAGE_RETURN},
+                 {NCCL "=\u201ceth1\u201d", FACT_CURLY_QUOTES},
+                 {NCCL "=\"eth1\"", FACT_QUOTES},
+                 {NCCL "=eth1 # the fast one", FACT_TRAILING_COMMENT},
+                 {"export " NCCL "=eth1", FACT_NAME_PREFIX},
+                 {"  NCCL_DEBUG=INFO", FACT_NAME_PREFIX},
+                 {BYTE_ORDER_MARK NCCL "=eth1", FACT_BYTE_ORDER_MARK},
+                 {"NCCL_DEBUG=" NO_BREAK_SPACE "INFO", FACT_NO_BREAK_SPACE}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct step *step = two_networks(2, 10000, 10000);
+        struct error error;
+
+        setenv("NCCL_CONF_FILE", scratch_file("nccl.conf", cases[i].line), 1);
+        for (size_t node = 0; node < 2; node++)
+            assert_true(inventory_read_settings(&arena, &step->nodes[node].inventory, &process_environment, &error));
+        const struct plan plan = plan_for(step);
+        assert_true(plan.finding_count > 0);
+        assert_int_equal(plan.findings[0]->cause, cases[i].cause);
+        assert_int_equal(plan.findings[0]->summary.setting->line, 1);
+    }
+}
+
+RUN(CASE(the_node_whose_route_differs_from_most_is_named),
+    CASE(a_line_of_nccl_conf_that_is_not_read_as_it_looks_has_its_cause_named),
+    CASE(a_somewhat_slower_network_stays_with_the_libraries_that_split_their_traffic),
     CASE(an_equal_network_is_not_added_to_a_librarys_own_choice),
     CASE(a_lossy_network_is_kept_only_if_the_other_is_slower))

@@ -16,13 +16,18 @@ static enum fact_kind find_stray_character(const struct setting *setting)
         return FACT_NO_BREAK_SPACE;
     if (has_curly_quote(setting->value))
         return FACT_CURLY_QUOTES;
-    return setting->file && !setting->of_profile && *setting->value && strchr("\"'", *setting->value) ? FACT_QUOTES
-                                                                                                      : FACT_NONE;
+    if (!setting->file || setting->of_profile)
+        return FACT_NONE;
+    if (intended_name(setting->name) != setting->name)
+        return FACT_NAME_PREFIX;
+    if (strstr(setting->value, " #") || strstr(setting->value, "\t#"))
+        return FACT_TRAILING_COMMENT;
+    return *setting->value && strchr("\"'", *setting->value) ? FACT_QUOTES : FACT_NONE;
 }
 
 static enum use use_of(const struct planner *planner, const struct setting *setting)
 {
-    const char *name = setting->name + strspn(setting->name, BYTE_ORDER_MARK);
+    const char *name = intended_name(setting->name);
 
     for (size_t i = 0; all_libraries[i]; i++)
         if (starts_with_any(name, all_libraries[i]->prefixes, COUNT_OF(all_libraries[i]->prefixes)))

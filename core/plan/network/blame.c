@@ -110,16 +110,16 @@ static size_t add_details(struct planner *planner, struct finding *finding, cons
 void explain_failures(struct planner *planner, struct finding *finding, const struct network_set *failed)
 {
     bool *at_fault = ARENA_NEW(planner->arena, bool, planner->step->node_count);
-    const size_t lines_each = failed->count > 2 ? 1 : 2;
     bool cause_is_weak = true, link_is_dead = false;
 
     find_nodes_at_fault(planner, finding, failed, at_fault);
     for (size_t i = 0; i < failed->count; i++) {
         const struct network *network = failed->networks[i];
         const enum result result = furthest_failure(planner, network);
+        const size_t lines = result == RESULT_PASSED || failed->count > 2 ? 1 : 2;
 
-        if (add_details(planner, finding, network, at_fault, result == RESULT_PASSED ? 1 : lines_each) == 0)
-            add_details(planner, finding, network, NULL, 1);
+        if (add_details(planner, finding, network, at_fault, lines) == 0)
+            add_details(planner, finding, network, NULL, lines);
         if (cause_is_weak && result != RESULT_PASSED) {
             finding->cause = fact_of_result(result);
             cause_is_weak = looks_host_local(network->name) || result == RESULT_NO_NEIGHBOUR;

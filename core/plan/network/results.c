@@ -17,7 +17,6 @@ static void count_failure(struct planner *planner, size_t from, const struct pro
 void count_failures(struct planner *planner)
 {
     const struct step *step = planner->step;
-
     size_t peers[MAX_PEERS];
 
     planner->peer_count = choose_peers(0, step->node_count, peers);

@@ -17,9 +17,9 @@ static size_t routed_endpoint(const struct inventory *inventory, const struct ad
     return routed;
 }
 
-static struct fact route_fact(struct planner *planner, const struct inventory *inventory, const struct address *subnet,
-                              size_t routed)
+static struct fact route_fact(struct planner *planner, const struct inventory *inventory, const struct address *subnet)
 {
+    const size_t routed = routed_endpoint(inventory, subnet, &(bool){false});
     struct text others = text_new(planner->arena);
 
     for (size_t i = 0; i < inventory->endpoint_count; i++)
@@ -29,28 +29,45 @@ static struct fact route_fact(struct planner *planner, const struct inventory *i
                 .device = endpoint_interface(inventory, routed)->name, .alternative = others.string);
 }
 
-static bool check_subnet(struct planner *planner, const struct address *subnet)
+/* Whether one of two nodes has several interfaces in the subnet, and their routes lead to different networks. */
+static bool routes_differ(const struct planner *planner, const struct address *subnet, size_t a, size_t b)
 {
     bool shared = false;
-    const size_t first = routed_endpoint(node_inventory(planner, 0), subnet, &shared);
+    const size_t first = routed_endpoint(node_inventory(planner, a), subnet, &shared),
+                 second = routed_endpoint(node_inventory(planner, b), subnet, &shared);
+
+    return shared && first != NONE && second != NONE &&
+           planner->targets->endpoints[a][first].network != planner->targets->endpoints[b][second].network;
+}
+
+/* The first node, unless most nodes differ from it. */
+static size_t usual_node(const struct planner *planner, const struct address *subnet)
+{
+    size_t differing = 0, last = 0;
+
+    for (size_t node = 1; node < planner->step->node_count; node++) {
+        if (routes_differ(planner, subnet, 0, node)) {
+            differing++;
+            last = node;
+        }
+    }
+    return 2 * differing > planner->step->node_count ? last : 0;
+}
+
+static bool check_subnet(struct planner *planner, const struct address *subnet)
+{
+    const size_t usual = usual_node(planner, subnet);
     struct finding *finding = NULL;
 
-    for (size_t node = 1; first != NONE && node < planner->step->node_count; node++) {
-        const struct inventory *inventory = node_inventory(planner, node);
-        bool shared_here = shared;
-        const size_t routed = routed_endpoint(inventory, subnet, &shared_here);
-
-        if (!shared_here || routed == NONE ||
-            planner->targets->endpoints[node][routed].network == planner->targets->endpoints[0][first].network)
+    for (size_t node = 0; node < planner->step->node_count; node++) {
+        if (!routes_differ(planner, subnet, usual, node))
             continue;
-        if (!finding) {
-            const struct fact usual = route_fact(planner, node_inventory(planner, 0), subnet, first);
+        const struct fact route = route_fact(planner, node_inventory(planner, node), subnet);
 
-            finding = add_finding(planner, FINDING_ROUTE_ORDER, FACT(ROUTE_ORDER, .subnet = usual.subnet));
-            add_detail(planner, finding, usual);
-        }
-        blame(planner, finding, node);
-        add_detail(planner, finding, route_fact(planner, inventory, subnet, routed));
+        note_node(planner, &finding, FINDING_ROUTE_ORDER, node, FACT(ROUTE_ORDER, .subnet = route.subnet));
+        if (finding->detail_count == 0)
+            add_detail(planner, finding, route_fact(planner, node_inventory(planner, usual), subnet));
+        add_detail(planner, finding, route);
     }
     return finding != NULL;
 }

@@ -88,7 +88,6 @@ static void include_chosen(const struct library_plan *library_plan, size_t node,
     struct planner *planner = library_plan->planner;
     struct network_set chosen = library_plan->chosen;
     struct text list = text_new(planner->arena);
-
     bool on_bridge = false;
 
     if (library->most_names)

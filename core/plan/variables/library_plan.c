@@ -140,7 +140,6 @@ static void consider_doubtful_networks(struct library_plan *library_plan)
         best_usable(library_plan, library_plan->family ? library_plan->family : AF_INET, REQUIRE_NOT_BAD, true);
 
     if (doubtful.count > 0 && library_plan->chosen.count > 0 &&
-
         network_is_slower(library_plan->chosen.networks[0], doubtful.networks[0]))
         library_plan->chosen = doubtful;
     for (size_t i = 0; i < library_plan->chosen.count; i++)

@@ -99,9 +99,10 @@ static bool tcp_stream(struct transport_link *link)
 
         ioctl(link->fd, SIOCOUTQ, &unacknowledged);
         link->counters = read_counters(link->fd);
-
         link->measurement.kbps = rate_kbps(sent - SMALLER((size_t)unacknowledged, sent), took);
-        return true;
+        /* One that ran out of time while it mostly waited for either process says nothing about the link. */
+        return reported || 2 * (network_limited_us(link->fd) - limited) >= took ||
+               link_fail(link, TRANSPORT_UNTESTED, errno_error("send", ETIMEDOUT));
     }
     link->measurement.kbps = ntohl(report.kbps);
     link->measurement.cpu_bound = report.cpu_bound || 2 * (thread_cpu_us() - cpu) > took ||

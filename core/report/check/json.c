@@ -79,5 +79,5 @@ json_t *check_json(struct arena *arena, const struct verdict *verdict)
                                           : step->node_count > ALL_PAIRS_NODES,
                      "nodes", json_texts(names, step->node_count), "networks", networks, "placement",
                      verdict->placement ? json_deep_copy(verdict->placement) : json_null(), "node",
- verdict->node ? json_text(verdict->node) : json_null());
+                     verdict->node ? json_text(verdict->node) : json_null());
 }
