@@ -220,6 +220,7 @@ static bool run_session(struct agent *agent, struct error *error)
         client_fail(client, error->text);
     TRACE_PHASE("inventory", "%zu interface(s), %zu RDMA port(s)", agent->inventory.interface_count,
                 agent->inventory.rdma.port_count);
+    agent_report_resources(agent);
     for (client_expect(client, agent->deadlines.join); client_turn(client);) {
         agent_report_resources(agent);
         if (agent->probing)
