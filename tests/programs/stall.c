@@ -1,5 +1,5 @@
 /*
- * stall MODE [RANK [SECONDS]]: an all-reduce loop in which one rank prints "struck TIME" after a second, and then does
+ * stall MODE [RANK [SECONDS]]: an all-reduce loop in which one rank prints "struck TIME pid PID" after a second, and then does
  * what MODE says. The loop lasts about SECONDS (default 600), and so does a pause that ends by itself.
  */
 #include <mpi.h>
@@ -155,7 +155,7 @@ int main(int argc, char **argv)
     for (int step = 0; step <= STRIKE + (mode->ends ? 2 : STEPS_PER_SECOND * seconds); step++) {
         usleep(is_culprit && step >= STRIKE && strcmp(mode->name, "slow") == 0 ? 10 * STEP_US : STEP_US);
         if (step == STRIKE && is_culprit)
-            printf("struck %.3f\n", now());
+            printf("struck %.3f pid %d\n", now(), (int)getpid());
         if (step == STRIKE && mode->strike && (is_culprit || mode->on_all_ranks))
             mode->strike();
         MPI_Allreduce(MPI_IN_PLACE, data, COUNT, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);

@@ -1,0 +1,131 @@
+#!/usr/bin/env bats
+# `why`, `watch` and `kill=`. tests/soak/hangs.bats has many more hangs and healthy jobs.
+# shellcheck disable=SC2016 # the tasks expand their own variables
+
+load helpers
+load hangs
+
+@test "why names the stuck rank of a job that was started without comm-tune, and leaves it running" {
+    VIA=launcher start_hang_rig 3
+    stock_job a sleep 1
+    wait_for a ^struck
+    why a
+    [ "$status" = 1 ] || fail "expected status 1"
+    first_line 'error: rank 1 on n2 has kept 2 ranks waiting for [0-9]+ s \[rank-stuck\]'
+    says '^  rank 1 \(pid [0-9]+\): sleeping, 0% CPU, no I/O; in .*sleep < load_batch < main$'
+    says '^  ranks 0,2: waiting in MPI_Allreduce'
+    says '^  network: .*data0.* passed a fresh probe between all 3 nodes$'
+    still_runs a
+    lines_with 1 .
+}
+
+@test "why says that a job is making progress, and names its straggler" {
+    start_hang_rig 3
+    stock_job a slow 2
+    wait_for a ^struck
+    run_json slurm comm-tune why --json
+    succeeded
+    holds '.verdict == "progressing" and [.suspects[] | [.finding, .ranks, .nodes]] == [["rank-slow", [2], ["n3"]]]'
+}
+
+@test "why rejects what is not a running job of the user's" {
+    start_hang_rig 1
+    slurm sbatch -Q --hold --wrap true
+    for case in ':you have no running job' '1:job 1 is not running: its state is PENDING' '77:job 77' \
+        '1.x:expected JOB or JOB.STEP' '$(id):expected JOB or JOB.STEP'; do
+        job=${case%%:*}
+        run slurm comm-tune why ${job:+"$job"}
+        [ "$status" = 2 ] || fail "expected status 2"
+        says "${case#*:}"
+    done
+    slurm sbatch -Q --uid=nobody -o /dev/null --wrap 'sleep 60'
+    run slurm comm-tune why 2
+    says 'belongs to uid 65534'
+}
+
+@test "kill= ends a step with a stuck, stopped or deadlocked rank, and spares one that writes a checkpoint" {
+    start_hang_rig 2
+    export NODES=2
+    mpi_job a kill=3 sleep 1
+    VIA=launcher mpi_job b kill=3 stop 0
+    mpi_job c kill=3 receive 1
+    mpi_job d kill=3 checkpoint 1 7
+    killed_for a 'rank 1 on n2 has kept 1 rank waiting .*\[rank-stuck\]'
+    killed_for b 'rank 0 on n1 has been stopped .*\[rank-stopped\]'
+    killed_for c '\[deadlock\]'
+    says 'rank 1 on n2: waiting in MPI_Recv'
+    ran_in_silence d
+}
+
+@test "the last lines name the first rank to fail, also among torchrun's workers" {
+    start_hang_rig 2
+    start_job a tuned torch,watch -N2 -- "$PYTHON" -m torch.distributed.run --nproc_per_node=2 stall.py segfault 3
+    finish a
+    failed
+    says Traceback
+    ends_with 'rank 3 on n2 was the first to fail: it was killed by signal 11 \(SIGSEGV\) \[rank-died\]'
+}
+
+@test "a watched step keeps its exit status, is silent if it succeeds or is cancelled, and leaves nothing behind" {
+    start_hang_rig 2
+    for via in plugin launcher; do
+        VIA=$via run tuned watch -N2 -n4 -- true
+        succeeded && silent
+        VIA=$via run tuned kill=30 -N2 -n4 -- sh -c 'sleep 0.3; [ $SLURM_PROCID != 2 ] || exit 5'
+        [ "$status" = 5 ] || fail "expected status 5"
+        ends_with 'rank 2 on n2 was the first to fail: it exited with status 5 \[rank-died\]'
+        VIA=$via start_job a tuned watch -J a -N2 -n4 -- sh -c 'echo started; exec sleep 60'
+        wait_for a ^started
+        cancel a
+        silent
+    done
+    eventually no_helpers
+}
+
+@test "a link that dies in mid-run is named, and so is a node that freezes" {
+    needs_namespaces
+    start_hang_rig 3
+    mpi_job a kill=3,net=data0 healthy
+    wait_for a ^struck
+    unplug data-n2
+    killed_for a 'data0 is unreachable on n2, .*\[link-lost\]'
+    plug data-n2
+    mpi_job b watch=3 healthy
+    wait_for b ^struck
+    signal_node STOP n3
+    wait_for b comm-tune:
+    signal_node CONT n3
+    first_line 'n3 \(rank 2\) stopped answering.*\[node-lost\]'
+    still_runs b
+}
+
+@test "a site's watch logs the fault, and never ends the job" {
+    needs_namespaces
+    start_hang_rig 2
+    capture_log
+    echo 'watch = 2' >"$RIG/comm-tune.conf"
+    NODES=2 stock_job a sleep 1 7
+    eventually grep -q 'finding=rank-stuck .*rank 1 on n2' "$RIG/syslog"
+    wait_for a ^loaded
+    still_runs a
+}
+
+@test "the job goes on when its watcher dies" {
+    needs_namespaces
+    start_hang_rig 2
+    NODES=2 mpi_job a kill=2 healthy 1 4
+    wait_for a ^struck
+    on n2 sh -c 'pkill -KILL --ns $$ --nslist net -f "comm-tune agent$"'
+    ran_in_silence a
+}
+
+@test "the retry loop of the manual runs the step again without the bad node" {
+    diff <(grep -v '^# ' "$ROOT/examples/retry/retry.sbatch") <(sed -n '/^```bash/,/^```$/{/^```/!p}' "$ROOT/docs/hangs.md")
+    start_hang_rig 3
+    KILL=2 start_job a slurm salloc -Q -N3 bash retry.sbatch --mpi=pmix \
+        sh -c 'echo on $SLURMD_NODENAME; [ $SLURMD_NODENAME = n1 ] && exec ./stall stop $SLURM_PROCID; exec ./stall healthy 0 1'
+    finish a
+    succeeded
+    ends=$(sed -n '/ended the step with status 70/,$p' <<<"$output")
+    output=$ends says '^on n3' && output=$ends never_says '^on n1' && output=$ends says '^stall-ok'
+}
