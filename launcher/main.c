@@ -3,7 +3,7 @@
 
 #include "core/agent/agent.h"
 #include "core/coordinator/coordinator.h"
-#include "core/diagnose/sample/stacks.h"
+#include "core/diagnose/stacks/stacks.h"
 #include "core/spawn/fork_agent.h"
 #include "core/util/string.h"
 

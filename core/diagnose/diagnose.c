@@ -228,10 +228,13 @@ static bool all_wait_for_ranks(const struct evidence *evidence)
 static void judge_all_waiting(struct evidence *evidence)
 {
     const size_t leaving = evidence->counts[SHUTTING_DOWN];
+    size_t with_xid = 0;
     bool any_silent = false;
 
-    for (size_t i = 0; i < evidence->step->node_count; i++)
+    for (size_t i = 0; i < evidence->step->node_count; i++) {
         any_silent |= evidence->step->nodes[i].is_silent;
+        with_xid += evidence->step->nodes[i].xid != 0;
+    }
     /* On one node, ranks that all wait for their GPUs are what a healthy job looks like, and RAS could crash it. */
     evidence->diagnosis.wants_ras = evidence->counts[WAITING_FOR_GPU] > 0 && !evidence->is_on_one_node;
     if (leaving > 0 && 2 * leaving <= evidence->rank_count && !any_silent) {
@@ -239,6 +242,11 @@ static void judge_all_waiting(struct evidence *evidence)
             if (rank->activity == SHUTTING_DOWN)
                 blame_rank(evidence, rank);
         conclude_stuck(evidence, true);
+    } else if (with_xid == 1 && evidence->counts[WAITING_FOR_GPU] > 0 && !evidence->is_on_one_node) {
+        EACH_RANK (rank, evidence)
+            if (rank->node->xid)
+                blame_rank(evidence, rank);
+        conclude_stuck(evidence, false);
     } else if (!all_wait_for_ranks(evidence)) {
         describe_job(evidence, JOB_UNCLEAR, FACT(JOB_UNCLEAR));
     } else if (any_silent) {
@@ -297,13 +305,13 @@ static void judge(struct evidence *evidence)
 
 static void add_other_evidence(struct evidence *evidence)
 {
-    enum { MOST_RAS_LINES = 2 };
+    enum { MOST_LINES = 2 };
     const struct step_sample *step = evidence->step;
     const enum finding_kind kind = evidence->diagnosis.finding.kind;
     size_t lines = 0, failures = 0, answering = 0;
 
     EACH_RANK (rank, evidence) {
-        const struct ras_rank *behind = lines < MOST_RAS_LINES ? find_in_ras(evidence, rank) : NULL;
+        const struct ras_rank *behind = lines < MOST_LINES ? find_in_ras(evidence, rank) : NULL;
 
         lines += behind != NULL;
         if (behind)
@@ -316,6 +324,9 @@ static void add_other_evidence(struct evidence *evidence)
     for (size_t i = 0; i < step->node_count; i++) {
         failures += step->nodes[i].failed_path_count;
         answering += !step->nodes[i].is_silent;
+        if (step->nodes[i].xid && lines++ < MOST_LINES)
+            add_fact(evidence, FACT(GPU_ERROR, .node = step->nodes[i].name,
+                                    .wanted = arena_format(evidence->arena, "%u", step->nodes[i].xid)));
     }
     if (!is_empty(step->probed) && failures == 0 && answering == step->node_count && kind != FINDING_LINK_LOST)
         add_fact(evidence, FACT(RANK_GROUP, .name = "network",

@@ -169,12 +169,20 @@ static void add_later_failures(struct evidence *evidence, const struct ended_ran
                                                       end_text(evidence->arena, next->exit))));
 }
 
+static bool is_program_fault(uint32_t xid)
+{
+    enum { XID_ENGINE_EXCEPTION = 13, XID_PAGE_FAULT = 31, XID_CHANNEL_RESET = 43 };
+
+    return xid == XID_ENGINE_EXCEPTION || xid == XID_PAGE_FAULT || xid == XID_CHANNEL_RESET;
+}
+
 static struct fact failure_fact(struct arena *arena, const struct rank_exit *exit)
 {
     if (exit->out_of_memory)
         return FACT(RANK_OUT_OF_MEMORY);
-    if (exit->xid)
-        return FACT(RANK_GPU_FAILED, .found = end_text(arena, exit), .wanted = arena_format(arena, "%u", exit->xid));
+    if (exit->xid && exit_is_failure(exit))
+        return (struct fact){is_program_fault(exit->xid) ? FACT_RANK_GPU_FAULTED : FACT_RANK_GPU_FAILED,
+                             .found = end_text(arena, exit), .wanted = arena_format(arena, "%u", exit->xid)};
     return exit_is_failure(exit) ? FACT(RANK_FAILED, .found = end_text(arena, exit))
                                  : FACT(RANK_LEFT, .found = end_text(arena, exit));
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/diagnose/sample/stacks.h"
+#include "core/diagnose/stacks/stacks.h"
 
 struct watch_message {
     uint32_t job; /* for `why`; 0 stands for the agent's own step */

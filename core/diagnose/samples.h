@@ -85,6 +85,7 @@ struct node_sample {
     size_t address_count;
     bool uses_rdma;
     const char *dead_link; /* an interface or RDMA port of the job's that is down */
+    uint32_t xid;          /* an error of an NVIDIA GPU, shortly before the last traffic or since */
 
     /* The coordinator adds the rest. */
     struct rank_exit *exits;

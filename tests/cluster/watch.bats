@@ -129,3 +129,15 @@ load hangs
     ends=$(sed -n '/ended the step with status 70/,$p' <<<"$output")
     output=$ends says '^on n3' && output=$ends never_says '^on n1' && output=$ends says '^stall-ok'
 }
+
+@test "a rank that fails after its GPU has reported an Xid is named with it" {
+    needs_namespaces
+    start_hang_rig 2
+    capture_log
+    on n2 touch /dev/nvidia0
+    mkfifo xid-n2 && mkdir fake && ln -s "$BUILD/tests/fake_gpu.so" fake/libnvidia-ml.so.1
+    LD_LIBRARY_PATH=$PWD/fake FAKE_XIDS=$PWD run tuned watch=3 -N2 --mpi=pmix -K -- sh -c '[ $SLURM_PROCID = 0 ] ||
+        { exec 5</dev/nvidia0; (printf "45\n79\n13\n" >xid-n2; sleep 0.5; kill -ABRT $$) & }; exec ./stall healthy'
+    ends_with 'rank 1 on n2 was the first to fail: .*SIGABRT.*, after a GPU there reported Xid 79 \[rank-died\]'
+    says 'exclude=n2'
+}

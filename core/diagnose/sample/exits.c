@@ -1,6 +1,7 @@
 /* Notices the end of a rank at once, and finds out why it ended. */
 #include "core/diagnose/sample/sampler.h"
 
+#include "core/util/clock.h"
 #include "core/util/os/file.h"
 
 #include <signal.h>
@@ -68,6 +69,7 @@ static void report_exit(struct job_process *process, bool has_status, uint32_t s
         .status = status,
         .out_of_memory = may_be_killed && read_oom_kills() > sampler->oom_kills,
         .quiet_ms = process->traffic_is_exact ? (uint32_t)(sampler->sampled_at - process->traffic_at) : 0,
+        .xid = xid_shortly_before(now_ms()),
     };
 
     if (sampler->ended && ends_a_rank(process)) {

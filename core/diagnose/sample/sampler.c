@@ -123,6 +123,9 @@ void sampler_sample(struct sampler *sampler)
         if (process->library == COMM_NONE && process->has_connections && !process->has_known_libraries)
             find_library(process);
         process->has_known_libraries = process->has_connections;
+        /* Not any sooner, since NVML would slow down the start of CUDA. */
+        if (process->uses_gpu && !sampler->job)
+            listen_for_xids();
         update(process, rdma_moved, now);
     }
     sampler->sampled_at = now;
@@ -247,6 +250,7 @@ struct node_sample sampler_report(const struct sampler *sampler, struct arena *a
                 add_helper(&node.ranks[k], sampler->processes[i]);
     add_addresses(sampler, arena, &node);
     node.uses_rdma = sampler->port_count > 0;
+    node.xid = xid_shortly_before(sampler->sampled_at - sampler_quiet_ms(sampler));
     node.dead_link = sampler_dead_link(sampler, arena, &node);
     return node;
 }

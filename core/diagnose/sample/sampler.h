@@ -89,6 +89,10 @@ struct address sampler_listener(const struct sampler *sampler, uint16_t port);
 bool sampler_rdma_moved(struct sampler *sampler, int64_t interval_ms);
 const char *sampler_dead_link(const struct sampler *sampler, struct arena *arena, const struct node_sample *node);
 
+/* xid.c. The second gives a GPU's error from about a minute before that moment, or since; or 0. */
+void listen_for_xids(void);
+uint32_t xid_shortly_before(int64_t moment);
+
 /* sampler.c */
 void sampler_sample(struct sampler *sampler);
 /* For how long no rank has communicated. */

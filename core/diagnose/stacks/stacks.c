@@ -1,7 +1,7 @@
-#include "core/diagnose/sample/stacks.h"
+#include "core/diagnose/stacks/stacks.h"
 
 #include "core/diagnose/sample/proc.h"
-#include "core/diagnose/sample/unwind.h"
+#include "core/diagnose/stacks/unwind.h"
 #include "core/runtime/command.h"
 #include "core/util/os/file.h"
 #include "core/util/string.h"

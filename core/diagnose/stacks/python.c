@@ -1,5 +1,5 @@
 /* Python frames, through py-spy where it is installed. */
-#include "core/diagnose/sample/stacks.h"
+#include "core/diagnose/stacks/stacks.h"
 
 #include "core/diagnose/sample/proc.h"
 #include "core/runtime/command.h"

@@ -1,4 +1,4 @@
-#include "core/diagnose/frames.h"
+#include "core/diagnose/stacks/frames.h"
 
 #include "core/runtime/text.h"
 

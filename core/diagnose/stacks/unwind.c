@@ -1,4 +1,4 @@
-#include "core/diagnose/sample/unwind.h"
+#include "core/diagnose/stacks/unwind.h"
 
 #include "core/util/string.h"
 

@@ -1,8 +1,8 @@
 /* Turns a copy of a thread into a stack trace, with libdw, which is loaded only now. */
 #pragma once
 
-#include "core/diagnose/frames.h"
-#include "core/diagnose/sample/thread.h"
+#include "core/diagnose/stacks/frames.h"
+#include "core/diagnose/stacks/thread.h"
 
 struct unwinder;
 

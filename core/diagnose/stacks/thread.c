@@ -1,4 +1,4 @@
-#include "core/diagnose/sample/thread.h"
+#include "core/diagnose/stacks/thread.h"
 
 #include "core/diagnose/sample/proc.h"
 #include "core/util/clock.h"

@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# Hangs of real NCCL under PyTorch, on two rig nodes that share the host's first GPU. Each test shows its reports.
+
+load ../cluster/helpers
+load ../cluster/hangs
+
+setup() {
+    export PYTHON=${GPU_PYTHON:-$(command -v python3)} NODES=2 GRES=--gres=gpu:1 LIMIT=90
+    RIG_GPUS=$(compgen -G '/dev/nvidia[0-9]*' | sort -V | head -1) start_hang_rig 2
+}
+
+show() { grep -E '^(comm-tune:|  [a-zA-Z])' <<<"$output" | grep -v '^  File' | sed 's/^/# /' >&3 || true; }
+
+# The JSON holds the samples, from which the diagnosis can be repeated.
+ask() { # NAME
+    run_json slurm comm-tune why --json "$(job_id "$1")"
+    echo "# $(jq -c '.steps[]' <<<"$output")" >&3
+}
+
+stock_torch_job() { # NAME MODE...
+    # shellcheck disable=SC2016 # the tasks expand them
+    MASTER_ADDR=n1 MASTER_PORT=29500 start_job "$1" slurm srun -J "$1" -N2 "$GRES" \
+        sh -c 'RANK=$SLURM_PROCID WORLD_SIZE=2 exec "$@"' - "$PYTHON" stall.py "${@:2}"
+}
+
+@test "why names the sleeping rank of an NCCL job without comm-tune, and RAS agrees" {
+    stock_torch_job a sleep 1
+    wait_for a ^struck
+    ask a
+    holds '[.suspects[] | [.finding, .ranks, .nodes, .certain]] == [["rank-stuck", [1], ["n2"], true]]'
+    holds '.suspects[0].details | any(contains("RAS: rank 1 has launched"))'
+    still_runs a
+}
+
+@test "why leaves a healthy NCCL job running, and names a straggler" {
+    stock_torch_job a healthy
+    wait_for a ^struck
+    ask a
+    holds '.verdict == "progressing" and .suspects == []'
+    still_runs a && cancel a
+    stock_torch_job b slow 0
+    wait_for b ^struck
+    ask b
+    holds '[.suspects[] | [.finding, .ranks]] == [["rank-slow", [0]]]'
+}
+
+ends_for() { # MODE RANK PATTERN
+    torch_job a kill=5 "$1" "$2"
+    finish a && show && killed_for a "$3"
+}
+
+@test "kill= ends an NCCL job with a rank that sleeps" { ends_for sleep 0 'rank 0 on n1 has kept 1 rank waiting.*\[rank-stuck\]'; }
+@test "kill= ends an NCCL job with a rank that spins" { ends_for spin 1 'rank 1 on n2 has kept 1 rank waiting.*\[rank-stuck\]'; }
+@test "kill= ends an NCCL job with a rank that is stopped" { ends_for stop 1 'rank 1 on n2 .*\[rank-stopped\]'; }
+@test "kill= ends an NCCL job that deadlocks while it cleans up after an error" { ends_for cleanup 1 '\[(deadlock|rank-stuck)\]'; }
+
+@test "a killed NCCL rank is named last" {
+    torch_job a kill=5 kill 1
+    finish a && show
+    failed
+    ends_with 'rank 1 on n2 was the first to fail: .*SIGKILL.*\[rank-died\]'
+}
+
+@test "an index out of range in a GPU kernel is reported with its Xid" {
+    torch_job a kill=5 index 1
+    finish a && show
+    failed
+    ends_with 'rank 1 on n2 was the first to fail: .*Xid [0-9]+ \[rank-died\]'
+}
+
+@test "a link that dies under NCCL is named" {
+    torch_job a kill=5,net=data0 healthy
+    wait_for a ^struck
+    unplug data-n2
+    finish a && show
+    killed_for a 'data0 .*n\[1-2\].*\[link-lost\]'
+}
+
+@test "NCCL jobs that write a checkpoint or compute are left alone, and the watcher stays small" {
+    torch_job a kill=5 checkpoint 1 15
+    wait_for a ^struck
+    sleep 5
+    # shellcheck disable=SC2016 # awk's fields
+    kilobytes=$(on head sh -c 'for pid in $(pgrep -f "comm-tune agent$"); do cat /proc/$pid/status; done' |
+        awk '/^VmRSS/ && $2 > most { most = $2 } END { print most }')
+    echo "# the watcher holds $kilobytes kB" >&3
+    ran_in_silence a
+    torch_job b kill=5 compute 1 12
+    ran_in_silence b
+    ((kilobytes <= 20 * 1024))
+}

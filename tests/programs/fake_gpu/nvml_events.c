@@ -1,0 +1,40 @@
+/* NVML's events. Each number that is written to the FIFO "xid-NODE" in $FAKE_XIDS is an Xid on that node. */
+#include "tests/programs/fake_gpu/fake_gpu.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int nvmlInit_v2(void)
+{
+    return 0;
+}
+
+int nvmlEventSetCreate(void **events)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/xid-%s", getenv("FAKE_XIDS"), getenv("SLURMD_NODENAME"));
+    *events = fopen(path, "r+");
+    return *events == NULL;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, UNUSED void **device)
+{
+    return index > 0;
+}
+
+int nvmlDeviceRegisterEvents(UNUSED void *device, unsigned long long types, UNUSED void *events)
+{
+    return types != 8;
+}
+
+int nvmlEventSetWait_v2(void *events, unsigned long long event[3], UNUSED unsigned timeout_ms)
+{
+    char line[16];
+
+    if (!fgets(line, sizeof line, events))
+        return 1;
+    event[2] = strtoull(line, NULL, 10);
+    return 0;
+}
