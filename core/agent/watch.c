@@ -46,8 +46,19 @@ static void send_record(const struct node_watcher *watcher, const char *type, co
     channel_send(watcher->agent->client.channel, type, body);
 }
 
+static void take_signal(void *context)
+{
+    const struct node_watcher *watcher = context;
+    struct signalfd_siginfo ignored;
+
+    if (watch_is_active(&watcher->signals) && read(watcher->signals.fd, &ignored, sizeof ignored) > 0)
+        channel_send(watcher->agent->client.channel, "signalled", NULL);
+}
+
+/* The coordinator must learn of Slurm's signal before the exits that it causes. */
 static void send_exit(void *context, const struct rank_exit *exit)
 {
+    take_signal(context);
     send_record(context, "exit", rank_exit_fields, exit, 0);
 }
 
@@ -101,15 +112,6 @@ static void tick(void *context)
     timer_set(&watcher->timer, SCAN_MS);
 }
 
-static void take_signal(void *context)
-{
-    const struct node_watcher *watcher = context;
-    struct signalfd_siginfo ignored;
-
-    if (read(watcher->signals.fd, &ignored, sizeof ignored) > 0)
-        channel_send(watcher->agent->client.channel, "signalled", NULL);
-}
-
 /* slurmstepd ends the step only once this connection is closed, so the report of the last task still gets out. */
 static void take_exit_status(void *context)
 {
@@ -135,7 +137,7 @@ static void follow_own_step(struct node_watcher *watcher)
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);
     sigaddset(&ending, SIGINT);
-    watch_start(&watcher->signals, &agent->loop, signalfd(-1, &ending, SFD_CLOEXEC), EPOLLIN, take_signal, watcher);
+    watch_start(&watcher->signals, &agent->loop, signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK), EPOLLIN, take_signal, watcher);
     if (session_has_flag(&agent->job, "plugin"))
         watch_start(&watcher->exit_statuses, &agent->loop, exit_status_listen(agent->request.socket_name), EPOLLIN,
                     take_exit_status, watcher);

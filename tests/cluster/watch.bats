@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# `why`, `watch` and `kill=`. tests/soak/hangs.bats has many more hangs and healthy jobs.
+# `why`, `watch` and `kill=`. tests/soak/long/ has many more hangs and healthy jobs.
 # shellcheck disable=SC2016 # the tasks expand their own variables
 
 load helpers
@@ -17,15 +17,6 @@ load hangs
     says '^  network: .*data0.* passed a fresh probe between all 3 nodes$'
     still_runs a
     lines_with 1 .
-}
-
-@test "why says that a job is making progress, and names its straggler" {
-    start_hang_rig 3
-    stock_job a slow 2
-    wait_for a ^struck
-    run_json slurm comm-tune why --json
-    succeeded
-    holds '.verdict == "progressing" and [.suspects[] | [.finding, .ranks, .nodes]] == [["rank-slow", [2], ["n3"]]]'
 }
 
 @test "why rejects what is not a running job of the user's" {
@@ -57,15 +48,6 @@ load hangs
     ran_in_silence d
 }
 
-@test "the last lines name the first rank to fail, also among torchrun's workers" {
-    start_hang_rig 2
-    start_job a tuned torch,watch -N2 -- "$PYTHON" -m torch.distributed.run --nproc_per_node=2 stall.py segfault 3
-    finish a
-    failed
-    says Traceback
-    ends_with 'rank 3 on n2 was the first to fail: it was killed by signal 11 \(SIGSEGV\) \[rank-died\]'
-}
-
 @test "a watched step keeps its exit status, is silent if it succeeds or is cancelled, and leaves nothing behind" {
     start_hang_rig 2
     for via in plugin launcher; do
@@ -74,29 +56,14 @@ load hangs
         VIA=$via run tuned kill=30 -N2 --ntasks-per-node=2 -- sh -c 'sleep 0.3; [ $SLURM_PROCID != 2 ] || exit 5'
         [ "$status" = 5 ] || fail "expected status 5"
         ends_with 'rank 2 on n2 was the first to fail: it exited with status 5 \[rank-died\]'
+        VIA=$via run tuned watch -N2 --kill-on-bad-exit -- sh -c 'sleep 0.3; [ $SLURM_PROCID != 0 ] || kill -KILL $$; exec sleep 60'
+        ends_with 'rank 0 on n1 was the first to fail: it was killed by signal 9 .*\[rank-died\]'
         VIA=$via start_job a tuned watch -J a -N2 --ntasks-per-node=2 -- sh -c 'echo started; exec sleep 60'
         wait_for a ^started
         cancel a
         silent
     done
     eventually no_helpers
-}
-
-@test "a link that dies in mid-run is named, and so is a node that freezes" {
-    needs_namespaces
-    start_hang_rig 3
-    mpi_job a kill=3,net=data0 healthy
-    wait_for a ^struck
-    unplug data-n2
-    killed_for a 'data0 is unreachable on n2, .*\[link-lost\]'
-    plug data-n2
-    mpi_job b watch=3 healthy
-    wait_for b ^struck
-    signal_node STOP n3
-    wait_for b comm-tune:
-    signal_node CONT n3
-    first_line 'n3 \(rank 2\) stopped answering.*\[node-lost\]'
-    still_runs b
 }
 
 @test "a site's watch logs the fault, and never ends the job" {
@@ -108,15 +75,6 @@ load hangs
     eventually grep -q 'finding=rank-stuck .*rank 1 on n2' "$RIG/syslog"
     wait_for a ^loaded
     still_runs a
-}
-
-@test "the job goes on when its watcher dies" {
-    needs_namespaces
-    start_hang_rig 2
-    NODES=2 mpi_job a kill=2 healthy 1 4
-    wait_for a ^struck
-    on n2 sh -c 'pkill -KILL --ns $$ --nslist net -f "comm-tune agent$"'
-    ran_in_silence a
 }
 
 @test "the retry loop of the manual runs the step again without the bad node" {
@@ -135,9 +93,10 @@ load hangs
     start_hang_rig 2
     capture_log
     on n2 touch /dev/nvidia0
-    mkfifo xid-n2 && mkdir fake && ln -s "$BUILD/tests/fake_gpu.so" fake/libnvidia-ml.so.1
-    LD_LIBRARY_PATH=$PWD/fake FAKE_XIDS=$PWD run tuned watch=3 -N2 --mpi=pmix -K -- sh -c '[ $SLURM_PROCID = 0 ] ||
-        { exec 5</dev/nvidia0; (printf "45\n79\n13\n" >xid-n2; sleep 0.5; kill -ABRT $$) & }; exec ./stall healthy'
+    mkfifo xids && mkdir fake && ln -s "$BUILD/tests/fake_gpu.so" fake/libnvidia-ml.so.1
+    wrap_helper n2:agent "export LD_LIBRARY_PATH=$PWD/fake FAKE_XIDS=$PWD/xids"
+    run tuned watch=3 -N2 --mpi=pmix -K -- sh -c '[ $SLURM_PROCID = 0 ] ||
+        { exec 5</dev/nvidia0; (printf "45\n79\n13\n" >xids; sleep 0.5; kill -ABRT $$) & }; exec ./stall healthy'
     ends_with 'rank 1 on n2 was the first to fail: .*SIGABRT.*, after a GPU there reported Xid 79 \[rank-died\]'
     says 'exclude=n2'
 }

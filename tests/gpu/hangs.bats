@@ -73,7 +73,7 @@ ends_for() { # MODE RANK PATTERN
     wait_for a ^struck
     unplug data-n2
     finish a && show
-    killed_for a 'data0 .*n\[1-2\].*\[link-lost\]'
+    killed_for a 'data0 .*n1,n2.*\[link-lost\]'
 }
 
 @test "NCCL jobs that write a checkpoint or compute are left alone, and the watcher stays small" {

@@ -13,7 +13,6 @@
 enum {
     TICK_MS = 250,
     LAST_MESSAGES_MS = 2,
-    SIGNAL_SPREAD_MS = 500,
     CASCADE_MS = 700,     /* for more of a cascade to arrive, before its first failure is named */
     CANCELLING_MS = 60000 /* after Slurm's signal, a failure within this time is the step's cancellation */
 };
@@ -102,9 +101,7 @@ static bool is_cancelled(const struct watcher *watcher)
     const struct step_watch *watch = &watcher->coordinator->watch;
     const int64_t signalled_ms = LARGER(watch->signalled_ms, watcher->coordinator->interrupted_ms);
 
-    /* The signal can reach a task before its agent. */
-    return signalled_ms && signalled_ms <= watch->failed_ms + SIGNAL_SPREAD_MS &&
-           watch->failed_ms - signalled_ms < CANCELLING_MS;
+    return signalled_ms && signalled_ms <= watch->failed_ms && watch->failed_ms - signalled_ms < CANCELLING_MS;
 }
 
 /* After a stall, the ranks that time out are its victims. */

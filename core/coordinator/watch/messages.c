@@ -87,9 +87,11 @@ void watch_take_finished(void *context, __attribute__((unused)) const json_t *me
     heard_from(context)->has_finished = true;
 }
 
+/* After a failure, the signal is that of --kill-on-bad-exit. */
 void watch_take_signalled(void *context, __attribute__((unused)) const json_t *message)
 {
-    step_of(context)->signalled_ms = now_ms();
+    if (!step_of(context)->failed_ms)
+        step_of(context)->signalled_ms = now_ms();
 }
 
 void watch_free(struct coordinator *coordinator)

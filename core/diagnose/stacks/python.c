@@ -37,16 +37,23 @@ const char *parse_py_spy(struct arena *arena, const char *json, uint32_t pid)
     return text.length > 0 ? text.string : NULL;
 }
 
-/* The rank's own PATH leads to its virtual environment. */
+static bool find_py_spy(const struct environment *variables, char path[PATH_MAX])
+{
+    const char *folders = environment_get(variables, "PATH");
+
+    return folders && find_in_path(folders, "py-spy", X_OK, path, PATH_MAX);
+}
+
+/* The rank's PATH leads to its virtual environment, and that of `why` to a py-spy that was installed later. */
 const char *read_python_frames(struct arena *arena, uint32_t pid)
 {
     enum { TIMEOUT_MS = 1000 };
     const struct environment variables = read_process_environment(arena, pid);
-    const char *maps = read_process_file(arena, pid, "maps", NULL), *folders = environment_get(&variables, "PATH");
+    const char *maps = read_process_file(arena, pid, "maps", NULL);
     struct arguments arguments = {0};
     char path[PATH_MAX];
 
-    if (!maps || !strstr(maps, "python") || !folders || !find_in_path(folders, "py-spy", X_OK, path, sizeof path))
+    if (!maps || !strstr(maps, "python") || !(find_py_spy(&variables, path) || find_py_spy(&process_environment, path)))
         return NULL;
     ARGUMENTS_ADD(arena, &arguments, path, "dump", "--nonblocking", "--json", "--pid", arena_format(arena, "%u", pid));
     return parse_py_spy(arena, command_run(arena, &arguments, now_ms() + TIMEOUT_MS).output, pid);

@@ -1,7 +1,6 @@
-/* NVML's events. Each number that is written to the FIFO "xid-NODE" in $FAKE_XIDS is an Xid on that node. */
+/* NVML's events. Each number that is written to the FIFO $FAKE_XIDS is an Xid. */
 #include "tests/programs/fake_gpu/fake_gpu.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,10 +11,7 @@ int nvmlInit_v2(void)
 
 int nvmlEventSetCreate(void **events)
 {
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, "%s/xid-%s", getenv("FAKE_XIDS"), getenv("SLURMD_NODENAME"));
-    *events = fopen(path, "r+");
+    *events = getenv("FAKE_XIDS") ? fopen(getenv("FAKE_XIDS"), "r+") : NULL;
     return *events == NULL;
 }
 

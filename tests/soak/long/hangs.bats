@@ -2,24 +2,24 @@
 # Seeded hangs, seeded healthy jobs, and hangs from public bug reports. CASES overrides the number of seeded cases.
 # shellcheck disable=SC2154 # pick and start_job set them
 
-load helpers
-load ../cluster/hangs
+load ../helpers
+load ../../cluster/hangs
 
-seeds() { seq $((1000 * ${SEED:-1})) $((1000 * ${SEED:-1} + ${CASES:-$(short_or_long "$1" 200)} - 1)); }
+seeds() { seq $((1000 * ${SEED:-1})) $((1000 * ${SEED:-1} + ${CASES:-200} - 1)); }
 
 # Sets $library, $NODES and $culprit. Rank N is on node N + 1.
 pick_job() { # SEED
     RANDOM=$1
     pick mpi torch && library=$picked
-    NODES=$((2 + RANDOM % $(short_or_long 2 7)))
+    NODES=$((2 + RANDOM % 7))
     culprit=$((RANDOM % NODES))
     pick plugin launcher && VIA=$picked
 }
 
 @test "seeded hangs: the right rank is named, and never a wrong one as certain" {
-    start_hang_rig "$(short_or_long 3 8)"
+    start_hang_rig 8
     right=0 total=0
-    for seed in $(seeds 1); do
+    for seed in $(seeds); do
         pick_job "$seed"
         pick sleep:stuck spin:stuck stop:stopped kill:died segfault:died fail:died
         LIMIT=120 "${library}_job" a watch=3 "${picked%:*}" "$culprit"
@@ -53,10 +53,10 @@ ctypes.CDLL(None).ptrace(17, int(sys.argv[1]), 0, 0)' "$(sed -n 's/^struck .* pi
 # Each pause is longer than `kill=` allows a stall to be, except for the link's.
 @test "seeded healthy jobs: none is reported or ended" {
     needs_namespaces
-    start_hang_rig "$(short_or_long 3 8)"
+    start_hang_rig 8
     events=(checkpoint compute idle suspend flap load debugger compile slow)
     total=0
-    for seed in $(seeds 1); do
+    for seed in $(seeds); do
         pick_job "$seed"
         event=${events[seed % ${#events[@]}]}
         case $event in
@@ -105,8 +105,7 @@ for step in range(40):
 
 @test "public bug reports: why explains each job, and watch reports it" {
     start_hang_rig 4
-    # shellcheck disable=SC2046 # a list of numbers
-    for number in ${REPORT:-$(short_or_long 3 "$(seq 0 9)")}; do
+    for number in ${REPORT:-$(seq 0 9)}; do
         IFS='|' read -r report library NODES mode asked watched <<<"${REPORTS[number]}"
         echo "$report"
         if [ -n "$asked" ]; then
