@@ -134,6 +134,7 @@ static void follow_own_step(struct node_watcher *watcher)
     watcher->sampler.ended = send_exit;
     for (size_t i = 0; i < agent->request.share.tasks; i++)
         sampler_add_task(&watcher->sampler, (uint32_t)agent->request.tasks[i].pid, agent->request.tasks[i].rank);
+    send_ranks_if_changed(watcher);
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);
     sigaddset(&ending, SIGINT);

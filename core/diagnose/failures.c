@@ -73,13 +73,13 @@ static const char *end_text(struct arena *arena, const struct rank_exit *exit)
 }
 
 /* A rank that the OOM killer ends can take a while to go, so that its peers fail before it. */
-static const struct ended_rank *first_failed(const struct ended_ranks *ended)
+static const struct ended_rank *first_failed(const struct ended_ranks *ended, bool step_has_failed)
 {
     enum { OOM_DELAY_MS = 2000 };
     const struct ended_rank *first = NULL;
 
     for (const struct ended_rank *rank = ended->items; rank < ended->items + ended->count; rank++) {
-        if (!first && exit_is_failure(rank->exit))
+        if (!first && (exit_is_failure(rank->exit) || (step_has_failed && !rank->exit->has_status)))
             first = rank;
         if (rank->exit->out_of_memory && ms_between(first, rank) <= OOM_DELAY_MS)
             return rank;
@@ -180,6 +180,8 @@ static struct fact failure_fact(struct arena *arena, const struct rank_exit *exi
 {
     if (exit->out_of_memory)
         return FACT(RANK_OUT_OF_MEMORY);
+    if (!exit->has_status)
+        return FACT(RANK_ENDED);
     if (exit->xid && exit_is_failure(exit))
         return (struct fact){is_program_fault(exit->xid) ? FACT_RANK_GPU_FAULTED : FACT_RANK_GPU_FAILED,
                              .found = end_text(arena, exit), .wanted = arena_format(arena, "%u", exit->xid)};
@@ -202,7 +204,7 @@ bool find_first_failure(struct evidence *evidence)
     enum { LONG_SILENCE_MS = 10000 };
     struct arena *arena = evidence->arena;
     const struct ended_ranks ended = list_ended(evidence);
-    const struct ended_rank *first = first_failed(&ended);
+    const struct ended_rank *first = first_failed(&ended, evidence->step->has_failed);
 
     if (!first || is_cancellation(&ended, first))
         return false;
@@ -222,7 +224,7 @@ bool find_first_failure(struct evidence *evidence)
     blame_number(evidence, cause->exit->rank);
     summary.name = blamed_text(evidence);
     summary.node = cause->node->name;
-    conclude(evidence, FINDING_RANK_DIED, !early && !may_be_timeout, summary);
+    conclude(evidence, FINDING_RANK_DIED, !early && !may_be_timeout && cause->exit->has_status, summary);
     if (early && !blames_early)
         add_fact(evidence, FACT(REMARK, .found = arena_format(
                                             arena, "rank %u on %s %s just before, which may be the cause",

@@ -73,17 +73,15 @@ bool find_lost_link(struct evidence *evidence)
     return true;
 }
 
-/* If the job went on for long after a node fell silent, it was only the watcher there that failed. */
 bool find_lost_node(struct evidence *evidence)
 {
-    enum { LONGEST_LEAD_MS = 10000 };
     const struct step_sample *step = evidence->step;
     struct evidence lost = *evidence;
 
     conclude_stall(&lost, FINDING_NODE_LOST, true, FACT(NONE));
     for (const struct node_sample *node = step->nodes; node < step->nodes + step->node_count; node++) {
         if (!node->is_silent || node->answers_probes || node->silent_ms < step->stall_ms ||
-            node->silent_ms > (uint64_t)lost.diagnosis.lasted_ms + LONGEST_LEAD_MS)
+            node->silent_ms > (uint64_t)lost.diagnosis.lasted_ms + WATCHER_LEAD_MS)
             continue;
         blame_node(evidence, node);
         for (size_t i = 0; i < node->rank_count; i++)

@@ -5,6 +5,9 @@
 
 enum { MAX_NODE_PROCESSES = 4096, MAX_JOB_ADDRESSES = 16 };
 
+/* If the job went on for longer than this after a node fell silent, it was only the watcher there that failed. */
+enum { WATCHER_LEAD_MS = 10000 };
+
 #define NO_STEP UINT32_MAX
 
 /* What a stack shows a thread to be waiting for. */
@@ -117,6 +120,7 @@ struct step_sample {
     size_t node_count;
     const char *probed; /* the networks of a fresh probe, if there was one */
     struct ras_sample ras;
+    bool has_failed; /* it has ended with an error */
 };
 
 extern const struct field stack_sample_fields[], rank_exit_fields[], node_sample_fields[], ras_sample_fields[],

@@ -63,3 +63,6 @@ enum { HEARTBEAT_MS = 500 };
 /* For `kill=`, the coordinator sends this byte to its parent. That sends srun or mpirun SIGTERM, waits this long at
  * most, and exits with this status (EX_SOFTWARE). */
 enum { LINK_END_STEP = 'K', END_STEP_MS = 10000, EXIT_ENDED_BY_WATCH = 70 };
+
+/* The launcher sends this byte to the coordinator where srun or mpirun has failed, and was not told to end. */
+enum { LINK_STEP_FAILED = 'F' };

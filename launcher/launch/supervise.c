@@ -11,12 +11,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static bool is_cancelled;
+
 /* The terminal sends its signals to the starter too. */
 static void forward_signal(int signals, pid_t starter)
 {
     struct signalfd_siginfo info;
 
-    if (read(signals, &info, sizeof info) > 0 && info.ssi_signo != SIGCHLD && info.ssi_code <= 0)
+    if (read(signals, &info, sizeof info) <= 0 || info.ssi_signo == SIGCHLD)
+        return;
+    is_cancelled |= info.ssi_signo != SIGUSR1 && info.ssi_signo != SIGUSR2;
+    if (info.ssi_code <= 0)
         kill(starter, (int)info.ssi_signo);
 }
 
@@ -69,6 +74,8 @@ int supervise_starter(const struct launch *launch, int link)
     }
 
     const bool ended = wait_for_starter(starter, signals, link, &status);
+    if (status != 0 && !ended && !is_cancelled)
+        send(link, &(const char){LINK_STEP_FAILED}, 1, MSG_NOSIGNAL);
     shutdown(link, SHUT_WR);
     wait_for_fd(link, POLLRDHUP, now_ms() + LAST_WORDS_MS);
     return ended ? EXIT_ENDED_BY_WATCH : WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

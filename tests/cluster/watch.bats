@@ -51,13 +51,15 @@ load hangs
 @test "a watched step keeps its exit status, is silent if it succeeds or is cancelled, and leaves nothing behind" {
     start_hang_rig 2
     for via in plugin launcher; do
+        # Only the plugin is sure to learn a task's status.
+        [ $via = plugin ] || or_unknown='|end, with a status'
         VIA=$via run tuned watch -N2 --ntasks-per-node=2 -- true
         succeeded && silent
-        VIA=$via run tuned kill=30 -N2 --ntasks-per-node=2 -- sh -c 'sleep 0.3; [ $SLURM_PROCID != 2 ] || exit 5'
+        VIA=$via run tuned kill=30 -N2 --ntasks-per-node=2 -- sh -c 'sleep 0.3; [ $SLURM_PROCID != 2 ] || exit 5; sleep 0.5'
         [ "$status" = 5 ] || fail "expected status 5"
-        ends_with 'rank 2 on n2 was the first to fail: it exited with status 5 \[rank-died\]'
+        ends_with "rank 2 on n2 was the first to (fail: it exited with status 5$or_unknown).*\[rank-died\]"
         VIA=$via run tuned watch -N2 --kill-on-bad-exit -- sh -c 'sleep 0.3; [ $SLURM_PROCID != 0 ] || kill -KILL $$; exec sleep 60'
-        ends_with 'rank 0 on n1 was the first to fail: it was killed by signal 9 .*\[rank-died\]'
+        ends_with "rank 0 on n1 was the first to (fail: it was killed by signal 9$or_unknown).*\[rank-died\]"
         VIA=$via start_job a tuned watch -J a -N2 --ntasks-per-node=2 -- sh -c 'echo started; exec sleep 60'
         wait_for a ^started
         cancel a

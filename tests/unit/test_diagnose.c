@@ -173,6 +173,18 @@ TEST(the_first_failure_of_a_cascade_is_named_with_its_cause)
     assert_contains(FAILURE(ENDED(90, 0), ENDED(80, 0), ENDED(9, 0)), "nothing");
 }
 
+TEST(an_end_of_unknown_status_counts_only_where_the_step_has_failed)
+{
+    struct node_sample nodes[] = {{"n1", .exits = &(struct rank_exit){0, .ago_us = 1000}, .exit_count = 1},
+                                  {"n2", .exits = &(struct rank_exit){1, .ago_us = 90000}, .exit_count = 1}};
+    struct step_sample step = {5000, nodes, COUNT_OF(nodes)};
+
+    assert_false(diagnose_exits(&arena, &step).has_finding);
+    step.has_failed = true;
+    assert_contains(text_of(diagnose_exits(&arena, &step)), "rank 1 on n2 was the first to end");
+    assert_false(diagnose_exits(&arena, &step).is_certain);
+}
+
 /* As NCCL 2.28 prints it, without the comma in a missing rank. */
 static const char *ras_reply(unsigned ahead, unsigned behind)
 {
@@ -213,5 +225,6 @@ RUN(CASE(recorded_jobs_get_their_findings), CASE(without_stacks_the_rank_is_stil
     CASE(a_silent_node_is_lost_unless_only_its_watcher_has_failed),
     CASE(where_all_ranks_wait_for_their_gpus_only_an_xid_points_at_one),
     CASE(the_first_failure_of_a_cascade_is_named_with_its_cause),
+    CASE(an_end_of_unknown_status_counts_only_where_the_step_has_failed),
     CASE(a_rank_is_behind_in_ras_only_while_the_counts_stand_still),
     CASE(a_wait_is_the_outermost_call_of_a_library_but_not_its_clock))

@@ -83,7 +83,7 @@ void collect_ras(struct coordinator *coordinator, const struct step_sample *step
     coordinator->watch.has_ras = true;
 }
 
-static struct node_sample assemble_node(const struct member *member, struct arena *arena, uint32_t round)
+static struct node_sample assemble_node(const struct member *member, struct arena *arena, uint32_t round, uint64_t now)
 {
     const struct node_watch *node = &NODE_STATE(member)->watch;
     struct node_sample sample = {0};
@@ -94,6 +94,8 @@ static struct node_sample assemble_node(const struct member *member, struct aren
     record_from_json(arena, node_sample_fields, json, &sample, &ignored);
     json_decref(json);
 
+    sample.exit_count = 0;
+    sample.exits = NULL;
     sample.name = member->join.node;
     sample.rank_count = node->has_finished ? 0 : sample.rank_count;
     sample.is_silent = !node->has_finished && (member_is_silent(member) || (round && node->round != round));
@@ -103,9 +105,51 @@ static struct node_sample assemble_node(const struct member *member, struct aren
     sample.answers_probes = node->answers_probes;
     sample.failed_paths = node->failed_paths;
     sample.failed_path_count = node->failed_path_count;
-    sample.exits = ARENA_NEW(arena, struct rank_exit, node->exit_count);
-    sample.exit_count = node->exit_count;
+    for (size_t i = 0; i < node->exit_count; i++) {
+        struct rank_exit *exit = ARENA_PUSH(arena, sample.exits, sample.exit_count);
+
+        *exit = node->exits[i];
+        exit->ago_us = now - exit->ago_us;
+    }
     return sample;
+}
+
+static bool has_ended(const struct node_sample *node, uint32_t rank)
+{
+    for (size_t i = 0; i < node->exit_count; i++)
+        if (node->exits[i].rank == rank)
+            return true;
+    return false;
+}
+
+/* Without the plugin, slurmstepd may kill the agent before that has reported the end of the node's last task. */
+static void add_unreported_exit(struct arena *arena, struct node_sample *node)
+{
+    const struct rank_sample *last = NULL;
+    size_t running = 0;
+
+    for (const struct rank_sample *rank = node->ranks; rank < node->ranks + node->rank_count; rank++) {
+        last = has_ended(node, rank->rank) ? last : rank;
+        running += last == rank;
+    }
+    if (running > 1)
+        return;
+    if (last)
+        *ARENA_PUSH(arena, node->exits, node->exit_count) =
+            (struct rank_exit){last->rank, last->pid, 1000ULL * node->silent_ms};
+    *node = (struct node_sample){node->name, .exits = node->exits, .exit_count = node->exit_count};
+}
+
+static int64_t last_traffic_ms(const struct server *server)
+{
+    int64_t last = 0;
+
+    for (size_t i = 0; i < server->member_count; i++) {
+        const struct node_watch *node = &NODE_STATE(server->members[i])->watch;
+
+        last = LARGER(last, node->heard_ms - node->status.quiet_ms);
+    }
+    return last;
 }
 
 struct step_sample assemble_samples(const struct coordinator *coordinator, struct arena *arena, uint32_t stall_ms,
@@ -113,16 +157,16 @@ struct step_sample assemble_samples(const struct coordinator *coordinator, struc
 {
     const struct server *server = &coordinator->server;
     const uint64_t now = (uint64_t)now_us();
-    struct step_sample step = {stall_ms, .probed = coordinator->watch.probed, .ras = coordinator->watch.ras};
+    struct step_sample step = {stall_ms, .probed = coordinator->watch.probed, .ras = coordinator->watch.ras, .has_failed = coordinator->watch.has_failed};
+    const int64_t stalled_ms = last_traffic_ms(server);
 
     for (size_t i = 0; i < server->member_count; i++) {
         struct node_sample *node = ARENA_PUSH(arena, step.nodes, step.node_count);
 
-        *node = assemble_node(server->members[i], arena, round);
-        for (size_t k = 0; k < node->exit_count; k++) {
-            node->exits[k] = NODE_STATE(server->members[i])->watch.exits[k];
-            node->exits[k].ago_us = now - node->exits[k].ago_us;
-        }
+        *node = assemble_node(server->members[i], arena, round, now);
+        if (coordinator->request.starter == STARTER_SRUN && !coordinator->request.is_check && node->is_disconnected &&
+            stalled_ms <= server->members[i]->closed_ms + WATCHER_LEAD_MS)
+            add_unreported_exit(arena, node);
     }
     return step;
 }

@@ -14,7 +14,6 @@ enum {
     TICK_MS = 250,
     LAST_MESSAGES_MS = 2,
     CASCADE_MS = 700,     /* for more of a cascade to arrive, before its first failure is named */
-    CANCELLING_MS = 60000 /* after Slurm's signal, a failure within this time is the step's cancellation */
 };
 
 struct watcher {
@@ -96,12 +95,12 @@ static void publish_fault(struct watcher *watcher, bool prints)
     coordinator_record_fault(watcher->coordinator, &watcher->fault.finding);
 }
 
-static bool is_cancelled(const struct watcher *watcher)
+/* A signal after the failure is that of --kill-on-bad-exit. */
+static bool is_cancelled(const struct coordinator *coordinator, int64_t failed_ms)
 {
-    const struct step_watch *watch = &watcher->coordinator->watch;
-    const int64_t signalled_ms = LARGER(watch->signalled_ms, watcher->coordinator->interrupted_ms);
+    const int64_t signalled_ms = LARGER(coordinator->watch.signalled_ms, coordinator->interrupted_ms);
 
-    return signalled_ms && signalled_ms <= watch->failed_ms && watch->failed_ms - signalled_ms < CANCELLING_MS;
+    return signalled_ms && signalled_ms <= failed_ms + 1 && failed_ms - signalled_ms < CANCELLING_MS;
 }
 
 /* After a stall, the ranks that time out are its victims. */
@@ -109,10 +108,12 @@ static bool find_failure(struct watcher *watcher)
 {
     struct arena arena = {0};
 
-    if ((watcher->fault.has_finding && !watcher->fault_is_failure) || is_cancelled(watcher))
+    if (watcher->fault.has_finding && !watcher->fault_is_failure)
         return false;
     const struct step_sample step = assemble_samples(watcher->coordinator, &arena, watcher->stall_ms, 0);
-    const struct diagnosis diagnosis = diagnose_exits(&arena, &step);
+    const int64_t assembled_ms = now_ms();
+    struct diagnosis diagnosis = diagnose_exits(&arena, &step);
+    diagnosis.has_finding &= !is_cancelled(watcher->coordinator, assembled_ms - diagnosis.lasted_ms);
     const bool is_new = set_fault(watcher, &arena, &diagnosis);
 
     watcher->fault_is_failure = watcher->fault.has_finding;
@@ -269,17 +270,20 @@ static void check_step(struct watcher *watcher)
 static void print_last_words(struct watcher *watcher)
 {
     struct coordinator *coordinator = watcher->coordinator;
-    char closing[128] = "";
+    char closing[128] = "", word = 0;
 
     /* What the agents sent just before srun ended may not have been read yet. */
     for (const int64_t end = now_ms() + LAST_MESSAGES_MS; loop_turn(&coordinator->loop, end);)
         continue;
-    if (coordinator->watch.failed_ms && !watcher->has_killed && find_failure(watcher))
+    coordinator->watch.has_failed = recv(CHILD_PARENT_FD, &word, 1, MSG_DONTWAIT) == 1 && word == LINK_STEP_FAILED;
+
+    const bool has_failed = coordinator->watch.failed_ms || coordinator->watch.has_failed;
+    if (has_failed && !watcher->has_killed && find_failure(watcher))
         publish_fault(watcher, false);
     if (watcher->has_killed)
         snprintf(closing, sizeof closing, "  ended the step with status %d, as kill=%g asks\n", EXIT_ENDED_BY_WATCH,
                  watcher->options->kill_ms / 1000.0);
-    if (watcher->fault.has_finding && (watcher->has_killed || coordinator->watch.failed_ms))
+    if (watcher->fault.has_finding && (watcher->has_killed || has_failed))
         print_fault(watcher, closing);
 }
 

@@ -87,11 +87,13 @@ void watch_take_finished(void *context, __attribute__((unused)) const json_t *me
     heard_from(context)->has_finished = true;
 }
 
-/* After a failure, the signal is that of --kill-on-bad-exit. */
+/* Only the first node's counts, since the tasks there may fail before the signal reaches the others. */
 void watch_take_signalled(void *context, __attribute__((unused)) const json_t *message)
 {
-    if (!step_of(context)->failed_ms)
-        step_of(context)->signalled_ms = now_ms();
+    struct step_watch *step = step_of(context);
+
+    if (!step->signalled_ms || now_ms() - step->signalled_ms > CANCELLING_MS)
+        step->signalled_ms = now_ms();
 }
 
 void watch_free(struct coordinator *coordinator)

@@ -7,6 +7,9 @@
 struct coordinator;
 struct member;
 
+/* A failure within this time after Slurm's signal is the step's cancellation. */
+enum { CANCELLING_MS = 60000 };
+
 struct node_watch {
     int64_t heard_ms;
     struct status_message status;
@@ -24,7 +27,8 @@ struct node_watch {
 struct step_watch {
     uint32_t period_ms, round;
     int64_t failed_ms;    /* when the first failure that still counts was reported; 0 for none */
-    int64_t signalled_ms; /* when Slurm last sent the step a signal to end */
+    int64_t signalled_ms; /* when Slurm sent the step a signal to end */
+    bool has_failed;      /* srun or mpirun has ended with an error */
     struct arena probe_arena, ras_arena;
     const char *probed;
     struct ras_sample ras;
