@@ -138,7 +138,8 @@ static void follow_own_step(struct node_watcher *watcher)
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);
     sigaddset(&ending, SIGINT);
-    watch_start(&watcher->signals, &agent->loop, signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK), EPOLLIN, take_signal, watcher);
+    watch_start(&watcher->signals, &agent->loop, signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK), EPOLLIN,
+                take_signal, watcher);
     if (session_has_flag(&agent->job, "plugin"))
         watch_start(&watcher->exit_statuses, &agent->loop, exit_status_listen(agent->request.socket_name), EPOLLIN,
                     take_exit_status, watcher);

@@ -8,6 +8,7 @@
 #include "core/util/string.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -216,8 +217,9 @@ static bool start(struct coordinator *coordinator, struct error *error)
     sigprocmask(SIG_BLOCK, &interrupt, NULL);
     watch_start(&coordinator->interrupts, &coordinator->loop, signalfd(-1, &interrupt, SFD_CLOEXEC), EPOLLIN,
                 interrupted, coordinator);
-    return watch_start(&coordinator->parent, &coordinator->loop, CHILD_PARENT_FD, EPOLLIN, coordinator_cancel,
-                       coordinator) ||
+    /* A copy, since the launcher waits for the link to close after the last report of `watch`. */
+    return watch_start(&coordinator->parent, &coordinator->loop, fcntl(CHILD_PARENT_FD, F_DUPFD_CLOEXEC, 0), EPOLLIN,
+                       coordinator_cancel, coordinator) ||
            FAIL(error, "comm-tune cannot watch its parent: epoll_ctl failed: %s", strerror(errno));
 }
 

@@ -43,10 +43,10 @@
     X(nccl_log, 25, 512)     \
     X(slurm_output, 25, 256) \
     X(program, 25, 512)      \
-    X(proc, 50, 768) \
-    X(ras, 50, 2048) \
-    X(frames, 25, 768) \
-    X(samples, 25, 4096) \
+    X(proc, 50, 768)         \
+    X(ras, 50, 2048)         \
+    X(frames, 25, 768)       \
+    X(samples, 25, 4096)     \
     X(elf, 100, 2048)
 
 #define DECLARE_TARGET(name, share, longest) TARGET(name);

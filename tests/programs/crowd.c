@@ -76,9 +76,15 @@ static void send_sample(struct simulated_agent *agent, uint32_t round)
     const struct node_sample node = {"", ranks, TASKS};
 
     for (uint32_t i = 0; i < TASKS; i++)
-        ranks[i] = (struct rank_sample){(uint32_t)(TASKS * agent->node) + i, .pid = 1000 + i, .library = COMM_MPI,
-                                        .state = 'R', .wchan = "", .quiet_ms = quiet_ms(), .quiet_is_exact = true,
-                                        .idle_ms = quiet_ms(), .stack = waiting};
+        ranks[i] = (struct rank_sample){(uint32_t)(TASKS * agent->node) + i,
+                                        .pid = 1000 + i,
+                                        .library = COMM_MPI,
+                                        .state = 'R',
+                                        .wchan = "",
+                                        .quiet_ms = quiet_ms(),
+                                        .quiet_is_exact = true,
+                                        .idle_ms = quiet_ms(),
+                                        .stack = waiting};
     if (agent->node + 1 == step->node_count) {
         ranks[TASKS - 1].state = 'S';
         ranks[TASKS - 1].stack = (struct stack_sample){4, .frames = "sleep < main"};
@@ -151,7 +157,8 @@ static void play_agents(void)
     agents = ARENA_NEW(&arena, struct simulated_agent, step->node_count);
     assert_true(address_parse("127.0.0.1", &loopback) && secret_parse(getenv(SESSION_ENV_SECRET), &secret) &&
                 loop_open(&loop, &error));
-    for (size_t started = 0; (period_ms ? started_tasks / TASKS : ended) < step->node_count; assert_true(loop_turn(&loop, deadline))) {
+    for (size_t started = 0; (period_ms ? started_tasks / TASKS : ended) < step->node_count;
+         assert_true(loop_turn(&loop, deadline))) {
         for (; started < SMALLER(step->node_count, joined + ended + JOINING_AT_ONCE); started++) {
             channel_connect(&agents[started].channel, &loop, &secret, &loopback, port);
             agents[started].node = started;

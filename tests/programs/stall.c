@@ -1,6 +1,6 @@
 /*
- * stall MODE [RANK [SECONDS]]: an all-reduce loop in which one rank prints "struck TIME pid PID" after a second, and then does
- * what MODE says. The loop lasts about SECONDS (default 600), and so does a pause that ends by itself.
+ * stall MODE [RANK [SECONDS]]: an all-reduce loop in which one rank prints "struck TIME pid PID" after a second, and
+ * then does what MODE says. The loop lasts about SECONDS (default 600), and so does a pause that ends by itself.
  */
 #include <mpi.h>
 #include <signal.h>

@@ -154,7 +154,10 @@ static const char *first_failure(const struct rank_exit exits[3])
     return diagnosis.has_finding ? text_of(diagnosis) : "nothing";
 }
 
-#define ENDED(ms_ago, wait_status, ...) {.ago_us = 1000ULL * (ms_ago), .status = (wait_status), __VA_ARGS__}
+#define ENDED(ms_ago, wait_status, ...)                                    \
+    {                                                                      \
+        .ago_us = 1000ULL * (ms_ago), .status = (wait_status), __VA_ARGS__ \
+    }
 #define FAILURE(...) first_failure((const struct rank_exit[]){__VA_ARGS__})
 
 TEST(the_first_failure_of_a_cascade_is_named_with_its_cause)
@@ -165,7 +168,8 @@ TEST(the_first_failure_of_a_cascade_is_named_with_its_cause)
                     "rank 2 on n3 was the first to fail: it was killed by signal 11 (SIGSEGV)");
     assert_contains(FAILURE(ENDED(900, error), ENDED(9, SIGKILL, .out_of_memory = true), ENDED(20, error)),
                     "rank 1 on n2 was the first to fail: it ran out of memory");
-    assert_contains(FAILURE(ENDED(90, 0), ENDED(9, error), ENDED(20, error)), "rank 0 on n1 exited with status 0 before");
+    assert_contains(FAILURE(ENDED(90, 0), ENDED(9, error), ENDED(20, error)),
+                    "rank 0 on n1 exited with status 0 before");
     assert_contains(FAILURE(ENDED(90, error, .xid = 79), ENDED(9, error), ENDED(9, error)), "--exclude=n1");
     assert_contains(FAILURE(ENDED(90, error, .xid = 31), ENDED(9, error), ENDED(9, error)), "the program's GPU code");
     assert_contains(FAILURE(ENDED(90, error, .quiet_ms = 600000), ENDED(9, error), ENDED(9, error)), "timed out");

@@ -157,7 +157,8 @@ struct step_sample assemble_samples(const struct coordinator *coordinator, struc
 {
     const struct server *server = &coordinator->server;
     const uint64_t now = (uint64_t)now_us();
-    struct step_sample step = {stall_ms, .probed = coordinator->watch.probed, .ras = coordinator->watch.ras, .has_failed = coordinator->watch.has_failed};
+    struct step_sample step = {stall_ms, .probed = coordinator->watch.probed, .ras = coordinator->watch.ras,
+                               .has_failed = coordinator->watch.has_failed};
     const int64_t stalled_ms = last_traffic_ms(server);
 
     for (size_t i = 0; i < server->member_count; i++) {

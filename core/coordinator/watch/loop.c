@@ -13,7 +13,7 @@
 enum {
     TICK_MS = 250,
     LAST_MESSAGES_MS = 2,
-    CASCADE_MS = 700,     /* for more of a cascade to arrive, before its first failure is named */
+    CASCADE_MS = 700, /* for more of a cascade to arrive, before its first failure is named */
 };
 
 struct watcher {
