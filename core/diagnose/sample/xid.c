@@ -2,6 +2,7 @@
 #include "core/diagnose/sample/sampler.h"
 
 #include "core/util/clock.h"
+#include "core/util/os/worker.h"
 
 #include <dlfcn.h>
 
