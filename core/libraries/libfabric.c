@@ -1,5 +1,4 @@
-/* libfabric's tcp and sockets providers, under MPICH's ch4 and Intel MPI. Their variables mean nothing to the RDMA
- * providers. */
+/* libfabric's tcp and sockets providers, under MPICH and Intel MPI. Their variables mean nothing to the others. */
 #include "core/libraries/library.h"
 
 static bool uses_tcp(const struct inventory *inventory)
@@ -23,17 +22,15 @@ static bool uses_sockets(const struct inventory *inventory)
     return list_allows(inventory_value(inventory, "FI_PROVIDER"), "sockets");
 }
 
-/* Intel MPI loads libfabric only once it runs. */
 static enum use needs_unlisted_transport(const struct node *node)
 {
-    const struct program *program = &node->resources.program;
+    static const struct transport_names providers = {"shm sm2", "verbs efa cxi psm2 opx",
+                                                     "tcp sockets udp psm3 ucx mlx"};
+    const struct setting *list = transport_setting(&library_libfabric, &node->inventory);
 
-    if (!leaves_no_network(&node->inventory, inventory_value(&node->inventory, "FI_PROVIDER"),
-                           "tcp sockets udp net psm3 mlx ucx ofi_", "shm sm2"))
+    if (!list || (starts_with(list->name, "I_MPI_") && !node->resources.program.loading.is_intel_mpi))
         return USE_NONE;
-    return mpich_links_only(program, "libfabric", "libucp") ? USE_CERTAIN
-           : mpich_links_only(program, "libc.", "libucp")   ? USE_POSSIBLE
-                                                            : USE_NONE;
+    return leaves_no_network(&node->inventory, list->value, &providers) ? use_of_netmod(node, NETMOD_OFI) : USE_NONE;
 }
 
 /* MPICH's OFI module picks this provider where no other offers all that it asks for. */
@@ -50,12 +47,12 @@ const struct library library_libfabric_sockets = {
 
 const struct library library_libfabric = {
     .name = "libfabric",
-    .prefixes = {"FI_"},
+    .prefixes = {"FI_", "I_MPI_OFI_PROVIDER"},
     .variable = "FI_TCP_IFACE",
     .most_names = 1,
     .prefers_ipv4 = true,
     .uses_tcp = uses_tcp,
-    .transport_variable = "FI_PROVIDER",
+    .transport_variables = "I_MPI_OFI_PROVIDER FI_PROVIDER",
     .needs_unlisted_transport = needs_unlisted_transport,
     .only_where_worse = true,
     .use = use_below_mpi,

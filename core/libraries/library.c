@@ -104,28 +104,34 @@ bool has_fabric(const struct inventory *inventory)
     return inventory->rdma.port_count > 0 || inventory->rdma.untested || inventory->has_slingshot;
 }
 
-bool leaves_no_network(const struct inventory *inventory, const char *list, const char *over_ip, const char *local)
+bool leaves_no_network(const struct inventory *inventory, const char *list, const struct transport_names *names)
 {
     char name[MAX_ENTRY];
 
     if (is_empty(list))
         return false;
-    /* Names also come with additions, as in "tcp;ofi_rxm". */
-    while (list_next(&over_ip, " ", name, sizeof name))
-        if (*list == '^' ? !list_has(list + 1, ", ", name) : strcasestr(list, name) != NULL)
+    if (*list == '^') {
+        for (const char *over_ip = names->over_ip; list_next(&over_ip, " ", name, sizeof name);)
+            if (list_allows(list, name))
+                return false;
+        return !has_fabric(inventory);
+    }
+    while (list_next(&list, ", ", name, sizeof name)) {
+        name[strcspn(name, ";")] = '\0'; /* as in "verbs;ofi_rxm" */
+        if (!list_has(names->local, " ", name) && (has_fabric(inventory) || !list_has(names->over_fabric, " ", name)))
             return false;
-    while (has_fabric(inventory) && list_next(&list, ", ", name, sizeof name))
-        if (!list_has(local, " ", name))
-            return false;
+    }
     return true;
 }
 
-bool mpich_links_only(const struct program *program, const char *library, const char *other)
+const struct setting *transport_setting(const struct library *library, const struct inventory *inventory)
 {
-    const char *below = program->loading.below_mpi;
+    const struct setting *setting = NULL;
+    char name[64];
 
-    return below && program->libraries && linked_mpi(program->libraries) == MPI_MPICH && strstr(below, library) &&
-           !strstr(below, other);
+    for (const char *names = library->transport_variables; !setting && list_next(&names, " ", name, sizeof name);)
+        setting = inventory_setting(inventory, name);
+    return setting;
 }
 
 const char *intended_name(const char *name)

@@ -61,8 +61,9 @@ struct library {
 
     /* What the node's program and GPUs say. */
     enum use (*use)(const struct node *node);
-    /* Optional, but both or neither. Whether the job needs a transport between nodes that this list leaves out. */
-    const char *transport_variable;
+    /* Optional, but both or neither. Whether the job needs a transport between nodes that its list leaves out. The list
+     * is the first of these variables that is set. */
+    const char *transport_variables;
     enum use (*needs_unlisted_transport)(const struct node *node);
     /* Optional. Sets per-interface preferences, for a library whose interface lists could conflict with later ones. */
     void (*prefer)(struct arena *arena, const struct inventory *inventory, const enum preference *interfaces,
@@ -113,12 +114,19 @@ void select_running(const struct inventory *inventory, struct selection *selecti
 /* Whether a component list such as "self,tcp" or "^openib" allows one of `names`. An unset list allows all. */
 bool list_allows(const char *list, const char *names);
 
-/* Whether a list of transports has none that leaves a node. One that is in neither `over_ip` nor `local` needs a
- * fabric. */
-bool leaves_no_network(const struct inventory *inventory, const char *list, const char *over_ip, const char *local);
+/* A library's transports, with blanks between. One that is not named here is assumed to work. */
+struct transport_names {
+    const char *local, *over_fabric;
+    const char *over_ip; /* all that an exclusion must name to leave none */
+};
+
+/* Whether a list of transports has none that leaves this node. */
+bool leaves_no_network(const struct inventory *inventory, const char *list, const struct transport_names *names);
+/* The setting that a library takes its list of transports from, or NULL. */
+const struct setting *transport_setting(const struct library *library, const struct inventory *inventory);
 bool has_fabric(const struct inventory *inventory);
-/* Whether the program's MPI is MPICH, built with the first library and without the second. */
-bool mpich_links_only(const struct program *program, const char *library, const char *other);
+/* mpich.c. Whether the program's MPI is MPICH or a relative, and uses this network module. */
+enum use use_of_netmod(const struct node *node, enum netmod netmod);
 
 /* NCCL's four forms: "eth" (prefixes), "=eth0" (exact names), and either after "^" (an exclusion). */
 bool nccl_list_matches(const char *list, const char *name, unsigned port);

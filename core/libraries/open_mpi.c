@@ -140,12 +140,13 @@ static enum use use(const struct node *node)
 /* Only the ob1 layer uses that list. Without a fabric, only old releases prefer UCX to it. */
 static enum use needs_unlisted_transport(const struct node *node)
 {
+    static const struct transport_names components = {"self vader sm smcuda", "openib usnic", "tcp"};
     const struct inventory *inventory = &node->inventory;
-    const char *layers = inventory_value(inventory, "OMPI_MCA_pml"), *list = inventory_value(inventory, "OMPI_MCA_btl");
+    const char *layers = inventory_value(inventory, "OMPI_MCA_pml");
     const bool names_other_layer = layers && *layers != '^' && !streq(layers, "ob1");
 
     if (names_other_layer || (!streq(layers, "ob1") && has_fabric(inventory)) ||
-        !leaves_no_network(inventory, list, list && *list == '^' ? "tcp" : "tcp ofi uct", "self vader sm smcuda"))
+        !leaves_no_network(inventory, inventory_value(inventory, "OMPI_MCA_btl"), &components))
         return USE_NONE;
     return SMALLER(use(node), list_allows(layers, "ucx") ? USE_POSSIBLE : USE_CERTAIN);
 }
@@ -221,7 +222,7 @@ const struct library library_open_mpi = {
     .uses_tcp = uses_tcp,
     .prefer = prefer,
     .use = use,
-    .transport_variable = "OMPI_MCA_btl",
+    .transport_variables = "OMPI_MCA_btl",
     .needs_unlisted_transport = needs_unlisted_transport,
     .select = select_interfaces,
     .extend = extend,

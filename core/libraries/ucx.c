@@ -40,16 +40,16 @@ static const char *extend(struct arena *arena, const char *list, const char *nam
 
 static enum use needs_unlisted_transport(const struct node *node)
 {
+    static const struct transport_names transports = {
+        "self sm shm mm posix sysv xpmem cma knem cuda cuda_copy cuda_ipc gdr_copy rocm rocm_copy rocm_ipc",
+        "ib rc rc_v rc_x rc_verbs rc_mlx5 ud ud_v ud_x ud_verbs ud_mlx5 dc dc_x dc_mlx5 srd", "tcp"};
     const struct inventory *inventory = &node->inventory;
-    const char *list = inventory_value(inventory, "UCX_TLS");
+    const enum use by_open_mpi =
+        streq(inventory_value(inventory, "OMPI_MCA_pml"), "ucx") ? library_open_mpi.use(node) : USE_NONE;
 
-    if (!leaves_no_network(
-            inventory, list, list && *list == '^' ? "tcp" : "tcp all",
-            "self sm shm mm posix sysv xpmem cma knem cuda cuda_copy cuda_ipc gdr_copy rocm rocm_copy rocm_ipc"))
+    if (!leaves_no_network(inventory, inventory_value(inventory, "UCX_TLS"), &transports))
         return USE_NONE;
-    if (streq(inventory_value(inventory, "OMPI_MCA_pml"), "ucx"))
-        return library_open_mpi.use(node);
-    return mpich_links_only(&node->resources.program, "libucp", "libfabric") ? USE_CERTAIN : USE_NONE;
+    return LARGER(by_open_mpi, use_of_netmod(node, NETMOD_UCX));
 }
 
 static void find_files(struct config_files *files)
@@ -83,7 +83,7 @@ const struct library library_ucx = {
     .survives_dead = true,
     .uses_tcp = uses_tcp,
     .use = use_below_mpi,
-    .transport_variable = "UCX_TLS",
+    .transport_variables = "UCX_TLS",
     .needs_unlisted_transport = needs_unlisted_transport,
     .select = select_interfaces,
     .extend = extend,

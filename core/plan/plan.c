@@ -27,6 +27,17 @@ struct network_set plan_networks(struct planner *planner)
     return chosen;
 }
 
+/* A certain stop does not wait for the probes, so what rests on an unanswered one is not proven. */
+static void drop_provisional_findings(struct plan *plan)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < plan->finding_count; i++)
+        if (!plan->findings[i]->provisional)
+            plan->findings[kept++] = plan->findings[i];
+    plan->finding_count = kept;
+}
+
 /* Before a stop, the probes get their full timeout, unless no probe result can change the outcome. */
 static void set_wait(struct planner *planner)
 {
@@ -39,6 +50,7 @@ static void set_wait(struct planner *planner)
 
         if (stops && !finding->provisional) {
             planner->plan.wait_ms = 0;
+            drop_provisional_findings(&planner->plan);
             return;
         }
         if (finding->provisional && finding->severity == SEVERITY_WARNING)

@@ -99,8 +99,8 @@ const struct field host_fields[] = {
     END_OF_FIELDS};
 
 static const struct field loading_fields[] = {
-    OPTIONAL_TEXTS(struct loading, missing_library, below_mpi),
-    FIELDS(struct loading, is_complete, pmis),
+    OPTIONAL_TEXTS(struct loading, missing_library),
+    FIELDS(struct loading, is_complete, is_intel_mpi, netmods, pmis),
     END_OF_FIELDS,
 };
 

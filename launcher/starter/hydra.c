@@ -12,7 +12,8 @@
 static const struct mpirun_syntax syntax = {
     {"aps dac debug disable-auto-cleanup disable-hostname-propagation disable-x enable-auto-cleanup "
      "enable-hostname-propagation enable-x envall envnone genvall genvnone h help hybrid-hosts info l noconf nolocal "
-     "ordered-output pmi-port prepend-rank prepend-timestamp print-all-exitcodes print-rank-map profile rr "
+     "ordered-output pmi-port prepend-rank prepend-timestamp print-all-exitcodes print-rank-map profile "
+     "report-bindings rr "
      "silent-abort skip-launch-node v verbose version",
      "bind-to binding bootstrap bootstrap-exec bootstrap-exec-args branch-count configfile demux envexcl envlist "
      "errfile errfile-pattern f g genvexcl genvlist gpath gpu-subdevs-per-proc gpus-per-proc grr gtool gtoolfile "
@@ -58,7 +59,22 @@ static const char *find_unwrappable(const struct launch *launch)
     if (option || starts_proxies_by(launch, "slurm"))
         return option ? *option : NULL;
     option = mpirun_find_option(launch, "genvnone genvlist envnone envlist", 0);
-    return option ? *option : streq(getenv("HYDRA_ENV"), "none") ? "HYDRA_ENV=none" : NULL;
+    return option ? *option : getenv("HYDRA_ENV") && !streq(getenv("HYDRA_ENV"), "all") ? "HYDRA_ENV" : NULL;
+}
+
+/* Hydra takes more options from the first of these that exists. */
+static bool has_config_file(const struct launch *launch)
+{
+    static const char *const name = "mpiexec.hydra.conf";
+    struct config_files files = {.arena = launch->arena, .job = &process_environment};
+
+    add_config_file(&files, getenv("HYDRA_CONFIG_FILE"), "");
+    add_config_file(&files, getenv("HOME"), "/.mpiexec.hydra.conf");
+    add_config_file(&files, "/etc/", name);
+    for (size_t i = 0; i < files.paths.count; i++)
+        if (access(files.paths.items[i], R_OK) == 0)
+            return true;
+    return etc_beside(&files, "PATH", "mpiexec.hydra", name) != NULL;
 }
 
 /* MPICH's Hydra binds only on request, so nothing needs to be turned off. Intel's always does, and is left to it. */
@@ -66,7 +82,7 @@ static struct binding_options user_binding(const struct launch *launch)
 {
     return (struct binding_options){
         .by_mpirun = true,
-        .binds_cpus = launch->starter != &hydra_starter ||
+        .binds_cpus = launch->starter != &hydra_starter || has_config_file(launch) ||
                       setting(launch, "bind-to binding map-by membind gpus-per-proc g gpu-subdevs-per-proc",
                               "HYDRA_BINDING HYDRA_MAPPING HYDRA_MEMBIND")};
 }
@@ -79,7 +95,8 @@ static bool find_hosts(struct launch *launch, struct strings *hosts, struct erro
         add_hosts(launch->arena, hosts, value, ",");
     value = setting(launch, "f hostfile machine machinefile machinelist machines",
                     hosts->count ? "" : "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE");
-    return is_empty(value) || add_host_file(launch->arena, hosts, value, NULL, error);
+    return is_empty(value) || streq(value, "HYDRA_USE_LOCALHOST") ||
+           add_host_file(launch->arena, hosts, value, NULL, error);
 }
 
 static struct arguments remote_shell(const struct launch *launch)
@@ -110,7 +127,16 @@ static void add_variable_options(const struct launch *launch, struct arguments *
     }
 }
 
-/* Each rank gets mpiexec's variables on top of its proxy's. Hydra also sets the first one, to each node's name. */
+/* Whether a variable of mpiexec's, which each rank gets on top of its proxy's, changes what the agent must judge. */
+static bool overrides_proxy(const char *entry)
+{
+    /* With sbatch --export, the proxies do not get the script's variables. */
+    if (getenv("SLURM_EXPORT_ENV"))
+        return is_library_setting(entry) || entry_has_name(entry, "PATH") || entry_has_name(entry, "LD_LIBRARY_PATH");
+    return is_library_setting(entry) && strstr(entry, "=^"); /* it undoes an extension of the list */
+}
+
+/* Hydra itself sets the first variable, to each node's name. */
 static struct arguments rank_command(const struct launch *launch)
 {
     const struct arguments *program = &launch->segments[0].program;
@@ -118,9 +144,7 @@ static struct arguments rank_command(const struct launch *launch)
 
     ARGUMENTS_ADD(launch->arena, &command, "env", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=localhost");
     for (char **entry = environ; *entry; entry++)
-        if (getenv("SLURM_EXPORT_ENV") ? is_library_setting(*entry) || entry_has_name(*entry, "PATH") ||
-                                             entry_has_name(*entry, "LD_LIBRARY_PATH")
-                                       : is_library_setting(*entry) && strstr(*entry, "=^"))
+        if (overrides_proxy(*entry))
             arguments_add(launch->arena, &command, *entry);
     add_variable_options(launch, &command, "genv");
     if (launch->segment_count > 1 || launch->unclear_option || find_unwrappable(launch) ||

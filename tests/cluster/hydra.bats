@@ -17,7 +17,8 @@ in_allocation() { run slurm salloc -Q -N2 "$@"; }
 
 @test "the launcher keeps Hydra's binding" {
     cpus='grep Cpus_allowed_list /proc/self/status | sed "s/^/$PMI_RANK /"'
-    for binding in 'env HYDRA_BINDING=hwthread @ mpiexec.hydra' '@ mpiexec.hydra -bind-to hwthread'; do
+    echo '-bind-to hwthread' >hydra.conf
+    for binding in env\ {HYDRA_BINDING=hwthread,HYDRA_CONFIG_FILE=hydra.conf}' @ mpiexec.hydra' '@ mpiexec.hydra -bind-to hwthread'; do
         expected=$(slurm ${binding/@/} -n 2 sh -c "$cpus" | sort)
         [ "$(nproc)" = 1 ] || [ "$(cut -f2 <<<"$expected" | sort -u | wc -l)" = 2 ]
         [ "$(slurm ${binding/@/$TUNE} -n 2 sh -c "$cpus" 2>&1 | sort)" = "$expected" ]
@@ -50,5 +51,13 @@ in_allocation() { run slurm salloc -Q -N2 "$@"; }
     printf 'n1:1 # first\nn2:1\n' >hosts
     from_n1 "$TUNE" mpiexec.hydra -f hosts -n 2 ./exchange-mpich
     ran
+    silent
+}
+
+@test "each rank is on its own node, although Hydra gives all of them the name of mpiexec's" {
+    in_allocation env SLURMD_NODENAME=n1 "$TUNE" --tune=verbose mpiexec.hydra -n 2 -ppn 1 true
+    says 'plan for n1,n2:'
+    run slurm "$TUNE" mpiexec.hydra -f HYDRA_USE_LOCALHOST -n 1 true
+    succeeded
     silent
 }

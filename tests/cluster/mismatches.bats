@@ -15,16 +15,11 @@ setup() {
 with_mpich() { cp "$BUILD/tests/exchange-mpich" . 2>/dev/null || skip "needs MPICH"; }
 never_one_job() { never_says '^exchange-ok 2 ranks' && says '^exchange-ok 1 ranks|MPI_Init'; }
 
-batch() { # SCRIPT [SBATCH-ARGS...]
-    printf '#!/bin/bash\n%s\n' "$1" >job
-    run_batch job -N2 --ntasks-per-node=1 "${@:2}"
-}
-
 wrong_mpi_option() { # WRONG RIGHT COMMAND...
     run slurm srun -N2 --mpi="$1" "${@:3}"
     never_one_job || return
     run slurm srun -N2 --mpi="$1" --comm-tune "${@:3}"
-    stopped wrong-mpi && says "try: srun --mpi=$2" || return
+    stopped wrong-mpi && says "try: srun --mpi=$2" && never_says no-network || return
     run slurm comm-tune srun -N2 --mpi="$1" "${@:3}"
     ran && says '2 ranks' && one_message note wrong-mpi
 }
@@ -44,16 +39,20 @@ wrong_mpi_option() { # WRONG RIGHT COMMAND...
         batch "$command"
         never_one_job
         batch "$command" --comm-tune
-        failed && one_message error wrong-mpi && never_says exchange-ok
+        failed
+        one_message error wrong-mpi
+        never_says exchange-ok
     done
 }
 
 @test "a list of transports with none between nodes is stopped, but not on one node" {
     export OMPI_MCA_btl=self OMPI_MCA_pml=ob1
     stock_exchange
-    failed && says 'unable to reach each other'
+    failed
+    says 'unable to reach each other'
     exchange
-    stopped setting-unreachable && says OMPI_MCA_btl=self
+    stopped setting-unreachable
+    says OMPI_MCA_btl=self
     run tuned on -N1 -n2 --mpi=pmix -- env OMPI_MCA_btl=vader,self ./exchange
     ran
     silent
@@ -66,12 +65,16 @@ wrong_mpi_option() { # WRONG RIGHT COMMAND...
     mpicc "$ROOT/tests/programs/exchange.c" -Llib -Wl,--no-as-needed -lsolver -o solver
     export LD_LIBRARY_PATH=$PWD/lib
     from_n1 sh -c '! mpirun -H n1,n2 ./solver'
-    succeeded && says 'libsolver.so: cannot open'
+    succeeded
+    says 'libsolver.so: cannot open'
     from_n1 comm-tune mpirun -H n1,n2 ./solver
-    stopped library-missing && says 'libsolver.so is missing on n2' && says 'mpirun -x LD_LIBRARY_PATH'
+    stopped library-missing
+    says 'libsolver.so is missing on n2'
+    says 'mpirun -x LD_LIBRARY_PATH'
     from_n1 comm-tune mpirun -H n1,n2 -x LD_LIBRARY_PATH ./solver
     ran
-    one_message warning variable-missing && says 'UCX_TLS is set on n1, but not on n2'
+    one_message warning variable-missing
+    says 'UCX_TLS is set on n1, but not on n2'
     from_n1 comm-tune mpirun -H n1,n2 -x LD_LIBRARY_PATH -x UCX_TLS ./solver
     ran
     silent

@@ -13,15 +13,11 @@ setup() {
 
 with_hydra() { cp "$BUILD/tests/exchange-mpich" . 2>/dev/null || skip "needs MPICH"; }
 
-batch() { # SCRIPT [SBATCH-ARGS...]
-    printf '#!/bin/bash\n%s\n' "$1" >job
-    run_batch job -N2 --ntasks-per-node=1 "${@:2}"
-}
-
 @test "Open MPI's mpirun is repaired" {
     fault_island_bridge
     batch 'mpirun ./exchange 4 2'
-    failed && says '^exchange-stuck'
+    failed
+    says '^exchange-stuck'
     batch 'mpirun ./exchange' --comm-tune
     ran
     silent
@@ -35,7 +31,8 @@ batch() { # SCRIPT [SBATCH-ARGS...]
     with_hydra
     fault_island_bridge
     batch 'timeout 4 mpiexec.hydra ./exchange-mpich 4 2'
-    failed && never_says exchange-ok
+    failed
+    never_says exchange-ok
     batch 'mpiexec.hydra ./exchange-mpich' --comm-tune
     ran
     silent
@@ -60,14 +57,17 @@ batch() { # SCRIPT [SBATCH-ARGS...]
     stopped setting-no-interface
     with_hydra
     batch 'mpiexec.hydra ./exchange-mpich' --comm-tune=net=nosuch0
-    failed && [ "$status" != 124 ] && one_message error net-unusable
+    failed
+    [ "$status" != 124 ]
+    one_message error net-unusable
 }
 
 @test "the site's default covers mpirun only with mpirun = yes" {
     fault_island_bridge
     echo 'default = repair' >"$RIG/comm-tune.conf"
     batch 'mpirun ./exchange 4 2'
-    failed && says '^exchange-stuck'
+    failed
+    says '^exchange-stuck'
     silent
     echo 'mpirun = yes' >>"$RIG/comm-tune.conf"
     batch 'mpirun ./exchange'

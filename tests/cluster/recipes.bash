@@ -23,6 +23,12 @@ run_batch() { # FILE [SBATCH-ARGS...]
     eventually has_no_jobs
 }
 
+# The same for a few lines of shell, on two nodes.
+batch() { # SCRIPT [SBATCH-ARGS...]
+    printf '#!/bin/bash\n%s\n' "$1" >job
+    run_batch job -N2 --ntasks-per-node=1 "${@:2}"
+}
+
 run_recipe() { # HEADING [SBATCH-ARGS...]
     recipe "$1" >recipe.sbatch && run_batch recipe.sbatch "${@:2}"
 }

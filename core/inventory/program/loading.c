@@ -49,10 +49,12 @@ static bool find_mpi_library(struct arena *arena, const char *list, char real[PA
 }
 
 /* Before version 5, a build for Slurm's own PMI has a component for it. */
-static bool open_mpi_needs_pmix(struct arena *arena, const char *library)
+static bool open_mpi_needs_pmix(struct arena *arena, const char *library, const char *list)
 {
     const char *folders = "openmpi openmpi/lib/openmpi3 openmpi3", *minor = strstr(path_name(library), ".so.40.");
 
+    if (strstr(list, "\tlibpmi2.") || strstr(list, "\tlibpmi."))
+        return false;
     if (minor && strtoul(minor + strlen(".so.40."), NULL, 10) >= 40)
         return true;
     for (char folder[32]; list_next(&folders, " ", folder, sizeof folder);) {
@@ -84,14 +86,20 @@ static void inspect_mpi(struct arena *arena, const struct environment *job, cons
 
     if (!find_mpi_library(arena, list, path))
         return;
+    if (linked_mpi(path_name(path)) != MPI_MPICH) {
+        loading->pmis = open_mpi_needs_pmix(arena, path, list) ? PMI_X : 0;
+        return;
+    }
     const struct elf library = read_elf(arena, path);
 
-    loading->below_mpi = library.libraries;
-    if (linked_mpi(path_name(path)) == MPI_MPICH)
-        loading->pmis = mpich_needs_pmi2(job, program, &library, list) ? PMI_2 : 0;
-    else
-        loading->pmis =
-            !strstr(list, "\tlibpmi2.") && !strstr(list, "\tlibpmi.") && open_mpi_needs_pmix(arena, path) ? PMI_X : 0;
+    /* Intel MPI loads libfabric only once it runs. Under srun, its later releases load PMIx in the same way. */
+    loading->is_intel_mpi =
+        library.symbols && memmem(library.symbols, library.symbols_size, "I_MPI_", strlen("I_MPI_"));
+    loading->netmods = (strstr(library.libraries, "libucp.") ? NETMOD_UCX : 0) |
+                       (strstr(library.libraries, "libfabric.") || loading->is_intel_mpi ? NETMOD_OFI : 0);
+    if (mpich_needs_pmi2(job, program, &library, list) &&
+        (!loading->is_intel_mpi || environment_get(job, "OMPI_COMM_WORLD_RANK")))
+        loading->pmis = PMI_2;
 }
 
 struct loading inspect_loading(struct arena *arena, const struct environment *job, struct strings command,

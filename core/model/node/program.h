@@ -6,12 +6,16 @@
 /* How ranks find each other, as bits. PMI_2 also stands for PMI-1, since Slurm's plugin and Hydra serve both. */
 enum pmi { PMI_2 = 1, PMI_X = 2 };
 
+/* MPICH's network modules, as bits. */
+enum netmod { NETMOD_UCX = 1, NETMOD_OFI = 2 };
+
 /* What the dynamic loader finds for a program. */
 struct loading {
     bool is_complete;
     const char *missing_library;
-    const char *below_mpi; /* the libraries that its MPI library links */
-    uint32_t pmis;         /* all that this library can use; 0 where unknown */
+    bool is_intel_mpi;
+    uint32_t netmods; /* those that its MPI library is known to have */
+    uint32_t pmis;    /* all that this library can use; 0 where unknown */
 };
 
 struct program {

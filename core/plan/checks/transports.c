@@ -12,8 +12,7 @@ static void check_library(struct planner *planner, const struct library *library
         if (library->needs_unlisted_transport(&planner->step->nodes[node]) == USE_NONE)
             continue;
         add_finding(planner, FINDING_SETTING_UNREACHABLE,
-                    FACT(NO_TRANSPORT, .name = library->name,
-                         .setting = inventory_setting(node_inventory(planner, node), library->transport_variable)));
+                    FACT(NO_TRANSPORT, .setting = transport_setting(library, node_inventory(planner, node))));
         limit_findings_by_use(planner, first, use);
         return;
     }
@@ -22,6 +21,6 @@ static void check_library(struct planner *planner, const struct library *library
 void check_transports(struct planner *planner)
 {
     for (size_t i = 0; all_libraries[i] && !planner->targets->one_host && !planner->step->is_check; i++)
-        if (all_libraries[i]->transport_variable)
+        if (all_libraries[i]->transport_variables)
             check_library(planner, all_libraries[i]);
 }

@@ -50,7 +50,10 @@ void own_node_name(char *name, size_t size)
     char hostname[256] = "";
 
     gethostname(hostname, sizeof hostname - 1);
-    string_copy(name, size, getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : hostname);
+    /* Hydra gives every rank the variables of mpiexec's node. */
+    const char *by_slurm = getenv("MPI_LOCALRANKID") ? NULL : getenv("SLURMD_NODENAME");
+
+    string_copy(name, size, by_slurm ? by_slurm : hostname);
 }
 
 uint32_t own_local_tasks(void)
