@@ -58,8 +58,8 @@ static int run_plan(char **operands)
 }
 
 static const struct command_option options[] = {
-    {"ntasks", 'n', "N", "the number of tasks on the node (required)", .number = &choices.tasks, 1, MAX_TASKS_A_NODE},
-    {"cpus-per-task", 'c', "N", "the CPUs of each task", .number = &choices.cpus_per_task, 1, MAX_TASKS_A_NODE},
+    {"ntasks", 'n', "N", "the number of tasks on the node (required)", .number = &choices.tasks, 1, MAX_TASKS_PER_NODE},
+    {"cpus-per-task", 'c', "N", "the CPUs of each task", .number = &choices.cpus_per_task, 1, MAX_TASKS_PER_NODE},
     {"topology", 0, "FILE", "a snapshot, a capture, or hwloc's or NCCL's XML, instead of this node",
      .text = &choices.topology},
     {"all-ports", 0, NULL, "also use RDMA ports that are down", .flag = &choices.all_ports},

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Any other stays in the command, as a variable that the program may set. */
-static bool is_judged(const char *word)
+static bool is_checked_variable(const char *word)
 {
     const char *equals = strchr(word, '=');
 
@@ -37,7 +37,7 @@ void agent_apply_command(struct agent *agent)
         char *value = arena_copy(&agent->arena, command.items[i]);
 
         is_assignment &= i == 0 || (*value != '-' && strchr(value, '=')) || streq(value, "env");
-        if (is_assignment && is_judged(value)) {
+        if (is_assignment && is_checked_variable(value)) {
             const char *name = strsep(&value, "=");
 
             environment_set(&agent->job, name, value);

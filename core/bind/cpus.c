@@ -14,7 +14,7 @@ struct unit {
 struct allocator {
     const struct place_request *request;
     const struct locality *preferred;
-    size_t held[MAX_TASKS_A_NODE], scratch[MAX_TASKS_A_NODE]; /* by task */
+    size_t held[MAX_TASKS_PER_NODE], scratch[MAX_TASKS_PER_NODE]; /* by task */
     struct unit *end, units[];
 };
 

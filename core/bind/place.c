@@ -14,7 +14,7 @@ static enum distance nearest_cpus(const struct place_request *request, const str
     if (binding->gpu_count == 0)
         return DISTANCE_LOCAL;
     for (size_t i = 0; i < (request->gpus_in_blocks || request->tasks == 1 ? binding->gpu_count : 1); i++)
-        bitset_join(&local, &topology->gpus[request->gpus->gpus[binding->gpus[i]]].cpus);
+        bitset_or(&local, &topology->gpus[request->gpus->gpus[binding->gpus[i]]].cpus);
     const struct locality gpus = locality_of(topology, &local);
     *nearest = (struct bitset){0};
     for (const struct cpu *cpu = topology->cpus; cpu < topology->cpus + topology->cpu_count; cpu++) {
@@ -73,7 +73,7 @@ static void prefer_numa_nodes(const struct place_request *request, struct locali
     }
     for (size_t i = 0, task = 0; i < count; i++) {
         if (request->tasks < count) /* each task gets whole NUMA nodes */
-            bitset_join(&preferred[i * request->tasks / count].cpus, &domains[i].cpus);
+            bitset_or(&preferred[i * request->tasks / count].cpus, &domains[i].cpus);
         for (; request->tasks >= count && domains[i].tasks > 0; domains[i].tasks--)
             preferred[task++].cpus = domains[i].cpus;
     }
@@ -163,8 +163,8 @@ struct task_binding *place(const struct place_request *request)
     const struct bitset known = topology_cpus(request->topology);
     struct place_request inside = *request;
 
-    bitset_keep(&inside.cpus, &known);
-    if (request->tasks == 0 || request->tasks > MAX_TASKS_A_NODE || bitset_count(&inside.cpus) == 0)
+    bitset_and(&inside.cpus, &known);
+    if (request->tasks == 0 || request->tasks > MAX_TASKS_PER_NODE || bitset_count(&inside.cpus) == 0)
         return NULL;
 
     struct task_binding *bindings = calloc(request->tasks, sizeof *bindings);

@@ -11,7 +11,7 @@
 
 static bool contains(struct bitset set, const struct bitset *part)
 {
-    bitset_keep(&set, part);
+    bitset_and(&set, part);
     return bitset_count(&set) == bitset_count(part);
 }
 
@@ -28,7 +28,7 @@ static bool listed_cpus(const struct environment *environment, uint32_t local_ra
     for (const char *at = list; list_next(&at, ",", entry, sizeof entry); count++) {
         if (!starts_with(entry, "0x") || !bitset_parse_mask(entry, &mask))
             return false;
-        bitset_join(all, &mask);
+        bitset_or(all, &mask);
     }
     const char *at = list;
     for (size_t i = 0; count > 0 && i <= local_rank % count; i++)
@@ -48,8 +48,8 @@ bool find_step_cpus(const struct environment *environment, uint32_t local_rank, 
         allowed = own;
     set_own_cpus(&own);
     if (listed_cpus(environment, local_rank, cpus, &listed)) {
-        bitset_keep(cpus, &allowed);
-        bitset_keep(&listed, &allowed);
+        bitset_and(cpus, &allowed);
+        bitset_and(&listed, &allowed);
         if (contains(own, &listed) && contains(listed, &own))
             return true;
     }

@@ -9,8 +9,8 @@
 
 /* networks.c. There are `most_rounds` at most, or else as many as all pairs take. */
 struct check plan_check(struct arena *arena, const struct step *step, const struct plan *plan, size_t most_rounds);
-void settle_standard(const struct check *check, struct tested_network *network);
-void settle_what_matters(struct check *check);
+void set_reference_rate(const struct check *check, struct tested_network *network);
+void mark_used_networks(struct check *check);
 
 /* measure.c: the first measures each link once, and the second also retests the slow ones. */
 void measure_links_once(struct check *check);

@@ -65,14 +65,14 @@ static void sweep_network(struct check *check, struct tested_network *network)
         run_slot(check, &slot);
         check->slots_done += !check->cut_short;
     }
-    settle_standard(check, network);
+    set_reference_rate(check, network);
 }
 
 void measure_links_once(struct check *check)
 {
     for (size_t i = 0; i < check->network_count; i++)
         sweep_network(check, &check->networks[i]);
-    settle_what_matters(check);
+    mark_used_networks(check);
 }
 
 /* Packs the slow links into as few slots as their nodes allow. */

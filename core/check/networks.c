@@ -110,7 +110,7 @@ struct check plan_check(struct arena *arena, const struct step *step, const stru
 }
 
 /* The upper quartile. Where most links are far below the best, as with two slow nodes of four, the good ones. */
-void settle_standard(const struct check *check, struct tested_network *network)
+void set_reference_rate(const struct check *check, struct tested_network *network)
 {
     enum { FAR = 4 };
     struct arena scratch = {0};
@@ -133,9 +133,9 @@ void settle_standard(const struct check *check, struct tested_network *network)
         (struct measurement){count ? MEASUREMENT_TAKEN : MEASUREMENT_UNTESTED, quantile(rates + held, count - held, 75),
                              quantile(trips, count - held, 50)};
     /* A few nodes with faster NICs do not make the others slow. */
-    network->standard_kbps = network->declared_mbps
-                                 ? (uint32_t)SMALLER(network->typical.kbps, 1000 * (uint64_t)network->declared_mbps)
-                                 : network->typical.kbps;
+    network->reference_kbps = network->declared_mbps
+                                  ? (uint32_t)SMALLER(network->typical.kbps, 1000 * (uint64_t)network->declared_mbps)
+                                  : network->typical.kbps;
     arena_free(&scratch);
 }
 
@@ -146,13 +146,13 @@ static bool is_outranked(const struct tested_network *network, const struct test
         return by->ip->preferred;
     if (network->declared_mbps && by->declared_mbps && network->declared_mbps != by->declared_mbps)
         return network->declared_mbps < by->declared_mbps;
-    if (LARGER(network->standard_kbps, by->standard_kbps) / RATE_GAP >
-        SMALLER(network->standard_kbps, by->standard_kbps))
-        return network->standard_kbps < by->standard_kbps;
+    if (LARGER(network->reference_kbps, by->reference_kbps) / RATE_GAP >
+        SMALLER(network->reference_kbps, by->reference_kbps))
+        return network->reference_kbps < by->reference_kbps;
     return by->chosen && looks_like_fabric(by->name) && !looks_like_fabric(network->name);
 }
 
-void settle_what_matters(struct check *check)
+void mark_used_networks(struct check *check)
 {
     for (size_t i = 0; i < check->network_count; i++) {
         struct tested_network *network = &check->networks[i];

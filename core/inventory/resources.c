@@ -49,8 +49,8 @@ struct resources inventory_read_resources(struct arena *arena, const struct envi
     resources.host.cpu_model = labelled_value(arena, "/proc/cpuinfo", "model name");
     if (!machine)
         return resources;
-    if (share->tasks > MAX_TASKS_A_NODE)
-        resources.failure = arena_format(arena, "it has more than the limit of %d tasks", MAX_TASKS_A_NODE);
+    if (share->tasks > MAX_TASKS_PER_NODE)
+        resources.failure = arena_format(arena, "it has more than the limit of %d tasks", MAX_TASKS_PER_NODE);
     else if (!machine_from_node(job, inventory, machine, &error))
         resources.failure = arena_copy(arena, error.text);
     else if (count_numa_nodes(&machine->topology) > MAX_NUMA_NODES)

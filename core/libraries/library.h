@@ -48,9 +48,10 @@ struct library {
     bool binds_source;
     bool lists_rdma_ports; /* in the same list, so a list with only interfaces turns RDMA off */
     bool skips_loopback;
-    bool excludes_lately;    /* only its latest releases read an exclusion, so a longer one is written as exact names */
-    bool survives_dead;      /* it may run with one unreachable interface among several */
-    bool only_where_worse;   /* its own choice is kept wherever that is as good */
+    bool
+        exclusion_is_recent; /* only its latest releases read an exclusion, so a longer one is written as exact names */
+    bool tolerates_unreachable; /* it may run with one unreachable interface among several */
+    bool only_where_worse;      /* its own choice is kept wherever that is as good */
     bool needs_all_selected; /* it fails if any selected interface does, and needs every node to accept connections */
 
     /* Optional, but both or neither. `parse_line` returns the variable that a line sets, and leaves its value or NULL.

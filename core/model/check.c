@@ -15,12 +15,12 @@ bool link_is_lost(const struct check *check, const struct link *link)
 
 enum link_status judge_link(const struct check *check, const struct tested_network *network, const struct link *link)
 {
-    const struct measurement standard = {.kbps = network->standard_kbps,
-                                         .round_trip_ns = network->typical.round_trip_ns};
+    const struct measurement reference = {.kbps = network->reference_kbps,
+                                          .round_trip_ns = network->typical.round_trip_ns};
     const uint32_t percent = link->best.cpu_bound ? BUSY_SLOW_PERCENT : SLOW_PERCENT;
 
     if (link->best.result == MEASUREMENT_TAKEN)
-        return !link->cleared && is_far_slower(&link->best, &standard, percent) ? LINK_SLOW : LINK_GOOD;
+        return !link->cleared && is_far_slower(&link->best, &reference, percent) ? LINK_SLOW : LINK_GOOD;
     /* A failed measurement says nothing about the link if one of its nodes was lost. */
     return link->best.result == MEASUREMENT_FAILED && !link_is_lost(check, link) ? LINK_DEAD : LINK_UNKNOWN;
 }

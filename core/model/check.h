@@ -23,7 +23,7 @@ struct tested_network {
     struct link *links;     /* by round, then by sender */
     size_t link_count;
     struct measurement typical; /* of its good links */
-    uint32_t standard_kbps;     /* what a link is compared with */
+    uint32_t reference_kbps;    /* what a link is compared with */
     bool is_used;               /* jobs would use it */
 };
 

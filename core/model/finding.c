@@ -2,14 +2,14 @@
 
 #include "core/util/string.h"
 
-enum nature { ADVICE, FAULT };
+enum category { ADVICE, FAULT };
 
 static const struct {
     const char *name;
     enum severity severity;
-    enum nature nature;
+    enum category category;
 } kinds[FINDING_KINDS] = {
-#define FINDING(id, name, severity, nature) {name, SEVERITY_##severity, nature},
+#define FINDING(id, name, severity, category) {name, SEVERITY_##severity, category},
 #include "core/model/findings.def"
 #undef FINDING
 };
@@ -26,7 +26,7 @@ enum severity finding_usual_severity(enum finding_kind kind)
 
 bool finding_is_fault(enum finding_kind kind)
 {
-    return kinds[kind].nature == FAULT;
+    return kinds[kind].category == FAULT;
 }
 
 bool finding_from_name(const char *name, enum finding_kind *kind)

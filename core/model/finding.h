@@ -11,7 +11,7 @@ enum severity {
 };
 
 enum finding_kind {
-#define FINDING(id, name, severity, nature) FINDING_##id,
+#define FINDING(id, name, severity, category) FINDING_##id,
 #include "core/model/findings.def"
 #undef FINDING
     FINDING_KINDS

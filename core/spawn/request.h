@@ -52,7 +52,7 @@ struct agent_request {
     uint32_t argument_count;
     bool program_is_missing;
     struct share share;
-    struct local_task tasks[MAX_TASKS_A_NODE]; /* `share.tasks` of them */
+    struct local_task tasks[MAX_TASKS_PER_NODE]; /* `share.tasks` of them */
 };
 
 /* Each message from an agent to its task starts with one of these bytes. The agent closes the link to release it. */

@@ -54,7 +54,7 @@ static bool receive_answers(int link, const struct environment *job, struct node
 }
 
 /* The last line on its standard error says why, such as which library the dynamic loader lacks. */
-static void add_last_words(int fd, struct error *error)
+static void add_error_output(int fd, struct error *error)
 {
     char text[1024];
     const ssize_t length = recv(fd, text, sizeof text - 1, MSG_DONTWAIT);
@@ -82,7 +82,7 @@ bool agent_run(struct agent_process *agent, const struct agent_request *request,
     if (agent->stays && !released)
         kill(agent->child.pid, SIGKILL);
     child_finish(&agent->child, now_ms() + (released ? EXIT_WAIT_MS : 0), error);
-    add_last_words(errors, error);
+    add_error_output(errors, error);
     close_fd(&errors);
     /* An agent that died after it accepted a plan has sent that plan here, and the other nodes use it. */
     return plan->outcome != OUTCOME_UNKNOWN || *plan->failure ||

@@ -38,8 +38,8 @@ void local_tasks_listen(struct local_tasks *others, const struct task_setup *set
 static void add_task(struct local_tasks *others, const struct task_description *task, struct agent_request *request)
 {
     request->tasks[others->count] = task->task;
-    bitset_join(&request->share.cpus, &task->cpus);
-    bitset_join(&request->share.gpus, &task->gpus);
+    bitset_or(&request->share.cpus, &task->cpus);
+    bitset_or(&request->share.gpus, &task->gpus);
     others->any_is_bound |= task->is_bound;
 }
 
@@ -50,8 +50,8 @@ bool local_tasks_gather(struct local_tasks *others, const struct task_setup *set
     const size_t expected = setup->task.local_size - 1;
     struct task_description task;
 
-    if (expected >= MAX_TASKS_A_NODE)
-        return FAIL(error, "%s has more than the limit of %d tasks", request->node, MAX_TASKS_A_NODE);
+    if (expected >= MAX_TASKS_PER_NODE)
+        return FAIL(error, "%s has more than the limit of %d tasks", request->node, MAX_TASKS_PER_NODE);
     if (expected > 0 && others->listen_fd < 0)
         return FAIL(error, "the first task on %s cannot open a Unix socket: %s", request->node,
                     strerror(others->listen_errno));
@@ -101,7 +101,7 @@ void local_tasks_receive(const struct task_setup *setup, struct node_plan *plan)
     struct task_description own;
     int fd = -1;
 
-    if (setup->task.local_size > MAX_TASKS_A_NODE)
+    if (setup->task.local_size > MAX_TASKS_PER_NODE)
         return;
     describe_self(setup, &own);
     for (useconds_t pause = FIRST_PAUSE_US; (fd = local_connect(setup->socket_name)) < 0 && now_ms() < connect_deadline;

@@ -6,7 +6,7 @@
 
 struct local_tasks {
     int listen_fd, listen_errno;
-    int fds[MAX_TASKS_A_NODE];
+    int fds[MAX_TASKS_PER_NODE];
     size_t count;
     bool any_is_bound; /* by another plugin or a prolog */
 };

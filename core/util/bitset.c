@@ -29,7 +29,7 @@ size_t bitset_count(const struct bitset *set)
     return count;
 }
 
-bool bitset_meets(const struct bitset *a, const struct bitset *b)
+bool bitset_intersects(const struct bitset *a, const struct bitset *b)
 {
     for (size_t i = 0; i < WORDS; i++)
         if (a->words[i] & b->words[i])
@@ -37,13 +37,13 @@ bool bitset_meets(const struct bitset *a, const struct bitset *b)
     return false;
 }
 
-void bitset_keep(struct bitset *set, const struct bitset *only)
+void bitset_and(struct bitset *set, const struct bitset *only)
 {
     for (size_t i = 0; i < WORDS; i++)
         set->words[i] &= only->words[i];
 }
 
-void bitset_join(struct bitset *set, const struct bitset *more)
+void bitset_or(struct bitset *set, const struct bitset *more)
 {
     for (size_t i = 0; i < WORDS; i++)
         set->words[i] |= more->words[i];

@@ -18,9 +18,9 @@ struct bitset_text {
 void bitset_add(struct bitset *set, size_t number);
 bool bitset_has(const struct bitset *set, size_t number);
 size_t bitset_count(const struct bitset *set);
-bool bitset_meets(const struct bitset *a, const struct bitset *b);
-void bitset_keep(struct bitset *set, const struct bitset *only);
-void bitset_join(struct bitset *set, const struct bitset *more);
+bool bitset_intersects(const struct bitset *a, const struct bitset *b);
+void bitset_and(struct bitset *set, const struct bitset *only);
+void bitset_or(struct bitset *set, const struct bitset *more);
 
 /* The first number from `from` on, or NONE. */
 size_t bitset_next(const struct bitset *set, size_t from);

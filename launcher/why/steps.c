@@ -25,9 +25,9 @@ static void forget_own_job(struct arena *arena)
         unsetenv(names.items[i]);
 }
 
-static bool start_agents(struct examination *examination, const struct running_job *job, struct error *error)
+static bool start_agents(struct job_inspection *inspection, const struct running_job *job, struct error *error)
 {
-    struct arena *arena = &examination->run.coordinator.arena;
+    struct arena *arena = &inspection->run.coordinator.arena;
     struct step_options step = {0};
 
     forget_own_job(arena);
@@ -35,13 +35,13 @@ static bool start_agents(struct examination *examination, const struct running_j
                   "--gres=none", "--cpu-bind=none", "--chdir=/", "--ntasks-per-node=1",
                   arena_format(arena, "--nodes=%zu", job->nodes.count),
                   arena_format(arena, "--ntasks=%zu", job->nodes.count));
-    return check_start(&examination->run, &step, &examination->srun, true, error);
+    return check_start(&inspection->run, &step, &inspection->srun, true, error);
 }
 
 /* A node that is down never joins, so the wait ends once no more come. */
-static bool gather_agents(struct examination *examination, const struct running_job *job)
+static bool gather_agents(struct job_inspection *inspection, const struct running_job *job)
 {
-    struct coordinator *coordinator = &examination->run.coordinator;
+    struct coordinator *coordinator = &inspection->run.coordinator;
     struct server *server = &coordinator->server;
     struct failed_nodes ignored = {0};
 
@@ -62,33 +62,33 @@ static bool gather_agents(struct examination *examination, const struct running_
         strings_add(&coordinator->arena, &joined, server->members[i]->join.node);
     for (size_t i = 0; joined.count < job->nodes.count && i < job->nodes.count; i++)
         if (!strings_have(&joined, job->nodes.items[i]))
-            strings_add(&coordinator->arena, &examination->absent, job->nodes.items[i]);
+            strings_add(&coordinator->arena, &inspection->absent, job->nodes.items[i]);
     return server->member_count > 0 && !coordinator->cancelled;
 }
 
-static bool belongs_to(const struct rank_sample *rank, const struct examined_step *step)
+static bool belongs_to(const struct rank_sample *rank, const struct inspected_step *step)
 {
     return step->mpi_job ? rank->mpi_job == step->mpi_job : !rank->mpi_job && rank->step == step->number;
 }
 
 /* Open MPI's mpirun starts some ranks in the batch script, and the others in a step. */
-static void list_steps(struct examination *examination, const struct step_sample *all)
+static void list_steps(struct job_inspection *inspection, const struct step_sample *all)
 {
     for (const struct node_sample *node = all->nodes; node < all->nodes + all->node_count; node++) {
         for (const struct rank_sample *rank = node->ranks; rank < node->ranks + node->rank_count; rank++) {
             size_t at = 0;
 
-            while (at < examination->step_count && !belongs_to(rank, &examination->steps[at]))
+            while (at < inspection->step_count && !belongs_to(rank, &inspection->steps[at]))
                 at++;
-            if (at == examination->step_count)
-                *ARENA_PUSH(&examination->run.coordinator.arena, examination->steps, examination->step_count) =
-                    (struct examined_step){rank->step, rank->mpi_job};
-            examination->steps[at].number = SMALLER(examination->steps[at].number, rank->step);
+            if (at == inspection->step_count)
+                *ARENA_PUSH(&inspection->run.coordinator.arena, inspection->steps, inspection->step_count) =
+                    (struct inspected_step){rank->step, rank->mpi_job};
+            inspection->steps[at].number = SMALLER(inspection->steps[at].number, rank->step);
         }
     }
 }
 
-static void select_ranks(struct arena *arena, const struct step_sample *all, uint32_t job, struct examined_step *step)
+static void select_ranks(struct arena *arena, const struct step_sample *all, uint32_t job, struct inspected_step *step)
 {
     struct step_sample *own = &step->samples;
     size_t count = 0, world_size = 0;
@@ -122,37 +122,37 @@ static void select_ranks(struct arena *arena, const struct step_sample *all, uin
             *node = (struct node_sample){node->name};
 }
 
-static void diagnose_steps(struct examination *examination, const struct running_job *job, uint32_t stall_ms)
+static void diagnose_steps(struct job_inspection *inspection, const struct running_job *job, uint32_t stall_ms)
 {
-    struct coordinator *coordinator = &examination->run.coordinator;
+    struct coordinator *coordinator = &inspection->run.coordinator;
     struct arena *arena = &coordinator->arena;
     struct step_sample all = assemble_samples(coordinator, arena, stall_ms, coordinator->watch.round);
     size_t kept = 0;
 
-    for (size_t i = 0; i < examination->absent.count; i++)
+    for (size_t i = 0; i < inspection->absent.count; i++)
         *ARENA_PUSH(arena, all.nodes, all.node_count) =
-            (struct node_sample){examination->absent.items[i], .is_silent = true, .silent_ms = stall_ms};
-    examination->steps = NULL;
-    examination->step_count = 0;
-    list_steps(examination, &all);
-    for (size_t i = 0; i < examination->step_count; i++) {
-        struct examined_step step = examination->steps[i];
+            (struct node_sample){inspection->absent.items[i], .is_silent = true, .silent_ms = stall_ms};
+    inspection->steps = NULL;
+    inspection->step_count = 0;
+    list_steps(inspection, &all);
+    for (size_t i = 0; i < inspection->step_count; i++) {
+        struct inspected_step step = inspection->steps[i];
 
         if (job->step != NO_STEP && job->step != step.number)
             continue;
         select_ranks(arena, &all, job->id, &step);
         step.diagnosis = diagnose(arena, &step.samples);
-        examination->steps[kept++] = step;
+        inspection->steps[kept++] = step;
     }
-    examination->step_count = kept;
+    inspection->step_count = kept;
 }
 
 /* Two rounds of stacks show whether the ranks stay in one wait. Only if the first hints at that is the network probed.
  */
-static void observe(struct examination *examination, const struct running_job *job)
+static void observe(struct job_inspection *inspection, const struct running_job *job)
 {
     enum { TRACES = 20, SPAN_MS = 2000, LAST_TRACES = 4, LAST_SPAN_MS = 200, PERIOD_MS = 1000 };
-    struct coordinator *coordinator = &examination->run.coordinator;
+    struct coordinator *coordinator = &inspection->run.coordinator;
     const int64_t end = now_ms() + OBSERVE_MS;
     bool wants_probe = false;
 
@@ -161,51 +161,51 @@ static void observe(struct examination *examination, const struct running_job *j
     while (server_turn(&coordinator->server, end - SPAN_MS - LAST_SPAN_MS))
         continue;
     collect_samples(coordinator, (struct stack_request){1});
-    diagnose_steps(examination, job, (OBSERVE_MS - SPAN_MS) / 2);
-    for (size_t i = 0; i < examination->step_count; i++)
-        wants_probe |= examination->steps[i].diagnosis.wants_probe || examination->steps[i].diagnosis.has_finding;
+    diagnose_steps(inspection, job, (OBSERVE_MS - SPAN_MS) / 2);
+    for (size_t i = 0; i < inspection->step_count; i++)
+        wants_probe |= inspection->steps[i].diagnosis.wants_probe || inspection->steps[i].diagnosis.has_finding;
     if (wants_probe)
         probe_job_networks(coordinator);
     while (wants_probe && server_turn(&coordinator->server, end))
         continue;
     collect_samples(coordinator, wants_probe ? (struct stack_request){LAST_TRACES, LAST_SPAN_MS, true}
                                              : (struct stack_request){TRACES, SPAN_MS});
-    diagnose_steps(examination, job, STALL_MS);
+    diagnose_steps(inspection, job, STALL_MS);
 }
 
-bool examine_job(struct examination *examination, const struct running_job *job, struct error *error)
+bool inspect_job(struct job_inspection *inspection, const struct running_job *job, struct error *error)
 {
-    struct coordinator *coordinator = &examination->run.coordinator;
+    struct coordinator *coordinator = &inspection->run.coordinator;
 
-    if (!start_agents(examination, job, error))
+    if (!start_agents(inspection, job, error))
         return false;
-    if (!gather_agents(examination, job)) {
-        srun_finish(&coordinator->arena, &examination->srun, 0);
-        const char *output = examination->srun.command.output;
+    if (!gather_agents(inspection, job)) {
+        srun_finish(&coordinator->arena, &inspection->srun, 0);
+        const char *output = inspection->srun.command.output;
         return FAIL(error, "no node of job %u answered%s%.*s", job->id, *output ? ": " : "", (int)strcspn(output, "\n"),
                     output);
     }
-    observe(examination, job);
-    for (size_t i = 0; i < examination->step_count && !coordinator->watch.has_ras; i++) {
-        if (examination->steps[i].diagnosis.wants_ras) {
-            collect_ras(coordinator, &examination->steps[i].samples);
-            diagnose_steps(examination, job, STALL_MS);
+    observe(inspection, job);
+    for (size_t i = 0; i < inspection->step_count && !coordinator->watch.has_ras; i++) {
+        if (inspection->steps[i].diagnosis.wants_ras) {
+            collect_ras(coordinator, &inspection->steps[i].samples);
+            diagnose_steps(inspection, job, STALL_MS);
         }
     }
     return !coordinator->cancelled || FAIL(error, "%s", is_interrupted() ? "interrupted" : "the job has ended");
 }
 
 /* srun would wait long for a node that is down, and can do so alone. */
-void examination_close(struct examination *examination)
+void job_inspection_close(struct job_inspection *inspection)
 {
     enum { END_MS = 2000 };
-    struct coordinator *coordinator = &examination->run.coordinator;
-    bool all_answer = examination->absent.count == 0;
+    struct coordinator *coordinator = &inspection->run.coordinator;
+    bool all_answer = inspection->absent.count == 0;
 
     for (size_t i = 0; i < coordinator->server.member_count; i++)
         all_answer &= !member_is_silent(coordinator->server.members[i]);
     coordinator_dismiss(coordinator);
-    if (all_answer && examination->srun.command.pid)
-        srun_finish(&coordinator->arena, &examination->srun, END_MS);
+    if (all_answer && inspection->srun.command.pid)
+        srun_finish(&coordinator->arena, &inspection->srun, END_MS);
     coordinator_close(coordinator);
 }

@@ -4,20 +4,20 @@
 #include "launcher/check/run.h"
 #include "launcher/why/job.h"
 
-struct examined_step {
+struct inspected_step {
     uint32_t number; /* NO_STEP for the batch script */
     uint32_t mpi_job;
     struct step_sample samples;
     struct diagnosis diagnosis;
 };
 
-struct examination {
+struct job_inspection {
     struct check_run run;
     struct srun_child srun;
     struct strings absent; /* the nodes that did not join */
-    struct examined_step *steps;
+    struct inspected_step *steps;
     size_t step_count;
 };
 
-bool examine_job(struct examination *examination, const struct running_job *job, struct error *error);
-void examination_close(struct examination *examination);
+bool inspect_job(struct job_inspection *inspection, const struct running_job *job, struct error *error);
+void job_inspection_close(struct job_inspection *inspection);

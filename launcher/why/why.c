@@ -11,7 +11,7 @@ static const char *const state_names[] = {
     [JOB_DEBUGGED] = "debugged",       [JOB_UNCLEAR] = "unclear", [JOB_FAULTY] = "stalled",
 };
 
-static const char *step_name(struct arena *arena, uint32_t job, const struct examined_step *step)
+static const char *step_name(struct arena *arena, uint32_t job, const struct inspected_step *step)
 {
     return step->number == NO_STEP ? arena_format(arena, "%u.batch", job)
                                    : arena_format(arena, "%u.%u", job, step->number);
@@ -26,24 +26,24 @@ static int interest(const struct diagnosis *diagnosis)
                                              : diagnosis->state != JOB_IDLE;
 }
 
-static const struct examined_step *main_step(const struct examined_step *steps, size_t count)
+static const struct inspected_step *main_step(const struct inspected_step *steps, size_t count)
 {
-    const struct examined_step *best = steps;
+    const struct inspected_step *best = steps;
 
     for (size_t i = 1; i < count; i++)
         best = interest(&steps[i].diagnosis) > interest(&best->diagnosis) ? &steps[i] : best;
     return best;
 }
 
-static const char *as_text(struct arena *arena, uint32_t job, const struct examined_step *steps, size_t count)
+static const char *as_text(struct arena *arena, uint32_t job, const struct inspected_step *steps, size_t count)
 {
-    const struct examined_step *first = main_step(steps, count);
+    const struct inspected_step *first = main_step(steps, count);
     struct text text = text_new(arena);
 
     text_append(&text, report_diagnosis(arena, &first->diagnosis.finding, first->diagnosis.has_finding));
     if (count > 1)
         text_add(&text, "  that is step %s\n", step_name(arena, job, first));
-    for (const struct examined_step *step = steps; step < steps + count; step++)
+    for (const struct inspected_step *step = steps; step < steps + count; step++)
         if (step != first)
             text_add(&text, "  step %s: %s%s%s%s\n", step_name(arena, job, step),
                      finding_summary(&step->diagnosis.finding).text, step->diagnosis.has_finding ? " [" : "",
@@ -59,7 +59,7 @@ static json_t *details_json(struct arena *arena, const struct finding *finding)
     return json_texts(lines.items, lines.count);
 }
 
-static json_t *suspect_json(struct arena *arena, uint32_t job, const struct examined_step *step)
+static json_t *suspect_json(struct arena *arena, uint32_t job, const struct inspected_step *step)
 {
     const struct diagnosis *diagnosis = &step->diagnosis;
     const struct finding *finding = &diagnosis->finding;
@@ -74,12 +74,12 @@ static json_t *suspect_json(struct arena *arena, uint32_t job, const struct exam
 }
 
 /* docs/hangs.md describes this format. Fields may be added, and never changed or removed. */
-static json_t *as_json(struct arena *arena, uint32_t job, const struct examined_step *steps, size_t count)
+static json_t *as_json(struct arena *arena, uint32_t job, const struct inspected_step *steps, size_t count)
 {
     const struct diagnosis *first = &main_step(steps, count)->diagnosis;
     json_t *suspects = json_array(), *all = json_array();
 
-    for (const struct examined_step *step = steps; step < steps + count; step++) {
+    for (const struct inspected_step *step = steps; step < steps + count; step++) {
         const struct finding *finding = &step->diagnosis.finding;
 
         if (step->diagnosis.has_finding)
@@ -96,7 +96,7 @@ static json_t *as_json(struct arena *arena, uint32_t job, const struct examined_
                      "suspects", suspects, "steps", all);
 }
 
-static int publish(struct arena *arena, uint32_t job, const struct examined_step *steps, size_t count)
+static int publish(struct arena *arena, uint32_t job, const struct inspected_step *steps, size_t count)
 {
     const int status = print_result(prints_json ? json_pretty(arena, as_json(arena, job, steps, count))
                                                 : as_text(arena, job, steps, count));
@@ -106,13 +106,13 @@ static int publish(struct arena *arena, uint32_t job, const struct examined_step
 
 static int publish_without_samples(struct arena *arena, uint32_t job, enum job_state state, struct fact summary)
 {
-    return publish(arena, job, &(struct examined_step){.diagnosis = {state, .finding.summary = summary}}, 1);
+    return publish(arena, job, &(struct inspected_step){.diagnosis = {state, .finding.summary = summary}}, 1);
 }
 
 static int run_why(char **operands)
 {
-    static struct examination examination;
-    struct arena *arena = &examination.run.coordinator.arena;
+    static struct job_inspection inspection;
+    struct arena *arena = &inspection.run.coordinator.arena;
     struct running_job job;
     struct error error;
     int status = 0;
@@ -121,18 +121,18 @@ static int run_why(char **operands)
         return usage_error("%s", error.text);
     if (job.is_suspended)
         return publish_without_samples(arena, job.id, JOB_SUSPENDED, FACT(JOB_SUSPENDED));
-    if (!examine_job(&examination, &job, &error))
+    if (!inspect_job(&inspection, &job, &error))
         status = exit_error(EXIT_STOPPED, "%s", error.text);
-    else if (examination.step_count > 0)
-        status = publish(arena, job.id, examination.steps, examination.step_count);
-    else if (examination.absent.count > 0)
+    else if (inspection.step_count > 0)
+        status = publish(arena, job.id, inspection.steps, inspection.step_count);
+    else if (inspection.absent.count > 0)
         status = exit_error(EXIT_STOPPED, "no rank was found, and %s did not answer",
-                            hostlist_brief(arena, &examination.absent));
+                            hostlist_brief(arena, &inspection.absent));
     else if (job.step != NO_STEP)
         status = usage_error("step %u.%u is not running", job.id, job.step);
     else
         status = publish_without_samples(arena, job.id, JOB_IDLE, FACT(NO_RANKS));
-    examination_close(&examination);
+    job_inspection_close(&inspection);
     return status;
 }
 

@@ -82,7 +82,7 @@ build_hccl_program() {
     cc -x c - -Wl,--no-as-needed,-rpath,"$PWD" -L. -lhccl -o uses_hccl <<<'int main(void) { return 0; }'
 }
 
-@test "HCCL gets a proven interface, its address, and a block of ports that is free on every node" {
+@test "HCCL gets a tested interface, its address, and a block of ports that is free on every node" {
     fault_slow_management
     variable on HCCL_IF_IP
     lines_with 2 unset

@@ -292,7 +292,7 @@ setup() {
     says 'data0 is missing on n2'
 }
 
-@test "a routed network, with a subnet for each node, is proven and used" {
+@test "a routed network, with a subnet for each node, is tested and used" {
     fault_slow_management
     inside switch sh -c 'sysctl -qw net.ipv4.ip_forward=1; ip addr add 10.81.1.254/24 dev data; ip addr add 10.81.2.254/24 dev data'
     for i in 1 2; do

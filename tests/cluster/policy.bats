@@ -10,7 +10,7 @@ setup() {
 }
 
 site() { printf '%s\n' "$@" >"$RIG/comm-tune.conf"; }
-unasked() { run slurm srun -N2 "$@" sh -c 'echo $SLURMD_NODENAME ${GLOO_SOCKET_IFNAME-unset} ${UCX_NET_DEVICES-unset}'; }
+without_option() { run slurm srun -N2 "$@" sh -c 'echo $SLURMD_NODENAME ${GLOO_SOCKET_IFNAME-unset} ${UCX_NET_DEVICES-unset}'; }
 
 # What a task has, but for what differs between any two jobs.
 task_state() { # SRUN-ARGS...
@@ -48,15 +48,15 @@ task_state() { # SRUN-ARGS...
 @test "a job that did not ask hears of faults; advice goes to the log, as one line a launch" {
     capture_log
     site 'default = repair'
-    NCCL_SOCKET_IFNAMES=eth0 unasked
+    NCCL_SOCKET_IFNAMES=eth0 without_option
     succeeded
     silent
     fault_data_firewalled
-    NCCL_SOCKET_IFNAMES=eth0 unasked
+    NCCL_SOCKET_IFNAMES=eth0 without_option
     one_message warning network-fallback
     never_says misspelt
     site 'default = repair' 'tell = nothing'
-    unasked
+    without_option
     silent
     eventually grep -q job=3 "$RIG/syslog"
     run cat "$RIG/syslog"
@@ -69,15 +69,15 @@ task_state() { # SRUN-ARGS...
     slurm scontrol create PartitionName=gpu Nodes=ALL
     fault_island_bridge
     site '[partition gpu]' 'default = repair'
-    unasked
+    without_option
     lines_with 2 'unset unset'
-    unasked -p gpu
+    without_option -p gpu
     lines_with 2 data0
     slurm sbatch -Q --wait -p gpu -N2 -o out --wrap 'srun printenv UCX_NET_DEVICES'
     [ "$(grep -c data0 out)" = 2 ]
     plugin_arguments default=repair partition.gpu.default=off
     slurm scontrol update PartitionName=gpu Default=YES
-    unasked
+    without_option
     lines_with 2 'unset unset'
 }
 
@@ -172,7 +172,7 @@ task_state() { # SRUN-ARGS...
     grep -q "finding=bad-config .*comm-tune.conf:3: 'timeuot' is not a known key; the nearest is 'timeout'" "$RIG/syslog"
     for argument in config=/nowhere config=/dev/zero "config=$PWD" default=repiar nonsense; do
         plugin_arguments "$argument"
-        unasked
+        without_option
         succeeded
         lines_with 2 'unset unset'
     done

@@ -62,7 +62,7 @@ setup() {
     lines_with 2 ' 19511$'
 }
 
-@test "where a firewall closes the low ports, the job meets on one that was proven" {
+@test "where a firewall closes the low ports, the job meets on one that passed its probe" {
     needs_namespaces
     drop n1 'tcp dport 10000-32767'
     run tuned torch -N2 -- "$PYTHON" train.py

@@ -21,7 +21,7 @@ static void place_on(const struct machine *machine, size_t choices)
     for (size_t task = 0; task < request.tasks; task++) {
         struct bitset allowed = bindings[task].cpus;
 
-        bitset_keep(&allowed, &machine->cpus);
+        bitset_and(&allowed, &machine->cpus);
         assert(bitset_count(&allowed) > 0 && bitset_count(&allowed) == bitset_count(&bindings[task].cpus));
     }
     placement_table(&arena, &request, bindings);
@@ -50,12 +50,12 @@ TARGET(topology)
         place_on(&machine, size);
 }
 
-/* The plugin's arguments on the first line, and a job's words on the second. The rest is the site's file. */
+/* The plugin's arguments on the first line, and a job's options on the second. The rest is the site's file. */
 TARGET(policy)
 {
     const char *end = text + size;
     char *arguments = next_line(&text);
-    const struct layer layer = {"words", next_line(&text)};
+    const struct layer layer = {"options", next_line(&text)};
     const char *path = put_file("site", text, text ? (size_t)(end - text) : 0);
     struct policy policy = {0};
     struct job_config job_config;

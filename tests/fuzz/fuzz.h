@@ -19,7 +19,7 @@
     X(records, 100, 2048)    \
     X(step, 50, 6144)        \
     X(capture, 25, 12288)    \
-    X(words, 200, 1024)      \
+    X(options, 200, 1024)    \
     X(hostlist, 50, 512)     \
     X(scalars, 100, 256)     \
     X(lists, 100, 384)       \

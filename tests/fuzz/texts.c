@@ -8,7 +8,7 @@
 #include "launcher/starter/starter.h"
 
 /* One layer a line. */
-TARGET(words)
+TARGET(options)
 {
     struct options *options = ARENA_NEW(&arena, struct options, 1);
 

@@ -39,7 +39,7 @@ static void read_numa_nodes(struct reader *reader)
         read_list(reader, &cpus, "node", node, "cpulist");
         for (size_t cpu = bitset_next(&cpus, 0); cpu != NONE; cpu = bitset_next(&cpus, cpu + 1))
             reader->numa_of[cpu] = bitset_has(&seen, cpu) ? reader->numa_of[cpu] : (uint16_t)node;
-        bitset_join(&seen, &cpus);
+        bitset_or(&seen, &cpus);
     }
 }
 
@@ -76,7 +76,7 @@ static bool add_cpus(struct reader *reader, const struct bitset *cpus, enum leve
         }
         if (!find_siblings(reader, level, cpu, &siblings))
             return false;
-        bitset_keep(&siblings, cpus);
+        bitset_and(&siblings, cpus);
         if (!add_cpus(reader, &siblings, level + 1))
             return false;
         reader->next.core += level == LEVEL_CORE;

@@ -115,7 +115,7 @@ static void finish_devices(struct device *devices, size_t count, const struct bi
 {
     qsort(devices, count, sizeof *devices, compare_devices);
     for (size_t i = 0; i < count; i++)
-        if (!bitset_meets(&devices[i].cpus, all))
+        if (!bitset_intersects(&devices[i].cpus, all))
             devices[i].cpus = *all;
 }
 

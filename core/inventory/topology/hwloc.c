@@ -176,8 +176,8 @@ bool read_with_hwloc(const char *xml, bool devices, struct machine *machine, str
                       read_object(&reader, api.hwloc_get_obj_by_depth(hwloc, 0, 0), (struct ancestry){0}) &&
                       finish_topology(&machine->topology, error);
     const struct bitset allowed = read ? to_bitset(api.hwloc_topology_get_allowed_cpuset(hwloc)) : machine->cpus;
-    if (bitset_meets(&allowed, &machine->cpus))
-        bitset_keep(&machine->cpus, &allowed);
+    if (bitset_intersects(&allowed, &machine->cpus))
+        bitset_and(&machine->cpus, &allowed);
     show_all_gpus(&machine->topology, &machine->gpus);
     api.hwloc_topology_destroy(hwloc);
     return read;

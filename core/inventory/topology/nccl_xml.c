@@ -102,9 +102,9 @@ static bool has_distinct_masks(const struct element *first)
         if (!is_own_cpu(first, cpu) || numa_hint_of(cpu) == NO_NUMA_HINT || bitset_has(&numas, numa_hint_of(cpu)) ||
             !bitset_parse_mask(xml_attribute(cpu, "affinity"), &cpus))
             continue;
-        if (bitset_meets(&seen, &cpus))
+        if (bitset_intersects(&seen, &cpus))
             return false;
-        bitset_join(&seen, &cpus);
+        bitset_or(&seen, &cpus);
         bitset_add(&numas, numa_hint_of(cpu));
     }
     return true;

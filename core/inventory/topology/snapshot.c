@@ -100,7 +100,7 @@ static bool view_from_json(const json_t *json, struct machine *machine, struct e
     const json_t *visible = json_object_get(json, "visible_gpus");
     const struct bitset all = topology_cpus(&machine->topology);
 
-    if (!allowed || !bitset_parse_list(allowed, &machine->cpus) || !bitset_meets(&machine->cpus, &all))
+    if (!allowed || !bitset_parse_list(allowed, &machine->cpus) || !bitset_intersects(&machine->cpus, &all))
         return FAIL(error, "\"allowed_cpus\" names none of its CPUs");
     if (json_array_size(visible) > MAX_GPUS)
         return FAIL(error, "\"visible_gpus\" has more than the limit of %d GPUs", MAX_GPUS);

@@ -17,11 +17,11 @@ struct locality locality_of(const struct topology *topology, const struct bitset
 
 enum distance locality_distance(const struct locality *a, const struct locality *b)
 {
-    if (!bitset_meets(&a->packages, &b->packages))
+    if (!bitset_intersects(&a->packages, &b->packages))
         return DISTANCE_REMOTE;
-    if (!bitset_meets(&a->numas, &b->numas))
+    if (!bitset_intersects(&a->numas, &b->numas))
         return DISTANCE_SOCKET;
-    return bitset_meets(&a->cpus, &b->cpus) ? DISTANCE_LOCAL : DISTANCE_NUMA;
+    return bitset_intersects(&a->cpus, &b->cpus) ? DISTANCE_LOCAL : DISTANCE_NUMA;
 }
 
 enum distance cpu_distance(const struct locality *locality, const struct cpu *cpu)

@@ -3,7 +3,7 @@
 
 #include "core/util/bitset.h"
 
-enum { MAX_TASKS_A_NODE = 4096 };
+enum { MAX_TASKS_PER_NODE = 4096 };
 enum {
     MAX_CPUS = BITSET_SIZE,
     MAX_NUMA_NODES = 128,

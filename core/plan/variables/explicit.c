@@ -58,7 +58,7 @@ static struct health_counts count_health(const struct library_plan *library_plan
             continue;
         /* Newer libraries pass over a link without carrier, and Open MPI over one that has no partner on the peer. */
         const struct endpoint_target *target = &library_plan->planner->targets->endpoints[node][failed];
-        const bool fatal = !library_plan->library->survives_dead && target->status != ENDPOINT_NO_CARRIER &&
+        const bool fatal = !library_plan->library->tolerates_unreachable && target->status != ENDPOINT_NO_CARRIER &&
                            (!library_plan->library->binds_source || has_partner(library_plan->planner, node, failed));
         counts.bad++;
         counts.fatal += fatal;

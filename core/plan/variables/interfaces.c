@@ -123,7 +123,7 @@ static void extend_exclusion(const struct library_plan *library_plan, size_t nod
 
     if (!*names && library->extend)
         return;
-    if (longer.value && !library->excludes_lately)
+    if (longer.value && !library->exclusion_is_recent)
         library->select(planner->arena, inventory, &longer, &left);
     if (keeps_chosen(library_plan, node, &left, !library->exclude_variable))
         set_variable(planner, node, variable, longer.value,

@@ -1,6 +1,6 @@
 /*
  * Before release 5, Open MPI connects from an interface's first IPv4 address and to its last, and refuses a connection
- * from any but the last. No parameter selects among an interface's addresses, so the only cure is another interface.
+ * from any but the last. No parameter selects among an interface's addresses, so the only fix is another interface.
  */
 #include "core/plan/variables/library_plan.h"
 
