@@ -5,7 +5,6 @@
 #include "core/util/os/process.h"
 #include "core/util/string.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -74,8 +73,7 @@ bool srun_start(struct srun_child *child, const struct arguments *command, const
     struct arena arena = {0};
 
     signal(SIGPIPE, SIG_IGN);
-    const bool piped = (pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0) ||
-                       FAIL(error, "pipe2 failed: %s", strerror(errno));
+    const bool piped = (pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0) || FAIL_CALL(error, "pipe2");
     const struct process process = {.arguments = command->items,
                                     .environment = variables ? environment_with(&arena, variables) : NULL,
                                     .fds = {input[0], output[1], errors},

@@ -70,13 +70,6 @@ void agent_read_rdma(struct agent *agent)
         agent->inventory.rdma.untested = "a driver did not answer in time";
 }
 
-static uint64_t setting_number(const struct inventory *inventory, const char *name, uint64_t limit, uint64_t fallback)
-{
-    uint64_t number = 0;
-
-    return parse_number(inventory_value(inventory, name), limit, &number) ? number : fallback;
-}
-
 void agent_prepare_link_tests(struct agent *agent)
 {
     enum { PINGS_PER_TIMEOUT = 8, MIN_PING_MS = 100, THREE_ARP_ATTEMPTS_MS = 3500 };
@@ -88,10 +81,10 @@ void agent_prepare_link_tests(struct agent *agent)
     if (rdma.worker.done)
         memcpy(tester->devices, rdma.devices, sizeof rdma.devices);
     tester->settings = (struct transport_settings){
-        .traffic_class = (uint8_t)setting_number(inventory, "NCCL_IB_TC", UINT8_MAX, 0),
-        .service_level = (uint8_t)setting_number(inventory, "NCCL_IB_SL", 15, 0),
-        .routable_gid = (uint8_t)setting_number(inventory, "NCCL_IB_ROUTABLE_FLID_GID_INDEX", UINT8_MAX, 1),
-        .pkey_index = (uint16_t)setting_number(inventory, "NCCL_IB_PKEY", UINT16_MAX, 0),
+        .traffic_class = (uint8_t)inventory_number(inventory, "NCCL_IB_TC", UINT8_MAX, 0),
+        .service_level = (uint8_t)inventory_number(inventory, "NCCL_IB_SL", 15, 0),
+        .routable_gid = (uint8_t)inventory_number(inventory, "NCCL_IB_ROUTABLE_FLID_GID_INDEX", UINT8_MAX, 1),
+        .pkey_index = (uint16_t)inventory_number(inventory, "NCCL_IB_PKEY", UINT16_MAX, 0),
         /* A user who raises the timeout has slower machines. */
         .retransmit_shift = (uint8_t)(31 - __builtin_clz(LARGER(probe_ms / DEFAULT_TIMEOUT_MS, 1))),
         .ping_ms = LARGER(SMALLER(probe_ms, agent->deadlines.reply) / PINGS_PER_TIMEOUT, MIN_PING_MS),

@@ -45,7 +45,6 @@ static bool take_profiles(struct options *options, const char *value, struct err
 /* `choice` is the value's index among the key's choices. The error continues a sentence after the key. */
 static bool take_value(struct site *site, enum key_id key, const char *value, size_t choice, struct error *error)
 {
-    enum { FIRST_USER_PORT = 1024 };
     struct options *options = &site->options;
 
     switch (key) {

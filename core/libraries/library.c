@@ -23,6 +23,15 @@ void add_config_file(struct config_files *files, const char *folder, const char 
         strings_add(files->arena, &files->paths, arena_format(files->arena, "%s%s", folder, name));
 }
 
+bool add_listed_files(struct config_files *files, const char *list)
+{
+    char path[PATH_MAX];
+
+    for (const char *rest = list; list_next(&rest, ",:", path, sizeof path);)
+        add_config_file(files, path, "");
+    return !is_empty(list);
+}
+
 const char *etc_beside(struct config_files *files, const char *search_path, const char *file, const char *wanted)
 {
     struct file_path found, real;

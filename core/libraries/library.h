@@ -98,6 +98,8 @@ enum use use_below_mpi(const struct node *node);
 
 /* Adds the path FOLDER + NAME, unless `folder` is NULL. */
 void add_config_file(struct config_files *files, const char *folder, const char *name);
+/* The list has commas or colons between its paths. False where it is empty or NULL. */
+bool add_listed_files(struct config_files *files, const char *list);
 /* The "etc" of the installation that a file such as PREFIX/bin/ompi_info belongs to, if it holds `wanted`. */
 const char *etc_beside(struct config_files *files, const char *search_path, const char *file, const char *wanted);
 

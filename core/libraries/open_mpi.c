@@ -83,25 +83,16 @@ static const char *find_etc(struct config_files *files)
     return is_empty(etc) ? "/etc/openmpi" : etc;
 }
 
-static bool add_listed_files(struct config_files *files, const char *variable)
-{
-    const char *list = environment_get(files->job, variable);
-    char path[PATH_MAX];
-
-    for (const char *cursor = list; list_next(&cursor, ",:", path, sizeof path);)
-        add_config_file(files, path, "");
-    return !is_empty(list);
-}
-
 static void find_files(struct config_files *files)
 {
     const char *etc = find_etc(files);
 
     add_config_file(files, etc, "/openmpi-mca-params-override.conf");
     files->locked = 1;
-    add_listed_files(files, "OMPI_MCA_mca_base_envar_file_prefix");
-    add_listed_files(files, "OMPI_MCA_mca_base_param_file_prefix");
-    if (add_listed_files(files, "OMPI_MCA_mca_base_param_files") || add_listed_files(files, "OMPI_MCA_mca_param_files"))
+    add_listed_files(files, environment_get(files->job, "OMPI_MCA_mca_base_envar_file_prefix"));
+    add_listed_files(files, environment_get(files->job, "OMPI_MCA_mca_base_param_file_prefix"));
+    if (add_listed_files(files, environment_get(files->job, "OMPI_MCA_mca_base_param_files")) ||
+        add_listed_files(files, environment_get(files->job, "OMPI_MCA_mca_param_files")))
         return;
     add_config_file(files, environment_get(files->job, "HOME"), "/.openmpi/mca-params.conf");
     add_config_file(files, etc, "/openmpi-mca-params.conf");

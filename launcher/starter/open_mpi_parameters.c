@@ -12,12 +12,6 @@
 #define DAEMON_NETWORK_PARAMETERS \
     "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude if_include if_exclude"
 
-static void add_listed_files(struct config_files *files, const char *list)
-{
-    for (char path[PATH_MAX]; list_next(&list, ",:", path, sizeof path);)
-        add_config_file(files, path, "");
-}
-
 /* PRRTE, the runtime of Open MPI 5, has files of its own. */
 static void find_prte_files(struct config_files *files)
 {

@@ -3,6 +3,8 @@
 
 #include "core/util/net/address.h"
 
+enum { FIRST_USER_PORT = 1024 };
+
 /* {0, 0} stands for the kernel's ephemeral ports. */
 struct port_range {
     uint16_t low, high;

@@ -162,7 +162,7 @@ pid_t process_start(const struct process *process, struct error *error)
     const pid_t pid = fork();
     if (pid == 0)
         exec_child(&start);
-    return pid > 0 ? pid : FAIL(error, "fork failed: %s", strerror(errno));
+    return pid > 0 ? pid : FAIL_CALL(error, "fork");
 }
 
 /* Only the parent's end is non-blocking. */
