@@ -9,22 +9,23 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sodium.h>
 
-enum { FIRST_PAUSE_US = 50, MAX_PAUSE_US = 5000 };
+enum { FIRST_PAUSE_US = 250, MAX_PAUSE_US = 5000 };
 
 /* Polls at least once after the deadline, and after the TCP connection has become readable. */
 static enum echo_state await_message(struct transport_link *link, const struct echo_transport *transport,
-                                     int64_t deadline)
+                                     int64_t deadline, long pause_us)
 {
     struct pollfd socket = {.fd = link->fd, .events = POLLIN};
 
-    for (long pause = FIRST_PAUSE_US;; pause = SMALLER(2 * pause, MAX_PAUSE_US)) {
+    for (;; pause_us = SMALLER(2 * pause_us, MAX_PAUSE_US)) {
         const bool is_last = socket.revents != 0 || now_ms() >= deadline;
         const enum echo_state state = transport->poll(link);
 
         if (state != ECHO_WAITING || is_last)
             return state;
-        ppoll(&socket, 1, &(struct timespec){.tv_nsec = 1000 * pause}, NULL);
+        ppoll(&socket, 1, &(struct timespec){.tv_nsec = 1000 * pause_us}, NULL);
     }
 }
 
@@ -37,15 +38,18 @@ static enum echo_state await_late_reply(struct transport_link *link, const struc
         link->result.status = TRANSPORT_UNTESTED;
         return ECHO_FAILED;
     }
-    return await_message(link, transport, now_ms() + (has_replied ? link->ping_ms : 0));
+    return await_message(link, transport, now_ms() + (has_replied ? link->ping_ms : 0), FIRST_PAUSE_US);
 }
 
 bool echo_ping(struct transport_link *link, const struct echo_transport *transport, struct echo_buffers *buffers)
 {
-    random_fill(buffers->sent, ECHO_SIZE);
+    uint8_t seed[randombytes_SEEDBYTES];
+
+    random_fill(seed, sizeof seed); /* which makes a system call for each 256 bytes */
+    randombytes_buf_deterministic(buffers->sent, ECHO_SIZE, seed);
     if (!transport->send(link))
         return false;
-    enum echo_state state = await_message(link, transport, now_ms() + link->ping_ms);
+    enum echo_state state = await_message(link, transport, now_ms() + link->ping_ms, FIRST_PAUSE_US);
 
     if (state == ECHO_WAITING)
         state = await_late_reply(link, transport);
@@ -63,7 +67,7 @@ void echo_serve(struct transport_link *link, const struct echo_transport *transp
     uint8_t has_replied = 0, question = 0;
 
     for (bool serving = true; serving;) {
-        const enum echo_state state = await_message(link, transport, link->deadline);
+        const enum echo_state state = await_message(link, transport, link->deadline, has_replied ? MAX_PAUSE_US : FIRST_PAUSE_US);
 
         if (state == ECHO_RECEIVED) {
             for (size_t i = 0; i < ECHO_SIZE; i++)
