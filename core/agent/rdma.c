@@ -81,10 +81,10 @@ void agent_prepare_link_tests(struct agent *agent)
     if (rdma.worker.done)
         memcpy(tester->devices, rdma.devices, sizeof rdma.devices);
     tester->settings = (struct transport_settings){
-        .traffic_class = (uint8_t)inventory_number(inventory, "NCCL_IB_TC", UINT8_MAX, 0),
-        .service_level = (uint8_t)inventory_number(inventory, "NCCL_IB_SL", 15, 0),
-        .routable_gid = (uint8_t)inventory_number(inventory, "NCCL_IB_ROUTABLE_FLID_GID_INDEX", UINT8_MAX, 1),
-        .pkey_index = (uint16_t)inventory_number(inventory, "NCCL_IB_PKEY", UINT16_MAX, 0),
+        .traffic_class = (uint8_t)nccl_number(inventory, "NCCL_IB_TC", UINT8_MAX, 0),
+        .service_level = (uint8_t)nccl_number(inventory, "NCCL_IB_SL", 15, 0),
+        .routable_gid = (uint8_t)nccl_number(inventory, "NCCL_IB_ROUTABLE_FLID_GID_INDEX", UINT8_MAX, 1),
+        .pkey_index = (uint16_t)nccl_number(inventory, "NCCL_IB_PKEY", UINT16_MAX, 0),
         /* A user who raises the timeout has slower machines. */
         .retransmit_shift = (uint8_t)(31 - __builtin_clz(LARGER(probe_ms / DEFAULT_TIMEOUT_MS, 1))),
         .ping_ms = LARGER(SMALLER(probe_ms, agent->deadlines.reply) / PINGS_PER_TIMEOUT, MIN_PING_MS),

@@ -3,6 +3,7 @@
 #include "core/model/probe.h"
 #include "core/util/string.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -30,12 +31,20 @@ enum nccl_net nccl_net(const struct inventory *inventory)
                                                                                  : NCCL_NET_VERBS_PLUGIN;
 }
 
+uint32_t nccl_number(const struct inventory *inventory, const char *name, uint32_t limit, uint32_t fallback)
+{
+    const char *text = inventory_value(inventory, name);
+    const long long number = text && *text ? strtoll(text, NULL, 0) : -1;
+
+    return number >= 0 && number <= limit ? (uint32_t)number : fallback;
+}
+
 /* As ncclUpdateGidIndex: a GID of the wanted family replaces one of another family, or of another RoCE version. */
 static uint32_t search_gids(const struct inventory *inventory, const struct rdma_port *port)
 {
     const uint8_t family = streq(inventory_value(inventory, "NCCL_IB_ADDR_FAMILY"), "AF_INET6") ? AF_INET6 : AF_INET;
     const char *range_text = inventory_value(inventory, "NCCL_IB_ADDR_RANGE");
-    const bool wants_v2 = !streq(inventory_value(inventory, "NCCL_IB_ROCE_VERSION_NUM"), "1");
+    const bool wants_v2 = nccl_number(inventory, "NCCL_IB_ROCE_VERSION_NUM", 2, 2) == 2;
     const struct gid *best = port_gid(port, 0);
     struct address range;
     const bool ranged =
@@ -56,10 +65,10 @@ static uint32_t search_gids(const struct inventory *inventory, const struct rdma
 
 uint32_t nccl_gid(const struct inventory *inventory, const struct rdma_port *port)
 {
-    uint64_t given = 0;
+    const bool searches = !inventory->nccl_version || strverscmp(inventory->nccl_version, "2.21") >= 0;
+    const uint32_t given = nccl_number(inventory, "NCCL_IB_GID_INDEX", INT32_MAX, searches ? NO_GID : 0);
 
-    if (parse_number(inventory_value(inventory, "NCCL_IB_GID_INDEX"), UINT32_MAX, &given) ||
-        (inventory->nccl_version && strverscmp(inventory->nccl_version, "2.21") < 0))
-        return port_gid(port, (uint32_t)given) ? (uint32_t)given : NO_GID;
-    return search_gids(inventory, port);
+    if (given == NO_GID)
+        return search_gids(inventory, port);
+    return port_gid(port, given) ? given : NO_GID;
 }

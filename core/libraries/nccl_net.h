@@ -12,5 +12,8 @@ enum nccl_net {
 
 enum nccl_net nccl_net(const struct inventory *inventory);
 
+/* As NCCL reads a number, which may be hexadecimal or octal. The fallback is also for one that is out of range. */
+uint32_t nccl_number(const struct inventory *inventory, const char *name, uint32_t limit, uint32_t fallback);
+
 /* The GID that NCCL takes for a RoCE port, or NO_GID where the port has no such entry. */
 uint32_t nccl_gid(const struct inventory *inventory, const struct rdma_port *port);

@@ -104,18 +104,21 @@ static bool set_up(struct link_test *test, const struct transport *transport)
 static bool authenticate(struct link_test *test)
 {
     const struct link_test_request *request = &test->request;
-    const struct handshake hello = handshake_new(test->tester->secret, &request->destination, PURPOSE_LINK_TEST, 0);
-    const struct parameters parameters = {htonl(request->transport),    htonl(request->to.port),
-                                          htonl(request->to.gid),       htonl(request->stream_ms),
-                                          htonl(request->stream_bytes), htonl(request->resolve_ms)};
+    const struct {
+        struct handshake hello;
+        struct parameters parameters;
+    } first = {handshake_new(test->tester->secret, &request->destination, PURPOSE_LINK_TEST, 0),
+               {htonl(request->transport), htonl(request->to.port), htonl(request->to.gid), htonl(request->stream_ms),
+                htonl(request->stream_bytes), htonl(request->resolve_ms)}};
+    _Static_assert(sizeof first == sizeof first.hello + sizeof first.parameters, "the server reads no padding");
     struct transport_link *link = &test->link;
     struct handshake reply;
 
     link->deadline = now_ms() + request->timeout_ms;
-    if (!link_send(link, &hello, sizeof hello))
+    if (!link_send(link, &first, sizeof first))
         return link_fail(link, TRANSPORT_NO_REPLY, errno_error("connect", (int)link->result.error.code));
-    return link_send(link, &parameters, sizeof parameters) && link_receive(link, &reply, sizeof reply) &&
-           (handshake_is_reply(test->tester->secret, &reply, &hello) ||
+    return link_receive(link, &reply, sizeof reply) &&
+           (handshake_is_reply(test->tester->secret, &reply, &first.hello) ||
             link_fail(link, TRANSPORT_NO_REPLY, errno_error("authentication", EACCES)));
 }
 

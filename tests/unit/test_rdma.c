@@ -1,6 +1,7 @@
 /* Fabrics that the guests cannot have. Their sysfs trees are constructed, and go through the real survey. */
 #include "tests/unit/fixture.h"
 
+#include "core/libraries/nccl_net.h"
 #include "core/report/report.h"
 
 #define IPV4_GID(last) "0000:0000:0000:0000:0000:ffff:0a05:00" last
@@ -153,6 +154,14 @@ TEST(a_table_with_holes_or_ipv6_alone_gets_a_passed_gid)
     plan = plan_for(listed(2));
     assert_string_equal(planned(&plan, 1, HCA), "=mlx5_0:1");
     assert_string_equal(planned(&plan, 1, "NCCL_IB_GID_INDEX"), "unset");
+
+    step = listed(2);
+    const struct inventory *inventory = &step->nodes[0].inventory;
+    assert_int_equal(nccl_gid(inventory, inventory->rdma.ports), 9);
+    step->nodes[0].inventory.nccl_version = "2.20.5";
+    assert_int_equal(nccl_gid(inventory, inventory->rdma.ports), 0);
+    add_setting(step, EVERY, "NCCL_IB_GID_INDEX", "0x5", NULL);
+    assert_int_equal(nccl_gid(inventory, inventory->rdma.ports), 5);
 }
 
 TEST(a_port_at_half_rate_or_on_a_narrow_pcie_link_is_named)

@@ -67,7 +67,8 @@ void echo_serve(struct transport_link *link, const struct echo_transport *transp
     uint8_t has_replied = 0, question = 0;
 
     for (bool serving = true; serving;) {
-        const enum echo_state state = await_message(link, transport, link->deadline, has_replied ? MAX_PAUSE_US : FIRST_PAUSE_US);
+        const enum echo_state state =
+            await_message(link, transport, link->deadline, has_replied ? MAX_PAUSE_US : FIRST_PAUSE_US);
 
         if (state == ECHO_RECEIVED) {
             for (size_t i = 0; i < ECHO_SIZE; i++)
