@@ -9,7 +9,7 @@ setup() {
     start_rig
     needs_namespaces
     # PyTorch 1.13's torchrun fails on Python 3.11 unless its workers' output is redirected.
-    export PET_REDIRECTS=1 PET_TEE=1 PET_MONITOR_INTERVAL=0.1
+    export LIMIT=180 PET_REDIRECTS=1 PET_TEE=1 PET_MONITOR_INTERVAL=0.1
 }
 
 @test "the guide's torchrun recipe runs in silence" {
@@ -45,8 +45,15 @@ torch.distributed.init_process_group(\"gloo\", timeout=datetime.timedelta(second
 }
 
 @test "the same --node_rank on each node stops the job, and a missing one is set" {
-    run slurm srun -N2 torchrun --nnodes=2 --node_rank=0 --master_addr=n1 --rdzv_conf=timeout=2 train.py
-    failed && says '[Tt]ime(d )?out' && never_says train-ok
+    # Both meet on n1, and then wait for five minutes for rank 1.
+    slurm srun -N2 torchrun --nnodes=2 --node_rank=0 --master_addr=n1 --no_python echo started >stock.out 2>&1 3>&- &
+    have_met() { [ "$(on n1 ss -Htn state established sport = :29500 | wc -l)" -ge 2 ]; }
+    for _ in $(seq "$LIMIT"); do if have_met; then break; fi; sleep 1; done
+    sleep 2
+    have_met
+    slurm scancel --user="$(id -un)"
+    wait $! || true
+    output=$(<stock.out) never_says started
     run tuned on -N2 -- torchrun --nnodes=2 --node_rank=0 --master_addr=n1 train.py
     stopped node-rank
     says '--node_rank=0 .* on n1 and n2' && says 'try: --node_rank=\$SLURM_NODEID'

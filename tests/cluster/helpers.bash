@@ -31,14 +31,18 @@ needs_namespaces() {
 
 # Whatever a test did, no node may be left drained.
 teardown() {
-    [ -n "${RIG:-}" ] || return 0
     local drained
-    drained=$(on head timeout 10 sinfo -h -R)
-    cd / && "$ROOT/tests/rig/rig" down
-    [ -z "$drained" ] || fail "drained: $drained"
+    if [ -n "${RIG:-}" ]; then
+        drained=$(on head timeout 10 sinfo -h -R)
+        cd / && "$ROOT/tests/rig/rig" down
+        [ -z "$drained" ] || fail "drained: $drained"
+    fi
+    [ ! -e "$BATS_TEST_TMPDIR/failed" ]
 }
 
+# In `succeeded && silent`, bash ignores a failure of the first. So it also leaves a file, which fails the teardown.
 fail() {
+    [ -z "${BATS_TEST_TMPDIR:-}" ] || : >"$BATS_TEST_TMPDIR/failed"
     printf "%s\n--- status %s, output:\n%s\n" "$1" "${status:-}" "$(tail -n 30 <<<"${output:-}")" >&2
     return 1
 }
