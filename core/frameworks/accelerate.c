@@ -16,6 +16,7 @@ static void read_config(const struct parsed_command *command, struct launch_sett
     const struct parameter given = find_option(&settings->options, "--config_file");
 
     settings->path = given;
+    settings->path.is_doubtful |= !given.name && folder.is_doubtful;
     if (!given.name && folder.value && !find_option(&settings->options, "--cpu").name)
         settings->path.value = arena_format(command->arena, "%s%s/accelerate/default_config.yaml", folder.value,
                                             hub.name     ? ""
@@ -24,24 +25,31 @@ static void read_config(const struct parsed_command *command, struct launch_sett
     settings->config = settings->path.value ? command->read_file(command->context, settings->path.value) : NULL;
 }
 
-/* Only a line `key: value` of the top level is understood. */
+/* Only a line `key: value` is understood, and the last one counts. Any other mention makes the value unknown. */
 static struct parameter config_value(const struct launch_settings *settings, const char *key)
 {
-    struct arena *arena = settings->options.command->arena;
+    const struct parsed_command *command = settings->options.command;
+    const bool is_nested = starts_with(key, "deepspeed_");
+    struct parameter found = {0};
     char line[512];
 
-    if (settings->config ? strspn(settings->config, "{") > 0 : settings->path.name != NULL)
-        return (struct parameter){key};
-    for (const char *rest = settings->config; rest && list_next(&rest, "\n", line, sizeof line);) {
-        if (!starts_with(line, key) || line[strlen(key)] != ':')
-            continue;
+    if (!settings->config)
+        return (struct parameter){settings->path.name ? key : NULL};
+    for (const char *rest = settings->config; list_next(&rest, "\n", line, sizeof line);) {
         line[strcspn(line, "#")] = '\0';
-        const char *value = unquote(trim(line + strlen(key) + 1));
+        char *start = is_nested ? trim(line) : line;
+        const bool is_plain = starts_with(start, key) && start[strlen(key)] == ':';
+        const char *value = is_plain ? unquote(trim(start + strlen(key) + 1)) : "";
 
-        if (*value && !streq(value, "null"))
-            return (struct parameter){key, arena_copy(arena, value), settings->path.value, .is_doubtful = true};
+        if (list_has("null ~", " ", value))
+            found = (struct parameter){0};
+        else if (*value && !strchr("*&!|>{[", *value))
+            found = (struct parameter){key, arena_copy(command->arena, value), settings->path.value,
+                                       .is_doubtful = settings->path.is_doubtful || command->files_may_change};
+        else if (is_plain || list_has(line, " \t\"':,{", key))
+            found = (struct parameter){key};
     }
-    return (struct parameter){0};
+    return found;
 }
 
 static struct parameter given(const struct launch_settings *settings, const char *option)
@@ -60,6 +68,8 @@ static bool calls_torchrun(const struct launch_settings *settings)
     if (find_option(options, "--multi_gpu").value || find_option(options, "--use_fsdp").value ||
         find_option(options, "--use_megatron_lm").value)
         return true;
+    if (find_option(options, "--use_deepspeed").value || streq(type, "DEEPSPEED"))
+        return streq(given(settings, "--deepspeed_multinode_launcher").value, "standard");
     if (settings->config || settings->path.name)
         return type && list_has("MULTI_GPU FSDP MEGATRON_LM", " ", type);
     return parse_number(find_variable(options->command, "SLURM_GPUS_ON_NODE").value, UINT32_MAX, &gpus) && gpus > 1;
@@ -77,14 +87,16 @@ static void read_accelerate(const struct parsed_command *command, struct rendezv
     struct launch_settings settings = {parse_options(
         &launch,
         "-q --quiet --cpu --multi_gpu --tpu --use_deepspeed --use_fsdp --use_megatron_lm --use_parallelism_config "
-        "--same_network -m --module --no_python --debug --enable_cpu_affinity --dynamo_use_fullgraph "
+        "--tpu_cluster --no_tpu_cluster --tpu_use_sudo --same_network -m --module --no_python --debug "
+        "--enable_cpu_affinity --dynamo_use_fullgraph "
         "--dynamo_use_dynamic --dynamo_use_regional_compilation",
         true)};
 
     read_config(command, &settings);
     /* The option's default hides the file's value, which may be a bug that a later release fixes. */
     const struct parameter backend = or_default(given(&settings, "--rdzv_backend"), "--rdzv_backend", "static");
-    const bool is_backend_sure = !backend.is_doubtful || streq(backend.value, "static");
+    const bool is_backend_sure =
+        streq(backend.value, "static") || (!backend.is_doubtful && starts_with(backend.name, "--"));
     const struct parameter config = find_option(&settings.options, "--rdzv_conf");
     const bool is_torchrun = calls_torchrun(&settings);
 

@@ -27,6 +27,7 @@ struct parsed_command {
     struct strings arguments; /* those after `program` */
     const char *source;       /* where the command is written: the command line, or a script */
     const char *python;       /* the program's Python source, or "" */
+    bool files_may_change;    /* an earlier command may write them, or a container may have others */
 
     /* Each gives NULL where there is no such variable or text file. */
     const char *(*variable)(void *context, const char *name);

@@ -1,8 +1,6 @@
 /* jax.distributed.initialize() takes its ranks from Slurm, and connects to the first node by Slurm's name for it. */
 #include "core/frameworks/framework.h"
 
-#include <string.h>
-
 enum { FIRST_PORT = 61440, PORTS = 4096 };
 
 static bool is_used_by(const struct parsed_command *command)
@@ -35,8 +33,10 @@ static void read_jax(const struct parsed_command *command, struct rendezvous *re
     const bool has_arguments = call > python_use(command->python, "jax.distributed.initialize()");
 
     rendezvous->host_name_use = SMALLER(gloo_use(command), call == USE_CERTAIN ? USE_CERTAIN : USE_POSSIBLE);
-    if ((has_arguments && !task->jax) || python_may_set(command->python, "JAX_COORDINATOR_") || !port.value ||
-        !task->first_node)
+    /* With a bind address, the port is the job's choice, and the others may reach it through a proxy. */
+    if ((has_arguments && !task->jax) || find_variable(command, "JAX_COORDINATOR_BIND_ADDRESS").name ||
+        python_has(command->python, "coordinator_bind_address") ||
+        python_may_set(command->python, "JAX_COORDINATOR_") || !port.value || !task->first_node)
         return;
     set_task_ranks(rendezvous, command);
     rendezvous->is_doubtful = has_arguments || (call != USE_CERTAIN && !task->jax);

@@ -3,16 +3,13 @@
 
 #include "core/runtime/text.h"
 
-#include <string.h>
-
 enum { FIRST_PORT = 15000, PORTS = 10000 };
 
 static bool is_used_by(const struct parsed_command *command)
 {
     const char *python = command->python;
 
-    return (strstr(python, "import lightning") || strstr(python, "from lightning") ||
-            strstr(python, "pytorch_lightning")) &&
+    return (python_imports(python, "lightning") || python_imports(python, "pytorch_lightning")) &&
            python_has(python, "Trainer( Fabric( LightningCLI(");
 }
 

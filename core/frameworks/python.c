@@ -4,6 +4,11 @@
 
 #include <string.h>
 
+bool is_python_script(const char *text)
+{
+    return starts_with(text, "#!") && memmem(text, strcspn(text, "\n"), "python", strlen("python"));
+}
+
 static bool starts_branch(const char *code)
 {
     static const char *const branches[] = {"if ",  "if(",    "elif", "else",   "try",    "except",
@@ -72,6 +77,15 @@ bool python_has(const char *source, const char *texts)
         if (python_use(source, text) != USE_NONE)
             return true;
     return false;
+}
+
+bool python_imports(const char *source, const char *package)
+{
+    char import[64] = "import ", from[64] = "from ";
+
+    string_append(import, sizeof import, "%s", package);
+    string_append(from, sizeof from, "%s", package);
+    return python_use(source, import) != USE_NONE || python_use(source, from) != USE_NONE;
 }
 
 bool python_may_set(const char *source, const char *variable)

@@ -1,11 +1,9 @@
 /* TorchDistributedEnvironment().export() raises an error if any of PyTorch's rank variables is already set. */
 #include "core/frameworks/framework.h"
 
-#include <string.h>
-
 static bool is_used_by(const struct parsed_command *command)
 {
-    return strstr(command->python, "TorchDistributedEnvironment") != NULL;
+    return python_has(command->python, "TorchDistributedEnvironment");
 }
 
 /* The submitted function is a pickle, which does not show whether it calls export(). */

@@ -72,6 +72,18 @@ run_changed_recipe() { # HEADING SED-SCRIPT
     says '--main_process_ip=n2 .* of n1' && says 'try: --main_process_ip=10\.7[78]\.0\.1 '
 }
 
+@test "accelerate: one configuration file with machine_rank 0 for all nodes stops the job" {
+    use_torch
+    printf '%s\n' 'compute_environment: LOCAL_MACHINE' 'distributed_type: MULTI_GPU' 'machine_rank: 0' 'num_machines: 2' \
+        'num_processes: 2' 'main_process_ip: n1' 'main_process_port: 29500' >shared.yaml
+    launch=(accelerate launch --config_file shared.yaml --rdzv_conf=timeout=5 train_accelerate.py)
+    run slurm srun -N2 "${launch[@]}"
+    failed && says '[Tt]imed out' && never_says result:
+    run tuned on -N2 -- "${launch[@]}"
+    stopped node-rank
+    says 'machine_rank=0 .from shared.yaml.' && says 'try: --machine_rank=.SLURM_NODEID'
+}
+
 @test "Lightning: the recipe gives the same result as without comm-tune" {
     use_torch
     same_as_stock Lightning
@@ -136,14 +148,14 @@ submit() { # SED-SCRIPT
     was_dropped() { on n1 nft list ruleset | grep -q 'packets [1-9]'; }
     eventually was_dropped
     slurm scancel --user="$(id -un)"
-    run ! grep result: stock.out
+    output=$(<stock.out) never_says result:
     run_changed_recipe JAX 's/=jax$//'
     succeeded && silent
     says '^result: 2 ranks, sum 3$'
 }
 
 use_ray() {
-    use_environment ray python=3.12 ray-core
+    use_environment ray python=3.12 ray-core pytorch-cpu
     export RAY_TMPDIR=/dev/shm RAY_DISABLE_IMPORT_WARNING=1 RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=100000000
 }
 

@@ -219,16 +219,15 @@ TEST(the_other_frameworks_are_checked_by_their_own_arguments)
 #define DEEPSPEED "deepspeed --no_ssh --num_nodes=2 --node_rank=$SLURM_NODEID "
 #define VLLM "vllm serve model --nnodes 2 --node-rank $SLURM_NODEID "
 #define JAX "python -c 'jax.distributed.initialize(); psum()'"
-    const char *config = scratch_file(
-        "a.yaml", "distributed_type: MULTI_GPU\nmachine_rank: 0\nmain_process_ip: 'n1'\nnum_machines: 2\n");
-
     CHECK_JOBS({ACCELERATE "--machine_rank $SLURM_PROCID --main_process_ip n1 x.py"},
                {ACCELERATE "--rdzv_backend c10d --main_process_ip n1 x.py"},
                {ACCELERATE "--machine_rank $SLURM_PROCID --main_process_ip head x.py", UNREACHABLE,
                 "--main_process_ip=10.0.0.1"},
                {ACCELERATE "--main_process_ip n1 x.py", "error node-rank", "--machine_rank"},
                {"accelerate launch --cpu --num_machines 2 --main_process_ip n1 x.py", .tasks_a_node = 2},
-               {arena_format(&arena, "accelerate launch --config_file %s x.py", config), "warning node-rank", "a.yaml"},
+               {VLLM "--distributed-executor-backend ray"}, {"vllm serve m -n 2 -r $SLURM_NODEID --master-addr n1"},
+               {"vllm serve m -n 2 --master-addr n1", "warning node-rank"},
+               {JAX, .variables = "JAX_COORDINATOR_ADDRESS=head:1234 JAX_COORDINATOR_BIND_ADDRESS=[::]:4321"},
                {DEEPSPEED "--master_addr=n1 x.py"}, {DEEPSPEED "--master_addr=n2 x.py", DOUBTFUL},
                {"deepspeed --num_nodes 2 --master_addr head x.py", DOUBTFUL}, {VLLM "--master-addr n1"},
                {VLLM "--master-addr n2", DOUBTFUL}, {"VLLM_HOST_IP=$SLURMD_NODENAME vllm serve model"},
@@ -240,6 +239,37 @@ TEST(the_other_frameworks_are_checked_by_their_own_arguments)
                {JAX, UNREACHABLE, "JAX_COORDINATOR_ADDRESS=10.0.0.1:1234", "JAX_COORDINATOR_ADDRESS=n2:1234"},
                {JAX, "error loopback-host-name", "the host name n1", .names_are_loopback = true},
                {"python -c 'jax.distributed.initialize()'", "warning loopback-host-name", .names_are_loopback = true});
+}
+
+TEST(accelerates_file_stops_a_job_only_where_its_values_are_sure)
+{
+#define SHARED "distributed_type: MULTI_GPU\nmain_process_ip: 'n1'\nnum_machines: 2\n"
+#define WITH_FILE "accelerate launch --config_file ~/a.yaml "
+#define OF_DEEPSPEED "distributed_type: DEEPSPEED\nmachine_rank: 0\nmain_process_ip: n1\nnum_machines: 2\n"
+    static const struct {
+        const char *file;
+        struct job job;
+    } cases[] = {
+        {SHARED "machine_rank: 0 # first\r\n", {WITH_FILE "x.py", "error node-rank", "machine_rank=0 (from /"}},
+        {SHARED "machine_rank: 0\n", {"conda activate x; " WITH_FILE "x.py", "warning node-rank"}},
+        {SHARED "machine_rank: 0\n", {WITH_FILE "--machine_rank $SLURM_NODEID x.py"}},
+        {SHARED "machine_rank: 0\n", {"sed -i s/0/$SLURM_NODEID/ a.yaml; " WITH_FILE "x.py", "warning node-rank"}},
+        {SHARED "machine_rank: 0\n", {"apptainer exec a.sif " WITH_FILE "x.py", "warning node-rank"}},
+        {SHARED "machine_rank: 0\nrdzv_backend: c10d\n", {WITH_FILE "x.py"}},
+        {SHARED "main_process_ip: head\n", {WITH_FILE "--machine_rank $SLURM_NODEID x.py", UNREACHABLE}},
+        {SHARED "main_process_ip: *first\n", {WITH_FILE "--machine_rank $SLURM_NODEID x.py"}},
+        {SHARED "\"machine_rank\": 0\n", {WITH_FILE "x.py"}},
+        {SHARED "machine_rank:\n  0\n", {WITH_FILE "x.py"}},
+        {"{\"machine_rank\": 0}", {WITH_FILE "--multi_gpu --num_machines 2 --main_process_ip n1 x.py"}},
+        {OF_DEEPSPEED "deepspeed_config:\n  deepspeed_multinode_launcher: standard\n",
+         {WITH_FILE "x.py", "error node-rank"}},
+        {OF_DEEPSPEED, {WITH_FILE "x.py"}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        scratch_file("a.yaml", cases[i].file);
+        check_jobs(&cases[i].job, 1);
+    }
 }
 
 static const char *set_by(struct job job, size_t node, const char *variable)
@@ -282,4 +312,5 @@ TEST(torch_sets_nothing_that_the_framework_rejects)
 RUN(CASE(working_torchrun_jobs_get_no_message), CASE(a_wrong_address_is_named_with_the_right_one),
     CASE(ranks_and_counts_must_add_up), CASE(commands_are_read_as_people_write_them),
     CASE(jobs_that_can_work_are_never_stopped), CASE(the_other_frameworks_are_checked_by_their_own_arguments),
-    CASE(only_a_default_that_fails_is_replaced), CASE(torch_sets_nothing_that_the_framework_rejects))
+    CASE(accelerates_file_stops_a_job_only_where_its_values_are_sure), CASE(only_a_default_that_fails_is_replaced),
+    CASE(torch_sets_nothing_that_the_framework_rejects))

@@ -1,5 +1,6 @@
 #include "core/inventory/program/program.h"
 
+#include "core/frameworks/python.h"
 #include "core/runtime/text.h"
 #include "core/slurm/conf.h"
 #include "core/util/os/task_files.h"
@@ -107,10 +108,7 @@ static const char *python_source(struct arena *arena, struct strings command, co
         if (streq(suffix, ".py") || (i == 1 && read_script(arena, command.items[i])))
             return read_script(arena, command.items[i]);
     }
-    return !is_runner && script && starts_with(script, "#!") &&
-                   memmem(script, strcspn(script, "\n"), "python", strlen("python"))
-               ? script
-               : NULL;
+    return !is_runner && script && is_python_script(script) ? script : NULL;
 }
 
 struct program inspect_program(struct arena *arena, const struct environment *job, struct strings command)

@@ -1,6 +1,10 @@
-/* What scripts show about the libraries that they use and the variables that they set. */
+/*
+ * What scripts may do: the libraries that they use and the variables that they set. Any word counts, wherever it
+ * stands. core/inventory/shell/ answers the opposite question, what they are certain to do.
+ */
 #include "core/inventory/program/program.h"
 
+#include "core/frameworks/python.h"
 #include "core/runtime/text.h"
 #include "core/util/os/file.h"
 #include "core/util/os/task_files.h"
@@ -117,18 +121,9 @@ void scan_scripts(struct arena *arena, const struct environment *job, const char
     program->variables = variables.string;
 }
 
-/* An indented import may never run. */
-static bool has_statement(const char *source, const char *statement)
-{
-    for (const char *at = source; (at = strstr(at, statement)); at++)
-        if (at == source || at[-1] == '\n')
-            return true;
-    return false;
-}
-
 static bool has_string(struct arena *arena, const char *source, const char *string)
 {
-    return strstr(source, arena_format(arena, "\"%s\"", string)) || strstr(source, arena_format(arena, "'%s'", string));
+    return python_has(source, arena_format(arena, "\"%s\" '%s'", string, string));
 }
 
 /* A variable whose name is written out is found by scan_scripts. */
@@ -145,8 +140,9 @@ static bool computes_variable_names(const char *source)
 
 void scan_python(struct arena *arena, const char *source, struct program *program)
 {
-    const bool is_distributed = strstr(source, "init_process_group(") != NULL;
-    const bool has_mpi = has_statement(source, "from mpi4py import") || has_statement(source, "import mpi4py.MPI");
+    const bool is_distributed = python_has(source, "init_process_group(");
+    const bool has_mpi = python_use(source, "from mpi4py import") == USE_CERTAIN ||
+                         python_use(source, "import mpi4py.MPI") == USE_CERTAIN;
 
     program->libraries =
         arena_format(arena, "%s%s%s%s", has_mpi ? "mpi4py " : "", is_distributed ? "torch.distributed " : "",

@@ -41,9 +41,14 @@ static bool is_launch(const struct rendezvous *rendezvous)
 
 static void recognise(struct shell *shell, struct parsed_command command, struct shell_place place)
 {
-    command = (struct parsed_command){shell->arena,      shell->task,  command.program,
-                                      command.arguments, place.source, command.python ? command.python : "",
-                                      get_variable,      get_file,     shell};
+    command.arena = shell->arena;
+    command.task = shell->task;
+    command.source = place.source;
+    command.python = command.python ? command.python : "";
+    command.files_may_change = shell->has_run_programs || shell->has_entered_container || place.is_doubtful;
+    command.variable = get_variable;
+    command.read_file = get_file;
+    command.context = shell;
     const struct framework *framework = find_framework(&command);
     struct rendezvous rendezvous = {0};
 
@@ -161,7 +166,7 @@ static void run_file(struct shell *shell, struct strings words, struct shell_pla
 
     if (!text || !*path_name(name))
         return;
-    if (starts_with(interpreter, "#!") && strstr(interpreter, "python"))
+    if (is_python_script(text))
         recognise(
             shell,
             (struct parsed_command){.program = path_name(name), .arguments = strings_from(words, 1), .python = text},
@@ -175,8 +180,7 @@ static bool is_known_program(const char *name)
     return framework_by_program(name) || starts_with(name, "python") || is_shell(name);
 }
 
-/* The index of the program. A container or a package manager is followed only to a program that is known by its name.
- */
+/* The index of the program. Behind a container or a package manager, only a known name counts. */
 static size_t skip_prefixes(struct shell *shell, struct strings words)
 {
     static const char *const environments = "apptainer singularity uv poetry pipenv pixi conda mamba micromamba";
@@ -185,8 +189,11 @@ static size_t skip_prefixes(struct shell *shell, struct strings words)
     for (size_t i = 0; i < words.count; i++) {
         const char *word = without_marks(shell->arena, words.items[i]), *name = path_name(word);
 
-        if (shell->apptainer && list_has("apptainer singularity", " ", name))
-            read_apptainer_call(shell, strings_from(words, i));
+        if (list_has("apptainer singularity", " ", name)) {
+            shell->has_entered_container = true;
+            if (shell->apptainer)
+                read_apptainer_call(shell, strings_from(words, i));
+        }
         if (shell_is_assignment(word)) {
             shell_assign(shell, arena_format(shell->arena, "%.*s", (int)shell_name_length(word), word),
                          strchr(words.items[i], '=') + 1)
@@ -244,7 +251,13 @@ struct rendezvous find_rendezvous(struct arena *arena, const struct environment 
                                   struct strings command)
 {
     const struct shell_place place = {"the command line"};
-    struct shell shell = {arena, job, task, read_prologs(arena, job), .folder = "", .has_doubts = task->in_container};
+    struct shell shell = {arena,
+                          job,
+                          task,
+                          read_prologs(arena, job),
+                          .folder = "",
+                          .has_doubts = task->in_container,
+                          .has_entered_container = task->in_container};
 
     shell_set_task_variables(&shell);
     shell_run_command(&shell, command, place);

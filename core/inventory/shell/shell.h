@@ -28,7 +28,8 @@ struct shell {
     size_t child_start;    /* the variables up to this change are those of a parent shell */
     bool has_doubts;       /* something may have set any variable */
     bool has_run_programs; /* which may have changed files, or freed a port */
-    bool may_have_tunnel;  /* so that a wrong address works */
+    bool has_entered_container;
+    bool may_have_tunnel; /* so that a wrong address works */
     bool may_have_exited;
     bool is_done;
     struct strings written; /* the names of the files that output is redirected to */

@@ -125,6 +125,13 @@ static void add_parameter(struct word *word, const char *text, bool splits)
         shell_assign(word->shell, name, MARK_UNKNOWN);
 }
 
+static const char *known_output(const struct shell *shell, const char *command)
+{
+    if (list_has("hostname -s,hostname --short", ",", command))
+        return arena_format(shell->arena, "%.*s", (int)strcspn(shell->host_name, "."), shell->host_name);
+    return list_has("hostname,uname -n", ",", command) ? shell->host_name : NULL;
+}
+
 static void read_expansion(struct word *word, const char **at, bool splits)
 {
     struct arena *arena = word->shell->arena;
@@ -136,7 +143,7 @@ static void read_expansion(struct word *word, const char **at, bool splits)
 
         if (*command == '(' && (strchr(command, '=') || strstr(command, "++") || strstr(command, "--")))
             shell_add_doubts(word->shell); /* arithmetic can assign */
-        add_value(word, streq(command, "hostname") ? word->shell->host_name : NULL, splits);
+        add_value(word, known_output(word->shell, command), splits);
     } else if (**at == '{') {
         add_parameter(word, read_brackets(arena, at, '}'), splits);
     } else {

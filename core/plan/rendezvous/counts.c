@@ -80,6 +80,9 @@ void check_node_ranks(struct rendezvous_plan *plan)
         } else if (rank < nodes) {
             holders[rank] = node + 1;
         }
+        /* A key of a configuration file is the same for all nodes, so the advice names its option. */
+        if (parameter->name && parameter->source && !parameter->is_default && *parameter->name != '-')
+            fault.summary.name = arena_format(planner->arena, "--%s", parameter->name);
         if (fault.summary.kind != FACT_NONE)
             add_fault(plan, fault);
     }
