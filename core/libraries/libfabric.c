@@ -11,7 +11,8 @@ static void select_interfaces(struct arena *arena, const struct inventory *inven
 {
     if (setting)
         select_exact(arena, inventory, setting->value, selection);
-    /* It ignores a name that the node lacks, so that is replaced as an exclusion would be. */
+    /* A name that the node lacks is ignored, or leaves later releases no address, so it is replaced like an exclusion.
+     */
     selection->is_exclusion = selection->is_ignored = selection->missing != NULL;
     if (!setting || selection->is_exclusion)
         select_running(inventory, selection);

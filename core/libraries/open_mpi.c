@@ -4,7 +4,6 @@
 #include "core/util/string.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <string.h>
 
 static bool uses_tcp(const struct inventory *inventory)
@@ -128,7 +127,18 @@ static enum use use(const struct node *node)
     return node->inventory.rdma.port_count > 0 || node->inventory.has_slingshot ? USE_POSSIBLE : USE_CERTAIN;
 }
 
-/* Only the ob1 layer uses that list. Without a fabric, only old releases prefer UCX to it. */
+/* From 4.1.1 on, whose library is 40.30.1, UCX is preferred only on a fabric, unless the job changes that rule. */
+static bool may_run_ucx_over_tcp(const struct node *node)
+{
+    const struct inventory *inventory = &node->inventory;
+    const char *version = node->resources.host.open_mpi_version;
+
+    return list_allows(inventory_value(inventory, "OMPI_MCA_pml"), "ucx") &&
+           (!version || strverscmp(version, "40.30.1") < 0 || inventory_value(inventory, "OMPI_MCA_pml_ucx_tls") ||
+            inventory_value(inventory, "OMPI_MCA_opal_common_ucx_tls"));
+}
+
+/* Only the ob1 layer uses that list. */
 static enum use needs_unlisted_transport(const struct node *node)
 {
     static const struct transport_names components = {"self vader sm smcuda", "openib usnic", "tcp"};
@@ -139,7 +149,7 @@ static enum use needs_unlisted_transport(const struct node *node)
     if (names_other_layer || (!streq(layers, "ob1") && has_fabric(inventory)) ||
         !leaves_no_network(inventory, inventory_value(inventory, "OMPI_MCA_btl"), &components))
         return USE_NONE;
-    return SMALLER(use(node), list_allows(layers, "ucx") ? USE_POSSIBLE : USE_CERTAIN);
+    return SMALLER(use(node), may_run_ucx_over_tcp(node) ? USE_POSSIBLE : USE_CERTAIN);
 }
 
 static void assign(struct arena *arena, struct assignments *variables, const char *parameter, const char *interface,
@@ -196,7 +206,7 @@ static void prefer(struct arena *arena, const struct inventory *inventory, const
 const struct library library_open_mpi = {
     .name = "Open MPI",
     .prefixes = {"OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_oob", "OMPI_MCA_plm", "OMPI_MCA_orte_rsh_agent",
-                 "OMPI_MCA_prte_if_", "OMPI_MCA_hwloc_base_binding"},
+                 "OMPI_MCA_prte_if_", "OMPI_MCA_hwloc_base_binding", "OMPI_MCA_opal_common_ucx"},
     .find_files = find_files,
     .parse_line = parse_line,
     .variable = "OMPI_MCA_btl_tcp_if_include",

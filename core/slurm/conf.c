@@ -3,6 +3,7 @@
 #include "core/util/os/file.h"
 #include "core/util/string.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -49,39 +50,70 @@ struct conf_value conf_path(const char *path, const char *name)
     return result;
 }
 
-/* Searches the file at `path`, or `text` where `path` is NULL. The last assignment wins. */
-static void search(struct conf_files *files, const char *path, char *text, int depth, const char *key,
-                   struct conf_value *found)
+struct search {
+    const char *key;
+    struct conf_value found;
+    char cluster[256];
+    struct conf_files files;
+};
+
+/* Slurm replaces %c with the cluster's name, in lower case. */
+static struct conf_value included_path(const struct search *search, const char *path, const char *name)
 {
-    char *contents = path ? text = read_conf_file(files, path, depth) : NULL;
+    char expanded[PATH_MAX] = "";
 
-    found->has_file |= text != NULL;
-    while (text) {
-        char *line = strsep(&text, "\n");
-        char *value = trim(strsep(&line, "#"));
+    for (const char *mark; (mark = strstr(name, "%c")); name = mark + strlen("%c"))
+        string_append(expanded, sizeof expanded, "%.*s%s", (int)(mark - name), name, search->cluster);
+    string_append(expanded, sizeof expanded, "%s", name);
+    return conf_path(path, expanded);
+}
 
-        if (path && strncasecmp(value, "include ", 8) == 0)
-            search(files, conf_path(path, trim(value + 8)).text, NULL, depth + 1, key, found);
-        else if (same_word(trim(strsep(&value, "=")), key) && value)
-            string_copy(found->text, sizeof found->text, trim(value));
+static void read_assignment(struct search *search, char *value)
+{
+    const char *key = trim(strsep(&value, "="));
+
+    if (value && same_word(key, search->key))
+        string_copy(search->found.text, sizeof search->found.text, trim(value));
+    if (value && same_word(key, "ClusterName")) {
+        string_copy(search->cluster, sizeof search->cluster, trim(value));
+        for (char *letter = search->cluster; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
     }
-    free(contents);
+}
+
+/* The last assignment wins. */
+static void search_file(struct search *search, const char *path, int depth)
+{
+    const size_t keyword = strlen("include");
+    char *text = read_conf_file(&search->files, path, depth);
+
+    search->found.has_file |= text != NULL;
+    for (char *rest = text; rest;) {
+        char *line = strsep(&rest, "\n");
+
+        line = trim(strsep(&line, "#"));
+        if (strncasecmp(line, "include", keyword) == 0 && isblank((unsigned char)line[keyword]))
+            search_file(search, included_path(search, path, trim(line + keyword)).text, depth + 1);
+        else
+            read_assignment(search, line);
+    }
+    free(text);
 }
 
 struct conf_value slurm_text_get(char *text, const char *key)
 {
-    struct conf_value found = {0};
+    struct search search = {key, {.has_file = true}};
 
-    search(NULL, NULL, text, 0, key, &found);
-    return found;
+    while (text)
+        read_assignment(&search, strsep(&text, "\n"));
+    return search.found;
 }
 
 struct conf_value slurm_conf_get(const char *file, const char *key)
 {
     const struct conf_value beside = conf_path(NULL, file);
-    struct conf_files files = {0};
-    struct conf_value found = {0};
+    struct search search = {key};
 
-    search(&files, streq(file, "slurm.conf") ? slurm_conf_path() : beside.text, NULL, 0, key, &found);
-    return files.exceeds_limit ? (struct conf_value){0} : found;
+    search_file(&search, streq(file, "slurm.conf") ? slurm_conf_path() : beside.text, 0);
+    return search.files.exceeds_limit ? (struct conf_value){0} : search.found;
 }

@@ -19,7 +19,7 @@ static const char *escaped(const struct launch *launch, const char *argument)
                : argument;
 }
 
-static struct arguments final_command(const struct launch *launch, bool wrapped)
+struct arguments final_command(const struct launch *launch, bool wrapped)
 {
     struct arena *arena = launch->arena;
     struct arguments command = {0};

@@ -32,9 +32,11 @@ struct launch {
     struct arguments added_options, added_variables;
 };
 
-/* launch.c: fills the request from the site's policy and the job's options. It removes --comm-tune from srun's. */
+/* request.c: fills the request from the site's policy and the job's options. It removes --comm-tune from srun's. */
 bool start_request(struct launch *launch, const struct arguments *tunes, struct error *error);
-/* exec.c. It returns only with --dry-run or on failure, and then gives the exit status. */
+/* exec.c */
+struct arguments final_command(const struct launch *launch, bool wrapped);
+/* It returns only with --dry-run or on failure, and then gives the exit status. */
 int exec_starter(const struct launch *launch, bool wrapped);
 /* supervise.c: the same in a child process. `link` leads to the coordinator. Returns the exit status. */
 int supervise_starter(const struct launch *launch, int link);

@@ -131,7 +131,7 @@ static void add_variable_options(const struct launch *launch, struct arguments *
 static bool overrides_proxy(const char *entry)
 {
     /* With sbatch --export, the proxies do not get the script's variables. */
-    if (getenv("SLURM_EXPORT_ENV"))
+    if (getenv("SLURM_EXPORT_ENV") || getenv("SRUN_EXPORT_ENV"))
         return is_library_setting(entry) || entry_has_name(entry, "PATH") || entry_has_name(entry, "LD_LIBRARY_PATH");
     return is_library_setting(entry) && strstr(entry, "=^"); /* it undoes an extension of the list */
 }

@@ -14,7 +14,7 @@ static struct known_option look_up(const struct mpirun_syntax *syntax, const cha
     const char *typed = argument + strspn(argument, "-");
     const size_t length = strcspn(typed, "=");
     struct known_option option = {0}, abbreviated = {0};
-    size_t matches = 0;
+    bool is_ambiguous = false;
 
     for (; option.values < (int)COUNT_OF(syntax->by_value_count); option.values++) {
         for (const char *list = syntax->by_value_count[option.values];
@@ -23,11 +23,14 @@ static struct known_option look_up(const struct mpirun_syntax *syntax, const cha
                 continue;
             if (!option.name[length])
                 return option;
+            /* Two names may be spellings of one option, as map-by and mapby are. The starter rejects any others. */
+            is_ambiguous |= *abbreviated.name && abbreviated.values != option.values;
             abbreviated = option;
-            matches++;
         }
     }
-    return syntax->takes_abbreviations && matches == 1 ? abbreviated : (struct known_option){.values = UNKNOWN_OPTION};
+    return syntax->takes_abbreviations && *abbreviated.name && !is_ambiguous
+               ? abbreviated
+               : (struct known_option){.values = UNKNOWN_OPTION};
 }
 
 int mpirun_count_values(const struct launch *launch, char *const *option)

@@ -3,7 +3,6 @@
 
 #include "core/libraries/library.h"
 #include "core/runtime/text.h"
-
 #include "launcher/commands.h"
 
 #include <stdlib.h>
@@ -20,20 +19,21 @@ static const struct mpirun_syntax syntax = {
      "noprefix novm output-proctable oversubscribe p parsable parseable pernode preload-binary q quiet report-bindings "
      "report-child-jobs-separately report-state-on-timeout s set-cwd-to-session-dir set-sid show-progress soft "
      "stop-in-app stop-in-init stop-on-exec tag-output timestamp-output tv use-hwthread-cpus use-regexp v V verbose "
-     "version xml",
+     "version xml hetero-nodes no-app-prefix uniform-nodes",
      "add-host add-hostfile am amca app arch bind-to c cartofile cf cpu-list cpu-set cpus-per-proc cpus-per-rank "
      "debugger default-hostfile display file forward-signals H hnp host hostfile initial-errhandler keepalive "
      "launch-agent machinefile map-by max-restarts max-vm-size memory-alloc-kinds N n np npernode npersocket "
      "ompi-server output output-directory output-filename path personality ppr prefix preload-files pset rank-by "
      "rankfile report-events report-pid report-uri rf runtime-options spawn-timeout sstore-load stdin stream-buffering "
-     "timeout tmpdir tune wd wdir with-ft x xml-file xterm",
+     "timeout tmpdir tune wd wdir with-ft x xml-file xterm "
+     "app-pmix-prefix bindto gpu-support mapby rankby rtos set-env unset-env",
      PARAMETER_OPTIONS},
     .takes_abbreviations = true, /* from version 5 on */
 };
 
 static struct binding_options user_binding(const struct launch *launch)
 {
-    const char *mapping = mpirun_option(launch, "map-by", 0);
+    const char *mapping = mpirun_option(launch, "map-by mapby", 0);
 
     if (!mapping)
         mapping = mca_parameter(launch, "rmaps_base_mapping_policy rmaps_default_mapping_policy");
@@ -41,7 +41,7 @@ static struct binding_options user_binding(const struct launch *launch)
     const bool binds =
         (mapping && (*mapping != ':' || strcasestr(mapping, ":pe"))) ||
         mpirun_option(launch,
-                      "bind-to rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
+                      "bind-to bindto rankfile rf cpu-list cpu-set cpus-per-proc cpus-per-rank bind-to-core "
                       "bind-to-socket bycore npersocket ppr",
                       0) ||
         mca_parameter(launch,
@@ -78,7 +78,7 @@ static bool add_host_files(struct launch *launch, struct strings *hosts, const c
 
 static bool find_hosts(struct launch *launch, struct strings *hosts, struct error *error)
 {
-    const char *allocation = getenv("SLURM_JOB_ID") ? getenv("SLURM_JOB_NODELIST") : NULL, *value = NULL;
+    const char *value = NULL;
     struct strings nodes = {0};
 
     for (size_t i = 0; (value = mpirun_option(launch, "H host", i)); i++)
@@ -89,7 +89,8 @@ static bool find_hosts(struct launch *launch, struct strings *hosts, struct erro
     for (size_t i = 0; (value = mpirun_option(launch, "hostfile machinefile default-hostfile", i)); i++)
         if (!add_host_files(launch, hosts, value, error))
             return false;
-    if (hosts->count == 0 && allocation && hostlist_expand(launch->arena, allocation, &nodes, error))
+    if (hosts->count == 0 && in_slurm_allocation() &&
+        hostlist_expand(launch->arena, getenv("SLURM_JOB_NODELIST"), &nodes, error))
         for (size_t i = 0; i < nodes.count; i++)
             add_hosts(launch->arena, hosts, nodes.items[i], ",");
     return true;

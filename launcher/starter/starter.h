@@ -67,8 +67,15 @@ void read_mca_files(struct launch *launch);
 const char *mca_parameter(const struct launch *launch, const char *names);
 void set_open_mpi_daemon_network(struct launch *launch, const struct strings *hosts);
 
-/* srun.c, also for `check` and `bench`. */
+/* srun.c */
+const char *find_srun_option(const struct launch *launch, const char *name);
+const char *cluster_setting(struct launch *launch, const char *key);
 void read_srun_ports(struct launch *launch);
-/* The --mpi that the job needs, or NULL where it or the site has named one, or none can be loaded. */
+
+/* srun_mpi.c. The --mpi that the job needs, or NULL where it or the site has named one, or none can be loaded. */
 const char *mpi_option_for(struct launch *launch);
+/* Adds that option, or replaces one that cannot work. */
+void choose_mpi_option(struct launch *launch);
+
+/* srun_task_table.c */
 bool wrap_task_table(struct launch *launch, const char *path, struct error *error);

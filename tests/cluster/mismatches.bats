@@ -46,7 +46,7 @@ wrong_mpi_option() { # WRONG RIGHT COMMAND...
 }
 
 @test "a list of transports with none between nodes is stopped, but not on one node" {
-    export OMPI_MCA_btl=self OMPI_MCA_pml=ob1
+    export OMPI_MCA_btl=self
     stock_exchange
     failed
     says 'unable to reach each other'

@@ -77,8 +77,6 @@ TARGET(scalars)
 /* Every library reads the first line as its list, on a node with one more interface, which the second line names. */
 TARGET(lists)
 {
-    static const struct library *const libraries[] = {&library_nccl,  &library_open_mpi,  &library_ucx, &library_gloo,
-                                                      &library_mpich, &library_libfabric, &library_hccl};
     static const char *const addresses[] = {"127.0.0.1/8", "10.0.0.1/24", "fe80::1/64", "fd00::1/64"};
     const char *list = next_line(&text), *name = next_line(&text);
     struct interface interfaces[] = {{"lo", .loopback = true}, {"eth0", .carrier = true}, {"ib0"}, {name}};
@@ -91,8 +89,8 @@ TARGET(lists)
 
     for (size_t i = 0; i < COUNT_OF(endpoints); i++)
         address_parse(addresses[endpoints[i].interface = i], &endpoints[i].address);
-    for (size_t i = 0; i < 2 * COUNT_OF(libraries); i++) {
-        const struct library *library = libraries[i / 2];
+    for (size_t i = 0; all_libraries[i / 2]; i++) {
+        const struct library *library = all_libraries[i / 2];
         const struct setting setting = {i % 2 ? library->exclude_variable : library->variable, list};
         struct selection selection = {ARENA_NEW(&arena, bool, COUNT_OF(interfaces))};
 
@@ -103,37 +101,67 @@ TARGET(lists)
     }
     nccl_list_matches(list, name, 1);
     list_allows(list, name);
+    assert(!leaves_no_network(&inventory, list, &(struct transport_names){"self", "ib", "tcp"}) ||
+           !list_allows(list, "tcp"));
+}
+
+/* Each program must reach its wrapper whole, in words that the starter cannot take for its own. */
+static void check_wrapping(const struct launch *launch)
+{
+    char *const *word = final_command(launch, true).items;
+
+    for (const struct segment *segment = launch->segments; segment < launch->segments + launch->segment_count;
+         segment++) {
+        word += 1 + segment->options.count + (segment->program.count ? 2 : 0);
+        for (size_t i = 0; i < segment->program.count; i++, word++) {
+            assert(streq(*word + (**word == ARGUMENT_ESCAPE), segment->program.items[i]));
+            assert(!streq(*word, ":") && !(launch->starter->scans_all_arguments && (!**word || **word == '-')));
+        }
+    }
+    assert(!*word);
+}
+
+static void read_options(struct launch *launch)
+{
+    const struct process_starter *starter = launch->starter;
+
+    starter->find_unwrappable(launch);
+    starter->user_binding(launch);
+    if (starter->find_hosts && starter->find_hosts(launch, &(struct strings){0}, &error))
+        starter->remote_shell(launch);
+    if (starter->rank_command)
+        starter->rank_command(launch);
 }
 
 static void split_for(const struct process_starter *starter, const struct arguments *line)
 {
-    const struct environment nothing = environment_of("");
-    struct launch launch = {.arena = &arena, .starter = starter};
+    struct launch launch = {.arena = &arena, .starter = starter, .self = "comm-tune"};
     size_t kept = 0;
 
     if (!split_command(&launch, line->items, line->count, &error))
         return;
-    for (const struct segment *segment = launch.segments; segment < launch.segments + launch.segment_count; segment++) {
-        srun_binding_options(segment->options.items, segment->options.count, &nothing);
-        named_partition(segment->options.items, segment->options.count);
+    for (const struct segment *segment = launch.segments; segment < launch.segments + launch.segment_count; segment++)
         kept += segment->options.count + segment->program.count;
-    }
     /* Only the colons between the segments, and one -- in each, may be dropped. */
     assert(kept + launch.segment_count - 1 <= line->count && line->count < kept + 2 * launch.segment_count);
-    starter->find_unwrappable(&launch);
-    if (starter->find_hosts && starter->find_hosts(&launch, &(struct strings){0}, &error))
-        starter->remote_shell(&launch);
+    launch.starter_path = "starter"; /* only now, so that the split runs no srun */
+    read_options(&launch);
+    check_wrapping(&launch);
 }
 
 /* The arguments of srun or mpirun, with blanks between. */
 TARGET(command)
 {
+    const struct environment nothing = environment_of("");
     struct arguments line = {0};
 
     while (text)
         arguments_add(&arena, &line, arena_copy(&arena, strsep(&text, " \n")));
     for (size_t i = 0; starters[i]; i++)
         split_for(starters[i], &line);
+    /* The plugin reads srun's line unsplit. */
+    srun_binding_options(line.items, line.count, &nothing);
+    named_partition(line.items, line.count);
 }
 
 /* The first line has the options and one variable. The rest is a script, which is also the only file that it can name.

@@ -339,10 +339,17 @@ TEST(a_file_that_includes_itself_is_read_once)
     assert_true(streq(slurm_conf_get("slurm.conf", "MpiDefault").text, "pmix"));
 }
 
-RUN(CASE(a_device_has_16_bridges), CASE(the_settings_always_fit_in_a_message),
-    CASE(too_many_variables_leave_only_those_of_torch), CASE(the_old_values_of_the_largest_plan_are_restored),
-    CASE(a_slurm_conf_past_its_limits_counts_as_missing), CASE(each_limit_is_accepted_and_one_more_is_refused),
-    CASE(a_topology_has_64_levels_and_cpu_numbers_below_4096),
+TEST(an_include_line_may_have_a_tab_and_the_clusters_name)
+{
+    scratch_file("north.conf", "MpiDefault=pmi2\n");
+    setenv("SLURM_CONF", scratch_file("slurm.conf", "ClusterName=North\r\nInclude\t%c.conf\r\n"), 1);
+    assert_true(streq(slurm_conf_get("slurm.conf", "MpiDefault").text, "pmi2"));
+}
+
+RUN(CASE(an_include_line_may_have_a_tab_and_the_clusters_name), CASE(a_device_has_16_bridges),
+    CASE(the_settings_always_fit_in_a_message), CASE(too_many_variables_leave_only_those_of_torch),
+    CASE(the_old_values_of_the_largest_plan_are_restored), CASE(a_slurm_conf_past_its_limits_counts_as_missing),
+    CASE(each_limit_is_accepted_and_one_more_is_refused), CASE(a_topology_has_64_levels_and_cpu_numbers_below_4096),
     CASE(a_job_has_1024_settings_and_its_profiles_come_on_top), CASE(a_message_has_8_mib_and_the_first_4_kib),
     CASE(a_node_has_4096_tasks), CASE(a_nodes_plan_has_96_variables_in_48_kib),
     CASE(the_longest_list_of_cpus_is_not_cut), CASE(a_trait_that_a_profile_cut_short_still_matches),

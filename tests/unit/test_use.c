@@ -163,7 +163,48 @@ TEST(a_program_is_seen_through_prefixes_and_its_scripts_are_read)
     assert_true(!program.is_self_contained && program_may_set(&program, "UCX_TLS"));
 }
 
-RUN(CASE(a_bad_setting_counts_by_how_sure_its_use_is), CASE(no_network_is_a_stop_only_where_nothing_can_get_through),
+TEST(a_transport_list_stops_only_the_mpi_that_needs_it)
+{
+    static const struct program ucx = {"libmpi.so.12 ", NULL, true, true, true, .loading.netmods = NETMOD_UCX};
+    static const struct program ofi = {"libmpi.so.12 ", NULL, true, true, true, .loading.netmods = NETMOD_OFI};
+    static const struct program both = {
+        "libmpi.so.12 ", NULL, true, true, true, .loading.netmods = NETMOD_UCX | NETMOD_OFI};
+    static const struct {
+        const char *variable, *value;
+        const struct program *program;
+        bool has_fabric;
+        enum severity severity;
+    } cases[] = {
+        {"UCX_TLS", "sm,self", &ucx, true, SEVERITY_ERROR},
+        {"UCX_TLS", "sm,self", &both, false, SEVERITY_WARNING},
+        {"UCX_TLS", "sm,self", &ofi, false, SEVERITY_INFO},
+        {"UCX_TLS", "sm,self", &mpi, false, SEVERITY_INFO},
+        {"UCX_TLS", "rc,sm", &ucx, false, SEVERITY_ERROR},
+        {"UCX_TLS", "rc,sm", &ucx, true, SEVERITY_INFO},
+        {"UCX_TLS", "^tcp", &ucx, false, SEVERITY_ERROR},
+        {"UCX_TLS", "^tcp", &ucx, true, SEVERITY_INFO},
+        {"UCX_TLS", "^sm", &ucx, false, SEVERITY_INFO},
+        {"FI_PROVIDER", "verbs;ofi_rxm", &ofi, false, SEVERITY_ERROR},
+        {"FI_PROVIDER", "tcp;ofi_rxm", &ofi, false, SEVERITY_INFO},
+        {"FI_PROVIDER", "gni", &ofi, false, SEVERITY_INFO},
+        {"I_MPI_OFI_PROVIDER", "shm", &ofi, false, SEVERITY_INFO},
+        {"I_MPI_FABRICS", "shm", &ofi, false, SEVERITY_INFO},
+        {"OMPI_MCA_btl", "vader,self", &mpi, true, SEVERITY_INFO},
+        {"OMPI_MCA_btl", "vader,self", &cp, false, SEVERITY_INFO},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct step *step = step_of(2, cases[i].program, 0);
+
+        add_setting(step, EVERY, cases[i].variable, cases[i].value, NULL);
+        step->nodes[0].inventory.has_slingshot = step->nodes[1].inventory.has_slingshot = cases[i].has_fabric;
+        if (worst(step) != cases[i].severity)
+            fail_msg("case %zu has severity %d", i, worst(step));
+    }
+}
+
+RUN(CASE(a_transport_list_stops_only_the_mpi_that_needs_it), CASE(a_bad_setting_counts_by_how_sure_its_use_is),
+    CASE(no_network_is_a_stop_only_where_nothing_can_get_through),
     CASE(no_library_gets_an_interface_that_is_not_faster_than_its_own),
     CASE(a_limit_that_is_passed_gives_a_warning_and_the_librarys_own_choice),
     CASE(a_program_is_seen_through_prefixes_and_its_scripts_are_read))

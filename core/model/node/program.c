@@ -12,6 +12,16 @@ enum mpi_kind linked_mpi(const char *libraries)
     return strstr(libraries, "libmpi.so") || strstr(libraries, "libmpi_mpifh") ? MPI_OPEN_MPI : MPI_NONE;
 }
 
+const char *mpi_needing(enum pmi pmi)
+{
+    return pmi == PMI_X ? "Open MPI" : "MPICH or Intel MPI";
+}
+
+const char *srun_option_for(enum pmi pmi)
+{
+    return pmi == PMI_X ? "--mpi=pmix" : "--mpi=pmi2";
+}
+
 bool program_has(const struct program *program, const char *library)
 {
     char name[128];

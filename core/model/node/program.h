@@ -32,6 +32,9 @@ struct program {
 enum mpi_kind { MPI_NONE, MPI_OPEN_MPI, MPI_MPICH };
 
 enum mpi_kind linked_mpi(const char *libraries);
+/* For messages: the MPI that needs this PMI, and the option that makes srun serve it. */
+const char *mpi_needing(enum pmi pmi);
+const char *srun_option_for(enum pmi pmi);
 bool program_has(const struct program *program, const char *library); /* by the start of its name */
 bool program_uses_mpi(const struct program *program);
 

@@ -36,8 +36,7 @@ static struct fact wrong_pmi(const struct step *step, const struct node *node)
     const struct binding_options *start = &step->binding_options;
     const uint32_t usable = node->resources.program.loading.pmis;
     const uint32_t offered = node->resources.host.pmis | (start->starts_daemons ? PMI_2 : 0);
-    const char *mpi = usable == PMI_X ? "Open MPI" : "MPICH or Intel MPI",
-               *option = usable == PMI_X ? "--mpi=pmix" : "--mpi=pmi2";
+    const char *mpi = mpi_needing(usable), *option = srun_option_for(usable);
 
     if (!usable || !offered || (usable & offered))
         return FACT(NONE);
