@@ -166,8 +166,10 @@ static int start_for_step(spank_t spank)
         return 0;
     const enum daemon_kind daemon = find_daemon_kind(spank);
 
-    return daemon == DAEMON_NONE ? start_coordinator(spank)
-                                 : start_for_daemons(spank, &request, daemon, had_fork_agent);
+    if (daemon == DAEMON_NONE)
+        return start_coordinator(spank);
+    drop_unused_coordinator(); /* it has srun's standard error, and needs mpirun's */
+    return start_for_daemons(spank, &request, daemon, had_fork_agent);
 }
 
 SPANK_CALLBACK(slurm_spank_local_user_init)

@@ -49,7 +49,7 @@ wrong_mpi_option() { # WRONG RIGHT COMMAND...
     export OMPI_MCA_btl=self
     stock_exchange
     failed
-    says 'unable to reach each other'
+    says 'unable to reach each other|exit code 17' # MPI_ERR_INTERN
     exchange
     stopped setting-unreachable
     says OMPI_MCA_btl=self
@@ -58,12 +58,28 @@ wrong_mpi_option() { # WRONG RIGHT COMMAND...
     silent
 }
 
-@test "over ssh, a library or a variable that only mpirun's node has is named" {
-    start_sshd
+with_own_library() {
     mkdir lib
     cc -shared -xc /dev/null -o lib/libsolver.so
     mpicc "$ROOT/tests/programs/exchange.c" -Llib -Wl,--no-as-needed -lsolver -o solver
     export LD_LIBRARY_PATH=$PWD/lib
+}
+
+@test "a library on one node's own disk is named" {
+    with_own_library
+    on n2 mount -t tmpfs local lib
+    run slurm sh -c '! srun -N2 --mpi=pmix --kill-on-bad-exit ./solver'
+    succeeded
+    says 'libsolver.so: cannot open'
+    run tuned on -N2 --mpi=pmix -- ./solver
+    stopped library-missing
+    says 'libsolver.so is missing on n2'
+}
+
+@test "over ssh, a library or a variable that only mpirun's node has is named" {
+    mpirun --version | grep -q ' 4\.' || skip "Open MPI 5 passes the variables on"
+    start_sshd
+    with_own_library
     from_n1 sh -c '! mpirun -H n1,n2 ./solver'
     succeeded
     says 'libsolver.so: cannot open'

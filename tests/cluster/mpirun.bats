@@ -40,9 +40,11 @@ with_hydra() { cp "$BUILD/tests/exchange-mpich" . 2>/dev/null || skip "needs MPI
 }
 
 @test "mpirun keeps its binding, its arguments and its exit status" {
+    # Debian 13's Open MPI 5 crashes on a second program, also without comm-tune.
+    ! mpirun --version | grep -q ' 4\.' || export second=': -n 1 true'
     script='cpus="grep -H Cpus_allowed_list /proc/self/status"
         mpirun -n 2 --bind-to hwthread --map-by slot --oversubscribe $cpus
-        mpirun -n 1 sh -c "echo [\$0][\$1]" "a b" % : -n 1 true
+        mpirun -n 1 sh -c "echo [\$0][\$1]" "a b" % $second
         mpirun -n 1 -host n1 printenv OMPI_MCA_orte_fork_agent PRTE_MCA_odls_base_exec_agent SLURM_COMM_TUNE_SECRET 2>/dev/null
         mpirun sh -c "exit 3" 2>/dev/null'
     batch "$script"
