@@ -28,13 +28,20 @@ void inventory_read_limits(const char *root, const struct environment *job, stru
         host->shm_free_mib = (uint64_t)space.f_bavail * space.f_frsize / (1024 * 1024) + 1;
 }
 
+const char *find_labelled_value(struct arena *arena, const char *text, const char *label)
+{
+    char *line = arena_copy(arena, strstr(text, label));
+    char *value = line ? strchr(strsep(&line, "\n"), ':') : NULL;
+
+    return value ? trim(value + 1) : NULL;
+}
+
 const char *labelled_value(struct arena *arena, const char *path, const char *label)
 {
     char text[2048];
-    char *line = read_value(text, sizeof text, "%s", path) ? strstr(text, label) : NULL;
-    char *value = line ? strchr(strsep(&line, "\n"), ':') : NULL;
 
-    return value ? arena_copy(arena, trim(value + 1)) : NULL;
+    read_value(text, sizeof text, "%s", path);
+    return find_labelled_value(arena, text, label);
 }
 
 static const char *find_library(struct arena *arena, const char *folders, const char *name)

@@ -11,7 +11,8 @@ void inventory_read_gpu_stack(struct arena *arena, const char *root, const struc
 void inventory_read_mpi(struct arena *arena, const struct environment *job, const struct program *program,
                         struct host *host);
 
-/* What follows "LABEL: " in the first few lines of a file in /proc, or NULL. */
+/* What follows "LABEL: " in a text, or in the first few lines of a file in /proc. NULL if nothing does. */
+const char *find_labelled_value(struct arena *arena, const char *text, const char *label);
 const char *labelled_value(struct arena *arena, const char *path, const char *label);
 
 /* The quick facts that the probes depend on: which NCCL, which network plugin, and which kind of node. */

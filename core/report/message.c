@@ -28,7 +28,10 @@ static bool is_shown(const struct step *step, const struct finding *finding)
     if (options->site_enabled && options->verbosity != VERBOSITY_ALL)
         return options->verbosity == VERBOSITY_FAULTS &&
                finding->severity >= (finding_is_fault(finding->kind) ? SEVERITY_WARNING : SEVERITY_ERROR);
-    return finding->severity >= (step->step_id == 0 || options->verbose ? SEVERITY_NOTE : SEVERITY_WARNING);
+    /* Only the step of Ray's head has that note, and it need not be the job's first. */
+    const bool shows_notes = step->step_id == 0 || options->verbose || finding->kind == FINDING_STEP_SCOPE;
+
+    return finding->severity >= (shows_notes ? SEVERITY_NOTE : SEVERITY_WARNING);
 }
 
 static struct plan with_shown_findings(struct arena *arena, const struct step *step, const struct plan *plan)

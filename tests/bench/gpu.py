@@ -19,6 +19,14 @@ def gpu_cluster(fault):
     return cluster(2, fault)
 
 
+def gpu_launch():
+    with gpu_cluster(None) as rig:
+        for nodes, target_ms in (2, 15), (1, 8):
+            stock, tuned = rig.launches(100, f"-N{nodes} --gres=gpu:1 true")
+            row(f"added to srun -N{nodes} --gres=gpu:1 true", (tuned - stock) * 1000, " ms", target_ms,
+                f"{tuned.in_ms()}, stock {stock.in_ms()}")
+
+
 def gpu():
     with gpu_cluster("fault_slow_management") as rig:
         def rate(launch):
@@ -73,4 +81,4 @@ def gpu_sweep():
     sweep_under("capped_streams")
 
 
-BENCHMARKS = (gpu, gpu_agreement, gpu_sweep)
+BENCHMARKS = (gpu_launch, gpu, gpu_agreement, gpu_sweep)

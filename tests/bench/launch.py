@@ -8,13 +8,11 @@ from rig import BUILD, cluster, medians, ratio_row, row
 
 def healthy():
     with cluster(2) as rig:
-        stock, off, tuned = medians(
-            200,
-            lambda: rig.run("srun -N2 true", plugin=None)[0],
-            lambda: rig.run("srun -N2 true")[0],
-            lambda: rig.run("srun -N2 --comm-tune true")[0])
-        ratio_row("srun -N2 true, healthy", tuned, stock, 1.6)
-        ratio_row("the same, with the plugin loaded but off", off, stock, 1.01)
+        stock, tuned = rig.launches(200, "-N2 true")
+        ratio_row("srun -N2 true, a job's first step", tuned, stock, 1.2)
+        rig.allocate("-N2")
+        stock, tuned = rig.launches(200, "-N2 true")
+        ratio_row("the same as a later step", tuned, stock, 1.15)
 
         real = rig.helper.rename(rig.helper.with_name("real"))
         rig.helper.write_text(f'#!/bin/sh\nexec /usr/bin/time -f %M -a -o {rig.folder}/peak-$1 {real} "$@"\n')
@@ -23,11 +21,23 @@ def healthy():
         row("the agent's peak memory", max(map(int, (rig.folder / "peak-agent").read_text().split())) / 1024, " MB", 16)
 
 
-def site_default():
+def one_node():
     with cluster(2) as rig:
-        stock, tuned = medians(
-            200, lambda: rig.run("srun true", plugin=None)[0], lambda: rig.run("srun true", plugin="default=repair")[0])
-        ratio_row("srun true on one node, under default=repair", tuned, stock, 1.25)
+        stock, tuned, by_default = rig.launches(200, "-N1 true", "default=repair")
+        ratio_row("srun -N1 true", tuned, stock, 1.08)
+        ratio_row("the same under default=repair", by_default, stock, 1.08)
+
+
+def plugin_off():
+    """Slurm loads a plugin in srun and in each slurmstepd, so one that does nothing has a cost too."""
+    with cluster(2) as rig:
+        plugins = None, None, "", BUILD / "tests/site_options.so"
+        stock, again, off, other = medians(
+            400, *(lambda plugin=plugin: rig.run("srun -N2 true", plugin)[0] for plugin in plugins))
+        low, high = again.ratio_range(stock)
+        noise = round(max(high, 1 / low), 3)
+        ratio_row("srun -N2 true, with the plugin loaded but off", off, stock, noise)
+        ratio_row("the same, against a plugin that only adds options", off, other, noise)
 
 
 def repairs():
@@ -57,4 +67,4 @@ def throughput():
             f"{tuned:.0f} MB/s, manual {manual:.0f}, stock {rate('srun', 10):.0f}", at_least=True)
 
 
-BENCHMARKS = (healthy, site_default, repairs, stop, throughput)
+BENCHMARKS = (healthy, one_node, plugin_off, repairs, stop, throughput)

@@ -117,7 +117,7 @@ except ConnectionError:
     fault_slow_management
     printf '#!/bin/sh\necho ray ${NCCL_SOCKET_IFNAME-unset}\n' >"$RIG/build/ray"
     chmod +x "$RIG/build/ray"
-    steps='srun -N1 -n1 -w n1 ray start --head --block & srun -N1 -n1 -w n2 ray start --address=n1:6379 --block & wait'
+    steps='srun -N1 -n1 true; srun -N1 -n1 -w n1 ray start --head --block & srun -N1 -n1 -w n2 ray start --address=n1:6379 --block & wait'
     submit --comm-tune=timeout=20 <<<"$steps"
     finish
     one_message note step-scope

@@ -62,9 +62,13 @@ static struct device *find_or_add_gpu(struct topology *topology, const char *pci
     return index == NONE ? NULL : &topology->gpus[index];
 }
 
-static const char *gpu_information(struct arena *arena, const char *root, const char *pci, const char *label)
+/* Each read asks the GPU's firmware. */
+static const char *gpu_information(struct arena *arena, const char *root, const char *pci)
 {
-    return labelled_value(arena, arena_format(arena, "%s/proc/driver/nvidia/gpus/%s/information", root, pci), label);
+    char text[2048];
+
+    read_value(text, sizeof text, "%s/proc/driver/nvidia/gpus/%s/information", root, pci);
+    return arena_copy(arena, text);
 }
 
 static bool has_mig_instances(struct arena *arena, const char *root, const char *minor)
@@ -78,13 +82,15 @@ static void read_driver_files(struct arena *arena, const char *root, struct topo
 
     /* A GPU that the driver does not list, such as one passed to a guest, gets no device index. */
     for (size_t i = 0; gpus.count > 0 && i < topology->gpu_count; i++)
-        if (!gpu_information(arena, root, topology->gpus[i].pci, ""))
-            strcpy(topology->gpus[i].file, "/dev/nvidia-none");
+        strcpy(topology->gpus[i].file, "/dev/nvidia-none");
     for (size_t i = 0; i < gpus.count; i++) {
         struct device *gpu = find_or_add_gpu(topology, gpus.items[i]);
-        const char *uuid = gpu_information(arena, root, gpus.items[i], "GPU UUID:");
-        const char *minor = gpu_information(arena, root, gpus.items[i], "Device Minor:");
+        const char *information = gpu_information(arena, root, gpus.items[i]);
+        const char *uuid = find_labelled_value(arena, information, "GPU UUID:");
+        const char *minor = find_labelled_value(arena, information, "Device Minor:");
 
+        if (gpu && *information)
+            *gpu->file = '\0';
         if (gpu && !is_empty(uuid) && !strchr(uuid, '?'))
             string_copy(gpu->name, sizeof gpu->name, uuid);
         if (gpu && !is_empty(minor))
@@ -171,7 +177,7 @@ static void read_health(struct arena *arena, const char *root, const struct topo
         if (isdigit((unsigned char)*word) && strchr(word, '.'))
             host->driver_version = arena_copy(arena, word);
     if (topology->gpu_count > 0)
-        host->gpu_model = gpu_information(arena, root, topology->gpus[0].pci, "Model");
+        host->gpu_model = find_labelled_value(arena, gpu_information(arena, root, topology->gpus[0].pci), "Model");
     if (list_folder(arena, "%s/proc/driver/nvidia-nvswitch/devices", root).count > 0)
         host->fabric_manager = find_fabric_manager(arena, root);
 }

@@ -1,6 +1,7 @@
 /* Loads a topology from the node or from a file of any format, and applies NCCL_TOPO_FILE to it. */
 #include "core/inventory/topology/sources.h"
 
+#include "core/spawn/session_env.h"
 #include "core/util/os/file.h"
 #include "core/util/os/task_files.h"
 #include "core/util/string.h"
@@ -188,10 +189,17 @@ static bool has_these_gpus(const char *root, const struct topology *topology)
     return topology->gpu_count > 0;
 }
 
-static bool discover(const char *root, bool devices, struct machine *machine, struct error *error)
+/* Only a launch is in a hurry. `check`, `plan` and `snapshot` always look at the devices. */
+static bool discover(const struct environment *job, const char *root, bool devices, struct machine *machine,
+                     struct error *error)
 {
-    return (!devices && !getenv("HWLOC_SYNTHETIC") && read_cpus_from_sysfs(root, machine)) ||
-           read_with_hwloc(NULL, devices, machine, error);
+    const bool is_synthetic = getenv("HWLOC_SYNTHETIC");
+
+    if (!devices && !is_synthetic && read_cpus_from_sysfs(root, machine))
+        return true;
+    if (devices && !is_synthetic && !*root && session_env_is_set(job) && !session_has_flag(job, "check"))
+        return read_devices_with_cache(machine, error);
+    return read_with_hwloc(NULL, devices, machine, error);
 }
 
 bool machine_from_node(const struct environment *job, const struct inventory *inventory, struct machine *machine,
@@ -203,7 +211,7 @@ bool machine_from_node(const struct environment *job, const struct inventory *in
 
     if (is_empty(file))
         file = getenv("HWLOC_XMLFILE");
-    if (!(is_empty(file) ? discover(root, devices, machine, error)
+    if (!(is_empty(file) ? discover(job, root, devices, machine, error)
                          : machine_from_path(task_file(file).text, machine, error)))
         return false;
     if (devices && (is_empty(file) || has_these_gpus(root, &machine->topology)))

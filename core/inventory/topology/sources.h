@@ -48,6 +48,8 @@ bool load_hwloc(struct error *error);
 #define FULL_ADDRESS_INFO "CommTunePCIAddress"
 /* Reads this node, or else the XML in hwloc's own syntax. */
 bool read_with_hwloc(const char *xml, bool devices, struct machine *machine, struct error *error);
+/* cache.c. The same for this node's devices, into a zeroed `machine`. Its `cpus` may be an earlier job's. */
+bool read_devices_with_cache(struct machine *machine, struct error *error);
 /* cpus.c. `machine` starts out zeroed. False where sysfs lacks a file, or has one that only hwloc can make sense of. */
 bool read_cpus_from_sysfs(const char *root, struct machine *machine);
 /* hwloc_import.c, nccl_xml.c */
