@@ -98,7 +98,7 @@ for cpu in online:
               f"{name}_siblings", f"{name}_siblings_list")
 PYTHON
     mkdir root/proc
-    cpus() { env LD_DEBUG=files LD_DEBUG_OUTPUT=loaded "$@" "$BUILD/comm-tune" snapshot | jq -c .topology.cpus; }
+    cpus() { env SLURM_JOB_ID=1 LD_DEBUG=files LD_DEBUG_OUTPUT=loaded "$@" "$BUILD/comm-tune" snapshot | jq -c .topology.cpus; }
     for root in "" "$PWD/root"; do
         with_hwloc=$(cpus ${root:+HWLOC_FSROOT="$root"} CUDA_VISIBLE_DEVICES=0)
         [[ $(libraries) == *libhwloc* ]]
