@@ -20,18 +20,11 @@ static size_t sampled_round(size_t index, size_t rounds, size_t all)
     return rounds == all ? index : (index - index % 2) * all / rounds + index % 2;
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 static uint32_t quantile(uint32_t *numbers, size_t count, size_t percent)
 {
     if (count == 0)
         return 0;
-    qsort(numbers, count, sizeof *numbers, compare_numbers);
+    qsort(numbers, count, sizeof *numbers, compare_uint32);
     return numbers[SMALLER(count * percent / 100, count - 1)];
 }
 

@@ -17,11 +17,11 @@ void conclude(struct evidence *evidence, enum finding_kind kind, bool is_certain
 }
 
 /* The stall began with the last traffic of any rank that waits. Within one node, only the stacks can date it. */
-void conclude_stall(struct evidence *evidence, enum finding_kind kind, bool is_certain, struct fact summary)
+struct stall measure_stall(const struct evidence *evidence)
 {
     uint32_t exact = UINT32_MAX, bound = UINT32_MAX;
 
-    for (const struct rank *rank = evidence->ranks; rank < evidence->ranks + evidence->rank_count; rank++) {
+    EACH_RANK (rank, evidence) {
         const struct rank_sample *sample = rank->sample;
         const uint32_t unchanged = sample->stack.unchanged_ms;
 
@@ -32,9 +32,16 @@ void conclude_stall(struct evidence *evidence, enum finding_kind kind, bool is_c
         else
             bound = SMALLER(bound, unchanged ? unchanged : sample->quiet_ms);
     }
-    evidence->diagnosis.lasted_ms = exact != UINT32_MAX ? exact : bound != UINT32_MAX ? bound : 0;
-    summary.measured = evidence->diagnosis.lasted_ms / 1000.0;
-    summary.wanted = exact == UINT32_MAX ? "at least" : NULL;
+    return exact != UINT32_MAX ? (struct stall){exact, true} : (struct stall){bound != UINT32_MAX ? bound : 0};
+}
+
+void conclude_stall(struct evidence *evidence, enum finding_kind kind, bool is_certain, struct fact summary)
+{
+    const struct stall stall = measure_stall(evidence);
+
+    evidence->diagnosis.lasted_ms = stall.ms;
+    summary.measured = stall.ms / 1000.0;
+    summary.wanted = stall.is_exact ? NULL : "at least";
     conclude(evidence, kind, is_certain, summary);
 }
 
@@ -68,6 +75,13 @@ void blame_rank(struct evidence *evidence, struct rank *rank)
     blame_number(evidence, rank->sample->rank);
 }
 
+void blame_ranks_of(struct evidence *evidence, const struct node_sample *node)
+{
+    blame_node(evidence, node);
+    for (size_t i = 0; i < node->rank_count; i++)
+        blame_number(evidence, node->ranks[i].rank);
+}
+
 const char *count_text(struct arena *arena, size_t count)
 {
     return arena_format(arena, "%zu rank%s", count, count == 1 ? "" : "s");
@@ -94,18 +108,11 @@ const char *ranks_text(struct arena *arena, const uint32_t *ranks, size_t count)
     return text.string;
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 const char *blamed_text(struct evidence *evidence)
 {
     struct diagnosis *diagnosis = &evidence->diagnosis;
 
     if (diagnosis->rank_count > 0)
-        qsort(diagnosis->ranks, diagnosis->rank_count, sizeof *diagnosis->ranks, compare_numbers);
+        qsort(diagnosis->ranks, diagnosis->rank_count, sizeof *diagnosis->ranks, compare_uint32);
     return ranks_text(evidence->arena, diagnosis->ranks, diagnosis->rank_count);
 }

@@ -1,9 +1,6 @@
 /* The rules, from the most certain evidence to the least. */
 #include "core/diagnose/evidence.h"
 
-#define EACH_RANK(rank, evidence) \
-    for (struct rank *rank = (evidence)->ranks; (rank) < (evidence)->ranks + (evidence)->rank_count; (rank)++)
-
 static void describe_job(struct evidence *evidence, enum job_state state, struct fact summary)
 {
     evidence->diagnosis.state = state;

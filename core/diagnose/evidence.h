@@ -34,6 +34,9 @@ struct evidence {
     struct diagnosis diagnosis;
 };
 
+#define EACH_RANK(rank, evidence) \
+    for (struct rank *rank = (evidence)->ranks; (rank) < (evidence)->ranks + (evidence)->rank_count; (rank)++)
+
 /* ranks.c */
 struct evidence gather_evidence(struct arena *arena, const struct step_sample *step);
 bool is_waiting(const struct rank *rank);
@@ -41,7 +44,13 @@ size_t count_waiting(const struct evidence *evidence);
 /* Whether a rank without a stack trace uses the CPU or sleeps as its library does in a wait. */
 bool seems_to_wait(const struct rank_sample *sample);
 
+struct stall {
+    uint32_t ms;
+    bool is_exact; /* else it has lasted at least that long */
+};
+
 /* conclusion.c */
+struct stall measure_stall(const struct evidence *evidence);
 void conclude(struct evidence *evidence, enum finding_kind kind, bool is_certain, struct fact summary);
 /* The same for a stall, whose length goes into the summary. */
 void conclude_stall(struct evidence *evidence, enum finding_kind kind, bool is_certain, struct fact summary);
@@ -49,6 +58,7 @@ void add_fact(struct evidence *evidence, struct fact fact);
 void blame_node(struct evidence *evidence, const struct node_sample *node);
 void blame_number(struct evidence *evidence, uint32_t rank);
 void blame_rank(struct evidence *evidence, struct rank *rank);
+void blame_ranks_of(struct evidence *evidence, const struct node_sample *node);
 /* Such as "ranks 0-2,4". */
 const char *ranks_text(struct arena *arena, const uint32_t *ranks, size_t count);
 const char *blamed_text(struct evidence *evidence);

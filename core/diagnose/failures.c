@@ -112,13 +112,6 @@ static bool is_cancellation(const struct ended_ranks *ended, const struct ended_
     return false;
 }
 
-static void blame_ranks_of(struct evidence *evidence, const struct node_sample *node)
-{
-    blame_node(evidence, node);
-    for (size_t i = 0; i < node->rank_count; i++)
-        blame_number(evidence, node->ranks[i].rank);
-}
-
 /* A node that went silent long before may only have lost its watcher. */
 static bool find_node_lost_before(struct evidence *evidence, const struct rank_exit *first)
 {

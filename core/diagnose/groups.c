@@ -108,7 +108,7 @@ void describe_ranks(struct evidence *evidence)
     struct group *groups = ARENA_NEW(arena, struct group, MOST_GROUPS);
     size_t count = 0, shown = 0;
 
-    for (const struct rank *rank = evidence->ranks; rank < evidence->ranks + evidence->rank_count; rank++) {
+    EACH_RANK (rank, evidence) {
         struct arena scratch = {0};
         const char *text = activity_text(&scratch, rank);
         struct group *group = groups;

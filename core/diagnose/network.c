@@ -76,16 +76,13 @@ bool find_lost_link(struct evidence *evidence)
 bool find_lost_node(struct evidence *evidence)
 {
     const struct step_sample *step = evidence->step;
-    struct evidence lost = *evidence;
+    const uint32_t stalled_ms = measure_stall(evidence).ms;
 
-    conclude_stall(&lost, FINDING_NODE_LOST, true, FACT(NONE));
     for (const struct node_sample *node = step->nodes; node < step->nodes + step->node_count; node++) {
         if (!node->is_silent || node->answers_probes || node->silent_ms < step->stall_ms ||
-            node->silent_ms > (uint64_t)lost.diagnosis.lasted_ms + WATCHER_LEAD_MS)
+            node->silent_ms > (uint64_t)stalled_ms + WATCHER_LEAD_MS)
             continue;
-        blame_node(evidence, node);
-        for (size_t i = 0; i < node->rank_count; i++)
-            blame_number(evidence, node->ranks[i].rank);
+        blame_ranks_of(evidence, node);
     }
     if (evidence->diagnosis.finding.nodes.count == 0)
         return false;
@@ -98,7 +95,7 @@ bool find_lost_connection(struct evidence *evidence)
 {
     enum { LEAST_RETRANSMITS = 7 };
 
-    for (struct rank *rank = evidence->ranks; rank < evidence->ranks + evidence->rank_count; rank++) {
+    EACH_RANK (rank, evidence) {
         if (rank->sample->retransmits >= LEAST_RETRANSMITS) {
             blame_node(evidence, rank->node);
             conclude_stall(evidence, FINDING_LINK_LOST, false,

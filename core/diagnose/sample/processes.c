@@ -129,13 +129,6 @@ static bool try_to_add(struct sampler *sampler, uint32_t pid)
     return true;
 }
 
-static int compare_pids(const void *left, const void *right)
-{
-    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 struct pids {
     uint32_t *items;
     size_t count;
@@ -143,7 +136,7 @@ struct pids {
 
 static bool has_pid(const uint32_t *sorted, size_t count, uint32_t pid)
 {
-    return count > 0 && bsearch(&pid, sorted, count, sizeof pid, compare_pids);
+    return count > 0 && bsearch(&pid, sorted, count, sizeof pid, compare_uint32);
 }
 
 /* Both lists come out sorted, as /proc is. */
@@ -171,7 +164,7 @@ static void list_pids(const struct sampler *sampler, struct arena *arena, struct
 /* After the pids have wrapped, a child can have a lower one than its parent. So the parent is tried first. */
 static void add_with_parents(struct sampler *sampler, const struct pids *candidates, bool *tried, uint32_t pid)
 {
-    const uint32_t *found = bsearch(&pid, candidates->items, candidates->count, sizeof pid, compare_pids);
+    const uint32_t *found = bsearch(&pid, candidates->items, candidates->count, sizeof pid, compare_uint32);
     struct process_stat stat;
 
     if (!found || tried[found - candidates->items])

@@ -36,7 +36,7 @@ struct job_process {
 };
 
 struct job_socket {
-    uint32_t inode;
+    uint32_t inode; /* first, for compare_uint32 */
     uint32_t pid; /* 0 where it is not the job's */
     uint64_t bytes;
     struct address local;

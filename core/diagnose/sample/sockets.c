@@ -84,13 +84,6 @@ static void dump_family(struct arena *arena, struct socket_list *list, uint8_t f
     close_fd(&fd);
 }
 
-static int compare_inodes(const void *left, const void *right)
-{
-    const uint32_t a = ((const struct job_socket *)left)->inode, b = ((const struct job_socket *)right)->inode;
-
-    return (a > b) - (a < b);
-}
-
 static struct socket_list list_sockets(struct arena *arena, uint32_t states)
 {
     struct socket_list list = {0};
@@ -98,7 +91,7 @@ static struct socket_list list_sockets(struct arena *arena, uint32_t states)
     dump_family(arena, &list, AF_INET, states);
     dump_family(arena, &list, AF_INET6, states);
     if (list.count > 0)
-        qsort(list.items, list.count, sizeof *list.items, compare_inodes);
+        qsort(list.items, list.count, sizeof *list.items, compare_uint32);
     return list;
 }
 
@@ -118,7 +111,7 @@ static void claim_sockets(struct job_process *process, const struct socket_list 
         if (!starts_with(target, "socket:["))
             continue;
         const struct job_socket key = {(uint32_t)strtoul(target + strlen("socket:["), NULL, 10)};
-        struct job_socket *socket = bsearch(&key, list->items, list->count, sizeof *list->items, compare_inodes);
+        struct job_socket *socket = bsearch(&key, list->items, list->count, sizeof *list->items, compare_uint32);
         if (socket && !socket->pid)
             socket->pid = process->pid;
     }
@@ -166,7 +159,7 @@ void sampler_read_sockets(struct sampler *sampler)
     for (size_t i = 0; i < list.count; i++) {
         const struct job_socket *known =
             sampler->socket_count
-                ? bsearch(&list.items[i], sampler->sockets, sampler->socket_count, sizeof *known, compare_inodes)
+                ? bsearch(&list.items[i], sampler->sockets, sampler->socket_count, sizeof *known, compare_uint32)
                 : NULL;
 
         any_new |= !known;

@@ -1,8 +1,8 @@
 #include "core/diagnose/stacks/unwind.h"
 
+#include "core/util/os/shared_library.h"
 #include "core/util/string.h"
 
-#include <dlfcn.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -16,11 +16,7 @@
     X(dwfl_addrmodule) X(dwfl_module_addrname) X(dwfl_module_info) X(dwfl_getmodules) X(dwfl_errmsg)
 /* clang-format on */
 
-static struct {
-#define DECLARE(name) __typeof__(name) *(name);
-    LIBDW(DECLARE)
-    char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
-} libdw;
+LAZY_LIBRARY(load_libdw, libdw, "libdw.so.1", LIBDW)
 
 struct known_frame {
     uint64_t address;
@@ -37,15 +33,6 @@ struct unwinder {
     struct trace *trace;
     uint64_t *addresses;
 };
-
-static bool load_libdw(struct error *error)
-{
-    void *library = dlopen("libdw.so.1", RTLD_NOW), *cxx = dlopen("libstdc++.so.6", RTLD_LAZY);
-
-#define LOAD(name) &&(libdw.name = dlsym(library, #name))
-    libdw.demangle = cxx ? dlsym(cxx, "__cxa_demangle") : NULL;
-    return (library LIBDW(LOAD)) || FAIL(error, "libdw.so.1 of elfutils is not installed");
-}
 
 /* A container's files are below the process's own root. */
 static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base, char **path, Elf **elf)
@@ -117,7 +104,7 @@ struct unwinder *unwinder_open(struct arena *arena, uint32_t pid, struct error *
     static const Dwfl_Thread_Callbacks threads = {no_next_thread, get_thread, read_word, set_registers};
     struct unwinder *unwinder = ARENA_NEW(arena, struct unwinder, 1);
 
-    if (!libdw.dwfl_errmsg && !load_libdw(error))
+    if (!load_libdw(error))
         return NULL;
     *unwinder = (struct unwinder){arena, pid, libdw.dwfl_begin(&files)};
     if (libdw.dwfl_linux_proc_report(unwinder->session, (pid_t)pid) == 0 &&
@@ -129,12 +116,20 @@ struct unwinder *unwinder_open(struct arena *arena, uint32_t pid, struct error *
     return NULL;
 }
 
+static char *demangle(const char *symbol)
+{
+    void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
+    char *(*const call)(const char *, char *, size_t *, int *) = library ? dlsym(library, "__cxa_demangle") : NULL;
+
+    return call ? call(symbol, NULL, NULL, &(int){0}) : NULL;
+}
+
 /* Without parameters, template arguments, a symbol version or a compiler's suffix such as ".cold". */
 static const char *function_name(struct arena *arena, const char *symbol)
 {
     static const char anonymous[] = "(anonymous namespace)::";
     const char *bare = arena_format(arena, "%.*s", (int)strcspn(symbol, "@."), symbol);
-    char *demangled = libdw.demangle && starts_with(bare, "_Z") ? libdw.demangle(bare, NULL, NULL, &(int){0}) : NULL;
+    char *demangled = starts_with(bare, "_Z") ? demangle(bare) : NULL;
     char *name = arena_copy(arena, demangled ? demangled : bare);
     size_t length = 0, depth = 0;
 
