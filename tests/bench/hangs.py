@@ -115,7 +115,7 @@ def watched_crowd():
     percent, seconds, cpu = map(float, done.stdout.split()[1:4])
     _, report, _ = done.stderr.split("comm-tune: ")
     if not report.startswith("error: rank 32767 on n4096 has kept 32767 ranks waiting"):
-        raise SystemExit(f"expected one report of rank 32767, and its repetition:\n{done.stderr}")
+        raise SystemExit(f"expected one report of rank 32767:\n{done.stderr}")
     row("the coordinator's CPU, watching 4,096 simulated nodes", percent, "%", 5)
     row("lines for one stuck rank of their 32,768", len(report.splitlines()), "", 20,
         f"after {seconds:.1f} s, with {cpu:.2f} s of CPU")

@@ -5,7 +5,7 @@ load ../cluster/helpers
 load ../cluster/hangs
 
 setup() {
-    export PYTHON=${GPU_PYTHON:-$(command -v python3)} NODES=2 GRES=--gres=gpu:1 LIMIT=90
+    export PYTHON=${GPU_PYTHON:-$(command -v python3)} NODES=2 GRES=--gres=gpu:1 LIMIT=60
     RIG_GPUS=$(compgen -G '/dev/nvidia[0-9]*' | sort -V | head -1) start_hang_rig 2
 }
 
@@ -44,9 +44,20 @@ stock_torch_job() { # NAME MODE...
     holds '[.suspects[] | [.finding, .ranks]] == [["rank-slow", [0]]]'
 }
 
+# A job that outlasts its report's deadline shows its samples and connections.
+finish_soon() { # NAME
+    wait_for "$1" ^struck
+    if ! timeout 20 sh -c "until [ -e $1.status ]; do sleep 0.1; done"; then
+        on n1 sh -c 'for _ in 1 2; do ss -Htipn | grep -A1 python | grep -oE "[0-9.]+:[0-9]+ |bytes_(sent|received):[0-9]+" | xargs; sleep 2; done'
+        ask "$1"
+        slurm scancel --name="$1"
+    fi
+    finish "$1" && show
+}
+
 ends_for() { # MODE RANK PATTERN
     torch_job a kill=5 "$1" "$2"
-    finish a && show && killed_for a "$3"
+    finish_soon a && killed_for a "$3"
 }
 
 @test "kill= ends an NCCL job with a rank that sleeps" { ends_for sleep 0 'rank 0 on n1 has kept 1 rank waiting.*\[rank-stuck\]'; }
@@ -56,14 +67,14 @@ ends_for() { # MODE RANK PATTERN
 
 @test "a killed NCCL rank is named last" {
     torch_job a kill=5 kill 1
-    finish a && show
+    finish_soon a
     failed
     ends_with 'rank 1 on n2 was the first to fail: .*SIGKILL.*\[rank-died\]'
 }
 
 @test "an index out of range in a GPU kernel is reported with its Xid" {
     torch_job a kill=5 index 1
-    finish a && show
+    finish_soon a
     failed
     ends_with 'rank 1 on n2 was the first to fail: .*Xid [0-9]+ \[rank-died\]'
 }
@@ -72,7 +83,7 @@ ends_for() { # MODE RANK PATTERN
     torch_job a kill=5,net=data0 healthy
     wait_for a ^struck
     unplug data-n2
-    finish a && show
+    finish_soon a
     killed_for a 'data0 .*n1,n2.*\[link-lost\]'
 }
 

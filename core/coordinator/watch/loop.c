@@ -48,12 +48,15 @@ static bool is_shown(const struct watcher *watcher)
     return !watcher->options->site_enabled || watcher->options->verbosity != VERBOSITY_NONE;
 }
 
-static void print_fault(const struct watcher *watcher, const char *closing)
+static void print_fault(const struct watcher *watcher)
 {
     struct arena scratch = {0};
-    const char *text =
-        arena_format(&scratch, "%s%s", report_diagnosis(&scratch, &watcher->fault.finding, true), closing);
+    const char *text = report_diagnosis(&scratch, &watcher->fault.finding, true);
 
+    /* The whole report has been printed before. */
+    if (watcher->has_killed)
+        text = arena_format(&scratch, "%.*s\n  ended the step with status %d, as kill=%g asks\n",
+                            (int)strcspn(text, "\n"), text, EXIT_ENDED_BY_WATCH, watcher->options->kill_ms / 1000.0);
     if (is_shown(watcher))
         coordinator_print(watcher->coordinator, text);
     arena_free(&scratch);
@@ -91,7 +94,7 @@ static bool set_fault(struct watcher *watcher, struct arena *arena, const struct
 static void publish_fault(struct watcher *watcher, bool prints)
 {
     if (prints)
-        print_fault(watcher, "");
+        print_fault(watcher);
     coordinator_record_fault(watcher->coordinator, &watcher->fault.finding);
 }
 
@@ -270,7 +273,7 @@ static void check_step(struct watcher *watcher)
 static void print_last_words(struct watcher *watcher)
 {
     struct coordinator *coordinator = watcher->coordinator;
-    char closing[128] = "", word = 0;
+    char word = 0;
 
     /* What the agents sent just before srun ended may not have been read yet. */
     for (const int64_t end = now_ms() + LAST_MESSAGES_MS; loop_turn(&coordinator->loop, end);)
@@ -280,11 +283,8 @@ static void print_last_words(struct watcher *watcher)
     const bool has_failed = coordinator->watch.failed_ms || coordinator->watch.has_failed;
     if (has_failed && !watcher->has_killed && find_failure(watcher))
         publish_fault(watcher, false);
-    if (watcher->has_killed)
-        snprintf(closing, sizeof closing, "  ended the step with status %d, as kill=%g asks\n", EXIT_ENDED_BY_WATCH,
-                 watcher->options->kill_ms / 1000.0);
     if (watcher->fault.has_finding && (watcher->has_killed || has_failed))
-        print_fault(watcher, closing);
+        print_fault(watcher);
 }
 
 void coordinator_watch(struct coordinator *coordinator)

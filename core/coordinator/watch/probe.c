@@ -163,6 +163,8 @@ void probe_job_networks(struct coordinator *coordinator)
         if (watch_of(coordinator, i)->status.refuses_probes)
             return;
         NODE_STATE(server->members[i])->results = (struct results_message){0};
+        /* The job's own server listens there by now. */
+        coordinator->step.nodes[i].inventory.master_port = 0;
     }
     if (coordinator->targets.one_host || server->member_count < 2)
         return;

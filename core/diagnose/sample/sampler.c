@@ -48,7 +48,8 @@ static enum work_kind find_work(const struct job_process *process, const struct 
     const struct process_counters *before = &process->counters;
 
     /* The kernel counts a read or write on a socket as I/O too. */
-    if (per_second(now->io_bytes, before->io_bytes + process->new_bytes, ms) >= WORK_IO_BYTES)
+    if (per_second(now->io_bytes, before->io_bytes + process->new_bytes + process->keepalive_bytes, ms) >=
+        WORK_IO_BYTES)
         return WORK_IO;
     if (percent(now->child_ticks, before->child_ticks, ms) >= WORK_CPU_PERCENT)
         return WORK_CHILD;
@@ -82,7 +83,7 @@ static void update(struct job_process *process, bool rdma_moved, int64_t now)
     process->stopped_at = process->stat.state != 'T' ? 0 : process->stopped_at ? process->stopped_at : now;
     process->counters = counters;
     process->counted_at = now;
-    process->new_bytes = 0;
+    process->new_bytes = process->keepalive_bytes = 0;
 }
 
 static void find_library(struct job_process *process)

@@ -25,7 +25,7 @@ struct job_process {
 
     int64_t counted_at; /* 0 before the first reading */
     struct process_counters counters;
-    uint64_t new_bytes; /* on its connections, since then */
+    uint64_t new_bytes, keepalive_bytes; /* on its connections, since then */
     uint32_t cpu_percent, system_percent, retransmits;
     int64_t traffic_at, work_at, busy_at, ran_at, stopped_at; /* the last is 0 unless it is stopped */
     bool traffic_is_exact;
@@ -37,7 +37,7 @@ struct job_process {
 
 struct job_socket {
     uint32_t inode; /* first, for compare_uint32 */
-    uint32_t pid; /* 0 where it is not the job's */
+    uint32_t pid;   /* 0 where it is not the job's */
     uint64_t bytes;
     struct address local;
     bool is_connected;

@@ -135,8 +135,10 @@ static void count_traffic(struct job_process *process, const struct tcp_socket *
 
     process->has_connections = true;
     process->retransmits = LARGER(process->retransmits, tcp->retransmits);
-    if (process->sampler->sampled_at) {
-        process->new_bytes += process->uses_gpu && moved <= (uint64_t)interval * KEEPALIVE_BYTES_PER_MS ? 0 : moved;
+    if (process->sampler->sampled_at && process->uses_gpu && moved <= (uint64_t)interval * KEEPALIVE_BYTES_PER_MS) {
+        process->keepalive_bytes += moved;
+    } else if (process->sampler->sampled_at) {
+        process->new_bytes += moved;
     } else if (!address_is_loopback(&socket->local) && !process->uses_rdma &&
                (!process->uses_gpu || socket->bytes >= LEAST_GPU_DATA)) {
         /* The first sample learns from the kernel when the traffic stopped. */

@@ -77,12 +77,13 @@ struct wait find_wait(const struct trace *trace, bool is_main_thread)
 
 const char *trace_text(struct arena *arena, const struct trace *trace, size_t first)
 {
-    enum { MOST_FRAMES = 6, LONGEST_NAME = 60 };
-    static const char noise[] = "_start libc_start_* start_thread clone* Py* _Py* pybind11::* *_vectorcall*";
+    enum { MOST_FRAMES = 6, LONGEST_NAME = 60, FULL_LENGTH = 70 };
+    static const char noise[] =
+        "_start libc_start_* start_thread clone* Py* _Py* pybind11::* *_vectorcall* c10::* at::_ops::*";
     struct text text = text_new(arena);
     const char *previous = "";
 
-    for (size_t i = first, shown = 0; i < trace->count && shown < MOST_FRAMES; i++) {
+    for (size_t i = first, shown = 0; i < trace->count && shown < MOST_FRAMES && text.length < FULL_LENGTH; i++) {
         const char *name = plain_name(&trace->frames[i]);
 
         if (!*trace->frames[i].function || streq(name, previous) || matches(noise, name))
@@ -90,5 +91,5 @@ const char *trace_text(struct arena *arena, const struct trace *trace, size_t fi
         text_add(&text, "%s%.*s", shown++ ? " < " : "", LONGEST_NAME, name);
         previous = name;
     }
-    return text.length > 0 || first >= trace->count ? text.string : trace->frames[first].library;
+    return text.length > 0 || first > 0 || trace->count == 0 ? text.string : trace->frames[0].library;
 }

@@ -76,7 +76,7 @@ ctypes.CDLL(None).ptrace(17, int(sys.argv[1]), 0, 0)' "$(sed -n 's/^struck .* pi
 # REPORT|LIBRARY|NODES|MODE CULPRIT|what `why` says of the job without comm-tune|what ends it under kill=
 REPORTS=(
     'C-Star 644, a task is killed and srun waits|mpi|3|kill 1|rank 1 on n2 ended.*rank-died|rank 1 on n2 .*SIGKILL.*rank-died'
-    'spd 552, cleaning up after an error deadlocks|torch|3|cleanup 2|rank 2 on n3 .*deadlock|='
+    'spd 552, cleaning up after an error deadlocks|torch|3|cleanup 2|all ranks are waiting for each other.*deadlock|='
     'HiRep 85, one rank finalizes|mpi|3|finalize 0|rank 0 on n1 .*rank-stuck|='
     'chainermn 249, one mpi4py rank raises|mpi4py|3|raise 1|rank 1 on n2 .*rank-stuck|='
     'pytorch 33148, DDP with uneven data|torch|3|uneven 1|rank 1 on n2 .*rank-stuck|='

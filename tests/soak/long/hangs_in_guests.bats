@@ -6,7 +6,7 @@ load ../helpers
 load ../../cluster/hangs
 
 guests() { "$ROOT/tests/rig/guests" "$@"; }
-slurm() { guests on n1 setpriv --reuid=65534 --regid=65534 --clear-groups env -C /run TMPDIR=/dev/shm timeout 300 "$@"; }
+slurm() { guests on n1 setpriv --reuid=65534 --regid=65534 --clear-groups env -C /run TMPDIR=/dev/shm SLURM_PMIX_TMPDIR=/dev/shm timeout 300 "$@"; }
 
 setup_file() {
     GUESTS=$(mktemp -d /tmp/comm-tune-guests.XXXXXX)
@@ -26,7 +26,7 @@ teardown_file() { guests down; }
     ends_with 'rank 1 on n2 has probably kept 1 rank waiting .*\[rank-stuck\]'
     says 'no stack for 2 ranks: kernel.yama.ptrace_scope is 1'
 
-    slurm sh -c 'srun -N2 --mpi=pmix ./stall sleep 0 >job.out 2>&1 & until grep -q ^struck job.out; do sleep 1; done'
+    slurm sh -c 'srun -N2 --mpi=pmix ./stall sleep 0 >job.out 2>&1 & until grep -qE "^struck|error" job.out; do sleep 1; done'
     run slurm ./comm-tune why
     slurm scancel --user=nobody
     first_line 'rank 0 on n1 has probably kept 1 rank waiting .*\[rank-stuck\]'
@@ -35,13 +35,13 @@ teardown_file() { guests down; }
 
 @test "a rank that exceeds its cgroup's memory is named as the first to fail" {
     run guests on n1 timeout 300 srun --comm-tune=timeout=30,watch -N2 --kill-on-bad-exit sh -c '[ $SLURM_PROCID = 1 ] || exec sleep 200
-        echo 100M >"/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.max" && exec tail /dev/zero'
+        mkdir /sys/fs/cgroup/small && cd /sys/fs/cgroup/small && echo 50M >memory.max && echo $$ >cgroup.procs && exec tail /dev/zero'
     ends_with 'rank 1 on n2 was the first to fail: it ran out of memory.*\[rank-died\]'
 }
 
 @test "a job that the freezer suspends for longer than kill= allows goes on" {
-    run guests on n1 sh -c 'srun --comm-tune=timeout=30,kill=15 -N2 --mpi=pmix ./stall healthy 0 5 >/run/suspended.out 2>&1 &
-        until grep -q ^struck /run/suspended.out; do sleep 0.2; done
+    run guests on n1 env SLURM_PMIX_TMPDIR=/dev/shm sh -c 'srun --comm-tune=timeout=30,kill=15 -N2 --mpi=pmix ./stall healthy 0 5 >/run/suspended.out 2>&1 &
+        until grep -qE "^struck|error" /run/suspended.out; do sleep 0.2; done
         job=$(squeue -h -t running -o %A) && scontrol suspend $job && sleep 30 && scontrol resume $job && wait $!
         status=$?; cat /run/suspended.out; exit $status'
     succeeded

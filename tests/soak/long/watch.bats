@@ -48,3 +48,13 @@ load ../../cluster/hangs
     on n2 sh -c 'pkill -KILL --ns $$ --nslist net -f "comm-tune agent$"'
     ran_in_silence a
 }
+
+@test "a fresh probe leaves the job's own rendezvous server alone" {
+    start_hang_rig 2
+    run tuned torch,kill=2 -N2 --mpi=pmix -- sh -c '[ $RANK != 0 ] || "$PYTHON" -c "import os, socket
+socket.create_server((str(), int(os.environ[\"MASTER_PORT\"]))).accept()
+print(\"connected\")" &
+        exec ./stall sleep 0'
+    says 'passed a fresh probe'
+    never_says ^connected
+}
