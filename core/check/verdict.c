@@ -146,18 +146,19 @@ static bool has_tested_links(const struct verdict *verdict)
     return verdict->step->node_count > 1 && verdict->plan->network_count > 0;
 }
 
-/* A site may drain the node on this result, so a bad link or a split alone does not put it on the list. */
+/* A site may drain the node on this result, so a bad link, a split or a failure of comm-tune does not list it. */
 static void judge_one_node(struct arena *arena, struct verdict *verdict, bool failed)
 {
     struct strings bad_partners = {0};
-    bool is_at_fault = false;
+    bool is_at_fault = false, is_lost = false;
 
     for (size_t i = 0; i < verdict->suspect_count; i++) {
         const struct suspect *suspect = &verdict->suspects[i];
 
         if (!suspect_counts(verdict, suspect) || suspect->kind == LINK_FAULT_LINK)
             continue;
-        is_at_fault |= suspect->kind != LINK_FAULT_SPLIT && strings_have(&suspect->nodes, verdict->node);
+        is_at_fault |= suspect->kind == LINK_FAULT_NODE && strings_have(&suspect->nodes, verdict->node);
+        is_lost |= suspect->kind == LINK_FAULT_LOST && strings_have(&suspect->nodes, verdict->node);
         for (size_t node = 0; node < suspect->nodes.count; node++)
             if (!streq(suspect->nodes.items[node], verdict->node))
                 strings_add(arena, &bad_partners, suspect->nodes.items[node]);
@@ -165,11 +166,12 @@ static void judge_one_node(struct arena *arena, struct verdict *verdict, bool fa
     verdict->exclude = is_at_fault ? verdict->node : "";
     if (is_at_fault || verdict->failure)
         return;
-    verdict->bad_partners = bad_partners;
-    if (bad_partners.count > 0)
+    if (is_lost || (!failed && !has_tested_links(verdict))) {
+        verdict->failure = arena_format(arena, "%s was not tested", verdict->node);
+    } else if (bad_partners.count > 0) {
+        verdict->bad_partners = bad_partners;
         verdict->failure = arena_format(arena, "%s has no healthy partners to be tested against", verdict->node);
-    else if (!failed && !has_tested_links(verdict))
-        verdict->failure = arena_format(arena, "no link of %s was tested", verdict->node);
+    }
 }
 
 void reach_verdict(struct arena *arena, struct verdict *verdict, const struct failed_nodes *failed_nodes)

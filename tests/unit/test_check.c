@@ -151,6 +151,16 @@ TEST(one_node_is_excluded_only_for_its_own_fault)
     assert_int_equal(about("n1", check(1, SIZE_MAX, (struct fabric){healthy}))->conclusion, CHECK_IS_INCOMPLETE);
 }
 
+TEST(one_node_whose_agent_failed_is_untested_and_not_excluded)
+{
+    const struct verdict *others = check(3, SIZE_MAX, (struct fabric){healthy});
+    struct verdict verdict = {others->step, others->plan, others->check, .node = "n4"};
+
+    reach_verdict(&arena, &verdict, &(const struct failed_nodes){&(struct failed_node){"n4", "another version"}, 1});
+    assert_int_equal(verdict.conclusion, CHECK_IS_INCOMPLETE);
+    assert_string_equal(verdict.exclude, "");
+}
+
 TEST(a_host_name_stays_text)
 {
     struct verdict *verdict = check(8, SIZE_MAX, (struct fabric){two_slow_nodes});
@@ -165,4 +175,4 @@ TEST(a_host_name_stays_text)
 
 RUN(CASE(the_rounds_cover_each_pair_once_for_any_number_of_nodes), CASE(noise_names_nobody_and_hides_nobody),
     CASE(a_slow_node_and_a_blocked_link_are_told_apart), CASE(a_sample_says_so_and_still_finds_nodes_and_splits),
-    CASE(one_node_is_excluded_only_for_its_own_fault), CASE(a_host_name_stays_text))
+    CASE(one_node_is_excluded_only_for_its_own_fault), CASE(one_node_whose_agent_failed_is_untested_and_not_excluded), CASE(a_host_name_stays_text))

@@ -143,5 +143,7 @@ const char *check_summary(struct arena *arena, const struct verdict *verdict)
 
     if (verdict->failure)
         return first ? arena_format(arena, "%s; so far, %s", verdict->failure, first) : verdict->failure;
+    if (!first && verdict->node)
+        return arena_format(arena, "%s has no fault on any network that jobs would use", verdict->node);
     return first ? first : "no fault on any network that jobs would use";
 }
