@@ -10,7 +10,7 @@ static struct suspect *suspect_for(struct arena *arena, struct verdict *verdict,
 {
     for (struct suspect *known = verdict->suspects; known && known < verdict->suspects + verdict->suspect_count;
          known++)
-        if (known->kind == kind && known->is_used == is_used && known->nodes.count == nodes.count &&
+        if (known->kind == kind && known->is_used == is_used && known->nodes.count == nodes.count && nodes.count > 0 &&
             memcmp(known->nodes.items, nodes.items, nodes.count * sizeof *nodes.items) == 0)
             return known;
     struct suspect *suspect = ARENA_PUSH(arena, verdict->suspects, verdict->suspect_count);

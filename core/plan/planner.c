@@ -12,6 +12,16 @@ const char *node_name(const struct planner *planner, size_t node)
     return node_inventory(planner, node)->name;
 }
 
+const char *host_text(const struct planner *planner, const struct address *address)
+{
+    return arena_copy(planner->arena, address_host(address).text);
+}
+
+const char *subnet_text(const struct planner *planner, const struct address *address)
+{
+    return arena_copy(planner->arena, address_subnet(address).text);
+}
+
 struct finding *add_finding(struct planner *planner, enum finding_kind kind, struct fact summary)
 {
     struct finding *finding = plan_add_finding(planner->arena, &planner->step->options, &planner->plan, kind);

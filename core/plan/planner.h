@@ -34,6 +34,8 @@ struct network_set {
 /* planner.c */
 const struct inventory *node_inventory(const struct planner *planner, size_t node);
 const char *node_name(const struct planner *planner, size_t node);
+const char *host_text(const struct planner *planner, const struct address *address);
+const char *subnet_text(const struct planner *planner, const struct address *address);
 void extend_wait(struct planner *planner, uint32_t ms);
 struct variable *set_variable(struct planner *planner, size_t node, const char *name, const char *value,
                               const char *reason);
@@ -87,6 +89,7 @@ enum fact_kind fact_of_result(enum result result);
 void evaluate_networks(struct planner *planner);
 const struct rate *rate_into(const struct planner *planner, const struct network *network, size_t node); /* or NULL */
 
+bool network_measured_slower(const struct network *network, const struct network *than);
 bool network_carries_less(const struct network *network, const struct network *than);
 bool network_is_slower(const struct network *network, const struct network *than);
 size_t network_interface(const struct planner *planner, const struct network *network, size_t node);

@@ -23,40 +23,44 @@ static uint32_t link_mbps(const struct ranked_link *link)
     return LARGER(link->best_mbps, link->rounds ? link->delivery_mbps[(link->rounds - 1) / 2] : 0);
 }
 
-static bool are_comparable(const struct ranked_link *a, const struct ranked_link *b)
+static uint32_t link_speed(const struct ranked_link *link)
 {
-    const uint32_t first = a->probe->address->speed, second = b->probe->address->speed;
-
-    return a != b && (first == second || first == 0 || second == 0);
+    return link->probe->address->speed;
 }
 
-static bool is_far_below(uint32_t mbps, const struct ranked_link *other)
+/* A link that has the lower link speed loses without a measurement. */
+static bool may_outrank(const struct ranked_link *link, const struct ranked_link *other)
 {
-    return mbps < TRUSTED_BELOW_MBPS && link_mbps(other) / RATE_GAP > mbps;
+    return link != other && (link_speed(link) >= link_speed(other) || link_speed(link) == 0);
+}
+
+static bool is_far_below(uint32_t mbps, uint32_t than)
+{
+    return mbps < TRUSTED_BELOW_MBPS && than / RATE_GAP > mbps;
 }
 
 static bool lags(const struct ranked_link *link, const struct ranked_link *other)
 {
-    return are_comparable(link, other) && is_far_below(link_mbps(link), other);
+    return may_outrank(link, other) && is_far_below(link_mbps(link), link_mbps(other));
 }
 
 /* A sender that was paused sees a traffic shaper's burst, so one low rate among high ones calls for more rounds. */
-static bool lagged_once(const struct ranked_link *link, const struct ranked_link *other)
+static bool lagged_once(const struct ranked_link *link, uint32_t behind_mbps)
 {
-    return are_comparable(link, other) && is_far_below(LARGER(link->best_mbps, link->delivery_mbps[0]), other);
+    return link->rounds > 0 && is_far_below(LARGER(link->best_mbps, link->delivery_mbps[0]), behind_mbps);
 }
 
-/* Transfers that give no result count against a link only if the other's all did, since a busy node fails both. */
-static bool has_enough_rounds(const struct ranked_link *link, const struct ranked_link *other)
+static bool is_measured(const struct ranked_link *link)
 {
-    return link->rounds >= MIN_ROUNDS || (link->tries == MAX_SPEED_ROUNDS && other->rounds == other->tries);
+    return link->rounds >= MIN_ROUNDS || link->tries == MAX_SPEED_ROUNDS;
 }
 
+/* Transfers without a result count against a link only if the other had none such, since a busy node fails both. */
 static bool is_slow(const struct speed_ranking *ranking, const struct ranked_link *link)
 {
     for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++)
-        if (lags(link, other) && has_enough_rounds(link, other) &&
-            (other->rounds >= MIN_ROUNDS || other->tries == MAX_SPEED_ROUNDS))
+        if (lags(link, other) && is_measured(link) && is_measured(other) &&
+            (link->rounds >= MIN_ROUNDS || other->rounds == other->tries))
             return true;
     return false;
 }
@@ -66,8 +70,8 @@ static bool needs_round(const struct speed_ranking *ranking, const struct ranked
     bool has_rival = false, is_behind = false, is_ahead = false;
 
     for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++) {
-        has_rival |= are_comparable(link, other);
-        is_behind |= lagged_once(link, other);
+        has_rival |= may_outrank(link, other) || (link != other && lagged_once(other, link_speed(link)));
+        is_behind |= may_outrank(link, other) && lagged_once(link, link_mbps(other));
         is_ahead |= other->rounds > 0 && lags(other, link);
     }
     if (link->tries == MAX_SPEED_ROUNDS)
@@ -82,11 +86,11 @@ static bool needs_round(const struct speed_ranking *ranking, const struct ranked
     return is_behind && now_ms() - ranking->started_ms < EXTRA_ROUNDS_MS;
 }
 
-/* A link whose link speed is the highest has no rate to prove, but it may lose packets. */
+/* A link without a rival has no rate to prove, but it may lose packets. */
 static bool needs_loss_count(const struct speed_ranking *ranking, const struct ranked_link *link)
 {
     for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++)
-        if (other->probe->address->speed > link->probe->address->speed)
+        if (link_speed(other) > link_speed(link))
             return false;
     return link->packets < ENOUGH_PACKETS && !link->loss.path && link->transfers < MIN_ROUNDS;
 }

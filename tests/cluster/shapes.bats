@@ -32,7 +32,7 @@ lists_avoid_data() {
 }
 
 check_warns_of_data() {
-    run slurm comm-tune check --quick -- -N2
+    quick_check
     says '^warning: data0 is not used: .*\[slow-network\]' && says 'link speed 10 Gb/s, measured'
 }
 
@@ -43,6 +43,25 @@ check_warns_of_data() {
     in_three_launches mpi_avoids_data
     in_three_launches lists_avoid_data
     in_three_launches check_warns_of_data
+}
+
+# A veth always reports 10 Gb/s, so data0 becomes a bridge with a second port of 100 Gb/s.
+raise_link_speed() { # NUMBER
+    inside "n$1" ip addr flush data0
+    rename "n$1" data0 port0
+    inside "n$1" "$PYTHON" "$ROOT/tests/programs/tap.py" tap0 100000 >/dev/null 2>&1 3>&-
+    inside "n$1" sh -c 'ip link add data0 type bridge && ip link set port0 master data0 && ip link set tap0 master data0 up'
+    address "n$1" data0 "10.78.0.$1/24"
+    eventually inside "n$1" grep -qx up /sys/class/net/data0/operstate
+}
+
+@test "a higher link speed wins, unless that network measures far slower" {
+    [ -e /dev/net/tun ] || skip "needs /dev/net/tun"
+    for i in 1 2; do raise_link_speed "$i"; done
+    variable strict GLOO_SOCKET_IFNAME
+    lines_with 2 '^n[12] data0$'
+    for node in n1 n2; do throttle "$node" port0 500mbit; done
+    in_three_launches lists_avoid_data
 }
 
 @test "eight_equal_networks: Gloo keeps the one interface that it would have used" {
@@ -158,7 +177,7 @@ check_warns_of_data() {
     jq -e '.findings[0] | .nodes == [] and .pairs == [["n1", "n2"]]' report.json
 }
 
-quick_check() { run slurm comm-tune check --quick "$@" -- -N2; }
+quick_check() { run slurm comm-tune check --quick -- -N2; }
 check_finds_gloo_slow() { quick_check && says 'without comm-tune, Gloo would be slow: it uses mgmt0, and data0 is faster'; }
 
 @test "check --quick says what a job without comm-tune would meet" {

@@ -175,4 +175,5 @@ TEST(a_host_name_stays_text)
 
 RUN(CASE(the_rounds_cover_each_pair_once_for_any_number_of_nodes), CASE(noise_names_nobody_and_hides_nobody),
     CASE(a_slow_node_and_a_blocked_link_are_told_apart), CASE(a_sample_says_so_and_still_finds_nodes_and_splits),
-    CASE(one_node_is_excluded_only_for_its_own_fault), CASE(one_node_whose_agent_failed_is_untested_and_not_excluded), CASE(a_host_name_stays_text))
+    CASE(one_node_is_excluded_only_for_its_own_fault), CASE(one_node_whose_agent_failed_is_untested_and_not_excluded),
+    CASE(a_host_name_stays_text))

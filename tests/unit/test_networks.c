@@ -65,6 +65,18 @@ TEST(a_lossy_network_is_kept_only_if_the_other_is_slower)
     }
 }
 
+TEST(only_a_confirmed_measurement_outranks_a_link_speed)
+{
+    for (int is_confirmed = 0; is_confirmed <= 1; is_confirmed++) {
+        struct step *step = two_networks(2, 10000, 100000);
+
+        add_rate(step, 0, (struct rate){1, 9000});
+        add_rate(step, 0, (struct rate){2, 500, is_confirmed});
+        const struct plan plan = plan_for(step);
+        assert_string_equal(planned(&plan, 0, NCCL), is_confirmed ? "=eth0" : "=eth1");
+    }
+}
+
 TEST(the_node_whose_route_differs_from_most_is_named)
 {
     for (size_t odd = 0; odd < 3; odd++) {
@@ -109,7 +121,7 @@ TEST(a_line_of_nccl_conf_that_is_not_read_as_it_looks_has_its_cause_named)
     }
 }
 
-RUN(CASE(the_node_whose_route_differs_from_most_is_named),
+RUN(CASE(only_a_confirmed_measurement_outranks_a_link_speed), CASE(the_node_whose_route_differs_from_most_is_named),
     CASE(a_line_of_nccl_conf_that_is_not_read_as_it_looks_has_its_cause_named),
     CASE(a_somewhat_slower_network_stays_with_the_libraries_that_split_their_traffic),
     CASE(an_equal_network_is_not_added_to_a_librarys_own_choice),

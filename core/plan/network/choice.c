@@ -78,7 +78,7 @@ static void explain_failed(struct planner *planner, struct network *network, con
 /* A launch just leaves it out. To a check, a network that falls far short of its link speed is worth a warning. */
 static void explain_slower(struct planner *planner, const struct network *network, const struct network *best)
 {
-    const bool timed = !network->speed || !best->speed || network->speed == best->speed;
+    const bool timed = !network->speed || network->speed >= best->speed;
     const bool falls_short = timed && network->rate < network->speed / RATE_GAP;
     struct finding *finding = add_finding(planner, FINDING_SLOW_NETWORK,
                                           (struct fact){.kind = timed ? FACT_MEASURED_SLOWER : FACT_LOWER_LINK_SPEED,
@@ -161,9 +161,9 @@ static bool explain_partial(struct planner *planner, const struct inventory *hol
                                     : inventory->interfaces[twin].up ? FACT_NO_ADDRESS
                                                                      : FACT_INTERFACE_DOWN;
 
-        add_detail(planner, &found,
-                   (struct fact){kind, inventory->name, .device = interface->name,
-                                 .subnet = arena_copy(planner->arena, address_subnet(subnet).text)});
+        add_detail(
+            planner, &found,
+            (struct fact){kind, inventory->name, .device = interface->name, .subnet = subnet_text(planner, subnet)});
     }
     const bool faster = best->speed != 0 && interface->speed > best->speed;
     if (found.nodes.count == 0 || found.nodes.count > count / 2 || !(faster || has_interface))

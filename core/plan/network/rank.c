@@ -81,7 +81,7 @@ static const struct network *add_network(struct planner *planner, const size_t *
     *network = (struct network){
         .endpoints = endpoints,
         .name = endpoint_interface(first, endpoints[0])->name,
-        .subnet = arena_copy(planner->arena, address_subnet(address).text),
+        .subnet = subnet_text(planner, address),
         .family = address->family,
         .passed = true,
         .passed_bound = true,
@@ -131,12 +131,18 @@ void evaluate_networks(struct planner *planner)
     }
 }
 
+/* A low rate that no repeated transfer confirmed is only a busy node's. */
+bool network_measured_slower(const struct network *network, const struct network *than)
+{
+    return network->lagged && network->rate <= (than->lagged ? than->rate : than->top_rate) / RATE_GAP;
+}
+
+/* Link speeds decide, unless a measurement contradicts them. */
 bool network_carries_less(const struct network *network, const struct network *than)
 {
-    if (network->speed != 0 && than->speed != 0 && network->speed != than->speed)
-        return network->speed < than->speed;
-    /* A low rate that no repeated transfer confirmed is only a busy node's. */
-    return network->lagged && network->rate <= (than->lagged ? than->rate : than->top_rate) / RATE_GAP;
+    if (network->speed != 0 && network->speed < than->speed)
+        return !network_measured_slower(than, network);
+    return network_measured_slower(network, than);
 }
 
 /* The site's preference outranks any speed. A network that loses packets may still beat a far slower one. */

@@ -73,8 +73,8 @@ struct fact endpoint_failure(struct planner *planner, size_t node, size_t endpoi
         .node = inventory->name,
         .peer = target->twin == NONE ? NULL : node_name(planner, target->twin),
         .device = endpoint_interface(inventory, endpoint)->name,
-        .address = arena_copy(planner->arena, address_host(address).text),
-        .subnet = arena_copy(planner->arena, address_subnet(address).text),
+        .address = host_text(planner, address),
+        .subnet = subnet_text(planner, address),
     };
 
     if (target->status != ENDPOINT_PROBED || failed->count == 0)

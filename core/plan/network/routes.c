@@ -25,7 +25,7 @@ static struct fact route_fact(struct planner *planner, const struct inventory *i
     for (size_t i = 0; i < inventory->endpoint_count; i++)
         if (inventory->endpoints[i].shadowed && address_same_subnet(&inventory->endpoints[i].address, subnet))
             text_item(&others, ",", endpoint_interface(inventory, i)->name);
-    return FACT(ROUTE, .node = inventory->name, .subnet = arena_copy(planner->arena, address_subnet(subnet).text),
+    return FACT(ROUTE, .node = inventory->name, .subnet = subnet_text(planner, subnet),
                 .device = endpoint_interface(inventory, routed)->name, .alternative = others.string);
 }
 
@@ -89,11 +89,10 @@ static void check_shared_subnets(struct planner *planner)
 
             if (routed == NONE)
                 continue;
-            struct fact fact =
-                FACT(SHARED_SUBNET, .node = inventory->name, .device = inventory->interfaces[endpoint->interface].name,
-                     .alternative = endpoint_interface(inventory, routed)->name,
-                     .address = arena_copy(planner->arena, address_host(&endpoint->address).text),
-                     .subnet = arena_copy(planner->arena, address_subnet(&endpoint->address).text));
+            struct fact fact = FACT(
+                SHARED_SUBNET, .node = inventory->name, .device = inventory->interfaces[endpoint->interface].name,
+                .alternative = endpoint_interface(inventory, routed)->name,
+                .address = host_text(planner, &endpoint->address), .subnet = subnet_text(planner, &endpoint->address));
 
             note_node(planner, &finding, FINDING_SHARED_SUBNET, node, fact);
             fact.kind = FACT_SOURCE_ROUTE;

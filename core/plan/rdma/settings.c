@@ -31,7 +31,7 @@ static bool check_gid_index(struct planner *planner, const struct rail_set *set,
                    note_node(planner, &finding, FINDING_GID_INDEX, node, FACT(GID_INDEX_FAILED, .setting = setting)),
                    FACT(WORKING_GID, .node = node_name(planner, node), .device = port_name(planner, port),
                         .found = arena_format(planner->arena, "%u", end.gid),
-                        .address = arena_copy(planner->arena, address_host(&port_gid(port, end.gid)->address).text)));
+                        .address = host_text(planner, &port_gid(port, end.gid)->address)));
         finding->provisional |= planner->targets->rails.ports[node][end.port].own_gid != NO_GID;
     }
 

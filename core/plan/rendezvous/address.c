@@ -81,7 +81,7 @@ static struct rendezvous_fault test_address(struct rendezvous_plan *plan, size_t
 {
     struct planner *planner = plan->planner;
     const struct owner owner = find_owner(plan, node, address);
-    const char *text = arena_copy(planner->arena, address_host(address).text);
+    const char *text = host_text(planner, address);
 
     if (owner.node == NONE)
         return test_outside(plan, node, text);

@@ -15,7 +15,7 @@ bool check_names(struct planner *planner)
             add_detail(planner, note_node(planner, &finding, FINDING_HOST_NAME, bad->node, FACT(HOST_NAME)),
                        (struct fact){bad->resolved.family ? FACT_RESOLVES_TO : FACT_UNRESOLVED,
                                      node_name(planner, node), .name = bad->name,
-                                     .address = arena_copy(planner->arena, address_host(&bad->resolved).text)});
+                                     .address = host_text(planner, &bad->resolved)});
         }
     }
 
@@ -71,7 +71,7 @@ void check_loopback_names(struct rendezvous_plan *plan)
     add_fault(plan, (struct rendezvous_fault){
                         FINDING_LOOPBACK_HOST_NAME,
                         FACT(LOOPBACK_HOST_NAME, .name = inventory->hostname, .found = plan->first->framework,
-                             .address = arena_copy(planner->arena, address_host(&inventory->own_name).text),
+                             .address = host_text(planner, &inventory->own_name),
                              .wanted = plan->network ? working_address(plan, first) : NULL),
                         .node = first,
                         .use = SMALLER(plan->first->host_name_use, is_on_two_hosts ? USE_CERTAIN : USE_POSSIBLE)});

@@ -39,8 +39,7 @@ static void set_addresses(struct planner *planner)
             library_plan.nodes[node].role != ROLE_UNSET || library_plan.chosen.count == 0)
             continue;
         const struct address *address = &inventory->endpoints[library_plan.chosen.networks[0]->endpoints[node]].address;
-        set_variable(planner, node, "HCCL_IF_IP", arena_copy(planner->arena, address_host(address).text),
-                     "its address on that network");
+        set_variable(planner, node, "HCCL_IF_IP", host_text(planner, address), "its address on that network");
         offer_variable(planner, node, "HCCL_SOCKET_FAMILY", address->family == AF_INET ? "AF_INET" : "AF_INET6",
                        "that address's family");
     }

@@ -99,11 +99,10 @@ static struct finding *describe(const struct library_plan *library_plan, const s
         if (last == NONE)
             continue;
         const size_t first = visible_addresses(inventory, inventory->endpoints[last].interface).first;
-        struct fact fact =
-            FACT(SECOND_ADDRESS, .node = inventory->name, .name = library_plan->library->name,
-                 .device = endpoint_interface(inventory, last)->name,
-                 .found = arena_copy(planner->arena, address_host(&inventory->endpoints[first].address).text),
-                 .address = arena_copy(planner->arena, address_host(&inventory->endpoints[last].address).text));
+        struct fact fact = FACT(SECOND_ADDRESS, .node = inventory->name, .name = library_plan->library->name,
+                                .device = endpoint_interface(inventory, last)->name,
+                                .found = host_text(planner, &inventory->endpoints[first].address),
+                                .address = host_text(planner, &inventory->endpoints[last].address));
 
         note_node(planner, &finding, FINDING_SECOND_ADDRESS, node, fact);
         fact.kind = FACT_HAS_ADDRESSES;

@@ -51,8 +51,7 @@ static struct fact find_problem(const struct library_plan *library_plan, size_t 
     if (view->role != ROLE_UNSET && view->role != ROLE_EXCLUSION)
         return problem;
     if (library_plan->library == &library_gloo && address_is_loopback(&inventory->own_name))
-        return FACT(UNTUNED_HOST_NAME,
-                    .address = arena_copy(library_plan->planner->arena, address_host(&inventory->own_name).text));
+        return FACT(UNTUNED_HOST_NAME, .address = host_text(library_plan->planner, &inventory->own_name));
     for (size_t i = 0; i < inventory->interface_count; i++) {
         if (view->selection.interfaces[i] && is_unreachable(library_plan, node, i))
             return FACT(UNTUNED_FAILS, .device = inventory->interfaces[i].name);
