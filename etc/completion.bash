@@ -32,6 +32,7 @@ _comm_tune() {
     done
     case $command in
     check) choices='--quick --node --json --html --all-pairs --tune= --' ;;
+    stats) choices='--json --prometheus --since' ;;
     why | replay) choices='--json' ;;
     bench) choices='--json --sweep --budget --save --collective --backend --tune= -b -e -f -g -n -w --' ;;
     plan) choices='--topology --ntasks --cpus-per-task --all-ports --json' ;;

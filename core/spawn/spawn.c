@@ -145,10 +145,13 @@ bool spawn_coordinator(const char *helper, const struct coordinator_request *req
         child_finish(coordinator, SMALLER(deadline, now_ms() + EXIT_WAIT_MS), &cause);
         return FAIL(error, "comm-tune's helper %s", cause.text);
     }
-    if (!getenv(SESSION_ENV_PREFIX "ERROR"))
+    const char *cause = getenv(SESSION_ENV_PREFIX "ERROR");
+
+    if (!cause && getenv(SESSION_ENV_PORT))
         return true;
     child_finish(coordinator, now_ms() + EXIT_WAIT_MS, error);
-    error_set(error, "%s", getenv(SESSION_ENV_PREFIX "ERROR"));
+    /* Release 0.2.0 gives its error under another name. */
+    error_set(error, "%s", cause ? cause : "the plugin and the helper come from different builds");
     unsetenv(SESSION_ENV_PREFIX "ERROR");
     return false;
 }

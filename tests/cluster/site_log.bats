@@ -38,7 +38,7 @@ stats() { run_json comm-tune stats --json "$RIG/syslog"; }
     launch -N3
     silent
     last_lines
-    lines_with 1 'verdict=untouched .* nodes=- .* would_set="[^"]*OMPI_MCA_[^"]*" reason="[^"]*docker0 on n1'
+    lines_with 1 'verdict=untouched .* nodes=- .* would_set="[^"]*OMPI_MCA_[^"]*" reason="[^"]*choice, docker0,'
     grep -oP 'would_set="\K[^"]*' <<<"$output" | tr ' ' '\n' | sort >announced
     plugin_arguments default=repair
     slurm srun -N3 sh -c '[ $SLURMD_NODENAME != n1 ] || env' | grep -E '^(OMPI_MCA|NCCL|UCX|GLOO|FI|MPIR|I_MPI)_' | sort | diff announced -

@@ -54,7 +54,7 @@ suspects() { on head journalctl --sync && run_json slurm sh -c 'journalctl | com
     follow_guide 'Read the log'
     succeeded
     says "^  $bad data0: failed"
-    [ -z "${SHOW:-}" ] || tell "$output"
+    [ -z "${SOAK:-}" ] || tell "$output"
     on head mount -t tmpfs metrics /var/lib
     on head mkdir -p /var/lib/prometheus/node-exporter
     follow_guide 'Export metrics'

@@ -69,8 +69,7 @@ static const char *why_own_choice_is_worse(const struct library_plan *library_pl
         const char *names = library_plan->nodes[node].role == ROLE_UNSET ? names_to_avoid(library_plan, node) : "";
 
         if (*names)
-            return arena_format(planner->arena, "the library's own choice of %s on %s would fail or be slower", names,
-                                node_name(planner, node));
+            return arena_format(planner->arena, "the library's own choice, %s, would fail or be slower", names);
     }
     return "the library's own choice would fail or be slower";
 }
