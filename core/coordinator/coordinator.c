@@ -231,6 +231,7 @@ int coordinator_main(void)
     clock_skip_suspensions();
     signal(SIGPIPE, SIG_IGN);
     raise_open_file_limit();
+    json_reuse_memory();
     if (start(&coordinator, &error)) {
         write_all(CHILD_PARENT_FD, coordinator.session_env.string, coordinator.session_env.length + 1);
         coordinate(&coordinator);

@@ -88,12 +88,18 @@ static struct probe_progress sum_progress(const struct server *server)
 static bool run_round(struct coordinator *coordinator, uint32_t length_ms, bool may_settle)
 {
     struct server *server = &coordinator->server;
-    const int64_t end = now_ms() + length_ms;
+    const int64_t latest = now_ms() + LARGER(length_ms, server->reply_ms / 3);
+    int64_t end = now_ms() + length_ms;
 
     server_await(server, is_settled);
-    while (server->failed_count == 0 && server_turn(server, end))
+    for (size_t awaited = server->awaited; server->failed_count == 0 && server_turn(server, end);
+         awaited = server->awaited) {
         if (may_settle && server->awaited == 0)
             return true;
+        /* While the reports of a large step keep coming, a poll would only ask for them twice. */
+        if (server->awaited < awaited)
+            end = LARGER(end, SMALLER(latest, now_ms() + (int64_t)server->member_count / 64));
+    }
     coordinator->step.probed_ms += length_ms;
     server_broadcast(server, "poll", json_pack("{sI}", "poll", (json_int_t)++coordinator->poll));
     return server_collect(server, has_answered_poll);

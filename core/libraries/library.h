@@ -66,7 +66,8 @@ struct library {
      * is the first of these variables that is set. */
     const char *transport_variables;
     enum use (*needs_unlisted_transport)(const struct node *node);
-    /* Optional. Sets per-interface preferences, for a library whose interface lists could conflict with later ones. */
+    /* Optional. Sets per-interface preferences, for a library whose interface lists could conflict with later ones.
+     * It may depend only on the interfaces' names and speeds. */
     void (*prefer)(struct arena *arena, const struct inventory *inventory, const enum preference *interfaces,
                    struct assignments *variables);
     /* Optional. False where the job's settings keep the library off TCP. */

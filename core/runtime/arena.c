@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* AddressSanitizer sees an overrun only where each allocation has a block of its own. */
-enum { BLOCK_SIZE = IS_SANITIZED ? 0 : 32 * 1024 };
+enum { FIRST_BLOCK_SIZE = 512, LARGEST_BLOCK_SIZE = IS_SANITIZED ? 0 : 64 * 1024 };
 
 struct arena_block {
     struct arena_block *next;
@@ -23,6 +23,18 @@ void *must_have(void *memory)
     return memory;
 }
 
+/* Blocks start small, since the coordinator has an arena for each node. */
+static struct arena_block *add_block(struct arena *arena, size_t bytes)
+{
+    const size_t header = sizeof(struct arena_block);
+    const size_t usual = arena->blocks ? 2 * (arena->blocks->size + header) : FIRST_BLOCK_SIZE;
+    const size_t size = LARGER(SMALLER(usual, LARGEST_BLOCK_SIZE), header + bytes);
+    struct arena_block *block = must_have(malloc(size));
+
+    *block = (struct arena_block){.next = arena->blocks, .size = size - header};
+    return arena->blocks = block;
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     struct arena_block *block = arena->blocks;
@@ -30,13 +42,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         must_have(NULL);
-    if (!block || block->used + bytes > block->size) {
-        const size_t capacity = bytes > BLOCK_SIZE ? bytes : BLOCK_SIZE;
-
-        block = must_have(malloc(sizeof *block + capacity));
-        *block = (struct arena_block){.next = arena->blocks, .size = capacity};
-        arena->blocks = block;
-    }
+    if (!block || block->used + bytes > block->size)
+        block = add_block(arena, bytes);
     void *memory = memset(block->bytes + block->used, 0, bytes);
     block->used += (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     return memory;
@@ -61,13 +68,20 @@ char *arena_copy(struct arena *arena, const char *string)
 
 char *arena_vformat(struct arena *arena, const char *format, va_list arguments)
 {
-    char *string = NULL;
+    char short_text[256];
+    va_list again;
 
-    if (vasprintf(&string, format, arguments) < 0)
-        must_have(NULL);
-    char *kept = arena_copy(arena, string);
-    free(string);
-    return kept;
+    va_copy(again, arguments);
+    const int length = vsnprintf(short_text, sizeof short_text, format, arguments);
+    const size_t size = (size_t)LARGER(length, 0) + 1;
+    char *string = arena_alloc(arena, size, 1);
+
+    if (size <= sizeof short_text)
+        memcpy(string, short_text, size - 1);
+    else
+        vsnprintf(string, size, format, again);
+    va_end(again);
+    return string;
 }
 
 char *arena_format(struct arena *arena, const char *format, ...)

@@ -2,8 +2,44 @@
 
 #include "core/util/message.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { SIZE_STEP = 16, SIZE_CLASSES = 16 };
+
+/* Freed blocks by size, each holding the address of the next. They came from malloc, so free() takes them too. */
+static _Thread_local void *spare_blocks[SIZE_CLASSES];
+
+static void *take_block(size_t size)
+{
+    const size_t class = (size + SIZE_STEP - 1) / SIZE_STEP;
+    void **block = class < SIZE_CLASSES ? spare_blocks[class] : NULL;
+
+    if (!block)
+        return malloc(class < SIZE_CLASSES ? LARGER(class, 1) * SIZE_STEP : size);
+    spare_blocks[class] = *block;
+    return block;
+}
+
+static void keep_block(void *block)
+{
+    const size_t class = malloc_usable_size(block) / SIZE_STEP;
+
+    if (class == 0 || class >= SIZE_CLASSES) {
+        free(block);
+    } else {
+        *(void **)block = spare_blocks[class];
+        spare_blocks[class] = block;
+    }
+}
+
+void json_reuse_memory(void)
+{
+    /* AddressSanitizer must see each free. */
+    if (!IS_SANITIZED)
+        json_set_alloc_funcs(take_block, keep_block);
+}
 
 json_t *json_text(const char *string)
 {

@@ -6,6 +6,9 @@
 
 #include <jansson.h>
 
+/* For a process that reads thousands of messages: each has hundreds of small values, and malloc caches only seven. */
+void json_reuse_memory(void);
+
 /* Null for NULL. JSON cannot hold broken UTF-8, so such text is made printable. */
 json_t *json_text(const char *string);
 json_t *json_texts(const char *const *strings, size_t count);

@@ -35,6 +35,17 @@ static json_t *list_to_json(const struct field *field, const char *record, bool 
     return list;
 }
 
+/* On the wire an empty one is left out, like a zero. */
+static json_t *nested_object(const struct field *fields, const void *record, bool as_rows)
+{
+    json_t *object = object_of(fields, record, as_rows);
+
+    if (!as_rows || json_object_size(object) > 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
 static json_t *field_to_json(const struct field *field, const char *record, bool as_rows)
 {
     const void *at = record + field->offset;
@@ -50,7 +61,7 @@ static json_t *field_to_json(const struct field *field, const char *record, bool
     case FIELD_ADDRESS:
         return ((const struct address *)at)->family != AF_UNSPEC ? json_address(at) : NULL;
     case FIELD_RECORD:
-        return object_of(field->fields, at, as_rows);
+        return nested_object(field->fields, at, as_rows);
     case FIELD_LIST:
         return list_to_json(field, record, as_rows);
     }

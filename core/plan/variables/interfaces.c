@@ -157,6 +157,22 @@ static bool selects_failed_interface(const struct library_plan *library_plan)
     return false;
 }
 
+/* Most nodes of a large step are alike, and each has two variables for every interface. */
+static bool has_preferences_of_previous(const struct library_plan *library_plan, size_t node)
+{
+    if (node == 0 || !library_plan->nodes[node - 1].preferences)
+        return false;
+    const struct inventory *own = node_inventory(library_plan->planner, node);
+    const struct inventory *previous = node_inventory(library_plan->planner, node - 1);
+    bool same = own->interface_count == previous->interface_count;
+
+    for (size_t i = 0; same && i < own->interface_count; i++)
+        same = library_plan->nodes[node].preferences[i] == library_plan->nodes[node - 1].preferences[i] &&
+               own->interfaces[i].speed == previous->interfaces[i].speed &&
+               streq(own->interfaces[i].name, previous->interfaces[i].name);
+    return same;
+}
+
 /*
  * Preferences alone can still send a byte to a failed interface, so that one is also excluded, but only for a program
  * that cannot set a conflicting include list after comm-tune.
@@ -168,7 +184,7 @@ static void set_preferences(const struct library_plan *library_plan, size_t node
     const struct inventory *inventory = node_inventory(planner, node);
     const struct program *program = node_program(planner, node);
     enum preference *interfaces = ARENA_NEW(planner->arena, enum preference, inventory->interface_count);
-    struct assignments variables = {0};
+    struct node_view *view = &library_plan->nodes[node];
 
     if (!*names_to_avoid(library_plan, node) ||
         !keeps_chosen(library_plan, node, &library_plan->nodes[node].selection, false))
@@ -182,9 +198,14 @@ static void set_preferences(const struct library_plan *library_plan, size_t node
                         : works                                                    ? PREFERENCE_WORKING
                                                                                    : PREFERENCE_FAILED;
     }
-    library->prefer(planner->arena, inventory, interfaces, &variables);
-    for (size_t i = 0; i < variables.count; i++)
-        offer_variable(planner, node, variables.items[i].name, variables.items[i].value, reason);
+    view->preferences = interfaces;
+    if (has_preferences_of_previous(library_plan, node))
+        view->preference_variables = view[-1].preference_variables;
+    else
+        library->prefer(planner->arena, inventory, interfaces, &view->preference_variables);
+    for (size_t i = 0; i < view->preference_variables.count; i++)
+        offer_variable(planner, node, view->preference_variables.items[i].name,
+                       view->preference_variables.items[i].value, reason);
     if (library_plan->selects_failed && library_plan->nodes[node].role == ROLE_UNSET && program->is_compiled &&
         program_uses_mpi(program) && !program_may_set(program, library->variable) &&
         !inventory_file_line(inventory, library->variable))

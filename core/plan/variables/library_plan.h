@@ -15,6 +15,8 @@ struct node_view {
     enum role role;
     const struct setting *setting;
     struct selection selection;
+    const enum preference *preferences; /* by interface, once they are set */
+    struct assignments preference_variables;
 };
 
 struct library_plan {

@@ -99,9 +99,10 @@ bool address_equal(const struct address *a, const struct address *b)
 
 bool address_within(const struct address *address, const struct address *subnet)
 {
-    const struct address a = masked(address, subnet->prefix), b = masked(subnet, subnet->prefix);
+    const size_t whole = subnet->prefix / 8, bits = subnet->prefix % 8;
 
-    return address_equal(&a, &b);
+    return address->family == subnet->family && memcmp(address->bytes, subnet->bytes, whole) == 0 &&
+           (bits == 0 || (address->bytes[whole] ^ subnet->bytes[whole]) >> (8 - bits) == 0);
 }
 
 bool address_same_subnet(const struct address *a, const struct address *b)
