@@ -52,8 +52,10 @@ compare() { # SEED
     jobs=$((jobs + 1))
     succeeds "$limit" stock || return 0
     working=$((working + 1))
+    # Slurm itself stalls for 65 s if it suspends srun between the request to launch the tasks and the reply.
+    if [[ $signal == suspend* ]]; then limit=120; else limit=60; fi
     for way in "${ways[@]}"; do
-        succeeds 60 "$way" && continue
+        succeeds "$limit" "$way" && continue
         cp output failure
         stock_always_succeeds || { unreliable=$((unreliable + 1)) && return; }
         exceptions=$((exceptions + 1))
