@@ -168,7 +168,7 @@ bool coordinator_open(struct coordinator *coordinator, struct error *error)
                                       .profile = request->job_config.profile,
                                       .binding_options = request->binding_options,
                                       .is_check = request->is_check,
-                                      .by_launcher = request->starter != STARTER_NONE,
+                                      .by_launcher = *request->wrapper_path != '\0',
                                       .timeout_ms = coordinator->deadlines.probe};
     random_fill(&coordinator->secret, sizeof coordinator->secret);
     coordinator->server = (struct server){.arena = &coordinator->arena,

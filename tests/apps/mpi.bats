@@ -112,3 +112,13 @@ is_stopped() { # SCRIPT FINDING PATTERN
     use_lammps
     is_repaired LAMMPS '^result: -[0-9]'
 }
+
+@test "mpi4py on Open MPI 5: the wrong --mpi, and a transport list with nothing between nodes, are stopped" {
+    use_lammps
+    batch 'srun --mpi=pmi2 python3 scatter.py'
+    lines_with 2 'scatter-ok 0 1 '
+    batch 'srun --mpi=pmi2 python3 scatter.py' --comm-tune
+    stopped wrong-mpi
+    batch 'OMPI_MCA_btl=sm,self mpirun python3 scatter.py' --comm-tune
+    stopped setting-unreachable
+}

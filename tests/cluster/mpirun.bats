@@ -57,6 +57,7 @@ with_hydra() { cp "$BUILD/tests/exchange-mpich" . 2>/dev/null || skip "needs MPI
 @test "a stop ends mpirun and mpiexec, with one message" {
     batch 'mpirun --mca btl_tcp_if_include nosuch0 ./exchange' --comm-tune
     stopped setting-no-interface
+    says 'to start anyway: --comm-tune=repair'
     with_hydra
     batch 'mpiexec.hydra ./exchange-mpich' --comm-tune=net=nosuch0
     failed

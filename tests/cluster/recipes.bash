@@ -18,7 +18,7 @@ run_batch() { # FILE [SBATCH-ARGS...]
     while ((SECONDS < end)) && [ -n "$(slurm squeue -h -j "$job")" ]; do sleep 0.1; done
     status=$(slurm scontrol show job "$job" | awk -F'[=: ]+' '/JobState=(PENDING|RUNNING)/ { print 124; exit }
         / ExitCode=/ { print $NF ? 128 + $NF : $(NF - 1) }')
-    output=$(<"$1.out")
+    output=$(tr -d '\0' <"$1.out") # Open MPI 5 prints NULs
     slurm scancel --user="$(id -un)"
     eventually has_no_jobs
 }

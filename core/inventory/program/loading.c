@@ -2,6 +2,7 @@
 #include "core/inventory/program/program.h"
 
 #include "core/runtime/command.h"
+#include "core/runtime/text.h"
 
 #include <glob.h>
 #include <limits.h>
@@ -28,15 +29,19 @@ static const char *find_mpi4py(struct arena *arena, const struct environment *jo
     const char *folders = arena_format(
         arena, "%s:%s/.local/lib/python3*/*-packages:%s../{,local/}lib/python3*/*-packages",
         environment_get(job, "PYTHONPATH") ?: "", environment_get(job, "HOME") ?: "", folder_of(arena, python));
+    struct strings modules = {0};
     glob_t found = {0};
+    char real[PATH_MAX];
 
     for (char folder[PATH_MAX]; list_next(&folders, ":", folder, sizeof folder);)
         glob(arena_format(arena, "%s/mpi4py/MPI.*so", folder), GLOB_BRACE | (found.gl_pathc ? GLOB_APPEND : 0), NULL,
              &found);
-    const char *module = found.gl_pathc == 1 ? arena_copy(arena, found.gl_pathv[0]) : NULL;
-
+    /* conda links python3.1 to python3.12. */
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (realpath(found.gl_pathv[i], real) && !strings_have(&modules, real))
+            strings_add(arena, &modules, arena_copy(arena, real));
     globfree(&found);
-    return module;
+    return modules.count == 1 ? modules.items[0] : NULL;
 }
 
 /* The loader prints lines of "NAME => PATH (ADDRESS)". */
