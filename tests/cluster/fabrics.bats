@@ -2,6 +2,7 @@
 # Production GPU fabrics: simulated adapters under the real plugin, and the real libfabric.
 
 load helpers
+load hangs
 load ../rig/fabric
 
 setup() {
@@ -10,7 +11,8 @@ setup() {
     cp "$ROOT/tests/programs/nccl-ports" .
 }
 
-machine() { fabric_up 3 && "machine_$1" "${@:2}"; }
+# Bats traces every command, which would triple the time.
+machine() (trap - DEBUG && fabric_up 3 && "machine_$1" "${@:2}")
 
 # The test host's limit on locked memory is not the subject.
 job() { run tuned "ignore=memlock,report=plan.json,${1:-on}" -N3 -- ./nccl-ports; }
@@ -109,6 +111,21 @@ blames() { reported "[.findings[] | select(.severity != \"info\") | .nodes[]] | 
     one_message warning rail-lost
     says 'n2 mlx5_2:1  reaches n1 mlx5_3:1, which is at another PCI position'
     lines_with 3 'fabrics 11 12 13 15 16 17 18$'
+}
+
+@test "HGX H100, rail-only: a hang is blamed on a link only once a rail has failed" {
+    machine hgx_h100_rail_only
+    capture_log # for a /dev of the nodes' own
+    on n1 mkdir /dev/infiniband
+    on n2 mkdir /dev/infiniband
+    cp "$BUILD/tests/stall" .
+    start_job a tuned ignore=memlock,watch=600 -J a -N2 --mpi=pmix -- sh -c 'exec ./stall sleep 1 7>/dev/infiniband/uverbs0'
+    wait_for a ^struck
+    why a
+    first_line 'rank 1 on n2 .*\[rank-stuck\]'
+    recable 2 mlx5_3 9
+    why a
+    first_line 'mlx5_3.*\[link-lost\]'
 }
 
 @test "ND H100 v5 with HPC-X's plugin: RDMA is tested, and the fallback holds for the plugin too" {

@@ -68,10 +68,12 @@ static void check_node(struct planner *planner, const struct rail_set *nccl, siz
         if (!port_is_active(port) || !nccl_list_matches(setting->value, port->device, port->number))
             continue;
         selected++;
-        selects_dead_port |= has_failed(planner, node, i) && (exactly || nccl->count == 0);
+        const bool is_dead = has_failed(planner, node, i) && (exactly || nccl->count == 0);
+
+        selects_dead_port |= is_dead;
         if (planner->targets->rails.ports[node][i].forbidden)
             note_forbidden(planner, node, setting, port->device);
-        else if (has_failed(planner, node, i) && (exactly || nccl->count == 0))
+        else if (is_dead)
             note_failed_port(planner, &findings->dead, FINDING_SETTING_UNREACHABLE,
                              FACT(SELECTS_FAILED_PORT, .setting = setting), node, i);
         else if (has_failed(planner, node, i))
