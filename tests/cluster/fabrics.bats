@@ -119,10 +119,10 @@ blames() { reported "[.findings[] | select(.severity != \"info\") | .nodes[]] | 
     on n1 mkdir /dev/infiniband
     on n2 mkdir /dev/infiniband
     cp "$BUILD/tests/stall" .
-    start_job a tuned ignore=memlock,watch=600 -J a -N2 --mpi=pmix -- sh -c 'exec ./stall sleep 1 7>/dev/infiniband/uverbs0'
+    start_job a tuned ignore=memlock,watch=600 -J a -N2 --mpi=pmix -- sh -c 'exec ./stall receive 1 7>/dev/infiniband/uverbs0'
     wait_for a ^struck
     why a
-    first_line 'rank 1 on n2 .*\[rank-stuck\]'
+    first_line '\[deadlock\]'
     recable 2 mlx5_3 9
     why a
     first_line 'mlx5_3.*\[link-lost\]'
