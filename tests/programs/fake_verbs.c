@@ -132,6 +132,7 @@ static int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *completion)
     return recv(self->socket, (void *)self->receive.addr, self->receive.length, MSG_DONTWAIT) > 0;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): verbs.h abbreviates them */
 struct ibv_device **(ibv_get_device_list)(int *count)
 {
     static struct ibv_device devices[MAX_DEVICES], *list[MAX_DEVICES + 1];
@@ -314,3 +315,4 @@ const char *ibv_wc_status_str(enum ibv_wc_status status)
 {
     return status == IBV_WC_SUCCESS ? "success" : "transport retry counter exceeded";
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -128,12 +128,11 @@ machine_mi300x() { # [RAIL-COUNT]
     for i in $FABRIC_NODES; do
         switch='' node=''
         for ((rail = 0; rail < ${1:-8}; rail++)); do
-            switch+="link add be$rail-n$i up type veth peer name be$rail netns $(<"$RIG/n$i.holder")
-                addr add 10.9$rail.$i.0/31 dev be$rail-n$i"$'\n'
-            node+="addr add 10.9$rail.$i.1/31 dev be$rail
-                link set be$rail up
-                route add default via 10.9$rail.$i.0 table 10$rail
-                rule add from 10.9$rail.$i.1 table 10$rail"$'\n'
+            switch+="link add be$rail-n$i up type veth peer name be$rail netns $(<"$RIG/n$i.holder")"$'\n'
+            switch+="addr add 10.9$rail.$i.0/31 dev be$rail-n$i"$'\n'
+            node+="addr add 10.9$rail.$i.1/31 dev be$rail"$'\n'"link set be$rail up"$'\n'
+            node+="route add default via 10.9$rail.$i.0 table 10$rail"$'\n'
+            node+="rule add from 10.9$rail.$i.1 table 10$rail"$'\n'
             roce_adapter "$i" "bnxt_re$rail" $rail 400 1 "be$rail" "10.9$rail.$i.1"
         done
         inside switch ip -batch - <<<"$switch"

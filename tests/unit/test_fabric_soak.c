@@ -37,7 +37,7 @@ static unsigned short random_state[3];
 
 static uint32_t below(size_t limit)
 {
-    return (uint32_t)((size_t)nrand48(random_state) % limit);
+    return (uint32_t)((size_t)nrand48(random_state) % LARGER(limit, 1));
 }
 
 static void shuffle(size_t *items, size_t count)
