@@ -9,7 +9,8 @@ from rig import BUILD, ROOT, cluster, medians, row
 
 SHAPES = """healthy eight_equal_networks two_nics_in_one_subnet slow_management slower_second_network lossy_data
     same_docker_address island_bridge empty_variable pinned_name_missing mtu_black_hole data_firewalled dead_switch_port
-    own_name_is_loopback virtual_ip virtual_ip_with_a_way_out blocked_second_subnet ring_of_three only_slurm_ports_open""".split()
+    own_name_is_loopback virtual_ip virtual_ip_with_a_way_out blocked_second_subnet ring_of_three
+    only_slurm_ports_open""".split()
 THREE_NODES = ("lossy_data", "dead_switch_port", "ring_of_three")
 VARIABLES = {
     "empty_variable": "OMPI_MCA_btl_tcp_if_include= NCCL_SOCKET_IFNAME=",
