@@ -22,7 +22,8 @@ stock_fails() { run slurm srun -N2 --mpi=pmix --kill-on-bad-exit ./exchange 4 2 
 long_exchange() { run slurm srun -N"${NODES:-2}" --mpi=pmix "$@" ./exchange 40; }
 
 # A node that is too busy to send faster than the slow link cannot rank it. That launch keeps each library's own choice.
-in_three_launches() { "$@" || "$@" || "$@"; }
+# Without BATS_TEST_TMPDIR, `fail` leaves no mark.
+in_three_launches() { BATS_TEST_TMPDIR='' "$@" || BATS_TEST_TMPDIR='' "$@" || "$@"; }
 
 mpi_avoids_data() { count_traffic data0 long_exchange --comm-tune=strict && ran && silent && [ "$megabytes" -lt 15 ]; }
 
