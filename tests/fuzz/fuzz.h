@@ -38,6 +38,7 @@
     X(sysfs, 25, 512)        \
     X(bootstrap, 25, 256)    \
     X(session, 10, 1024)     \
+    X(helper_link, 10, 256)  \
     X(probe, 10, 384)        \
     X(bench, 25, 2048)       \
     X(nccl_log, 25, 512)     \

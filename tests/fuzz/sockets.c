@@ -4,6 +4,8 @@
 #include "core/probe/responder.h"
 #include "core/rpc/server.h"
 #include "core/spawn/failure_report.h"
+#include "core/spawn/session_env.h"
+#include "core/spawn/spawn.h"
 #include "core/util/clock.h"
 #include "core/util/os/file.h"
 #include "lib/bootstrap.h"
@@ -297,4 +299,20 @@ TARGET(session)
     server_close(&server);
     loop_close(&loop);
     json_decref(nodes);
+}
+
+/* What the helper sends to the process that started it: a node's plan, or the session's variables. */
+TARGET(helper_link)
+{
+    static struct node_plan plan;
+    struct socket_pair pair = open_socket_pair();
+
+    write_all(pair.peer, text, size);
+    close_fd(&pair.peer);
+    if (starts_with(text, SESSION_ENV_PREFIX))
+        receive_session_env(pair.product, now_ms() + TIMEOUT_MS);
+    else if (!receive_plan(pair.product, &plan, now_ms() + TIMEOUT_MS))
+        assert(plan.outcome == OUTCOME_UNKNOWN);
+    session_env_remove(&process_environment);
+    close_fd(&pair.product);
 }

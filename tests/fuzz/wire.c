@@ -5,6 +5,7 @@
 #include "core/bind/undo_log.h"
 #include "core/capture/capture.h"
 #include "core/config/options.h"
+#include "core/coordinator/job/messages.h"
 #include "core/inventory/gpu/vendor.h"
 #include "core/plan/plan.h"
 #include "core/report/report.h"
@@ -161,7 +162,7 @@ TARGET(step)
                         .timeout_ms = 2000,
                         .nodes = ARENA_NEW(&arena, struct node, json_array_size(nodes))};
 
-    options_parse(&step.options, json_get_text(&arena, json, "words", ""), &error);
+    options_parse(&step.options, json_get_text(&arena, json, "options", ""), &error);
     net_list_add(&step.options.preferred, json_get_text(&arena, json, "prefer", ""), MAX_NET_LENGTH - 1, &error);
     net_list_add(&step.options.forbidden, json_get_text(&arena, json, "never", ""), MAX_NET_LENGTH - 1, &error);
     string_copy(step.profile.names, sizeof step.profile.names, step.options.profiles[0]);
@@ -169,6 +170,11 @@ TARGET(step)
     while (json_object_update(node, json_array_get(nodes, step.node_count)) == 0 &&
            read_node(node, &step.nodes[step.node_count]))
         step.node_count++;
+    if (step.options.job_scope && step.node_count > 1) {
+        const char *job = job_nodes_to_text(&arena, &(const struct job_nodes){step.nodes, step.node_count--});
+
+        assert(job_nodes_from_text(&arena, job, strlen(job), &step.job));
+    }
     if (step.node_count > 0)
         coordinate(&step);
     json_decref(node);
