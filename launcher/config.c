@@ -1,4 +1,5 @@
 /* comm-tune config */
+#include "core/util/message.h"
 #include "launcher/commands.h"
 
 #include "core/runtime/json.h"
@@ -6,7 +7,6 @@
 #include "launcher/site.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
 static struct arena arena;
@@ -100,10 +100,8 @@ static void warn_of_repeated_keys(const struct entries *entries)
             entries_find(&(struct entries){entries->items, i}, entry->section, entry->owner, entry->key);
 
         if (earlier && streq(earlier->source.file, entry->source.file))
-            fprintf(stderr, "comm-tune: warning: %s\n",
-                    printable(&arena,
-                              arena_format(&arena, "%s:%zu: %s is repeated, so its value on line %zu has no effect",
-                                           entry->source.file, entry->source.line, entry->key, earlier->source.line)));
+            say("warning", "%s:%zu: %s is repeated, so its value on line %zu has no effect", entry->source.file,
+                entry->source.line, entry->key, earlier->source.line);
     }
 }
 

@@ -3,7 +3,6 @@
 
 #include "core/util/hostlist.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -104,7 +104,7 @@ void agent_stop_probes(struct agent *agent)
 static bool store_proposal(struct agent *agent, const struct proposal *proposal, struct error *error)
 {
     for (const struct variable *set = proposal->node.items; set < proposal->node.items + proposal->node.count; set++)
-        if (!node_plan_assign(agent->answer, set->name, set->value, set->seen, set->rival))
+        if (!node_plan_assign(agent->answer, set->name, set->value, set->seen, set->conflicting))
             return FAIL(error, "its variables are longer than the limit of %d characters", NODE_PLAN_STRINGS);
     agent->answer->torch = proposal->torch;
     agent->answer->limit_plan = proposal->limit_plan;
@@ -148,7 +148,7 @@ static const struct handler handlers[] = {
     {"watch", agent_take_watch},
     {"sample", agent_take_sample},
     {"ras", agent_take_ras},
-    {"rest", agent_take_rest},
+    {"stop_probes", agent_take_stop_probes},
     {0},
 };
 

@@ -94,7 +94,7 @@ void agent_report_probes(struct agent *agent);
 void agent_take_watch(void *context, const json_t *message);
 void agent_take_sample(void *context, const json_t *message);
 void agent_take_ras(void *context, const json_t *message);
-void agent_take_rest(void *context, const json_t *message);
+void agent_take_stop_probes(void *context, const json_t *message);
 /* Both do nothing in a step that is not watched. The first opens the port again, for fresh probes. */
 void agent_keep_probe_port(struct agent *agent);
 void agent_watch_step(struct agent *agent);

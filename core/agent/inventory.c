@@ -2,13 +2,10 @@
 
 #include "core/libraries/library.h"
 #include "core/util/clock.h"
-#include "core/util/os/file.h"
-#include "core/util/string.h"
 
 #include <errno.h>
 
 #include <string.h>
-#include <unistd.h>
 
 struct lookup {
     struct loop_worker worker;

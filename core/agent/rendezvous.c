@@ -9,7 +9,6 @@
 #include <netdb.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* A file system or the name service can block, so each stage is a worker, with a copy of its own. */

@@ -10,7 +10,6 @@
 
 #include <malloc.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -248,7 +247,7 @@ void agent_take_ras(void *context, const json_t *message)
         send_ras(agent->watcher);
 }
 
-void agent_take_rest(void *context, __attribute__((unused)) const json_t *message)
+void agent_take_stop_probes(void *context, __attribute__((unused)) const json_t *message)
 {
     agent_stop_probes(context);
 }

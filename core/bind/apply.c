@@ -12,7 +12,7 @@
 static void assign(struct undo_log *undo_log, const struct node_plan *plan, const struct assignment *assignment)
 {
     const char *name = node_plan_string(plan, assignment->name);
-    const char *rival = node_plan_string(plan, assignment->rival);
+    const char *conflicting = node_plan_string(plan, assignment->conflicting);
 
     if (is_empty(name) || strchr(name, '='))
         return;
@@ -28,10 +28,10 @@ static void assign(struct undo_log *undo_log, const struct node_plan *plan, cons
         undo_log_set_in_container(undo_log, name, value);
     if (!is_empty(now) && !streq(now, seen) && container != CONTAINER_INHERITS)
         return;
-    if (rival && !is_empty(environment_get(undo_log->environment, rival)))
+    if (conflicting && !is_empty(environment_get(undo_log->environment, conflicting)))
         return;
-    if (rival)
-        undo_log_set(undo_log, rival, NULL);
+    if (conflicting)
+        undo_log_set(undo_log, conflicting, NULL);
     undo_log_set(undo_log, name, value);
 }
 

@@ -2,8 +2,6 @@
 
 #include "core/util/string.h"
 
-#include <string.h>
-
 #define LIST_SEPARATORS ", \t\"'"
 
 const struct key site_keys[] = {

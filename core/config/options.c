@@ -1,6 +1,5 @@
 #include "core/config/options.h"
 
-#include "core/util/net/address.h"
 #include "core/util/string.h"
 
 #include <net/if.h>

@@ -3,7 +3,6 @@
 #include "core/util/string.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define FILE_NAME "comm-tune.conf"
@@ -92,7 +91,7 @@ void policy_free(struct policy *policy)
     entries_free(&policy->entries);
 }
 
-struct site policy_for_partition(const struct policy *policy, const char *partition)
+static struct site policy_for_partition(const struct policy *policy, const char *partition)
 {
     struct site site = {0};
     struct error ignored;

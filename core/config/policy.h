@@ -22,7 +22,6 @@ void policy_free(struct policy *policy);
 /* The entry in force for a key of the site or a finding's severity, or NULL. `partition` may be NULL. */
 const struct entry *policy_find(const struct policy *policy, enum section section, const char *partition,
                                 const char *key);
-struct site policy_for_partition(const struct policy *policy, const char *partition);
 bool policy_is_disabled(const struct policy *policy);
 
 /* One source of a job's options, such as COMM_TUNE. */

@@ -55,7 +55,7 @@ static void add_missing_nodes(struct coordinator *coordinator, struct failed_nod
 }
 
 /* The nodes are numbered anew after each loss, so the probes start again. */
-bool coordinator_probe_survivors(struct coordinator *coordinator, struct failed_nodes *failed_nodes)
+bool coordinator_probe_remaining(struct coordinator *coordinator, struct failed_nodes *failed_nodes)
 {
     struct server *server = &coordinator->server;
     bool passed = coordinator_gather(coordinator) && coordinator_probe(coordinator);

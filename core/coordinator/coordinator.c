@@ -76,7 +76,7 @@ static bool same_variables(const struct node_variables *a, const struct node_var
     bool same = a->count == b->count && SAME(interfaces) && SAME(ports);
 
     for (size_t i = 0; same && i < a->count; i++)
-        same = SAME(items[i].name) && SAME(items[i].value) && SAME(items[i].seen) && SAME(items[i].rival);
+        same = SAME(items[i].name) && SAME(items[i].value) && SAME(items[i].seen) && SAME(items[i].conflicting);
     return same;
 }
 
@@ -99,7 +99,7 @@ static bool propose(struct coordinator *coordinator)
     return server_propose(&coordinator->server, texts);
 }
 
-void coordinator_dismiss(struct coordinator *coordinator)
+void coordinator_release_agents(struct coordinator *coordinator)
 {
     server_broadcast(&coordinator->server, "verdict", json_pack("{si}", "outcome", OUTCOME_UNCHANGED));
     server_broadcast(&coordinator->server, "done", NULL);

@@ -106,10 +106,10 @@ bool find_missing_installation(struct coordinator *coordinator, int64_t deadline
 struct strings missing_nodes(struct coordinator *coordinator);
 
 /* Lets every agent's tasks start without checks or tuning. */
-void coordinator_dismiss(struct coordinator *coordinator);
+void coordinator_release_agents(struct coordinator *coordinator);
 
 /* check.c. The first gathers and probes, and is false only if there is no plan. */
-bool coordinator_probe_survivors(struct coordinator *coordinator, struct failed_nodes *failed_nodes);
+bool coordinator_probe_remaining(struct coordinator *coordinator, struct failed_nodes *failed_nodes);
 void coordinator_list_failed_nodes(struct coordinator *coordinator, struct failed_nodes *failed_nodes);
 bool coordinator_measure(void *context, struct check *check, const struct slot *slot);
 json_t *coordinator_ask_placement(struct coordinator *coordinator);

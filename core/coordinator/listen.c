@@ -5,9 +5,6 @@
 #include "core/rpc/inventory_record.h"
 #include "core/spawn/spawn.h"
 
-#include <errno.h>
-#include <string.h>
-
 /* The likelier ones come first, because an agent tries them in turn. Loopback serves a step on this host. */
 static const char *own_addresses(struct arena *arena)
 {

@@ -69,7 +69,6 @@ const char *count_text(struct arena *arena, size_t count);
 void describe_ranks(struct evidence *evidence);
 
 /* Each of these is true if it has reached a conclusion. */
-bool find_first_failure(struct evidence *evidence);
 bool find_missing_rank(struct evidence *evidence);
 bool find_lost_link(struct evidence *evidence);
 bool find_lost_node(struct evidence *evidence);

@@ -3,7 +3,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 
 struct ended_rank {
@@ -192,7 +191,7 @@ static size_t count_failed_ranks(const struct ended_ranks *ended, const struct e
     return count;
 }
 
-bool find_first_failure(struct evidence *evidence)
+static bool find_first_failure(struct evidence *evidence)
 {
     enum { LONG_SILENCE_MS = 10000 };
     struct arena *arena = evidence->arena;

@@ -1,7 +1,8 @@
 /*
  * The messages of `watch` and `why`. After the coordinator's `watch`, an agent sends its `status` once a period, a
  * `sample` when its ranks change, each `exit`, `signalled` if Slurm signals the step, and `finished` after its last
- * task. On suspicion the coordinator asks for a `sample` with stacks, or for `ras`. A fresh `probe` ends with `rest`.
+ * task. On suspicion the coordinator asks for a `sample` with stacks, or for `ras`. A fresh `probe` ends with
+ * `stop_probes`.
  */
 #pragma once
 

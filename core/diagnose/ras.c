@@ -1,7 +1,5 @@
 #include "core/diagnose/ras.h"
 
-#include "core/util/string.h"
-
 #include <string.h>
 
 /* The JSON follows the answers to the earlier commands. NCCL 2.28 leaves out a comma for each missing rank. */

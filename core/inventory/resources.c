@@ -1,9 +1,7 @@
 #include "core/inventory/resources.h"
 
 #include "core/slurm/conf.h"
-#include "core/util/string.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static size_t count_numa_nodes(const struct topology *topology)

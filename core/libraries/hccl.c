@@ -55,7 +55,7 @@ const struct library library_hccl = {
     .name = "HCCL",
     .prefixes = {"HCCL_"},
     .variable = "HCCL_SOCKET_IFNAME",
-    .rival = "HCCL_IF_IP",
+    .conflicting = "HCCL_IF_IP",
     .list_prefix = "=",
     .most_names = 1,
     .prefers_ipv4 = true,

@@ -34,7 +34,7 @@ struct library {
     const char *prefixes[8]; /* of the variables that are collected from the job */
     const char *variable;
     const char *exclude_variable; /* where exclusions have a variable of their own; the two then conflict */
-    const char *rival;            /* another variable that names the interface, and that comm-tune does not read */
+    const char *conflicting;      /* another variable that names the interface, and that comm-tune does not read */
     const char *bridge_switch;    /* a variable without which it skips bridges */
     const char *list_prefix;
     size_t most_names; /* 0 for no limit */

@@ -57,7 +57,7 @@ const struct library library_mpich = {
     .prefixes = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_INTERFACE_", "MPICH_CH3_", "MPICH_NEMESIS_", "MPICH_NETWORK_",
                  "MPICH_OFI_NIC_", "I_MPI_FABRICS"},
     .variable = "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
-    .rival = "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
+    .conflicting = "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
     .most_names = 1,
     .prefers_ipv4 = true,
     .uses_tcp = uses_tcp,

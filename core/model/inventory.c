@@ -41,20 +41,21 @@ const struct setting *inventory_file_line(const struct inventory *inventory, con
     return find_setting(inventory, name, true);
 }
 
-uint64_t inventory_number(const struct inventory *inventory, const char *name, uint64_t limit, uint64_t fallback)
+/* 0 where it is unset or invalid. */
+static uint64_t port_setting(const struct inventory *inventory, const char *name)
 {
     uint64_t number = 0;
 
-    return parse_number(inventory_value(inventory, name), limit, &number) ? number : fallback;
+    return parse_number(inventory_value(inventory, name), UINT16_MAX, &number) ? number : 0;
 }
 
 struct port_range inventory_job_ports(const struct inventory *inventory, bool open_mpi_alone)
 {
     enum { OPEN_MPI_PORTS = 512 };
-    const uint64_t mpi_low = inventory_number(inventory, "OMPI_MCA_btl_tcp_port_min_v4", UINT16_MAX, 0);
-    const uint64_t mpi_count = inventory_number(inventory, "OMPI_MCA_btl_tcp_port_range_v4", UINT16_MAX, 0);
-    const uint64_t fabric_low = inventory_number(inventory, "FI_TCP_PORT_LOW_RANGE", UINT16_MAX, 0);
-    const uint64_t fabric_high = inventory_number(inventory, "FI_TCP_PORT_HIGH_RANGE", UINT16_MAX, 0);
+    const uint64_t mpi_low = port_setting(inventory, "OMPI_MCA_btl_tcp_port_min_v4");
+    const uint64_t mpi_count = port_setting(inventory, "OMPI_MCA_btl_tcp_port_range_v4");
+    const uint64_t fabric_low = port_setting(inventory, "FI_TCP_PORT_LOW_RANGE");
+    const uint64_t fabric_high = port_setting(inventory, "FI_TCP_PORT_HIGH_RANGE");
     struct port_range range = {0};
 
     if (mpi_low || mpi_count) {

@@ -157,8 +157,6 @@ struct resources {
 /* The setting in force, or NULL. An empty variable counts as unset, so a file's value applies. */
 const struct setting *inventory_setting(const struct inventory *inventory, const char *name);
 const char *inventory_value(const struct inventory *inventory, const char *name);
-/* `fallback` where it is unset, or no number up to `limit`. */
-uint64_t inventory_number(const struct inventory *inventory, const char *name, uint64_t limit, uint64_t fallback);
 
 /* Where a name appears at all, even with an empty value. */
 const struct setting *inventory_variable(const struct inventory *inventory, const char *name);

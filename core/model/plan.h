@@ -10,9 +10,9 @@ enum { MAX_PROBED_ENDPOINTS = 64 };
 
 struct variable {
     const char *name;
-    const char *value; /* NULL removes it */
-    const char *seen;  /* its value in the environment at the inventory, if any */
-    const char *rival; /* a variable that it must not stand beside, if any */
+    const char *value;       /* NULL removes it */
+    const char *seen;        /* its value in the environment at the inventory, if any */
+    const char *conflicting; /* a variable that must not be set together with it, if any */
     const char *reason;
     bool of_profile;
 };

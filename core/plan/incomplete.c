@@ -97,7 +97,8 @@ static bool fits_node_plan(const struct node_variables *variables)
     size_t size = 0;
 
     for (const struct variable *set = variables->items; set < variables->items + variables->count; set++)
-        size += stored_size(set->name) + stored_size(set->value) + stored_size(set->seen) + stored_size(set->rival);
+        size +=
+            stored_size(set->name) + stored_size(set->value) + stored_size(set->seen) + stored_size(set->conflicting);
     return variables->count <= MAX_ASSIGNMENTS && size < NODE_PLAN_STRINGS;
 }
 

@@ -27,7 +27,7 @@ struct network_set plan_networks(struct planner *planner)
     return chosen;
 }
 
-/* A certain stop does not wait for the probes, so what rests on an unanswered one is not proven. */
+/* A certain stop does not wait for the probes, so what rests on an unanswered one is not confirmed. */
 static void drop_provisional_findings(struct plan *plan)
 {
     size_t kept = 0;

@@ -72,8 +72,8 @@ const struct field results_message_fields[] = {
     RECORD_FIELD(struct results_message, probe_results, probe_results_fields),
     FIELDS(struct results_message, poll, settled), END_OF_FIELDS};
 
-static const struct field variable_fields[] = {FIELDS(struct variable, name),
-                                               OPTIONAL_TEXTS(struct variable, value, seen, rival), END_OF_FIELDS};
+static const struct field variable_fields[] = {
+    FIELDS(struct variable, name), OPTIONAL_TEXTS(struct variable, value, seen, conflicting), END_OF_FIELDS};
 
 static const struct field node_variables_fields[] = {
     LIST_FIELD(struct node_variables, items, count, variable_fields, MAX_ASSIGNMENTS),

@@ -3,8 +3,6 @@
 #include "core/config/options.h"
 #include "core/util/string.h"
 
-#include <string.h>
-
 struct deadlines deadlines_from(uint32_t timeout_ms, uint32_t join_ms)
 {
     enum { SHORTEST_REPLY_MS = 3000, LONGEST_REPLY_MS = 20000 };

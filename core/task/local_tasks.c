@@ -6,7 +6,6 @@
 #include "core/util/clock.h"
 #include "core/util/net/local_socket.h"
 #include "core/util/os/file.h"
-#include "core/util/string.h"
 
 #include <errno.h>
 #include <poll.h>

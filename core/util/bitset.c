@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <sched.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { WORD_BITS = 8 * sizeof(unsigned long), WORDS = BITSET_SIZE / WORD_BITS };

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <time.h>
-#include <unistd.h>
 
 int64_t now_ns(void)
 {

@@ -9,7 +9,6 @@
 #include "core/util/clock.h"
 #include "core/util/message.h"
 #include "core/util/os/environment.h"
-#include "core/util/os/file.h"
 #include "core/util/string.h"
 #include "launcher/commands.h"
 

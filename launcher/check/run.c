@@ -4,8 +4,6 @@
 #include "core/report/finding/print.h"
 #include "core/runtime/text.h"
 #include "core/util/clock.h"
-#include "core/util/message.h"
-#include "core/util/string.h"
 #include "launcher/commands.h"
 #include "launcher/starter/starter.h"
 
@@ -129,7 +127,7 @@ static void run_phases(struct check_run *run, struct srun_child *srun, enum dept
     struct coordinator *coordinator = &run->coordinator;
     struct verdict *verdict = &run->verdict;
 
-    if (coordinator_probe_survivors(coordinator, failed_nodes)) {
+    if (coordinator_probe_remaining(coordinator, failed_nodes)) {
         verdict->placement = coordinator_ask_placement(coordinator);
         coordinator_write_capture(coordinator);
         measure_links(run, depth);
@@ -139,7 +137,7 @@ static void run_phases(struct check_run *run, struct srun_child *srun, enum dept
         verdict->failure = coordinator->failure ? coordinator->failure : "no node could be checked";
     }
     const bool joined = coordinator->server.connection_count > 0, cancelled = coordinator->cancelled;
-    coordinator_dismiss(coordinator);
+    coordinator_release_agents(coordinator);
 
     const int status = srun_finish(&coordinator->arena, srun, joined || !is_interrupted() ? END_MS : 0);
     if (cancelled)

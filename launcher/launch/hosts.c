@@ -4,7 +4,6 @@
 #include "core/report/finding/print.h"
 #include "core/runtime/text.h"
 #include "core/spawn/session_env.h"
-#include "core/util/message.h"
 #include "core/util/os/file.h"
 #include "launcher/commands.h"
 

@@ -51,7 +51,7 @@ static bool wait_for_starter(pid_t starter, int signals, int link, int *status)
 
 int supervise_starter(const struct launch *launch, int link)
 {
-    enum { LAST_WORDS_MS = 3000 };
+    enum { FINAL_REPORT_MS = 3000 };
     static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGCHLD};
     sigset_t blocked, before;
     int status = 0;
@@ -77,6 +77,6 @@ int supervise_starter(const struct launch *launch, int link)
     if (status != 0 && !ended && !is_cancelled)
         send(link, &(const char){LINK_STEP_FAILED}, 1, MSG_NOSIGNAL);
     shutdown(link, SHUT_WR);
-    wait_for_fd(link, POLLRDHUP, now_ms() + LAST_WORDS_MS);
+    wait_for_fd(link, POLLRDHUP, now_ms() + FINAL_REPORT_MS);
     return ended ? EXIT_ENDED_BY_WATCH : WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -2,7 +2,6 @@
 #include "launcher/stats/stats.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -4,7 +4,6 @@
 #include "core/report/finding/blame.h"
 #include "launcher/stats/timestamp.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

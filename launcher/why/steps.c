@@ -204,7 +204,7 @@ void job_inspection_close(struct job_inspection *inspection)
 
     for (size_t i = 0; i < coordinator->server.member_count; i++)
         all_answer &= !member_is_silent(coordinator->server.members[i]);
-    coordinator_dismiss(coordinator);
+    coordinator_release_agents(coordinator);
     if (all_answer && inspection->srun.command.pid)
         srun_finish(&coordinator->arena, &inspection->srun, END_MS);
     coordinator_close(coordinator);

@@ -9,7 +9,6 @@
 #include "core/runtime/command.h"
 #include "core/util/clock.h"
 #include "core/util/net/local_socket.h"
-#include "core/util/os/file.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -264,6 +263,6 @@ int job_coordinator_main(void)
         if (!wait_for_step(&job))
             break;
     /* Its exit closes the connections of the steps that have no answer, and one of them starts a new coordinator. */
-    coordinator_dismiss(session);
+    coordinator_release_agents(session);
     _exit(0);
 }

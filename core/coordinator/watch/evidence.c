@@ -3,8 +3,6 @@
 
 #include "core/util/clock.h"
 
-#include <string.h>
-
 /* Not server_broadcast, which keeps each message for as long as the session lasts. */
 void watch_broadcast(struct coordinator *coordinator, const char *type, json_t *body)
 {

@@ -1,4 +1,5 @@
-/* Stays with a step: looks closer when it falls quiet, reports a fault once, and ends the step if `kill=` says so. */
+/* Stays with a step: samples the ranks when traffic stops, reports a fault once, and ends the step if `kill=` says so.
+ */
 #include "core/coordinator/coordinator.h"
 
 #include "core/report/report.h"
@@ -106,7 +107,7 @@ static bool is_cancelled(const struct coordinator *coordinator, int64_t failed_m
     return signalled_ms && signalled_ms <= failed_ms + 1 && failed_ms - signalled_ms < CANCELLING_MS;
 }
 
-/* After a stall, the ranks that time out are its victims. */
+/* After a stall, ranks that time out are its result, and not its cause. */
 static bool find_failure(struct watcher *watcher)
 {
     struct arena arena = {0};
@@ -162,7 +163,7 @@ static bool has_late_node(const struct step_sample *step)
     return false;
 }
 
-static struct diagnosis examine(struct watcher *watcher, struct arena *arena)
+static struct diagnosis sample_and_diagnose(struct watcher *watcher, struct arena *arena)
 {
     enum { TRACES = 4, SPAN_MS = 200 };
     struct coordinator *coordinator = watcher->coordinator;
@@ -208,13 +209,13 @@ static void forget_ras(struct step_watch *watch)
     watch->has_ras = false;
 }
 
-static void look_closer(struct watcher *watcher)
+static void check_stall(struct watcher *watcher)
 {
     enum { REPEAT_FACTOR = 4 };
     struct coordinator *coordinator = watcher->coordinator;
     const uint32_t kill_ms = watcher->options->kill_ms;
     struct arena arena = {0};
-    const struct diagnosis diagnosis = examine(watcher, &arena);
+    const struct diagnosis diagnosis = sample_and_diagnose(watcher, &arena);
 
     /* A sample that a failure or the step's end has cut short shows nothing. */
     if (!coordinator->watch.failed_ms && !coordinator->cancelled) {
@@ -261,7 +262,7 @@ static void check_step(struct watcher *watcher)
         check_failure(watcher, quiet);
     } else if (quiet || has_stopped_process) {
         if (now_ms() >= watcher->next_look_ms)
-            look_closer(watcher);
+            check_stall(watcher);
     } else {
         clear_fault(watcher);
         forget_ras(&coordinator->watch);
@@ -269,8 +270,8 @@ static void check_step(struct watcher *watcher)
     }
 }
 
-/* The report is repeated, so that it follows the victims' own messages. */
-static void print_last_words(struct watcher *watcher)
+/* The report is repeated, so that it follows the other ranks' own error messages. */
+static void print_final_report(struct watcher *watcher)
 {
     struct coordinator *coordinator = watcher->coordinator;
     char word = 0;
@@ -292,7 +293,7 @@ void coordinator_watch(struct coordinator *coordinator)
     struct server *server = &coordinator->server;
     struct watcher watcher = {coordinator, &coordinator->step.options};
 
-    /* These reach srun's whole process group, and the last words come after srun has acted on them. */
+    /* These reach srun's whole process group, and the final report comes after srun has acted on them. */
     signal(SIGUSR1, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
     watcher.stall_ms = options_stall_ms(watcher.options, server->member_count);
@@ -304,6 +305,6 @@ void coordinator_watch(struct coordinator *coordinator)
         if (!coordinator->cancelled && !watcher.has_killed)
             check_step(&watcher);
     }
-    print_last_words(&watcher);
+    print_final_report(&watcher);
     clear_fault(&watcher);
 }

@@ -175,7 +175,7 @@ void probe_job_networks(struct coordinator *coordinator)
     watch_wait(coordinator, has_answered_poll, now_ms() + coordinator->deadlines.reply);
     coordinator->takes_results = false;
     for (size_t i = 0; i < server->member_count; i++) {
-        channel_send(&server->members[i]->channel, "rest", NULL);
+        channel_send(&server->members[i]->channel, "stop_probes", NULL);
         take_results(coordinator, i);
     }
     coordinator->watch.probed = name_networks(coordinator);

@@ -2,7 +2,6 @@
 #include "core/diagnose/sample/sampler.h"
 
 #include "core/util/os/file.h"
-#include "core/util/string.h"
 
 #include <glob.h>
 #include <ifaddrs.h>

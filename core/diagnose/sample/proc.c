@@ -2,7 +2,6 @@
 
 #include "core/runtime/environment_list.h"
 #include "core/util/os/file.h"
-#include "core/util/string.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,6 @@
 #include "core/slurm/conf.h"
 #include "core/util/os/task_files.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

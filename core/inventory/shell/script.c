@@ -3,7 +3,6 @@
 
 #include "core/runtime/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum { MAX_SCRIPT_DEPTH = 8, MAX_FILES_WRITTEN = 1024 };

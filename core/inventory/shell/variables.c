@@ -3,7 +3,6 @@
 #include "core/runtime/text.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { MAX_SHELL_VARIABLES = 1024 };

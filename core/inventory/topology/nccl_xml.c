@@ -4,7 +4,6 @@
 #include "core/util/string.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* A NIC has a <net> for each port or function. "a+b" names two that NCCL has merged. */
 static bool add_nets(const struct element *nic, struct device device, struct topology *topology, struct error *error)

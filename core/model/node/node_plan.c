@@ -17,14 +17,15 @@ static bool add_string(struct node_plan *plan, const char *string, string_ref *r
     return true;
 }
 
-bool node_plan_assign(struct node_plan *plan, const char *name, const char *value, const char *seen, const char *rival)
+bool node_plan_assign(struct node_plan *plan, const char *name, const char *value, const char *seen,
+                      const char *conflicting)
 {
     if (plan->assignment_count == MAX_ASSIGNMENTS)
         return false;
     struct assignment *assignment = &plan->assignments[plan->assignment_count++];
 
     return add_string(plan, name, &assignment->name) && add_string(plan, value, &assignment->value) &&
-           add_string(plan, seen, &assignment->seen) && add_string(plan, rival, &assignment->rival);
+           add_string(plan, seen, &assignment->seen) && add_string(plan, conflicting, &assignment->conflicting);
 }
 
 const char *node_plan_string(const struct node_plan *plan, string_ref ref)

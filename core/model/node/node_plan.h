@@ -11,9 +11,9 @@ typedef uint32_t string_ref;
 
 struct assignment {
     string_ref name;
-    string_ref value; /* none removes the variable */
-    string_ref seen;  /* the value at inventory time: any other value came later, and is kept */
-    string_ref rival; /* a variable that conflicts with this one */
+    string_ref value;       /* none removes the variable */
+    string_ref seen;        /* the value at inventory time: any other value came later, and is kept */
+    string_ref conflicting; /* a variable that conflicts with this one */
 };
 
 /* Apptainer, which the task starts after comm-tune: with the task's variables, or without (--cleanenv). */
@@ -44,7 +44,8 @@ struct node_plan {
 };
 
 /* False where the plan is full. Any argument but the plan and the name may be NULL. */
-bool node_plan_assign(struct node_plan *plan, const char *name, const char *value, const char *seen, const char *rival);
+bool node_plan_assign(struct node_plan *plan, const char *name, const char *value, const char *seen,
+                      const char *conflicting);
 
 /* Safe on any bytes. NULL for no string. */
 const char *node_plan_string(const struct node_plan *plan, string_ref ref);

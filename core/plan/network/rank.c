@@ -1,8 +1,6 @@
 /* Which networks passed their probes, and which of those are the best. */
 #include "core/plan/planner.h"
 
-#include "core/util/string.h"
-
 size_t network_interface(const struct planner *planner, const struct network *network, size_t node)
 {
     return node_inventory(planner, node)->endpoints[network->endpoints[node]].interface;

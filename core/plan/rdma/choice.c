@@ -182,26 +182,26 @@ static bool differ_in_gids(const struct planner *planner, const struct rail *a, 
 typedef bool conflict_test(const struct planner *planner, const struct rail *a, const struct rail *b);
 
 /* Why a rail should give way to others, the strongest reason first. */
-struct objection {
+struct penalty {
     bool changes_position;
     size_t fabric_size, conflicts;
 };
 
-static struct objection objection_to(const struct ranking *ranking, size_t i, conflict_test *conflict)
+static struct penalty penalty_of(const struct ranking *ranking, size_t i, conflict_test *conflict)
 {
     const struct rail *rail = &ranking->rails[i];
-    struct objection objection = {first_node_out_of_position(ranking->planner, rail) != NONE};
+    struct penalty penalty = {first_node_out_of_position(ranking->planner, rail) != NONE};
 
     for (size_t j = 0; ranking->classes[i].verdict == RAIL_USED && j < ranking->count; j++) {
         if (ranking->classes[j].verdict == RAIL_USED) {
-            objection.fabric_size += ranking->rails[j].fabric == rail->fabric;
-            objection.conflicts += conflict(ranking->planner, rail, &ranking->rails[j]);
+            penalty.fabric_size += ranking->rails[j].fabric == rail->fabric;
+            penalty.conflicts += conflict(ranking->planner, rail, &ranking->rails[j]);
         }
     }
-    return objection;
+    return penalty;
 }
 
-static bool is_as_strong(struct objection a, struct objection b)
+static bool is_as_strong(struct penalty a, struct penalty b)
 {
     if (a.conflicts == 0 || b.conflicts == 0)
         return a.conflicts > 0;
@@ -213,14 +213,14 @@ static bool is_as_strong(struct objection a, struct objection b)
 static void resolve_conflicts(struct ranking *ranking, conflict_test *conflict, enum rail_verdict verdict)
 {
     for (;;) {
-        struct objection strongest = {0};
+        struct penalty strongest = {0};
         size_t worst = NONE;
 
         for (size_t i = 0; i < ranking->count; i++) {
-            const struct objection objection = objection_to(ranking, i, conflict);
+            const struct penalty penalty = penalty_of(ranking, i, conflict);
 
-            if (is_as_strong(objection, strongest)) {
-                strongest = objection;
+            if (is_as_strong(penalty, strongest)) {
+                strongest = penalty;
                 worst = i;
             }
         }

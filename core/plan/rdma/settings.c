@@ -5,8 +5,6 @@
 #include "core/libraries/nccl_net.h"
 #include "core/util/string.h"
 
-#include <string.h>
-
 static bool set_has_port(const struct rail_set *set, size_t node, size_t port)
 {
     for (size_t i = 0; i < set->count; i++)

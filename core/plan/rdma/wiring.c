@@ -79,15 +79,15 @@ static bool has_tested_wiring(const struct planner *planner, const struct rail *
 
 void find_fabrics(struct planner *planner)
 {
-    const struct groups proven = group_by_passes(planner);
-    struct groups assumed = proven;
+    const struct groups connected = group_by_passes(planner);
+    struct groups assumed = connected;
     struct rail *const rails = planner->plan.rails, *const end = rails + planner->plan.rail_count;
 
     for (const struct rail *a = rails; a < end; a++)
         for (const struct rail *b = rails; has_tested_wiring(planner, a) && b < a; b++)
             if (has_tested_wiring(planner, b) && a->link_layer == b->link_layer &&
-                count_failures_between(planner, &proven, group_of(&proven, 0, a->ends[0].port),
-                                       group_of(&proven, 0, b->ends[0].port)) < 2)
+                count_failures_between(planner, &connected, group_of(&connected, 0, a->ends[0].port),
+                                       group_of(&connected, 0, b->ends[0].port)) < 2)
                 join(&assumed, a->ends[0].port, b->ends[1].port);
     for (struct rail *rail = rails; rail < end; rail++)
         rail->fabric = has_tested_wiring(planner, rail) ? group_of(&assumed, 0, rail->ends[0].port) + 1U : 0;

@@ -3,8 +3,6 @@
 
 #include "core/plan/checks/checks.h"
 
-#include <string.h>
-
 struct owner {
     size_t node, endpoint; /* each may be NONE */
 };

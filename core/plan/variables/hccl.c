@@ -1,8 +1,6 @@
 /* What HCCL needs beyond an interface: that interface's address, and a block of ports that is free on every node. */
 #include "core/plan/variables/library_plan.h"
 
-#include "core/util/string.h"
-
 static const char *const port_range_variable = "HCCL_HOST_SOCKET_PORT_RANGE";
 
 static void check_address(struct planner *planner, size_t node, const struct setting *setting, struct finding **finding)

@@ -106,7 +106,7 @@ static void include_chosen(const struct library_plan *library_plan, size_t node,
     for (size_t i = 0; library->lists_rdma_ports && i < rdma->port_count; i++)
         if (!avoids_port(library_plan, node, i) && !excludes_port(library_plan, node, &rdma->ports[i]))
             text_item(&list, ",", port_name(planner, &rdma->ports[i]));
-    set_variable(planner, node, library->variable, list.string, reason)->rival = library->rival;
+    set_variable(planner, node, library->variable, list.string, reason)->conflicting = library->conflicting;
 }
 
 /* Where a longer list would not fit, or a prefix in it would take a good interface too, exact names keep the intent. */
@@ -128,7 +128,7 @@ static void extend_exclusion(const struct library_plan *library_plan, size_t nod
         set_variable(planner, node, variable, longer.value,
                      *list ? "the job's exclusion, and what is unreachable or slower"
                            : "so that it avoids what is unreachable")
-            ->rival = library->exclude_variable ? library->variable : NULL;
+            ->conflicting = library->exclude_variable ? library->variable : NULL;
     else if (!library->exclude_variable)
         include_chosen(library_plan, node, "the fastest working network that the job's setting leaves");
 }
@@ -229,7 +229,7 @@ static void set_node_variables(const struct library_plan *library_plan, size_t n
             extend_exclusion(library_plan, node, view->setting->value);
     } else if (view->role == ROLE_UNSET && (worse || !sets_only_where_worse(library_plan)) &&
                !(library->lists_rdma_ports && inventory->rdma.untested && inventory->rdma.port_count == 0)) {
-        if (!library->prefer && !program_names(node_program(library_plan->planner, node), library->rival))
+        if (!library->prefer && !program_names(node_program(library_plan->planner, node), library->conflicting))
             include_chosen(library_plan, node, worse ? worse : "the fastest working network");
     }
     if (library->prefer && view->role != ROLE_INCLUSION && (worse || view->role == ROLE_EXCLUSION))

@@ -63,7 +63,7 @@ static struct node_view view_node(struct planner *planner, const struct library 
     struct node_view view = {.setting = inventory_setting(inventory, library->variable)};
 
     if ((library->uses_tcp && !library->uses_tcp(inventory)) ||
-        (library->rival && inventory_setting(inventory, library->rival)))
+        (library->conflicting && inventory_setting(inventory, library->conflicting)))
         return (struct node_view){.role = ROLE_IDLE};
     if (!view.setting && library->exclude_variable)
         view.setting = inventory_setting(inventory, library->exclude_variable);

@@ -4,8 +4,6 @@
  */
 #include "core/plan/variables/library_plan.h"
 
-#include "core/util/string.h"
-
 #include <string.h>
 
 struct addresses {

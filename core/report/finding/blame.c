@@ -37,7 +37,7 @@ enum blame_scope blame_scope(enum finding_kind kind)
     }
 }
 
-static bool is_proven(const struct finding *finding)
+static bool is_blame_certain(const struct finding *finding)
 {
     const enum blame_scope scope = blame_scope(finding->kind);
 
@@ -54,7 +54,7 @@ static bool is_proven(const struct finding *finding)
 
 struct strings nodes_at_fault(const struct finding *finding)
 {
-    return is_proven(finding) ? finding->nodes : (struct strings){0};
+    return is_blame_certain(finding) ? finding->nodes : (struct strings){0};
 }
 
 static bool has_pair(const struct node_pair *pairs, size_t count, const char *one, const char *other)

@@ -4,7 +4,6 @@
 #include "core/util/clock.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* Rank r sends (r + i) % PERIOD + 1 at index i: whole numbers whose sums a float holds exactly, in any order. */
 enum { PERIOD = 251, BLOCK = 1024 * PERIOD, ALIGNMENT = 16 / sizeof(float) };

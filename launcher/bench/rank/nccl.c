@@ -5,7 +5,6 @@
 #include "core/model/node/visible_gpus.h"
 #include "core/slurm/conf.h"
 #include "core/util/os/environment.h"
-#include "core/util/string.h"
 #include "lib/runtime.h"
 
 #include <dlfcn.h>

@@ -7,7 +7,6 @@
 
 #include <dlfcn.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
