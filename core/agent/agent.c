@@ -55,22 +55,34 @@ static bool start_responder(struct agent *agent, uint32_t node)
     return true;
 }
 
+/* A watched step is probed again and again. The responder still uses the last probe's memory, but not the one's before. */
+static struct arena *next_probe_arena(struct agent *agent)
+{
+    struct arena *arena = &agent->probe_arenas[agent->prober && agent->prober->arena == agent->probe_arenas];
+
+    if (agent->loop.busy_count == 0)
+        arena_free(arena);
+    return arena;
+}
+
 static void take_probe(void *context, const json_t *message)
 {
     struct agent *agent = context;
+    struct arena *arena = next_probe_arena(agent);
     struct peer_list peers;
+    struct error error;
 
-    if (agent->client.faulted || !client_read(&agent->client, peer_list_fields, message, &peers))
+    if (agent->client.faulted)
         return;
     client_expect(&agent->client, 0);
-    if (peers.count < 2 || agent->probing) {
+    if (!record_from_json(arena, peer_list_fields, message, &peers, &error) || peers.count < 2 || agent->probing) {
         client_fail(&agent->client, "it got an unexpected probe message");
         return;
     }
     TRACE_PHASE("wait", "probing %zu peer(s)", peers.count - 1);
-    agent->prober = ARENA_NEW(&agent->arena, struct prober, 1);
+    agent->prober = ARENA_NEW(arena, struct prober, 1);
     *agent->prober =
-        (struct prober){&agent->arena, &agent->loop, &agent->secret, peers.items, peers.items + 1, peers.count - 1};
+        (struct prober){arena, &agent->loop, &agent->secret, peers.items, peers.items + 1, peers.count - 1};
     agent_prepare_link_tests(agent);
     json_decref(agent->reported);
     agent->reported = NULL;
@@ -274,6 +286,8 @@ static void release(struct agent *agent)
     loop_close(&agent->loop);
     agent_free_files(agent);
     arena_free(&agent->resources.arena);
+    arena_free(&agent->probe_arenas[0]);
+    arena_free(&agent->probe_arenas[1]);
     arena_free(&agent->arena);
 }
 

@@ -41,6 +41,7 @@ struct agent {
     struct resources_worker resources;
     int probe_fd, master_fd;
     struct prober *prober; /* a new one for each list of peers, since RDMA probes may still point into the old */
+    struct arena probe_arenas[2];
     struct responder responder;
     bool probing, reported_settled;
     json_t *reported; /* the last results that were sent */

@@ -75,9 +75,9 @@ void agent_prepare_link_tests(struct agent *agent)
     enum { PINGS_PER_TIMEOUT = 8, MIN_PING_MS = 100, THREE_ARP_ATTEMPTS_MS = 3500 };
     const struct inventory *inventory = &agent->inventory;
     const uint32_t probe_ms = agent->deadlines.probe;
-    struct link_tester *tester = ARENA_NEW(&agent->arena, struct link_tester, 1);
+    struct link_tester *tester = ARENA_NEW(agent->prober->arena, struct link_tester, 1);
 
-    *tester = (struct link_tester){&agent->arena, &agent->loop, &agent->secret};
+    *tester = (struct link_tester){agent->prober->arena, &agent->loop, &agent->secret};
     if (rdma.worker.done)
         memcpy(tester->devices, rdma.devices, sizeof rdma.devices);
     tester->settings = (struct transport_settings){
