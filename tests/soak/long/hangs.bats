@@ -13,7 +13,7 @@ pick_job() { # SEED
     pick mpi torch && library=$picked
     NODES=$((2 + RANDOM % 7))
     culprit=$((RANDOM % NODES))
-    pick plugin launcher && VIA=$picked
+    pick plugin launcher && export VIA=$picked
 }
 
 @test "seeded hangs: the right rank is named, and never a wrong one as certain" {
