@@ -204,7 +204,7 @@ static struct rank *find_odd_rank(const struct evidence *evidence)
     return odd;
 }
 
-/* Without stacks, ranks that sleep on a futex may as well all be idle. */
+/* Without stacks, ranks that sleep on a futex may as well all be idle. MPI_Init waits for Slurm, whose traffic is unseen. */
 static bool all_wait_for_ranks(const struct evidence *evidence)
 {
     const struct step_sample *step = evidence->step;
@@ -213,6 +213,7 @@ static bool all_wait_for_ranks(const struct evidence *evidence)
         const struct rank_sample *sample = rank->sample;
 
         if (sample->quiet_ms < step->stall_ms || sample->retransmits > 0 ||
+            (sample->stack.call && starts_with(sample->stack.call, "MPI_Init")) ||
             (sample->work == WORK_IO && sample->idle_ms < step->stall_ms) ||
             (rank->activity == WAITING_FOR_GPU && step->ras.behind_count == 0) ||
             (sample->stack.traces == 0 && step->ras.behind_count == 0 &&

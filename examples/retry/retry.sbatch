@@ -10,6 +10,6 @@ for _ in 1 2 3; do
     status=$?
     [ $status = 70 ] || break
     # A deadlock names no node, and there is only one spare.
-    bad=$(jq -r '.findings[0].nodes | select(length == 1)[0]' "$report")
+    bad=$(jq -r --arg last "$bad" '.findings[0].nodes | select(length == 1)[0] // $last' "$report")
 done
 exit $status

@@ -85,6 +85,7 @@ load hangs
     KILL=2 start_job a slurm salloc -Q -N3 bash retry.sbatch --mpi=pmix \
         sh -c 'echo on $SLURMD_NODENAME; [ $SLURMD_NODENAME = n1 ] && exec ./stall stop $SLURM_PROCID; exec ./stall healthy 0 1'
     finish a
+    grep '^comm-tune:' a.out
     succeeded
     ends=$(sed -n '/ended the step with status 70/,$p' <<<"$output")
     output=$ends says '^on n3' && output=$ends never_says '^on n1' && output=$ends says '^stall-ok'

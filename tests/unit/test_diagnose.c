@@ -88,7 +88,7 @@ TEST(no_rank_is_named_where_several_differ)
     assert_contains(report(&step), "rank 2 on n3 (pid 165): sleeping; in read < main");
 }
 
-TEST(a_debugger_a_suspension_or_a_short_outage_is_no_fault)
+TEST(a_debugger_a_suspension_a_slow_start_or_a_short_outage_is_no_fault)
 {
     struct step_sample step = recorded("mpi-stop");
 
@@ -97,6 +97,10 @@ TEST(a_debugger_a_suspension_or_a_short_outage_is_no_fault)
     step = recorded("mpi-stop");
     step.nodes[0].ranks[0].state = step.nodes[2].ranks[0].state = 'T';
     assert_int_equal(diagnose(&arena, &step).state, JOB_SUSPENDED);
+    step = recorded("mpi-receive");
+    for (size_t i = 0; i < step.node_count; i++)
+        step.nodes[i].ranks[0].stack.call = "MPI_Init_thread";
+    assert_int_equal(diagnose(&arena, &step).state, JOB_UNCLEAR);
     step = recorded("mpi-receive");
     step.nodes[0].ranks[0].retransmits = 4;
     assert_int_equal(diagnose(&arena, &step).state, JOB_UNCLEAR);
@@ -224,7 +228,7 @@ TEST(a_wait_is_the_outermost_call_of_a_library_but_not_its_clock)
 }
 
 RUN(CASE(recorded_jobs_get_their_findings), CASE(without_stacks_the_rank_is_still_named_but_not_as_certain),
-    CASE(no_rank_is_named_where_several_differ), CASE(a_debugger_a_suspension_or_a_short_outage_is_no_fault),
+    CASE(no_rank_is_named_where_several_differ), CASE(a_debugger_a_suspension_a_slow_start_or_a_short_outage_is_no_fault),
     CASE(a_failed_probe_blames_a_node_only_if_the_others_reach_each_other),
     CASE(a_silent_node_is_lost_unless_only_its_watcher_has_failed),
     CASE(where_all_ranks_wait_for_their_gpus_only_an_xid_points_at_one),
