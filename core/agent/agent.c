@@ -55,7 +55,8 @@ static bool start_responder(struct agent *agent, uint32_t node)
     return true;
 }
 
-/* A watched step is probed again and again. The responder still uses the last probe's memory, but not the one's before. */
+/* A watched step is probed again and again. The responder still uses the last probe's memory, but not the one's before.
+ */
 static struct arena *next_probe_arena(struct agent *agent)
 {
     struct arena *arena = &agent->probe_arenas[agent->prober && agent->prober->arena == agent->probe_arenas];

@@ -204,7 +204,8 @@ static struct rank *find_odd_rank(const struct evidence *evidence)
     return odd;
 }
 
-/* Without stacks, ranks that sleep on a futex may as well all be idle. MPI_Init waits for Slurm, whose traffic is unseen. */
+/* Without stacks, ranks that sleep on a futex may as well all be idle. MPI_Init waits for Slurm, whose traffic is
+ * unseen. */
 static bool all_wait_for_ranks(const struct evidence *evidence)
 {
     const struct step_sample *step = evidence->step;

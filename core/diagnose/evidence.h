@@ -35,7 +35,7 @@ struct evidence {
 };
 
 #define EACH_RANK(rank, evidence) \
-    for (struct rank *(rank) = (evidence)->ranks; (rank) < (evidence)->ranks + (evidence)->rank_count; (rank)++)
+    for (struct rank * (rank) = (evidence)->ranks; (rank) < (evidence)->ranks + (evidence)->rank_count; (rank)++)
 
 /* ranks.c */
 struct evidence gather_evidence(struct arena *arena, const struct step_sample *step);

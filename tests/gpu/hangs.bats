@@ -95,6 +95,8 @@ ends_for() { # MODE RANK PATTERN
     kilobytes=$(on head sh -c 'for pid in $(pgrep -f "comm-tune agent$"); do cat /proc/$pid/status; done' |
         awk '/^VmRSS/ && $2 > most { most = $2 } END { print most }')
     echo "# the watcher holds $kilobytes kB" >&3
+    # shellcheck disable=SC2016 # the head node expands it
+    on head sh -c 'grep -E "^(Pss|Anonymous|Shared_Clean):" /proc/$(pgrep -n -f "comm-tune agent$")/smaps_rollup' | xargs echo '#' >&3
     ran_in_silence a
     torch_job b kill=5 compute 1 12
     ran_in_silence b

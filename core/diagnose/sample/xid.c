@@ -5,6 +5,7 @@
 #include "core/util/os/worker.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 
 /* One error is often followed by others, so only the first of a series is kept. */
 enum { SERIES_MS = 60000 };
@@ -47,6 +48,7 @@ static void wait_for_events(__attribute__((unused)) void *context, __attribute__
         return;
     for (unsigned index = 0; index < MOST_GPUS; index++)
         listens |= by_index(index, &device) == 0 && subscribe(device, EVENT_XID, events) == 0;
+    malloc_trim(0);
     while (listens) {
         const int result = wait(events, &event, WAIT_MS);
 
