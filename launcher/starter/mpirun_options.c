@@ -2,7 +2,6 @@
 #include "launcher/starter/starter.h"
 
 #include <string.h>
-#include <strings.h>
 
 struct known_option {
     char name[48];
@@ -11,17 +10,23 @@ struct known_option {
 
 static struct known_option look_up(const struct mpirun_syntax *syntax, const char *argument)
 {
-    const char *typed = argument + strspn(argument, "-");
-    const size_t length = strcspn(typed, "=");
+    char *(*const find)(const char *, const char *) = syntax->ignores_case ? strcasestr : strstr;
     struct known_option option = {0}, abbreviated = {0};
+    char typed[sizeof option.name] = "";
     bool is_ambiguous = false;
 
-    for (; option.values < (int)COUNT_OF(syntax->by_value_count); option.values++) {
-        for (const char *list = syntax->by_value_count[option.values];
-             list_next(&list, " ", option.name, sizeof option.name);) {
-            if ((syntax->ignores_case ? strncasecmp : strncmp)(option.name, typed, length) != 0)
+    argument += strspn(argument, "-");
+    if (*argument != '=')
+        list_next(&argument, "=", typed, sizeof typed);
+    for (; *typed && !strchr(typed, ' ') && option.values < (int)COUNT_OF(syntax->by_value_count); option.values++) {
+        const char *list = syntax->by_value_count[option.values];
+
+        for (const char *at = list; (at = find(at, typed)); at++) {
+            const char *rest = at;
+
+            if ((at > list && at[-1] != ' ') || !list_next(&rest, " ", option.name, sizeof option.name))
                 continue;
-            if (!option.name[length])
+            if (!option.name[strlen(typed)])
                 return option;
             /* Two names may be spellings of one option, as map-by and mapby are. The starter rejects any others. */
             is_ambiguous |= *abbreviated.name && abbreviated.values != option.values;

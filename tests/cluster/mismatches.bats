@@ -49,7 +49,7 @@ wrong_mpi_option() { # WRONG RIGHT COMMAND...
     export OMPI_MCA_btl=self
     stock_exchange
     failed
-    says 'unable to reach each other|exit code 17' # MPI_ERR_INTERN
+    [ "$status" = 17 ] || says 'unable to reach each other' # 17 is MPI_ERR_INTERN
     exchange
     stopped setting-unreachable
     says OMPI_MCA_btl=self

@@ -23,7 +23,7 @@
     X(hostlist, 50, 512)     \
     X(scalars, 100, 256)     \
     X(lists, 100, 384)       \
-    X(command, 100, 256)     \
+    X(command, 50, 256)      \
     X(frameworks, 100, 512)  \
     X(environment, 50, 512)  \
     X(node_plan, 50, 64)     \
