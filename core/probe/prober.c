@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_RETRY_MS = 25, MAX_RETRY_MS = 400 };
+enum { FIRST_RETRY_MS = 25, MAX_RETRY_MS = 400, PROGRESS_MS = 20 };
 
 /* A missing route is final: it will not appear a moment later. */
 static bool is_settled(enum result result)
@@ -37,6 +37,7 @@ static void probe_ended(struct connection *connection)
     }
     record(probe, connection);
     if (connection->result == RESULT_PASSED) {
+        prober->last_pass_ms = now_ms();
         if (connection->reply.verdict != 0)
             prober->verdict = ntohl(connection->reply.verdict);
         connection_stop(&probe->connections[0]);
@@ -69,9 +70,11 @@ static void retry(void *context)
 {
     struct prober *prober = context;
     const int64_t pause = (now_ms() - prober->started_ms) / 3;
+    /* While probes keep passing, the others are late because the nodes are busy, and more connections would not help. */
+    const bool is_progressing = now_ms() - prober->last_pass_ms < PROGRESS_MS;
 
     for (struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++)
-        if (probe->result != RESULT_PASSED)
+        if (probe->result != RESULT_PASSED && !(is_progressing && watch_is_active(&probe->connections[0].watch)))
             start_connection(probe);
     speed_ranking_run(prober);
     if (prober->settled < prober->probe_count)

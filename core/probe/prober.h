@@ -66,7 +66,7 @@ struct prober {
     struct probe *probes;
     size_t probe_count, settled;
     struct watch retry;
-    int64_t started_ms;
+    int64_t started_ms, last_pass_ms;
     bool stopped;
     struct speed_ranking ranking;
     struct receive_counters received;
