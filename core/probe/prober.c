@@ -70,7 +70,8 @@ static void retry(void *context)
 {
     struct prober *prober = context;
     const int64_t pause = (now_ms() - prober->started_ms) / 3;
-    /* While probes keep passing, the others are late because the nodes are busy, and more connections would not help. */
+    /* While probes keep passing, the others are late because the nodes are busy, and more connections would not help.
+     */
     const bool is_progressing = now_ms() - prober->last_pass_ms < PROGRESS_MS;
 
     for (struct probe *probe = prober->probes; probe < prober->probes + prober->probe_count; probe++)

@@ -47,7 +47,7 @@ nothing_runs() { ! on head pgrep -x 'comm-tune|srun'; }
         lines_with 1 '^comm-tune n\[1-3\]$'
         [ "$start" = launcher ] || lines_with 2 '^data0$'
         eventually nothing_runs
-        [ -z "$(on n1 ss -Hxl | grep comm-tune)" ]
+        [[ $(on n1 ss -Hxl) != *comm-tune* ]]
     done
 }
 

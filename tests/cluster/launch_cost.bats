@@ -112,7 +112,7 @@ PYTHON
     start_rig 1
     slurm srun -Q --hold --comm-tune true 3>&- &
     eventually on head pgrep -f 'comm-tune coordinator$'
-    [ -z "$(on head ss -Hltnp | grep comm-tune)" ]
+    [[ $(on head ss -Hltnp) != *comm-tune* ]]
     slurm scancel --user="$(id -un)"
     on head kill -KILL "$(on head pgrep -xo srun)" || true
     wait $! || true

@@ -14,7 +14,7 @@
     static struct {                                                                 \
         bool is_loaded;                                                             \
         list(LAZY_MEMBER)                                                           \
-    } table;                                                                        \
+    }(table);                                                                       \
     static bool loader(struct error *error)                                         \
     {                                                                               \
         __typeof__(table) *functions = &(table);                                    \
