@@ -159,10 +159,10 @@ STARTS
 
 @test "promtool accepts the metrics, and the example alerts fire on them and on nothing else" {
     { fails n1/n5 n2/n5 n3/n4 && passes n1,n2 && logged not-checked - - -; } >log
-    comm-tune stats --prometheus log >metrics
-    promtool check metrics <metrics
+    comm-tune stats --prometheus log >stats.prom
+    promtool check metrics <stats.prom
     comm-tune stats --prometheus </dev/null | promtool check metrics
-    grep -qx 'comm_tune_launches_total 5' metrics
-    grep -o 'comm_tune_[a-z_]*' "$ROOT/examples/prometheus/alerts.yml" | while read -r name; do grep -q "^${name}[ {]" metrics; done
+    grep -qx 'comm_tune_launches_total 5' stats.prom
+    grep -o 'comm_tune_[a-z_]*' "$ROOT/examples/prometheus/alerts.yml" | while read -r name; do grep -q "^${name}[ {]" stats.prom; done
     promtool test rules "$ROOT/tests/data/alerts-test.yml"
 }

@@ -33,7 +33,7 @@
     X(slurm_conf, 25, 512)   \
     X(launch_files, 50, 640) \
     X(container, 25, 1024)   \
-    X(log, 25, 1536)         \
+    X(log, 10, 1536)         \
     X(kfd, 10, 384)          \
     X(sysfs, 25, 512)        \
     X(bootstrap, 25, 256)    \

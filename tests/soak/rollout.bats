@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A site's way from observe to repair, as the administrator's guide describes it, and an upgrade from release 0.2.0.
-# shellcheck disable=SC2016,SC2154 # the tasks expand their own variables, and pick sets $picked
+# shellcheck disable=SC2016,SC2034,SC2154 # the tasks expand their own variables, the helpers read VIA, and pick sets $picked
 
 load helpers
 
