@@ -49,7 +49,7 @@ def crowd(nodes, down=0):
 def simulated():
     runs = [(*crowd(4096)[:3], *crowd(410)[:2]) for _ in range(7)]
     seconds, megabytes, traffic, small_seconds, small_megabytes = map(statistics.median, zip(*runs))
-    row("the coordinator's CPU time, 4,096 simulated nodes", seconds, " s", 1, f"{traffic:.0f} kB of traffic a node")
+    row("the coordinator's CPU time, 4,096 simulated nodes", seconds, " s", 0.7, f"{traffic:.0f} kB of traffic a node")
     row("its peak memory", megabytes, " MB", 256)
     row("ten times the nodes: time", seconds / small_seconds, "x", 15, f"410 nodes {small_seconds:.3f} s")
     row("ten times the nodes: memory", megabytes / small_megabytes, "x", 15, f"410 nodes {small_megabytes:.1f} MB")
