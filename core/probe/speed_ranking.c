@@ -86,7 +86,7 @@ static bool needs_round(const struct speed_ranking *ranking, const struct ranked
     return is_behind && now_ms() - ranking->started_ms < EXTRA_ROUNDS_MS;
 }
 
-/* A link without a rival has no rate to prove, but it may lose packets. */
+/* A link that is compared with no other needs no rate, but it may lose packets. */
 static bool needs_loss_count(const struct speed_ranking *ranking, const struct ranked_link *link)
 {
     for (const struct ranked_link *other = ranking->links; other < ranking->links + ranking->count; other++)
