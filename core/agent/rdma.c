@@ -22,6 +22,8 @@ static struct rdma_worker rdma; /* its devices stay open until the process ends 
 /* libfabric reads its settings, and Slingshot its access rights, from the environment. */
 void agent_prepare_libfabric(struct agent *agent)
 {
+    /* A probe has one peer. The default sizes a completion queue for 1,024, which is more than some devices allow. */
+    setenv("FI_UNIVERSE_SIZE", "2", 1);
     for (char *const *entry = agent->job.entries(agent->job.context); *entry; entry++)
         if ((starts_with(*entry, "FI_") && !starts_with(*entry, "FI_LOG_")) || starts_with(*entry, "SLINGSHOT_"))
             putenv(must_have(strdup(*entry)));
