@@ -22,5 +22,6 @@ for attempts_left in reversed(range(60)):
         time.sleep(1)
 nodes = int(sys.argv[2])
 group = ray.util.placement_group([{"CPU": 1}] * nodes, strategy="STRICT_SPREAD")
-task = ray.remote(square).options(scheduling_strategy=PlacementGroupSchedulingStrategy(group))
-print(f"result: {nodes} nodes, sum {sum(ray.get([task.remote(i + 1) for i in range(nodes)]))}")
+tasks = [ray.remote(square).options(scheduling_strategy=PlacementGroupSchedulingStrategy(group, i)).remote(i + 1)
+         for i in range(nodes)]
+print(f"result: {nodes} nodes, sum {sum(ray.get(tasks))}")

@@ -157,10 +157,31 @@ submit() { # SED-SCRIPT
 use_ray() {
     use_environment ray python=3.12 ray-core pytorch-cpu
     export RAY_TMPDIR=/dev/shm RAY_DISABLE_IMPORT_WARNING=1 RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=100000000
+    export RAY_worker_niceness=0 # on a busy machine, its workers would never start
 }
 
 @test "Ray: the recipe gives the same result as without comm-tune" {
     use_ray
     same_as_stock Ray
     says '^result: 2 nodes, sum 5$'
+}
+
+@test "Ray: with scope=job, Gloo between its tasks leaves a slow management network" {
+    use_ray
+    fault_slow_management
+    cat >all_reduce.py <<'END'
+    import os, torch, torch.distributed as dist
+    dist.init_process_group("gloo", f"file://{os.environ['HOME']}/{os.environ['SLURM_JOB_ID']}", rank=number - 1, world_size=2)
+    dist.all_reduce(torch.ones(4 << 20))
+    dist.barrier()
+END
+    sed -i '/^def square/r all_reduce.py' sum_ray.py
+    run_stock_recipe Ray
+    succeeded && says '^result: 2 nodes, sum 5$'
+    (($(sent_bytes mgmt0) > 16 << 20 && $(sent_bytes data0) < 1 << 20))
+    local before
+    before=$(sent_bytes mgmt0)
+    run_recipe Ray
+    succeeded && says '^result: 2 nodes, sum 5$'
+    (($(sent_bytes mgmt0) - before < 16 << 20 && $(sent_bytes data0) > 16 << 20))
 }
