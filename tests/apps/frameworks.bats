@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The guide's recipes, with the frameworks' current releases.
+# shellcheck disable=SC2016,SC2030,SC2031 # sed matches a literal $; bats sets output in each test
 
 load helpers
 
@@ -17,7 +18,7 @@ same_as_stock() { # HEADING
     local stock
     run_stock_recipe "$1" && succeeded && stock=$(results) || return
     run_recipe "$1" && succeeded && silent || return
-    [ -n "$stock" ] && [ "$(results)" = "$stock" ] || fail "without comm-tune: $stock"
+    [[ -n $stock && $(results) == "$stock" ]] || fail "without comm-tune: $stock"
 }
 
 # The job must get as far as its rendezvous or first collective, and PATTERN shows that it did.

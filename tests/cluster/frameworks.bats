@@ -63,10 +63,10 @@ torch.distributed.init_process_group(\"gloo\", timeout=datetime.timedelta(second
 }
 
 @test "one torchrun for each GPU stops the job" {
-    torchrun='torchrun --nnodes=2 --node_rank=$SLURM_NODEID --master_addr=n1 train.py'
-    run slurm srun -N2 --ntasks-per-node=2 --kill-on-bad-exit bash -c "$torchrun"
+    script='torchrun --nnodes=2 --node_rank=$SLURM_NODEID --master_addr=n1 train.py'
+    run slurm srun -N2 --ntasks-per-node=2 --kill-on-bad-exit bash -c "$script"
     failed && says 'Address already in use'
-    run tuned on -N2 --ntasks-per-node=2 -- bash -c "$torchrun"
+    run tuned on -N2 --ntasks-per-node=2 -- bash -c "$script"
     stopped tasks-per-node
     says 'try: --ntasks-per-node=1'
 }
@@ -88,7 +88,7 @@ torch.distributed.init_process_group(\"gloo\", timeout=datetime.timedelta(second
 }
 
 @test "with torch, submitit's worker gets none of the variables that its export() refuses" {
-    mkdir -p submitit/core && echo 'import os; print(*os.environ, sep="\n")' >submitit/core/_submit.py
+    mkdir -p submitit/core && echo 'import os; [print(name) for name in os.environ]' >submitit/core/_submit.py
     run tuned torch -N2 -- "$PYTHON" -u -m submitit.core._submit logs
     succeeded && silent && says '^GLOO_SOCKET_IFNAME$'
     never_says '^(MASTER_|RANK|WORLD_SIZE|LOCAL_)'

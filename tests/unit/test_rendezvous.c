@@ -159,6 +159,7 @@ TEST(commands_are_read_as_people_write_them)
                                "torchrun \"${ARGS[@]}\" \\\n  --master_addr $HEAD x.py 2>&1 | tee log\n");
     const char *const certain[] = {
         "python3 -u -m torch.distributed.run --nnode 2 --master-addr n1 --node-rank 0 -m x",
+        "python -mtorch.distributed.launch --nnodes=2 --master_addr=n1 --node_rank=0 x.py",
         "python -W ignore /opt/bin/torchrun --nnodes=2 --master_addr=n1 --node_rank=0 x.py",
         "env -u X A=b timeout 60 numactl -m 0 " SAME_RANK,
         "source $(conda info --base)/conda.sh && conda activate x && exec " SAME_RANK " >log",

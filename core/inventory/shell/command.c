@@ -87,14 +87,15 @@ static void run_python(struct shell *shell, struct strings words, struct shell_p
 
     for (; i + 1 < words.count && *without_marks(shell->arena, words.items[i]) == '-'; i++) {
         const char *option = without_marks(shell->arena, words.items[i]), last = option[strlen(option) - 1];
+        const bool is_joined = starts_with(option, "-m") && option[2], is_module = is_joined || last == 'm';
 
-        if (last == 'm' || last == 'c') {
-            const char *operand = without_marks(shell->arena, words.items[i + 1]);
+        if (is_module || last == 'c') {
+            const char *operand = is_joined ? option + 2 : without_marks(shell->arena, words.items[i + 1]);
 
             recognise(shell,
-                      (struct parsed_command){.program = last == 'm' ? operand : "python",
-                                              .arguments = strings_from(words, i + 2),
-                                              .python = last == 'c' ? operand : NULL},
+                      (struct parsed_command){.program = is_module ? operand : "python",
+                                              .arguments = strings_from(words, i + (is_joined ? 1 : 2)),
+                                              .python = is_module ? NULL : operand},
                       place);
             return;
         }
