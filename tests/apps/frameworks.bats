@@ -158,7 +158,12 @@ submit() { # SED-SCRIPT
 use_ray() {
     use_environment ray python=3.12 ray-core pytorch-cpu
     export RAY_TMPDIR=/dev/shm RAY_DISABLE_IMPORT_WARNING=1 RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=100000000
-    export RAY_worker_niceness=0 # on a busy machine, its workers would never start
+    export RAY_worker_niceness=0 # else they get next to no CPU time on a busy machine
+    # The rig's nodes share their process list, where the driver could take n2's raylet for its own.
+    sed -i 's/ray.init(sys.argv\[1\]/&, _node_ip_address="10.77.0.1"/' sum_ray.py
+    # Real nodes do not share Ray's folder of sockets either.
+    on n1 mount -t tmpfs ray /dev/shm
+    on n2 mount -t tmpfs ray /dev/shm
 }
 
 @test "Ray: the recipe gives the same result as without comm-tune" {
