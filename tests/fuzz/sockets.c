@@ -203,7 +203,7 @@ static void run_client(struct input *input, const struct link_tester *tester, st
 }
 
 /* The handshake of a probe or a link test, and what follows it, as either end reads them. */
-TARGET(probe)
+TARGET(probe) /* NOLINT(readability-non-const-parameter): all targets have one type */
 {
     static const struct secret secret;
     struct input input = {(uint8_t *)text, size};

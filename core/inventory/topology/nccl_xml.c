@@ -51,7 +51,7 @@ static bool read_device(const struct element *pci, struct device device, struct 
     /* The file lists a NIC because NCCL is to use it, so it is taken to have RDMA. */
     if (!add_pci_device(topology, device, xml_attribute(pci, "busid"), id, !device.down, error))
         return false;
-    if (topology->nic_count == first || !*xml_attribute(xml_child(nic, "net"), "name"))
+    if (!nic || topology->nic_count == first || !*xml_attribute(xml_child(nic, "net"), "name"))
         return true;
     return add_nets(nic, topology->nics[--topology->nic_count], topology, error);
 }
