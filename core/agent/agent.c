@@ -303,7 +303,7 @@ int agent_main(void)
     agent.probe_fd = agent.master_fd = agent.loop.epoll = -1;
     agent.prober = ARENA_NEW(&agent.arena, struct prober, 1);
     if (!request_read(&agent.arena, &agent.request, sizeof agent.request, &agent.job, &error)) {
-        write_all(STDERR_FILENO, error.text, strlen(error.text));
+        dprintf(STDERR_FILENO, "%s\n", error.text);
         return EXIT_BAD_REQUEST;
     }
     if (session_has_flag(&agent.job, "debug"))

@@ -237,7 +237,7 @@ int coordinator_main(void)
         coordinate(&coordinator);
         finish_writes(&coordinator);
     } else {
-        dprintf(CHILD_PARENT_FD, SESSION_ENV_PREFIX "ERROR=%s%c%c", error.text, '\0', '\0');
+        dprintf(CHILD_PARENT_FD, SESSION_ENV_PREFIX "TROUBLE=%s%c%c", error.text, '\0', '\0');
     }
     coordinator_close(&coordinator);
     if (coordinator.loop.busy_count > 0)

@@ -145,13 +145,13 @@ bool spawn_coordinator(const char *helper, const struct coordinator_request *req
         child_finish(coordinator, SMALLER(deadline, now_ms() + EXIT_WAIT_MS), &cause);
         return FAIL(error, "comm-tune's helper %s", cause.text);
     }
-    const char *cause = getenv(SESSION_ENV_PREFIX "ERROR");
+    /* The variable keeps its name from release 0.2.0, whose plugin or program may be on the other side. */
+    const char *cause = getenv(SESSION_ENV_PREFIX "TROUBLE");
 
-    if (!cause && getenv(SESSION_ENV_PORT))
+    if (!cause)
         return true;
     child_finish(coordinator, now_ms() + EXIT_WAIT_MS, error);
-    /* Release 0.2.0 gives its error under another name. */
-    error_set(error, "%s", cause ? cause : "the plugin and the helper come from different builds");
-    unsetenv(SESSION_ENV_PREFIX "ERROR");
+    error_set(error, "%s", cause);
+    unsetenv(SESSION_ENV_PREFIX "TROUBLE");
     return false;
 }

@@ -92,6 +92,8 @@ install_release() { # 'FILE...' HOST...
             echo "the release's $files on $old"
             # shellcheck disable=SC2086 # several hosts
             install_release "$files" $old
+            # The plugin of 0.2.0 cannot report that its agent failed, so the other nodes wait for the timeout.
+            [ "$files" != comm_tune.so ] || echo "join_timeout = 2" >"$RIG/comm-tune.conf"
             for mode in observe repair; do
                 plugin_arguments "default=$mode"
                 LIMIT=10 stock_exchange
@@ -100,7 +102,8 @@ install_release() { # 'FILE...' HOST...
             for VIA in plugin launcher; do
                 LIMIT=10 exchange
                 ran
-                one_message warning not-checked
+                # The launcher uses no plugin.
+                if [ "$VIA $files" = "launcher comm_tune.so" ]; then silent; else one_message warning not-checked; fi
             done
             for host in $old; do for file in $files; do on "$host" umount -l "$RIG/build/$file"; done; done
         done
