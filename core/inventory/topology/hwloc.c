@@ -7,14 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HWLOC(X)                                                                                                \
-    X(hwloc_bitmap_last)                                                                                        \
-    X(hwloc_bitmap_to_ith_ulong)                                                                                \
-    X(hwloc_get_obj_by_depth)                                                                                   \
-    X(hwloc_topology_destroy) X(hwloc_topology_get_allowed_cpuset) X(hwloc_topology_get_topology_cpuset)        \
-        X(hwloc_topology_init) X(hwloc_topology_load) X(hwloc_topology_set_cache_types_filter)                  \
-            X(hwloc_topology_set_flags) X(hwloc_topology_set_io_types_filter) X(hwloc_topology_set_type_filter) \
-                X(hwloc_topology_set_xmlbuffer)
+/* clang-format off */
+#define HWLOC(X) \
+    X(hwloc_bitmap_last) X(hwloc_bitmap_to_ith_ulong) X(hwloc_get_obj_by_depth) X(hwloc_topology_destroy) \
+    X(hwloc_topology_get_allowed_cpuset) X(hwloc_topology_get_topology_cpuset) X(hwloc_topology_init) \
+    X(hwloc_topology_load) X(hwloc_topology_set_cache_types_filter) X(hwloc_topology_set_flags) \
+    X(hwloc_topology_set_io_types_filter) X(hwloc_topology_set_type_filter) X(hwloc_topology_set_xmlbuffer)
+/* clang-format on */
 
 LAZY_LIBRARY(load_api, api, "libhwloc.so.15", HWLOC)
 

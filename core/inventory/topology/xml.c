@@ -8,11 +8,12 @@
 /* New releases of expat deprecate XML_GetCurrentLineNumber, and old ones lack its successor. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-#define EXPAT(X)                                                                                    \
-    X(XML_ErrorString)                                                                              \
-    X(XML_GetCurrentLineNumber)                                                                     \
-    X(XML_GetErrorCode) X(XML_Parse) X(XML_ParserCreate) X(XML_ParserFree) X(XML_SetElementHandler) \
-        X(XML_SetStartDoctypeDeclHandler) X(XML_SetUserData) X(XML_StopParser)
+/* clang-format off */
+#define EXPAT(X) \
+    X(XML_ErrorString) X(XML_GetCurrentLineNumber) X(XML_GetErrorCode) X(XML_Parse) X(XML_ParserCreate) \
+    X(XML_ParserFree) X(XML_SetElementHandler) X(XML_SetStartDoctypeDeclHandler) X(XML_SetUserData) \
+    X(XML_StopParser)
+/* clang-format on */
 
 LAZY_LIBRARY(load_expat, expat, "libexpat.so.1", EXPAT)
 
