@@ -12,4 +12,4 @@ for _ in 1 2 3; do
     # A deadlock names no node, and there is only one spare.
     bad=$(jq -r --arg last "$bad" '.findings[0].nodes | select(length == 1)[0] // $last' "$report")
 done
-exit $status
+exit "$status"

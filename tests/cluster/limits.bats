@@ -93,6 +93,7 @@ three_steps() { # SRUN-ARGS...
     for node in n1 n2; do run ! on "$node" ip route get 192.168.1.5; done
     run slurm srun -N2 sh -c 'echo $SLURM_SRUN_COMM_HOST'
     lines_with 2 '^10.77.0.250$'
+    export VIA
     for VIA in plugin launcher; do
         variable strict GLOO_SOCKET_IFNAME
         planned

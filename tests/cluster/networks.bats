@@ -19,7 +19,7 @@ setup() {
 }
 
 @test "neither a healthy rig nor a launch that fails passes for a fault that bites" {
-    local VIA=
+    local -x VIA=
     run stock_never_finishes
     failed
     rm exchange

@@ -1,4 +1,4 @@
-"""unauthenticated.py SEED COUNT ADDRESS PORT...: keeps COUNT connections of each kind open to each port, on the test's rig.
+"""unauthenticated.py SEED COUNT ADDRESS PORT...: keeps COUNT connections of each kind open to each port of the rig.
 
 It makes the file `go` once all are open, and goes on with new ones until the file `done` is there.
 """

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Random jobs, as batch scripts. Each ends in "$@", which is srun with or without comm-tune.
-# shellcheck disable=SC2016,SC2154 # the script expands its own variables; pick sets picked
+# shellcheck disable=SC2016,SC2034,SC2153,SC2154 # the script expands its own variables; others are shared with the suite
 
 # A setting as people leave it in a .bashrc or a wrapper, which may or may not fit the cluster.
 pick_setting() {
