@@ -132,11 +132,15 @@ rdma_variables() { TIMEOUT=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     guests on n2 sh -c 'ip -4 addr flush data0; sleep 1; for net in 80 79 78; do ip addr add 10.$net.0.2/24 dev data0; sleep 1; done
         ip addr del 10.79.0.2/24 dev data0'
     drop_on_n2 'ip daddr 10.80.0.2'
-    rdma_variables NCCL_IB_GID_INDEX=1 on
-    stopped gid-index
-    says 'on n2, index 3 works on rxe0:1 \(10.78.0.2\)'
+    # Only a program that has GPUs and is linked with NCCL is certain to fail.
+    cp "$BUILD/tests/fake_gpu.so" "$GUESTS/libnccl.so.2"
+    cc -x c - -o "$GUESTS/nccl-program" -L"$GUESTS" -Wl,--no-as-needed,-rpath,/run/share -l:libnccl.so.2 <<<'int main(void) {}'
+    TIMEOUT=8 in_guests HWLOC_XMLFILE=/run/share/machine.xml NCCL_IB_GID_INDEX=1 on -N2 --gres=gpu:2 ./nccl-program
+    local first_status=$status first_output=$output
     rdma_variables on
     guests on n2 sh -c 'nft flush ruleset; ip -4 addr flush data0; sleep 1; ip addr add 10.78.0.2/24 dev data0'
+    status=$first_status output=$first_output stopped gid-index
+    output=$first_output says 'on n2, index 3 works on rxe0:1 \(10.78.0.2\)'
     says '^n1 hca =rxe0:1 off  gid  '
     says '^n2 hca =rxe0:1 off  gid 3 '
 }
