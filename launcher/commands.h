@@ -37,7 +37,7 @@ int task_main(char **arguments);
 int rank_main(char **arguments);
 int route_main(char **arguments);
 int describe_main(char **arguments);
-int fork_agent_main(char **arguments);
+int fork_agent_main(char **program);
 
 /* subcommand.c. All return an exit status. */
 int run_subcommand(const struct subcommand *subcommand, int argc, char **argv);

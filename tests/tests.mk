@@ -65,7 +65,7 @@ test-gpu: examples test-programs
 	BUILD=$(abspath $(BUILD)) tests/gpu/run
 
 bench-gpu: examples test-programs
-	BUILD=$(abspath $(BUILD)) tests/bench/run gpu_launch gpu gpu_agreement gpu_sweep
+	BUILD=$(abspath $(BUILD)) tests/bench/run gpu_launch gpu_watcher gpu gpu_agreement gpu_sweep
 
 lint:
 	@tests/install-packages lint

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* AddressSanitizer sees an overrun only where each allocation has a block of its own. */
-enum { FIRST_BLOCK_SIZE = 512, LARGEST_BLOCK_SIZE = IS_SANITIZED ? 0 : 64 * 1024 };
+enum { FIRST_BLOCK_SIZE = 512, LARGEST_BLOCK_SIZE = IS_SANITIZED ? 1 : 64 * 1024 };
 
 struct arena_block {
     struct arena_block *next;

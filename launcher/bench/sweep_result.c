@@ -23,8 +23,10 @@ bool prepare_profile_folder(struct bench *bench, struct error *error)
 {
     char path[PATH_MAX];
 
-    if (!bench->profile_name && strftime(path, sizeof path, "sweep-%Y%m%d-%H%M%S", local_now()))
+    if (!bench->profile_name) {
+        strftime(path, sizeof path, "sweep-%Y%m%d-%H%M%S", local_now());
         bench->profile_name = arena_copy(&bench->arena, path);
+    }
     if (!profile_path(bench->profile_name, path, sizeof path))
         return FAIL(error, "there is no home folder for the profile: name a file with --save");
     for (char *slash = path; !strchr(bench->profile_name, '/') && (slash = strchr(slash + 1, '/')); *slash = '/') {

@@ -164,7 +164,7 @@ static struct command ask_routes_by_srun(struct launch *launch, const struct str
     struct arena *arena = launch->arena;
     struct arguments command = {0};
 
-    ARGUMENTS_ADD(arena, &command, "env", SESSION_ENV_FLAGS "=launcher", "srun", "--overlap", "--immediate",
+    ARGUMENTS_ADD(arena, &command, "env", (SESSION_ENV_FLAGS "=launcher"), "srun", "--overlap", "--immediate",
                   "--mpi=none", "--cpu-bind=none", "--job-name=comm-tune", "--ntasks-per-node=1",
                   arena_format(arena, "--nodes=%zu", hosts->count), arena_format(arena, "--ntasks=%zu", hosts->count),
                   arena_format(arena, "--nodelist=%s", hostlist_compress(arena, hosts)), launch->self, "route",

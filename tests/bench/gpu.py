@@ -27,6 +27,16 @@ def gpu_launch():
                 f"{tuned.in_ms()}, stock {stock.in_ms()}")
 
 
+def gpu_watcher():
+    python = os.environ.get("GPU_PYTHON", "python3")
+    job = f"srun --comm-tune=torch,watch=5 -N2 --gres=gpu:1 {python} {ROOT}/tests/programs/stall.py healthy 1 10"
+    memory = "cat /proc/$(pgrep -n -f 'comm-tune agent$')/smaps_rollup"
+    with gpu_cluster(None) as rig:
+        output = rig.run(f"({job} | (grep -m1 ^struck; sleep 5; {memory}; cat))")[1]
+        resident, private = (int(re.search(rf"^{key}: +(\d+)", output, re.M)[1]) / 1024 for key in ("Rss", "Anonymous"))
+        row("the watcher's memory beside NCCL", resident, " MB", 20, f"{private:.1f} MB of it anonymous")
+
+
 def gpu():
     with gpu_cluster("fault_slow_management") as rig:
         def rate(launch):
@@ -81,4 +91,4 @@ def gpu_sweep():
     sweep_under("capped_streams")
 
 
-BENCHMARKS = (gpu_launch, gpu, gpu_agreement, gpu_sweep)
+BENCHMARKS = (gpu_launch, gpu_watcher, gpu, gpu_agreement, gpu_sweep)

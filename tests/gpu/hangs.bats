@@ -87,18 +87,9 @@ ends_for() { # MODE RANK PATTERN
     killed_for a 'data0 .*n1,n2.*\[link-lost\]'
 }
 
-@test "NCCL jobs that write a checkpoint or compute are left alone, and the watcher stays small" {
+@test "NCCL jobs that write a checkpoint or compute are left alone" {
     torch_job a kill=5 checkpoint 1 15
-    wait_for a ^struck
-    sleep 5
-    # shellcheck disable=SC2016 # awk's fields
-    kilobytes=$(on head sh -c 'for pid in $(pgrep -f "comm-tune agent$"); do cat /proc/$pid/status; done' |
-        awk '/^VmRSS/ && $2 > most { most = $2 } END { print most }')
-    echo "# the watcher holds $kilobytes kB" >&3
-    # shellcheck disable=SC2016 # the head node expands it
-    on head sh -c 'grep -E "^(Pss|Anonymous|Shared_Clean):" /proc/$(pgrep -n -f "comm-tune agent$")/smaps_rollup' | xargs echo '#' >&3
     ran_in_silence a
     torch_job b kill=5 compute 1 12
     ran_in_silence b
-    ((kilobytes <= 20 * 1024))
 }

@@ -107,8 +107,9 @@ static void barrier(void)
 static void fill_memory(void)
 {
     enum { PIECE = 1 << 20 };
+    static char *volatile piece;
 
-    for (char *volatile piece = NULL; (piece = malloc(PIECE));)
+    while ((piece = malloc(PIECE)))
         memset(piece, 1, PIECE);
 }
 

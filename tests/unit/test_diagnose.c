@@ -13,7 +13,7 @@
 static struct step_sample recorded(const char *name)
 {
     json_t *json = json_load_file(arena_format(&arena, "tests/data/hangs/%s.json", name), 0, NULL);
-    struct step_sample step;
+    struct step_sample step = {0};
     struct error error;
 
     assert_true(json && record_from_json(&arena, step_sample_fields, json, &step, &error));

@@ -126,16 +126,20 @@ static void find_owners(const struct sampler *sampler, const struct socket_list 
             claim_sockets(sampler->processes[i], list);
 }
 
-/* NCCL's RAS and PyTorch's watchdog send keep-alives also while the job hangs. */
+/*
+ * NCCL's RAS and PyTorch's watchdog send keep-alives also while the job hangs. They, and the answers to a RAS query, can
+ * fall between two samples that are only milliseconds apart.
+ */
 static void count_traffic(struct job_process *process, const struct tcp_socket *tcp, uint64_t before, int64_t interval)
 {
-    enum { KEEPALIVE_BYTES_PER_MS = 1, LEAST_GPU_DATA = 1024 * 1024 };
+    enum { KEEPALIVE_BYTES_PER_MS = 1, KEEPALIVE_BURST = 2048, LEAST_GPU_DATA = 1024 * 1024 };
     const struct job_socket *socket = &tcp->socket;
     const uint64_t moved = socket->bytes - SMALLER(before, socket->bytes);
+    const uint64_t most_keepalive = LARGER((uint64_t)interval * KEEPALIVE_BYTES_PER_MS, KEEPALIVE_BURST);
 
     process->has_connections = true;
     process->retransmits = LARGER(process->retransmits, tcp->retransmits);
-    if (process->sampler->sampled_at && process->uses_gpu && moved <= (uint64_t)interval * KEEPALIVE_BYTES_PER_MS) {
+    if (process->sampler->sampled_at && process->uses_gpu && moved <= most_keepalive) {
         process->keepalive_bytes += moved;
     } else if (process->sampler->sampled_at) {
         process->new_bytes += moved;
