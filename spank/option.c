@@ -75,8 +75,8 @@ bool option_resolve(const char *partition, struct job_config *job_config)
     if (policy_is_disabled(&site_policy)) {
         job_config->options.mode = MODE_OFF;
         job_config->options.torch = list_has(variable, ",", "torch");
-        for (size_t i = 1; i <= typed_count; i++)
-            job_config->options.torch |= list_has(all[i].options, ",", "torch");
+        for (size_t i = 1; layers && i <= typed_count; i++)
+            job_config->options.torch |= list_has(layers[i].options, ",", "torch");
         site_policy.broken = false;
     } else if (!policy_job_config(&site_policy, partition, all + first, count, job_config, &error)) {
         say("error", "%s", error.text);

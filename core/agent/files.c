@@ -97,7 +97,7 @@ void agent_read_files(struct agent *agent)
     else
         read_devices_alone(agent);
     agent->linked_libraries = program && program->worker.done ? program->linked_libraries : "";
-    for (const struct file_reader *reader = agent->file_readers; reader->library; reader = reader->next) {
+    for (const struct file_reader *reader = agent->file_readers; reader && reader->library; reader = reader->next) {
         if (reader->worker.done)
             *ARENA_PUSH(&agent->arena, files, count) = reader->files;
         if (!reader->worker.done || (reader->library == &library_nccl && !stack->worker.done))

@@ -8,6 +8,8 @@ static size_t partner_in(size_t round, size_t node, size_t node_count)
 {
     const size_t circle = rounds_for_all_pairs(node_count);
 
+    if (circle == 0)
+        return node;
     if (node == circle)
         return round * ((circle + 1) / 2) % circle;
     const size_t partner = (round + circle - node) % circle;

@@ -25,6 +25,7 @@ const struct framework *find_framework(const struct parsed_command *command)
     const struct framework *found = framework_by_program(command->program);
 
     for (size_t i = 0; !found && i < COUNT_OF(all_frameworks); i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds no NULL */
         if (all_frameworks[i]->is_used_by && all_frameworks[i]->is_used_by(command))
             found = all_frameworks[i];
     return found;

@@ -127,8 +127,8 @@ static void find_owners(const struct sampler *sampler, const struct socket_list 
 }
 
 /*
- * NCCL's RAS and PyTorch's watchdog send keep-alives also while the job hangs. They, and the answers to a RAS query, can
- * fall between two samples that are only milliseconds apart.
+ * NCCL's RAS and PyTorch's watchdog send keep-alives also while the job hangs. They, and the answers to a RAS query,
+ * can fall between two samples that are only milliseconds apart.
  */
 static void count_traffic(struct job_process *process, const struct tcp_socket *tcp, uint64_t before, int64_t interval)
 {
