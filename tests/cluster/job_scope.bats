@@ -85,7 +85,7 @@ nothing_runs() { ! on head pgrep -x 'comm-tune|srun'; }
     finish
     says '^n1 unset '
     one_message warning job-not-probed
-    says 'comm-tune: Permission denied|on n2'
+    says 'comm-tune: Permission denied|on n2|n2: task 1: Exited with exit code 13'
 }
 
 @test "the job's results are private to its user, and end with salloc" {

@@ -14,7 +14,7 @@ setup() {
 @test "srun: it picks --mpi where the user gave none, and needs no --" {
     run slurm "$TUNE" srun -N2 -n 4 "$PYTHON" scatter.py
     lines_with 4 '^scatter-ok [0-3] 4 '
-    run slurm "$TUNE" --dry-run srun --mpi pmi2 ./exchange
+    run slurm "$TUNE" --dry-run srun --mpi pmi2 true
     never_says pmix
 }
 

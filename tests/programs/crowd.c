@@ -51,6 +51,7 @@ static void join(struct simulated_agent *agent)
                                  (uint32_t)(TASKS * step->node_count),
                                  1};
     const struct resources resources = {.gpus = TASKS,
+                                        .program = {"libnccl.so.2", .sets_only_variables = true},
                                         .cpus = 16 * TASKS,
                                         .host = {.cpu_model = "a simulated CPU",
                                                  .gpu_model = "a simulated GPU",
