@@ -46,8 +46,9 @@ SPANK_CALLBACK(slurm_spank_user_init)
     const struct environment job = {job_entries, job_change, spank};
     uint64_t random[2] = {(uint64_t)getpid()};
 
-    /* The launcher's session variables are for its own wrapper. */
-    if (session_has_flag(&job, "launcher"))
+    /* The launcher's session variables are for its own wrapper. With none but this flag, there is no wrapper. */
+    if (session_has_flag(&job, "launcher") &&
+        (session_has_flag(&job, "torch") || environment_get(&job, SESSION_ENV_ADDRESSES)))
         return 0;
     takes_part = session_has_flag(&job, "plugin") && is_ordinary_step(spank);
     if (!takes_part) {

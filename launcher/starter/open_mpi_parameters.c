@@ -111,7 +111,7 @@ void set_open_mpi_daemon_network(struct launch *launch, const struct strings *ho
 {
     const bool is_version_4 = strstr(launch->starter_libraries, "libopen-rte");
 
-    if (!strstr(launch->starter_libraries, "libopen-") && !strstr(launch->starter_libraries, "libprrte"))
+    if (!strstr(launch->starter_libraries, "libopen-") && !strstr(launch->starter_libraries, "libpmix"))
         return;
     if (mca_parameter(launch, DAEMON_NETWORK_PARAMETERS))
         return;

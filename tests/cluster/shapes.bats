@@ -122,6 +122,9 @@ raise_link_speed() { # NUMBER
     ran
     one_message warning second-address
     says 'falling back to data0'
+    # Whether one end is enough depends on which node connects first.
+    variable on OMPI_MCA_btl_tcp_bandwidth_data0
+    lines_with 2 '^n[12] [0-9]+$'
 }
 
 @test "two_nics_in_one_subnet: a warning gives the routes that cure it" {

@@ -10,7 +10,8 @@ static bool should_avoid(const struct library_plan *library_plan, size_t node, s
 
     if (health == HEALTH_UNUSED || set_has_interface(library_plan->planner, &library_plan->chosen, node, interface))
         return false;
-    return health != HEALTH_GOOD || !interface_is_fast(library_plan, node, interface);
+    return health != HEALTH_GOOD || !interface_is_fast(library_plan, node, interface) ||
+           leads_to_second_address(library_plan, node, interface);
 }
 
 /* Ports that were not tested stay in use. */

@@ -205,6 +205,7 @@ struct library_plan view_library(struct planner *planner, const struct library *
         .library = library,
         .nodes = ARENA_NEW(planner->arena, struct node_view, planner->step->node_count),
         .partitioned = ARENA_NEW(planner->arena, enum presence, planner->targets->network_count),
+        .second_addresses = ARENA_NEW(planner->arena, enum presence, planner->plan.network_count),
         .given_family = given_family(library, node_inventory(planner, 0)),
     };
 

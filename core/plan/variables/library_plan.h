@@ -23,11 +23,12 @@ struct library_plan {
     struct planner *planner;
     const struct library *library;
     struct node_view *nodes;
-    enum presence *partitioned; /* by network; found out at most once */
-    uint8_t given_family;       /* by the job's own setting */
-    uint8_t family;             /* the one that the library is to be restricted to, if any */
-    struct network_set chosen;  /* the best networks that the library can use */
-    bool selects_failed;        /* left to itself, it would use an interface that did not pass on some node */
+    enum presence *partitioned;      /* by network; found out at most once */
+    enum presence *second_addresses; /* likewise */
+    uint8_t given_family;            /* by the job's own setting */
+    uint8_t family;                  /* the one that the library is to be restricted to, if any */
+    struct network_set chosen;       /* the best networks that the library can use */
+    bool selects_failed;             /* left to itself, it would use an interface that did not pass on some node */
 };
 
 enum health { HEALTH_UNUSED, HEALTH_GOOD, HEALTH_UNSURE, HEALTH_SECOND_ADDRESS, HEALTH_BAD };
@@ -47,8 +48,9 @@ bool own_choice_is_worse(const struct library_plan *library_plan);
 /* Adds a finding for each explicit setting that selects something that failed its probes. */
 void check_explicit_settings(struct library_plan *library_plan);
 
-/* second_address.c. The second returns whether it found that the library has no interface left. */
+/* second_address.c. The last returns whether it found that the library has no interface left. */
 bool fails_on_second_address(const struct library_plan *library_plan, size_t node, size_t interface);
+bool leads_to_second_address(const struct library_plan *library_plan, size_t node, size_t interface);
 bool check_second_addresses(const struct library_plan *library_plan);
 
 /* untuned.c: for `check`, what the library would meet in a job that comm-tune does not tune. */

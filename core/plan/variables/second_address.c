@@ -85,6 +85,25 @@ static struct effect find_effect(const struct library_plan *library_plan, const 
     return effect;
 }
 
+/* Both ends must avoid such a network: a node that does rejects the connections of a peer that does not. */
+bool leads_to_second_address(const struct library_plan *library_plan, size_t node, size_t interface)
+{
+    const struct plan *plan = &library_plan->planner->plan;
+
+    for (size_t i = 0; library_plan->library->mistakes_second_address && i < plan->network_count; i++) {
+        enum presence *known = &library_plan->second_addresses[i];
+
+        if (!plan->networks[i].passed ||
+            network_interface(library_plan->planner, &plan->networks[i], node) != interface)
+            continue;
+        if (*known == PRESENCE_UNKNOWN)
+            *known = find_effect(library_plan, &plan->networks[i]).nodes > 0 ? PRESENT : ABSENT;
+        if (*known == PRESENT)
+            return true;
+    }
+    return false;
+}
+
 static struct finding *describe(const struct library_plan *library_plan, const struct network *network)
 {
     struct planner *planner = library_plan->planner;
