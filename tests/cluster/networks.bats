@@ -20,10 +20,11 @@ setup() {
 
 @test "neither a healthy rig nor a launch that fails passes for a fault that bites" {
     local -x VIA=
-    run stock_never_finishes
+    # These failures are expected, so the teardown is not to learn of them.
+    BATS_TEST_TMPDIR=$PWD run stock_never_finishes
     failed
     rm exchange
-    run stock_never_finishes
+    BATS_TEST_TMPDIR=$PWD run stock_never_finishes
     failed
 }
 

@@ -82,7 +82,7 @@ load hangs
 @test "the retry loop of the manual runs the step again without the bad node" {
     diff <(grep -v '^# ' "$ROOT/examples/retry/retry.sbatch") <(sed -n '/^```bash/,/^```$/{/^```/!p}' "$ROOT/docs/hangs.md")
     start_hang_rig 3
-    KILL=2 start_job a slurm salloc -Q -N3 bash retry.sbatch --mpi=pmix \
+    KILL=2 start_job a slurm env SLURM_PMIX_DIRECT_CONN=false salloc -Q -N3 bash retry.sbatch --mpi=pmix \
         sh -c 'echo on $SLURMD_NODENAME; [ $SLURMD_NODENAME = n1 ] && exec ./stall stop $SLURM_PROCID; exec ./stall healthy 0 1'
     finish a
     grep '^comm-tune:' a.out

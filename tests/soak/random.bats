@@ -32,7 +32,7 @@ job() { run slurm env SLURM_PMIX_DIRECT_CONN=false "$@" -N"$NODES" --mpi=pmix --
         else
             runs=$((runs + 1))
             # A failure that is only likely gets a warning, and the job is left to try.
-            ran 2>/dev/null || says 'comm-tune: warning: ' || fail "$(<"$BATS_TEST_TMPDIR/scenario")"
+            BATS_TEST_TMPDIR='' ran 2>/dev/null || says 'comm-tune: warning: ' || fail "$(<"$BATS_TEST_TMPDIR/scenario")"
         fi
         teardown
         unset RIG

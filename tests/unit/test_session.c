@@ -199,6 +199,7 @@ TEST(a_join_without_tasks_or_after_the_last_is_disconnected)
 
     assert_true(join_as(0, (struct join){protocol_version, "1.0", "n1"}, &secret, &error));
     TURN_UNTIL(nodes[0].client.channel->state == CHANNEL_CLOSED);
+    channel_close(nodes[0].client.channel);
     join_all();
     channel_close(nodes[0].client.channel);
     assert_true(join_as(0, join_of(0), &secret, &error));
