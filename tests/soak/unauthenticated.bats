@@ -6,16 +6,16 @@ load helpers
 
 listening_port() { on "$1" ss -Hltnp | awk '/"real"/ {sub(/.*:/, "", $4); print $4; exit}' | grep .; }
 
-# The plugin's agent has the job's variables on its standard input, and the launcher's task prolog in its environment.
+# The plugin's agent and the launcher's task prolog both have the job's variables.
 hold_n2_back() {
     cat >hold <<'SCRIPT'
 #!/bin/sh
 [ "$SLURMD_NODENAME" = n2 ] || exit 0
-grep -azh ^SLURM_COMM_TUNE_SECRET= "${1:-/proc/self/environ}" | cut -zd= -f2 | tr -d '\0' >"$RIG/work/secret"
+grep -azh ^SLURM_COMM_TUNE_SECRET= /proc/self/environ | cut -zd= -f2 | tr -d '\0' >"$RIG/work/secret"
 until [ -e "$RIG/work/go" ]; do sleep 0.05; done
 SCRIPT
     chmod +x hold
-    wrap_helper n2:agent "$PWD/hold /proc/self/fd/0"
+    wrap_helper n2:agent "$PWD/hold"
 }
 
 launch_under_flood() { # STARTER...
