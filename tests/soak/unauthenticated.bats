@@ -6,16 +6,20 @@ load helpers
 
 listening_port() { on "$1" ss -Hltnp | awk '/"real"/ {sub(/.*:/, "", $4); print $4; exit}' | grep .; }
 
-# The plugin's agent and the launcher's task prolog both have the job's variables.
+# The plugin's agent gets the job's variables on a socket, and the launcher's task prolog has them in its environment.
 hold_n2_back() {
     cat >hold <<'SCRIPT'
 #!/bin/sh
 [ "$SLURMD_NODENAME" = n2 ] || exit 0
-grep -azh ^SLURM_COMM_TUNE_SECRET= /proc/self/environ | cut -zd= -f2 | tr -d '\0' >"$RIG/work/secret"
+peek='import socket, sys; sys.stdout.buffer.write(socket.socket(fileno=0).recv(1 << 20, socket.MSG_PEEK))'
+until [ -s "$RIG/work/secret" ]; do
+    if [ "$1" = socket ]; then /usr/bin/python3 -c "$peek"; else env; fi |
+        grep -aoE 'SLURM_COMM_TUNE_SECRET=[0-9a-f]+' | cut -d= -f2 | tr -d '\n' >"$RIG/work/secret"
+done
 until [ -e "$RIG/work/go" ]; do sleep 0.05; done
 SCRIPT
     chmod +x hold
-    wrap_helper n2:agent "$PWD/hold"
+    wrap_helper n2:agent "RIG=$RIG $PWD/hold socket"
 }
 
 launch_under_flood() { # STARTER...
