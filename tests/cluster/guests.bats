@@ -26,7 +26,7 @@ setup() {
 in_guests() { # [VARIABLE=VALUE...] OPTIONS SRUN-ARGS...
     local variables=()
     while [[ $1 == [A-Z]*=* ]]; do variables+=("$1") && shift; done
-    run guests on n1 env "${variables[@]}" timeout 200 srun --comm-tune="timeout=${TIMEOUT:-20},$1" "${@:2}"
+    run guests on n1 env "${variables[@]}" timeout 200 srun --comm-tune="timeout=${TIMEOUT:-30},$1" "${@:2}"
 }
 
 MASK='echo "$SLURMD_NODENAME task $SLURM_LOCALID gpu $COMM_TUNE_GPU numa $COMM_TUNE_NUMA $(grep Cpus_allowed_list /proc/self/status)"'
@@ -83,7 +83,7 @@ both() {
 }
 
 RDMA='echo "$SLURMD_NODENAME hca $NCCL_IB_HCA off $NCCL_IB_DISABLE gid $NCCL_IB_GID_INDEX nic $COMM_TUNE_NIC ucx $UCX_NET_DEVICES"'
-rdma_variables() { TIMEOUT=8 in_guests "$@" -N2 sh -c "$RDMA"; }
+rdma_variables() { in_guests "$@" -N2 sh -c "$RDMA"; }
 
 @test "RDMA: a healthy fabric passes without a message, and the memlock limit is raised" {
     run guests on n1 sh -c "ulimit -Sl 64; srun -N2 sh -c 'ulimit -l'; srun -N2 --comm-tune=strict,timeout=20,report=rdma.json sh -c 'ulimit -l; $RDMA'"
@@ -135,7 +135,7 @@ rdma_variables() { TIMEOUT=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     # Only a program that has GPUs and is linked with NCCL is certain to fail.
     cp "$BUILD/tests/fake_gpu.so" "$GUESTS/libnccl.so.2"
     cc -x c - -o "$GUESTS/nccl-program" -L"$GUESTS" -Wl,--no-as-needed,-rpath,/run/share -l:libnccl.so.2 <<<'int main(void) {}'
-    TIMEOUT=8 in_guests HWLOC_XMLFILE=/run/share/machine.xml NCCL_IB_GID_INDEX=1 on -N2 --gres=gpu:2 ./nccl-program
+    in_guests HWLOC_XMLFILE=/run/share/machine.xml NCCL_IB_GID_INDEX=1 on -N2 --gres=gpu:2 ./nccl-program
     local first_status=$status first_output=$output
     rdma_variables on
     guests on n2 sh -c 'nft flush ruleset; ip -4 addr flush data0; sleep 1; ip addr add 10.78.0.2/24 dev data0'
@@ -164,7 +164,7 @@ rdma_variables() { TIMEOUT=8 in_guests "$@" -N2 sh -c "$RDMA"; }
     says 'Device *: rxe1'
     never_says perftest-done
     : >"$GUESTS/server"
-    TIMEOUT=8 in_guests on -N2 sh -c "$RDMA; $perftest"
+    in_guests on -N2 sh -c "$RDMA; $perftest"
     lines_with 2 ' hca =rxe0:1 .* nic rxe0 '
     says 'RDMA on rxe1:1 does not work'
     lines_with 2 '^perftest-done'

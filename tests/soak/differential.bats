@@ -88,9 +88,11 @@ compare_on_clusters() { # SEED CLUSTERS
 }
 
 @test "jobs that succeed without comm-tune succeed with it: second seed" {
-    compare_on_clusters $((${SEED:-1} + 1)) "$(short_or_long 1 34)"
+    [ -n "${SOAK:-}" ] || skip "it runs under make soak"
+    compare_on_clusters $((${SEED:-1} + 1)) 34
 }
 
 @test "jobs that succeed without comm-tune succeed with it: third seed" {
-    compare_on_clusters $((${SEED:-1} + 2)) "$(short_or_long 1 34)"
+    [ -n "${SOAK:-}" ] || skip "it runs under make soak"
+    compare_on_clusters $((${SEED:-1} + 2)) 34
 }
