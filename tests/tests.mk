@@ -2,12 +2,12 @@
 .PHONY: test-programs test demo bench soak test-apps test-newer test-gpu bench-gpu lint
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange patterns stall bootstrap crowd plan_bench saboteur.so binder.so fake_gpu.so fake_verbs.so container.so \
+TEST_PROGRAMS := $(addprefix $(BUILD)/tests/,exchange patterns stall bootstrap simulated_agents plan_bench signal_injector.so binder.so fake_gpu.so fake_verbs.so container.so \
 	site_options.so exchange-mpich other-version)
 
 FIXTURE := $(call objects,tests/unit/fixture.c) $(BUILD)/core.a
 
-$(BUILD)/tests/plan_bench $(BUILD)/tests/crowd: $(BUILD)/tests/%: $(call objects,tests/programs/%.c) $(FIXTURE)
+$(BUILD)/tests/plan_bench $(BUILD)/tests/simulated_agents: $(BUILD)/tests/%: $(call objects,tests/programs/%.c) $(FIXTURE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 

@@ -109,9 +109,9 @@ def watched_slowdown():
             f"{watched:.0f} MB/s, unwatched {plain:.0f} and {again:.0f}")
 
 
-def watched_crowd():
-    done = subprocess.run([BUILD / "tests/crowd", BUILD / "comm-tune", "4096", "0", "20"], check=True, text=True,
-                          capture_output=True)
+def watched_simulated():
+    done = subprocess.run([BUILD / "tests/simulated_agents", BUILD / "comm-tune", "4096", "0", "20"],
+                          check=True, text=True, capture_output=True)
     percent, seconds, cpu = map(float, done.stdout.split()[1:4])
     _, report, _ = done.stderr.split("comm-tune: ")
     if not report.startswith("error: rank 32767 on n4096 has kept 32767 ranks waiting"):
@@ -121,4 +121,4 @@ def watched_crowd():
         f"after {seconds:.1f} s, with {cpu:.2f} s of CPU")
 
 
-BENCHMARKS = (hang_reports, watcher_cost, watched_slowdown, watched_crowd)
+BENCHMARKS = (hang_reports, watcher_cost, watched_slowdown, watched_simulated)

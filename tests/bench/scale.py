@@ -36,10 +36,10 @@ def blocked_pair():
             rig.fault("on n5 nft flush ruleset")
 
 
-def crowd(nodes, down=0):
+def simulate(nodes, down=0):
     """Returns the coordinator's CPU seconds and peak megabytes, its kilobytes of traffic a node, and its message."""
-    done = subprocess.run([BUILD / "tests/crowd", BUILD / "comm-tune", str(nodes), str(down)], check=True, text=True,
-                          capture_output=True)
+    done = subprocess.run([BUILD / "tests/simulated_agents", BUILD / "comm-tune", str(nodes), str(down)],
+                          check=True, text=True, capture_output=True)
     verdict, seconds, kilobytes, received, sent = done.stdout.split()
     if verdict != ("stop" if down else "plan"):
         raise SystemExit(f"{nodes} simulated nodes ended with {verdict}:\n{done.stderr}")
@@ -47,13 +47,13 @@ def crowd(nodes, down=0):
 
 
 def simulated():
-    runs = [(*crowd(4096)[:3], *crowd(410)[:2]) for _ in range(7)]
+    runs = [(*simulate(4096)[:3], *simulate(410)[:2]) for _ in range(7)]
     seconds, megabytes, traffic, small_seconds, small_megabytes = map(statistics.median, zip(*runs))
     row("the coordinator's CPU time, 4,096 simulated nodes", seconds, " s", 0.7, f"{traffic:.0f} kB of traffic a node")
     row("its peak memory", megabytes, " MB", 256)
     row("ten times the nodes: time", seconds / small_seconds, "x", 15, f"410 nodes {small_seconds:.3f} s")
     row("ten times the nodes: memory", megabytes / small_megabytes, "x", 15, f"410 nodes {small_megabytes:.1f} MB")
-    seconds, _, _, message = crowd(4096, 1000)
+    seconds, _, _, message = simulate(4096, 1000)
     row("lines for a fault on 1,000 of those nodes", len(message.splitlines()), "", 20, f"{seconds:.2f} s of CPU")
 
 

@@ -59,7 +59,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*(data|mgmt)0' && eventually no_
 @test "an agent that dies before it holds the plan leaves every node unchecked" {
     for node in n1 n3; do
         for message in inventory results; do
-            sabotage "$node:agent" KILL before "$message"
+            inject_signal "$node:agent" KILL before "$message"
             launch
             unchecked
         done
@@ -67,14 +67,14 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*(data|mgmt)0' && eventually no_
 }
 
 @test "an agent that dies after it holds the plan leaves every node with it" {
-    sabotage n2:agent KILL after ready
+    inject_signal n2:agent KILL after ready
     launch
     planned
     silent
 }
 
 @test "an agent that freezes during the probes is no network fault" {
-    sabotage n2:agent STOP after inventory
+    inject_signal n2:agent STOP after inventory
     launch
     unchecked
     says 'on n2 stopped answering'
@@ -83,7 +83,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*(data|mgmt)0' && eventually no_
 @test "a coordinator that dies before its verdict leaves every node unchecked" {
     for moment in 'after probe 2' 'after proposal 2' 'before verdict 1'; do
         read -ra moment <<<"$moment"
-        sabotage head:coordinator KILL "${moment[@]}"
+        inject_signal head:coordinator KILL "${moment[@]}"
         launch
         unchecked
     done
@@ -91,7 +91,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*(data|mgmt)0' && eventually no_
 
 @test "a coordinator that dies or freezes after telling one node: the others ask that node" {
     for signal in KILL STOP; do
-        sabotage head:coordinator "$signal" after verdict 1
+        inject_signal head:coordinator "$signal" after verdict 1
         launch
         planned
         silent
@@ -112,7 +112,7 @@ planned() { succeeded && lines_with 3 '^n[1-3] .*(data|mgmt)0' && eventually no_
 @test "a step that waits for longer than UnkillableStepTimeout can still be cancelled, and drains no node" {
     teardown
     RIG_CONF=UnkillableStepTimeout=2 start_rig 3
-    sabotage n2:agent STOP after inventory
+    inject_signal n2:agent STOP after inventory
     slurm srun -N3 --comm-tune=timeout=300 touch started 3>&- &
     eventually on n2 pgrep -r T -f ' agent$'
     sleep 3

@@ -186,7 +186,7 @@ SCRIPT
     chmod 755 "$RIG/build/comm-tune"
 }
 
-sabotage() { # PATTERN-FOR-NODE:ROLE SIGNAL before|after MESSAGE [NTH]
-    wrap_helper "$1" "export ${SABOTAGE_PARENT:+SABOTAGE_PARENT=1} LD_PRELOAD=$RIG/build/saboteur.so SABOTAGE='$(kill -l "$2") $3 $4 ${5:-1}'"
-    cp "$BUILD/tests/saboteur.so" "$RIG/build"
+inject_signal() { # PATTERN-FOR-NODE:ROLE SIGNAL before|after MESSAGE [NTH]
+    wrap_helper "$1" "export ${SIGNAL_PARENT:+SIGNAL_PARENT=1} LD_PRELOAD=$RIG/build/signal_injector.so INJECT_SIGNAL='$(kill -l "$2") $3 $4 ${5:-1}'"
+    cp "$BUILD/tests/signal_injector.so" "$RIG/build"
 }

@@ -185,7 +185,7 @@ traces_each_phase() {
 
 @test "debug shows why a node got no verdict" {
     needs_namespaces
-    sabotage n2:agent KILL before inventory
+    inject_signal n2:agent KILL before inventory
     run tuned debug -N2 -- true
     succeeded
     says 'debug: coordinator .* lost n2: Connection reset'

@@ -3,18 +3,18 @@
 
 load helpers
 
-crowd() { run "$BUILD/tests/crowd" "$BUILD/comm-tune" "$@"; }
+simulate() { run "$BUILD/tests/simulated_agents" "$BUILD/comm-tune" "$@"; }
 
 @test "more simulated nodes than the usual limit of open files agree on a plan, in silence" {
     [ "$(ulimit -Hn)" -ge 2048 ] || skip "the hard limit of open files is too low"
-    crowd 1100
+    simulate 1100
     succeeded
     says '^plan '
     silent
 }
 
 @test "a fault on many simulated nodes is one short message, and offers no list that was cut" {
-    crowd 400 100
+    simulate 400 100
     says '^stop '
     one_message error no-network
     says 'n\[1,5,9,.* and [0-9]+ more cannot be reached'

@@ -33,7 +33,7 @@ at_moments() { # FUNCTION MOMENT...
 }
 
 hit_helper() { # ROLE SIGNAL before|after MESSAGE [NTH]
-    sabotage "$@"
+    inject_signal "$@"
     launch
     succeeded
     all_started
@@ -44,7 +44,7 @@ hit_helper() { # ROLE SIGNAL before|after MESSAGE [NTH]
 }
 
 hit_srun() { # SIGNAL before|after MESSAGE [NTH]
-    SABOTAGE_PARENT=1 sabotage head:coordinator "$@"
+    SIGNAL_PARENT=1 inject_signal head:coordinator "$@"
     if [ "$1" = KILL ]; then
         launch
         [ "$status" = 137 ] || fail "srun was not killed"

@@ -1,5 +1,5 @@
 /*
- * crowd HELPER NODES [UNREACHABLE [SECONDS]]: simulated agents with 8 rails talk to the real coordinator, on loopback.
+ * simulated_agents HELPER NODES [UNREACHABLE [SECONDS]]: agents with 8 rails talk to the real coordinator on loopback.
  * They send no probes, and report that all passed, except those to UNREACHABLE nodes spread through the list.
  * It prints the verdict, and the coordinator's CPU seconds, peak kilobytes, and bytes received and sent.
  * With SECONDS, the step runs that long under kill=5, and then its last rank gets stuck. A first line gives the percent
