@@ -3,9 +3,9 @@
 
 #if __has_include(<rdma/fi_endpoint.h>)
 
+#include "core/util/os/shared_library.h"
 #include "core/util/string.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
@@ -29,8 +29,7 @@ struct libfabric_link {
 #define CALLS(X) X(fi_version) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror)
 
 static struct {
-#define DECLARE(name) __typeof__(name) *(name);
-    CALLS(DECLARE)
+    CALLS(LAZY_MEMBER)
 } libfabric;
 
 /* AWS's installer puts its own build beside the distribution's, which may lack the EFA provider. */
@@ -38,12 +37,12 @@ static bool load(void)
 {
     static const char *const paths[] = {"/opt/amazon/efa/lib64/libfabric.so.1", "/opt/amazon/efa/lib/libfabric.so.1",
                                         "libfabric.so.1"};
+    __typeof__(libfabric) *functions = &libfabric;
     void *library = NULL;
 
     for (size_t i = 0; !library && i < COUNT_OF(paths); i++)
         library = dlopen(paths[i], RTLD_NOW);
-#define AND_LOAD(name) &&(libfabric.name = dlsym(library, #name))
-    return library CALLS(AND_LOAD);
+    return library CALLS(LAZY_LOOKUP);
 }
 
 static int find_endpoints(struct fi_info **found)

@@ -5,10 +5,10 @@
 #include "core/probe/transport/echo.h"
 
 #include "core/util/clock.h"
+#include "core/util/os/shared_library.h"
 #include "core/util/os/worker.h"
 #include "core/util/string.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <poll.h>
@@ -53,10 +53,7 @@ struct verbs_link {
     X(ibv_reg_mr) X(ibv_dereg_mr) X(ibv_wc_status_str)
 /* clang-format on */
 
-static struct {
-#define DECLARE(name) __typeof__(name) *(name);
-    VERBS(DECLARE)
-} verbs;
+LAZY_LIBRARY(load_verbs, verbs, "libibverbs.so.1", VERBS)
 
 /* Opening an adapter waits for its firmware, so each gets a thread. */
 struct opening {
@@ -121,12 +118,11 @@ static struct call_error open_ports(struct arena *arena, struct rdma_inventory *
 static const void *verbs_discover(struct arena *arena, struct rdma_inventory *rdma)
 {
     struct verbs_port *ports = ARENA_NEW(arena, struct verbs_port, MAX_RDMA_PORTS);
-    void *library = dlopen("libibverbs.so.1", RTLD_NOW);
     struct rlimit locked;
+    struct error ignored;
     bool any = false;
 
-#define AND_LOAD(name) &&(verbs.name = dlsym(library, #name))
-    if (!(library VERBS(AND_LOAD))) {
+    if (!load_verbs(&ignored)) {
         rdma->lacks_verbs = true;
         rdma->untested = "libibverbs.so.1 is missing";
         return NULL;
