@@ -58,11 +58,10 @@ load hangs
         VIA=$via run tuned kill=30 -N2 --ntasks-per-node=2 -- sh -c 'sleep 0.3; [ $SLURM_PROCID != 2 ] || exit 5; sleep 0.5'
         [ "$status" = 5 ] || fail "expected status 5"
         ends_with "rank 2 on n2 was the first to (fail: it exited with status 5$or_unknown).*\[rank-died\]"
-        # Under the launcher, the agent ends with its last task, and a busy machine can make that look like scancel.
-        for _ in 1 2 3; do
-            VIA=$via run tuned watch -N2 --kill-on-bad-exit -- sh -c 'sleep 1; [ $SLURM_PROCID != 0 ] || kill -KILL $$; exec sleep 60'
-            [[ $via == launcher && $output != *rank-died* ]] || break
-        done
+        # Without the plugin, slurmstepd may kill the agent before that has reported the end of its node's last task.
+        [ $via = plugin ] && tasks=1 || tasks=2
+        VIA=$via run tuned watch -N2 --ntasks-per-node=$tasks --kill-on-bad-exit -- \
+            sh -c 'sleep 0.3; [ $SLURM_PROCID != 0 ] || kill -KILL $$; exec sleep 60'
         ends_with "rank 0 on n1 was the first to (fail: it was killed by signal 9$or_unknown).*\[rank-died\]"
         VIA=$via start_job a tuned watch -J a -N2 --ntasks-per-node=2 -- sh -c 'echo started; exec sleep 60'
         wait_for a ^started

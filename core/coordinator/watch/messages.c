@@ -94,6 +94,7 @@ void watch_take_signalled(void *context, __attribute__((unused)) const json_t *m
 
     if (!step->signalled_ms || now_ms() - step->signalled_ms > CANCELLING_MS)
         step->signalled_ms = now_ms();
+    TRACE("%s got a signal to end", ((struct member *)context)->join.node);
 }
 
 void watch_free(struct coordinator *coordinator)
