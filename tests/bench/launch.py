@@ -50,7 +50,8 @@ def repairs():
 
 def stop():
     with cluster(2, "fault_only_slurm_ports_open") as rig:
-        seconds, = medians(3, lambda: rig.run("srun -N2 --comm-tune true", status=69)[0])
+        shutil.copy(BUILD / "tests/exchange", rig.folder)
+        seconds, = medians(3, lambda: rig.run("srun -N2 --comm-tune --mpi=pmix ./exchange", status=69)[0])
         row("from launch to a stop", seconds, " s", 3)
 
 
