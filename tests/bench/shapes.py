@@ -1,6 +1,7 @@
 """MPI's and Gloo's throughput with comm-tune and without, on each network shape. SHAPES picks some by name."""
 
 import functools
+import math
 import os
 import re
 import shutil
@@ -28,7 +29,9 @@ def compare(rig, measure, srun, program, rounds):
     stock, tuned = medians(rounds, functools.partial(rate, rig, srun, program),
                            functools.partial(rate, rig, f"{srun} --comm-tune", program))
     if stock:
-        row(measure, tuned / stock, "x", 0.98, f"{tuned:.0f} MB/s, stock {stock:.0f}", at_least=True)
+        low, high = tuned.ratio_range(stock) if all(stock.samples) else (0, math.inf)
+        row(measure, tuned / stock, "x", 0.98, f"{low:.2f}x to {high:.2f}x; {tuned:.0f} MB/s, stock {stock:.0f}",
+            at_least=True)
     else:
         print(f"{measure}: mostly fails without comm-tune; {tuned:.0f} MB/s with it")
 
@@ -45,7 +48,7 @@ def shape_rows(shape):
         else:
             print(f"MPI under {shape}: fails without comm-tune")
         if rate(rig, srun, gloo):
-            compare(rig, f"Gloo under {shape}", srun, gloo, 7)
+            compare(rig, f"Gloo under {shape}", srun, gloo, 21)
         else:
             print(f"Gloo under {shape}: fails without comm-tune")
 
