@@ -7,8 +7,9 @@ load ../../cluster/hangs
 
 seeds() { seq $((1000 * ${SEED:-1})) $((1000 * ${SEED:-1} + ${CASES:-200} - 1)); }
 
-# Sets $library, $NODES and $culprit. Rank N is on node N + 1.
+# Sets $library, $NODES and $culprit. Rank N is on node N + 1, once the last job has released its nodes.
 pick_job() { # SEED
+    eventually has_no_jobs
     RANDOM=$1
     pick mpi torch && library=$picked
     NODES=$((2 + RANDOM % 7))
