@@ -32,6 +32,19 @@ static bool find_debugger(struct evidence *evidence)
     return false;
 }
 
+/* Without the connections, a silent network and a busy one look alike. */
+static bool find_unread_connections(struct evidence *evidence)
+{
+    EACH_RANK (rank, evidence) {
+        if (rank->node->socket_error) {
+            describe_job(evidence, JOB_UNCLEAR,
+                         FACT(CONNECTIONS_UNREAD, .node = rank->node->name, .found = rank->node->socket_error));
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool find_stopped(struct evidence *evidence)
 {
     const struct rank *first = NULL;
@@ -283,7 +296,7 @@ static void judge(struct evidence *evidence)
     const size_t *counts = evidence->counts;
     bool retransmits = false;
 
-    if (find_debugger(evidence) || find_stopped(evidence))
+    if (find_debugger(evidence) || find_stopped(evidence) || find_unread_connections(evidence))
         return;
     EACH_RANK (rank, evidence) {
         retransmits |= rank->sample->retransmits > 0;

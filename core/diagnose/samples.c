@@ -26,7 +26,7 @@ static const struct field failed_path_fields[] = {FIELDS(struct failed_path, pee
 
 const struct field node_sample_fields[] = {
     FIELDS(struct node_sample, name, uses_rdma, xid, is_silent, is_disconnected, silent_ms, answers_probes),
-    OPTIONAL_TEXTS(struct node_sample, dead_link),
+    OPTIONAL_TEXTS(struct node_sample, socket_error, dead_link),
     LIST_FIELD(struct node_sample, ranks, rank_count, rank_sample_fields, MAX_NODE_PROCESSES),
     LIST_FIELD(struct node_sample, addresses, address_count, job_address_fields, MAX_JOB_ADDRESSES),
     LIST_FIELD(struct node_sample, exits, exit_count, rank_exit_fields, MAX_NODE_PROCESSES),

@@ -86,6 +86,7 @@ struct node_sample {
     size_t rank_count;
     struct job_address *addresses; /* the local ends of the ranks' connections */
     size_t address_count;
+    const char *socket_error; /* why the connections could not be read */
     bool uses_rdma;
     const char *dead_link; /* an interface or RDMA port of the job's that is down */
     uint32_t xid;          /* an error of an NVIDIA GPU, shortly before the last traffic or since */

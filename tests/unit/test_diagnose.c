@@ -106,6 +106,16 @@ TEST(a_debugger_a_suspension_a_slow_start_or_a_short_outage_is_no_fault)
     assert_int_equal(diagnose(&arena, &step).state, JOB_UNCLEAR);
 }
 
+TEST(a_job_whose_connections_cannot_be_read_is_not_judged)
+{
+    const struct step_sample step = recorded("mpi-receive");
+
+    assert_true(diagnose(&arena, &step).has_finding);
+    step.nodes[1].socket_error = "No such file or directory";
+    assert_int_equal(diagnose(&arena, &step).state, JOB_UNCLEAR);
+    assert_contains(report(&step), "on n2, where sock_diag failed: No such file or directory");
+}
+
 TEST(a_failed_probe_blames_a_node_only_if_the_others_reach_each_other)
 {
     struct step_sample step = recorded("mpi-receive");
@@ -230,6 +240,7 @@ TEST(a_wait_is_the_outermost_call_of_a_library_but_not_its_clock)
 RUN(CASE(recorded_jobs_get_their_findings), CASE(without_stacks_the_rank_is_still_named_but_not_as_certain),
     CASE(no_rank_is_named_where_several_differ),
     CASE(a_debugger_a_suspension_a_slow_start_or_a_short_outage_is_no_fault),
+    CASE(a_job_whose_connections_cannot_be_read_is_not_judged),
     CASE(a_failed_probe_blames_a_node_only_if_the_others_reach_each_other),
     CASE(a_silent_node_is_lost_unless_only_its_watcher_has_failed),
     CASE(where_all_ranks_wait_for_their_gpus_only_an_xid_points_at_one),

@@ -6,6 +6,7 @@
 #include "core/util/string.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* What counts as work, in each second. A log line is less, and so is a child that only polls. */
@@ -250,6 +251,8 @@ struct node_sample sampler_report(const struct sampler *sampler, struct arena *a
             if (node.ranks[k].pid == mains[i]->pid)
                 add_helper(&node.ranks[k], sampler->processes[i]);
     add_addresses(sampler, arena, &node);
+    if (sampler->socket_error)
+        node.socket_error = arena_copy(arena, strerror(sampler->socket_error));
     node.uses_rdma = sampler->port_count > 0;
     node.xid = xid_shortly_before(sampler->sampled_at - sampler_quiet_ms(sampler));
     node.dead_link = sampler_dead_link(sampler, arena, &node);

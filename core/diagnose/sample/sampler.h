@@ -58,6 +58,7 @@ struct sampler {
     uint64_t last_pid, oom_kills, recent_oom_kills;
     struct job_socket *sockets; /* sorted by inode */
     size_t socket_count;
+    int socket_error; /* the errno of sock_diag, or 0 */
     struct arena port_arena;
     struct rdma_counter *ports;
     size_t port_count;

@@ -6,6 +6,7 @@
 #include "core/util/string.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
@@ -26,6 +27,7 @@ struct tcp_socket {
 struct socket_list {
     struct tcp_socket *items;
     size_t count;
+    int error; /* the errno of a dump that failed */
 };
 
 static struct address local_address(const struct inet_diag_msg *message)
@@ -59,7 +61,8 @@ static void add_socket(struct arena *arena, struct socket_list *list, const stru
         info.tcpi_retransmits ? info.tcpi_last_data_recv : SMALLER(info.tcpi_last_data_sent, info.tcpi_last_data_recv)};
 }
 
-static void dump_family(struct arena *arena, struct socket_list *list, uint8_t family, uint32_t states)
+/* Returns 0, or an errno. */
+static int dump_family(struct arena *arena, struct socket_list *list, uint8_t family, uint32_t states)
 {
     const struct {
         struct nlmsghdr header;
@@ -69,6 +72,7 @@ static void dump_family(struct arena *arena, struct socket_list *list, uint8_t f
     struct nlmsghdr buffer[32768 / sizeof(struct nlmsghdr)];
     int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     bool has_more = fd >= 0 && send(fd, &request, sizeof request, 0) > 0;
+    int error = has_more ? 0 : errno;
 
     while (has_more) {
         ssize_t left = recv(fd, buffer, sizeof buffer, MSG_DONTWAIT);
@@ -79,17 +83,20 @@ static void dump_family(struct arena *arena, struct socket_list *list, uint8_t f
             has_more = header->nlmsg_type == SOCK_DIAG_BY_FAMILY;
             if (has_more)
                 add_socket(arena, list, header);
+            else if (header->nlmsg_len >= NLMSG_LENGTH(sizeof error))
+                error = -*(const int *)NLMSG_DATA(header); /* NLMSG_DONE and NLMSG_ERROR both start with it */
         }
     }
     close_fd(&fd);
+    return error;
 }
 
 static struct socket_list list_sockets(struct arena *arena, uint32_t states)
 {
     struct socket_list list = {0};
 
-    dump_family(arena, &list, AF_INET, states);
-    dump_family(arena, &list, AF_INET6, states);
+    list.error = dump_family(arena, &list, AF_INET, states);
+    dump_family(arena, &list, AF_INET6, states); /* a kernel may lack IPv6 */
     if (list.count > 0)
         qsort(list.items, list.count, sizeof *list.items, compare_uint32);
     return list;
@@ -162,6 +169,7 @@ void sampler_read_sockets(struct sampler *sampler)
     struct job_process *owner = NULL;
     bool any_new = false;
 
+    sampler->socket_error = list.error;
     for (size_t i = 0; i < list.count; i++) {
         const struct job_socket *known =
             sampler->socket_count

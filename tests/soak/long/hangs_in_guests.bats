@@ -20,6 +20,9 @@ setup_file() {
 
 teardown_file() { guests down; }
 
+# The guests load no module on demand, and one test removes this one.
+setup() { guests on n2 sh -c 'modprobe -d "$KERNEL" tcp_diag'; }
+
 @test "under Yama's scope 1, watch and why name a stuck rank, and say that its stack is missing" {
     run tuned timeout=30,kill=20 -N2 --mpi=pmix -- ./stall sleep 1
     [ "$status" = 70 ] || fail "expected status 70"
@@ -28,9 +31,13 @@ teardown_file() { guests down; }
 
     slurm sh -c 'srun -N2 --mpi=pmix ./stall sleep 0 >job.out 2>&1 & until grep -qE "^struck|error" job.out; do sleep 1; done'
     run slurm ./comm-tune why
-    slurm scancel --user=nobody
     first_line 'rank 0 on n1 has probably kept 1 rank waiting .*\[rank-stuck\]'
     says 'no stack for 2 ranks: kernel.yama.ptrace_scope is 1'
+
+    guests on n2 rmmod tcp_diag
+    run slurm ./comm-tune why
+    slurm scancel --user=nobody
+    says "traffic cannot be seen on n2, where sock_diag failed: No such file or directory"
 }
 
 @test "a rank that exceeds its cgroup's memory is named as the first to fail" {
