@@ -61,7 +61,7 @@ static void recognise(struct shell *shell, struct parsed_command command, struct
 
     if (has_earlier && (!is_launch(&rendezvous) || !streq(shell->rendezvous.framework, framework->name)))
         return;
-    rendezvous.is_doubtful |= place.is_doubtful || shell->may_have_tunnel;
+    rendezvous.is_doubtful |= place.is_doubtful || shell->may_have_tunnel || shell->has_unread_source;
     rendezvous.port.is_doubtful |= shell->has_run_programs;
     shell->is_done = is_launch(&rendezvous) && (!place.may_have_others || place.is_conditional || has_earlier);
     /* Another branch may have other arguments. */
@@ -234,9 +234,12 @@ void shell_run_command(struct shell *shell, struct strings words, struct shell_p
         run_file(shell, inner, place);
 
     /* What a child has set does not hold for the commands after it. */
-    for (size_t i = 0; shell->depth > 0 && i < shell->variable_count; i++)
-        if (shell->variables[i].change > outer_changes)
+    for (size_t i = 0; shell->depth > 0 && i < shell->variable_count; i++) {
+        if (shell->variables[i].change > outer_changes) {
             shell->variables[i].value = MARK_UNKNOWN;
+            shell->variables[i].is_exported = false;
+        }
+    }
 }
 
 static const char *read_prologs(struct arena *arena, const struct environment *job)

@@ -55,6 +55,18 @@ static void run_nested(struct script *script, const char *text, struct shell_pla
         shell_add_doubts(script->shell);
 }
 
+/* A file that is not read may end the script on some nodes, unless it is known to set up an environment. */
+static void run_source(struct script *script, const char *path, bool has_arguments, struct shell_place place)
+{
+    static const char *const set_up_files = "activate conda.sh mamba.sh .bashrc .bash_profile .profile profile "
+                                            "modules.sh lmod.sh setup-env.sh setvars.sh";
+    struct shell *shell = script->shell;
+    const char *text = place.is_conditional || has_arguments ? NULL : shell_read_file(shell, path);
+
+    shell->has_unread_source |= !text && !is_one_of(path_name(without_marks(shell->arena, path)), set_up_files);
+    run_nested(script, text, shell_place_in_file(shell, place, path));
+}
+
 static void change_folder(struct shell *shell, const char *folder)
 {
     shell->folder = arena_format(shell->arena, "%.2048s%.2048s/",
@@ -78,8 +90,7 @@ static bool run_builtin(struct script *script, const char *name, struct strings 
         for (size_t i = 0; i < operands.count; i++)
             forget(script, operands.items[i]);
     } else if (is_one_of(name, "source .")) {
-        run_nested(script, place.is_conditional || operands.count > 1 ? NULL : shell_read_file(shell, first),
-                   shell_place_in_file(shell, place, first));
+        run_source(script, first, operands.count > 1, place);
     } else if (streq(name, "eval")) {
         run_nested(script, operands.count == 1 && !strpbrk(first, MARKS) ? first : NULL, place);
     } else if (is_one_of(name, "module ml conda mamba micromamba spack")) {

@@ -29,7 +29,8 @@ struct shell {
     bool has_doubts;       /* something may have set any variable */
     bool has_run_programs; /* which may have changed files, or freed a port */
     bool has_entered_container;
-    bool may_have_tunnel; /* so that a wrong address works */
+    bool may_have_tunnel;   /* so that a wrong address works */
+    bool has_unread_source; /* which may have ended the script */
     bool may_have_exited;
     bool is_done;
     struct strings written; /* the names of the files that output is redirected to */
