@@ -182,8 +182,8 @@ bool inspect_job(struct job_inspection *inspection, const struct running_job *jo
     if (!gather_agents(inspection, job)) {
         srun_finish(&coordinator->arena, &inspection->srun, 0);
         const char *output = inspection->srun.command.output;
-        return FAIL(error, "no node of job %u answered%s%.*s", job->id, *output ? ": " : "", (int)strcspn(output, "\n"),
-                    output);
+        return FAIL(error, "no node of job %u answered within %d s%s%.*s", job->id, FIRST_JOIN_MS / 1000,
+                    *output ? ": " : "", (int)strcspn(output, "\n"), output);
     }
     observe(inspection, job);
     for (size_t i = 0; i < inspection->step_count && !coordinator->watch.has_ras; i++) {

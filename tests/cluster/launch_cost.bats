@@ -35,6 +35,7 @@ finds() { # GPUS afresh|cached [PREFIX...]
 }
 
 @test "a step without devices loads no optional library, and leaves no file" {
+    [ -z "${SANITIZED:-}" ] || skip "the sanitizers load libraries of their own"
     start_rig
     record_libraries
     run tuned timeout=20 -N2 -- printenv COMM_TUNE_NUMA

@@ -33,6 +33,8 @@ stall() { # FOLDER NODE...
 @test "a job is checked under low resource limits" {
     start
     for limit in '-f 16' '-f 0' '-n 100' '-s 256' '-v 1000000'; do
+        # AddressSanitizer reserves terabytes of address space.
+        [[ -z ${SANITIZED:-} || $limit != -v* ]] || continue
         with_limit "$limit" srun
         unplanned
         for command in 'srun --comm-tune=strict' 'comm-tune --tune=strict srun'; do
