@@ -71,6 +71,24 @@ load hangs
     eventually no_helpers
 }
 
+has_read_all() { on head ss -Htnp | awk -v owner="pid=$1," 'index($0, owner) && $2 > 0 { exit 1 }'; } # PID
+
+@test "a coordinator that reads a failure and the signal of --kill-on-bad-exit at once still names the rank" {
+    start_hang_rig 2
+    start_job a tuned watch -N2 --kill-on-bad-exit -- sh -c 'trap "touch signalled" TERM; echo started
+        until [ -e fail -a $SLURM_PROCID = 1 ]; do sleep 0.05; [ ! -e end ] || exit 0; done; exit 5'
+    wait_for a ^started
+    coordinator=$(on head pgrep -f "^$RIG/.*comm-tune coordinator")
+    eventually has_read_all "$coordinator"
+    on head kill -STOP "$coordinator"
+    touch fail
+    eventually test -e signalled
+    on head kill -CONT "$coordinator"
+    touch end
+    finish a
+    ends_with 'rank 1 on n2 was the first to fail: it exited with status 5.*\[rank-died\]'
+}
+
 @test "a site's watch logs the fault, and never ends the job" {
     needs_namespaces
     start_hang_rig 2

@@ -26,9 +26,10 @@ struct node_watch {
 
 struct step_watch {
     uint32_t period_ms, round;
-    int64_t failed_ms;    /* when the first failure that still counts was reported; 0 for none */
-    int64_t signalled_ms; /* when Slurm sent the step a signal to end */
-    bool has_failed;      /* srun or mpirun has ended with an error */
+    int64_t failed_ms;     /* when the first failure that still counts was reported; 0 for none */
+    bool may_be_cancelled; /* that failure was a SIGTERM, which a task can get just before its agent */
+    int64_t signalled_ms;  /* when Slurm sent the step a signal to end */
+    bool has_failed;       /* srun or mpirun has ended with an error */
     struct arena probe_arena, ras_arena;
     const char *probed;
     struct ras_sample ras;
