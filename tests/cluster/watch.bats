@@ -60,7 +60,7 @@ load hangs
         ends_with "rank 2 on n2 was the first to (fail: it exited with status 5$or_unknown).*\[rank-died\]"
         # Without the plugin, slurmstepd may kill the agent before that has reported the end of its node's last task.
         [ $via = plugin ] && tasks=1 || tasks=2
-        VIA=$via run tuned watch -N2 --ntasks-per-node=$tasks --kill-on-bad-exit -- \
+        VIA=$via run tuned watch -N2 --ntasks-per-node="$tasks" --kill-on-bad-exit -- \
             sh -c 'sleep 0.3; [ $SLURM_PROCID != 0 ] || kill -KILL $$; exec sleep 60'
         ends_with "rank 0 on n1 was the first to (fail: it was killed by signal 9$or_unknown).*\[rank-died\]"
         VIA=$via start_job a tuned watch -J a -N2 --ntasks-per-node=2 -- sh -c 'echo started; exec sleep 60'
