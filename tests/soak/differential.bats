@@ -37,7 +37,8 @@ succeeds() { # SECONDS stock|observe|repair|plugin|launcher
         run_signalled "$1" "${starter[@]}" && return
     fi
     slurm scancel --signal=KILL --full --user="$(id -un)" 2>/dev/null
-    eventually has_no_jobs
+    # A job that was suspended in the middle of its launch takes Slurm over a minute to end.
+    on head timeout 120 sh -c 'while [ -n "$(squeue -h)" ]; do sleep 0.1; done' || fail "left: $(slurm squeue)"
     return 1
 }
 
