@@ -30,6 +30,7 @@ setup() { guests on n2 sh -c 'modprobe -d "$KERNEL" tcp_diag'; }
     says 'no stack for 2 ranks: kernel.yama.ptrace_scope is 1'
 
     slurm sh -c 'srun -N2 --mpi=pmix ./stall sleep 0 >job.out 2>&1 & until grep -qE "^struck|error" job.out; do sleep 1; done'
+    sleep 10 # a rank whose memory has only just grown counts as busy
     run slurm ./comm-tune why
     first_line 'rank 0 on n1 has probably kept 1 rank waiting .*\[rank-stuck\]'
     says 'no stack for 2 ranks: kernel.yama.ptrace_scope is 1'
