@@ -6,6 +6,8 @@ load helpers
 load clusters
 load jobs
 
+queue_empties_within() { on head timeout "$1" sh -c 'while [ -n "$(squeue -h)" ]; do sleep 0.1; done'; } # SECONDS
+
 # A suspended batch job stops srun too, which a job that srun allocates itself would not show.
 run_signalled() { # SECONDS STARTER...
     local id
@@ -19,7 +21,7 @@ run_signalled() { # SECONDS STARTER...
     else
         slurm scancel "$id" && echo 0 >ended
     fi
-    on head timeout "$(($1 + 5))" sh -c 'while [ -n "$(squeue -h)" ]; do sleep 0.1; done' &&
+    queue_empties_within "$(($1 + 5))" &&
         [[ $signal == cancel* || $(<ended) == 0 ]]
 }
 
@@ -38,7 +40,7 @@ succeeds() { # SECONDS stock|observe|repair|plugin|launcher
     fi
     slurm scancel --signal=KILL --full --user="$(id -un)" 2>/dev/null
     # A job that was suspended in the middle of its launch takes Slurm over a minute to end.
-    on head timeout 120 sh -c 'while [ -n "$(squeue -h)" ]; do sleep 0.1; done' || fail "left: $(slurm squeue)"
+    queue_empties_within 120 || fail "left: $(slurm squeue)"
     return 1
 }
 
